@@ -1,0 +1,91 @@
+// Package applier is the contract between a change log and a target. Its
+// sub-packages turn records into writes.
+package applier
+
+import (
+	"context"
+	"fmt"
+
+	"rowrelay/schema"
+)
+
+// Target is a place that gets a log's records. Making one does no I/O.
+type Target interface {
+	// Apply connects, and delivers the feed until ctx ends or something fails.
+	// Its caller then calls it again with a new feed, maybe on another node.
+	Apply(ctx context.Context, feed Feed) error
+}
+
+// Database is a target that keeps tables, and its own checkpoint with them.
+// Any other target is an event target.
+type Database interface {
+	Target
+	// Inspect connects, changes nothing, and returns the database's identity: what
+	// the engine's source computes for the same database. It fails as Apply
+	// would if it can't log in, or if the user may not create what it needs.
+	Inspect(ctx context.Context) (identity string, err error)
+	// Release deletes the owner's checkpoint and gives up its tables, which stay.
+	Release(ctx context.Context, owner Owner) error
+}
+
+// Owner is the pipeline that a feed comes from.
+type Owner struct {
+	// Log is the log's identity, 32 random hex digits.
+	Log string
+	// Pipeline and Target are the names that the user knows them by.
+	Pipeline, Target string
+	// Fence rises with each leadership, and fits an int64. A database refuses
+	// all writes under a lower fence than it has seen for this log.
+	Fence uint64
+}
+
+// Feed is one target's view of a log. It holds only what the target is to
+// apply: nothing of a table until a CopyBegin, and nothing while it is stale.
+// So a copy may break off at any record, and a CopyBegin may come at any time,
+// with a definition that is any number of versions ahead. A table's last
+// Define, which drops it, comes even if it is stale or was never copied.
+//
+// One goroutine at a time may call Next and Ready. Any may call the rest.
+type Feed interface {
+	Owner() Owner
+	// Start is called once, before Next. A database passes its checkpoint, or nil
+	// if it has none. If that lies outside the log, every table is copied again.
+	// An event target passes nil, and goes on from its last Delivered.
+	Start(checkpoint *schema.Position) error
+	// Next waits for more records. Only committed ones are ever returned, so the
+	// rest of an open transaction never has to wait for the source.
+	Next(ctx context.Context) (Batch, error)
+	// Ready reports whether the log has records that Next hasn't returned.
+	Ready() bool
+	// Delivered says that the target has all up to a position, for good. For a
+	// database that is the end of a Commit.
+	Delivered(position schema.Position)
+	// Stale reports whether a table's records are being left out.
+	Stale(table schema.TableID) bool
+	// Warn shows a warning in the status, in place of any with the same key.
+	// An empty text takes it back.
+	Warn(key, text string)
+	// Stalled shows why a target that retries by itself is getting nowhere. The
+	// next Delivered takes it back.
+	Stalled(err error)
+}
+
+// Batch is a run of records, about half a megabyte of them, or one large row.
+// It ends with a Commit, or else in the middle of a large transaction. It is
+// never empty, and its memory is never reused.
+type Batch struct {
+	Epoch   uint32
+	Records []schema.Record
+}
+
+// NeedsCopy is the error of a database that can't bring tables up to date from
+// the records. They are marked stale, and Apply is called again at once.
+type NeedsCopy struct {
+	Tables []schema.TableID
+	// Reason is shown beside the tables' names.
+	Reason string
+}
+
+func (e *NeedsCopy) Error() string {
+	return fmt.Sprintf("%d tables need a new copy: %s", len(e.Tables), e.Reason)
+}

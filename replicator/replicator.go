@@ -1,0 +1,129 @@
+// Package replicator is the contract between a source database and a change
+// log. Its sub-packages turn PostgreSQL and MySQL into records.
+package replicator
+
+import (
+	"context"
+
+	"rowrelay/schema"
+)
+
+// MaxRowSize is the most bytes that one row image may have. A source refuses a
+// larger one by table and key.
+const MaxRowSize = 256 << 20
+
+// Source is a database whose changes can be captured. Making one does no I/O.
+type Source interface {
+	// Capture connects, resumes from what the log holds, and writes to it until
+	// ctx ends or something fails. It doesn't retry: its caller calls it again,
+	// maybe on another node, with a log that has dropped what wasn't durable.
+	// It takes over whatever an earlier call still holds in the source.
+	Capture(ctx context.Context, log Log) error
+	// Leftovers names what stays in the source while nothing captures, and what
+	// that costs, in a sentence for the user. It is empty if nothing does.
+	Leftovers(memo []byte) string
+	// Remove drops what Capture made in the source, and nothing else.
+	Remove(ctx context.Context, memo []byte) error
+}
+
+// Options are a source's settings.
+type Options struct {
+	URL string
+	// Pipeline is the pipeline's name: up to 40 of a-z, A-Z, 0-9, "_" and "-".
+	Pipeline string
+	Filter   Filter
+	// Slot names PostgreSQL's replication slot. By default it is made from Pipeline.
+	Slot string
+	// Publication names a publication that a DBA keeps. By default rowrelay keeps its own.
+	Publication string
+	// FullReplicaIdentity allows altering PostgreSQL tables that have no replica identity.
+	FullReplicaIdentity bool
+}
+
+// State is what a log holds of its source when a capture starts.
+type State struct {
+	// Log is the log's identity, 32 random hex digits.
+	Log string
+	// Memo is the latest one given to [Log.Remember], or nil.
+	Memo []byte
+	// Position is that of the last durable commit. It is nil at first, and
+	// after the user has given up a position that the source no longer has. The
+	// source then starts at its head, replacing its own slot if need be, and
+	// keeps the ids of the Tables that it still finds. All of them are wanted.
+	Position []byte
+	// Tables are the definitions in force at Position, without dropped ones.
+	Tables []*schema.Table
+}
+
+// Log takes a source's records. One goroutine at a time may call its methods,
+// but any may call those of [Monitor] and Durable. A method may block for as
+// long as the log is full, and fails once the capture's context has ended.
+//
+// Nothing that is given to a log counts, or can be read, until the next Commit.
+type Log interface {
+	Monitor
+
+	// Resume returns the state to start from.
+	Resume() State
+	// Identify says which database this is, before anything is changed in it.
+	// The identity is what the engine's target computes for the same database.
+	// Identify fails if a target is this database, or refuses a new pipeline.
+	Identify(identity string) error
+	// Remember stores the source's memo at once, outside any transaction, and
+	// returns when it is durable. It is for what must be known before the
+	// source is changed, such as its identity and the name of its slot.
+	Remember(memo []byte) error
+
+	// NewTableID returns an id that no table has had.
+	NewTableID() schema.TableID
+	// Define logs a definition, and sets its Version. A new table is wanted
+	// until it is copied; one that is known to be empty is copied by [Empty].
+	// All the renames of one statement or transaction are defined in a row.
+	Define(table *schema.Table) error
+	// Append logs any record but a Define or a Commit. Its Table is the one last
+	// defined. Nothing is kept of the record, so its rows can be reused.
+	Append(record *schema.Record) error
+	// Stale says that the table's rows have changed in a way that the records
+	// don't carry. Database targets get none of its records, even earlier ones,
+	// until it has been copied again. Event targets are warned of a gap.
+	Stale(table schema.TableID, reason string)
+	// Commit ends a transaction, after which capture would resume at position.
+	// It doesn't wait for the disk. A nil position leaves the last one standing.
+	// A commit of no records is cheap, and invisible to targets.
+	Commit(position []byte) error
+	// Rollback drops all since the last Commit.
+	Rollback() error
+	// Durable returns the latest position that a quorum has on disk. The source
+	// may be told to forget up to there, and no further.
+	Durable() []byte
+
+	// Hold sets the row changes that follow aside under an id, up to the next
+	// Commit, which makes them durable. It is for a prepared transaction.
+	Hold(id string) error
+	// Release appends the changes held under an id, if it is known, and forgets it.
+	Release(id string) (known bool, err error)
+	// Discard forgets the changes held under an id, if any.
+	Discard(id string)
+
+	// Wanted returns the tables that need a copy. The source asks between
+	// transactions, at least four times a second. It then opens a snapshot,
+	// streams up to the snapshot's own position, and calls [Copy].
+	Wanted() []schema.TableID
+	// Barrier returns a number that rises when somebody waits for the source's
+	// head, and starts above 0. The source asks as often as for Wanted. On a new
+	// number it notes where its head is, and looks for changes that its log
+	// doesn't carry, without the usual limits on their rate. Once it has
+	// committed all up to there, it calls Reached with that number.
+	Barrier() uint64
+	// Reached answers a Barrier.
+	Reached(barrier uint64) error
+}
+
+// Monitor takes what a source has to say to the user.
+type Monitor interface {
+	// Warn shows a warning in the status, in place of any with the same key,
+	// until the next capture starts. An empty text takes it back.
+	Warn(key, text string)
+	// Estimate says about how many rows the coming copy of a table has.
+	Estimate(table schema.TableID, rows int64)
+}
