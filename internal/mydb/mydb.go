@@ -1,0 +1,97 @@
+package mydb
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+)
+
+// Open returns a pool whose first connection has worked. What a person must
+// mend is a [fault.Setup]; a server that is down is not.
+func Open(ctx context.Context, config *mysql.Config) (*sql.DB, error) {
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	// The driver's time-out ends with the dial, and a frozen server still accepts.
+	ctx, cancel := context.WithTimeout(ctx, 3*dialer.Timeout)
+	defer cancel()
+	if err := db.PingContext(ctx); err != nil {
+		_ = db.Close()
+		return nil, explain(config, fmt.Errorf("connect to MySQL at %s: %w", config.Addr, err))
+	}
+	return db, nil
+}
+
+func explain(config *mysql.Config, err error) error {
+	if _, bad := errors.AsType[*tls.CertificateVerificationError](err); bad {
+		return fault.Setup(err, "name the server's authority with ssl-ca, and use a host name that its certificate has")
+	}
+	if errors.Is(err, mysql.ErrNoTLS) {
+		return fault.Setup(err, "give the server a certificate, or set ssl-mode=preferred in the URL")
+	}
+	if errors.Is(err, mysql.ErrUnknownPlugin) || errors.Is(err, mysql.ErrCleartextPassword) || errors.Is(err, mysql.ErrOldPassword) {
+		return fault.Setup(err, "use an account with caching_sha2_password or mysql_native_password")
+	}
+	switch ErrorNumber(err) {
+	case 1045, 1698:
+		return fault.Setup(err, "check the user and password in the URL, and whether the account requires TLS or a certificate")
+	case 1044:
+		return fault.Setup(err, fmt.Sprintf("check the database's name, and have a DBA grant %s its rights ON %s.*", config.User, Quote(config.DBName)))
+	case 1049:
+		return fault.Setup(err, "check the database's name in the URL, or run: CREATE DATABASE "+Quote(config.DBName))
+	case 1130:
+		return fault.Setup(err, "have a DBA create the account for this host")
+	case 1820, 1862, 3118, 4151:
+		return fault.Setup(err, "have a DBA unlock the account or renew its password, with ALTER USER")
+	case 3159:
+		return fault.Setup(err, "set ssl-mode=required in the URL")
+	}
+	return err
+}
+
+// ErrorNumber returns the server's number for an error, or 0 if it isn't the server's.
+func ErrorNumber(err error) uint16 {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return refusal.Number
+	}
+	return 0
+}
+
+// Identity names the server and the database of a connection, whatever address
+// led to them. It needs no privilege.
+func Identity(ctx context.Context, db *sql.DB) (string, error) {
+	var version, database, server string
+	err := db.QueryRowContext(ctx, "SELECT VERSION(), DATABASE()").Scan(&version, &database)
+	if err == nil {
+		query := "SELECT @@server_uuid"
+		if strings.Contains(version, "MariaDB") { // which has no id of its own making
+			query = "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir)"
+		}
+		err = db.QueryRowContext(ctx, query).Scan(&server)
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the server's identity: %w", err)
+	}
+	return "mysql:" + server + "/" + database, nil
+}
+
+// Quote makes an identifier of any name.
+func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// QuoteName quotes a table's name, with its database if it has one.
+func QuoteName(name schema.Name) string {
+	if name.Namespace == "" {
+		return Quote(name.Local)
+	}
+	return Quote(name.Namespace) + "." + Quote(name.Local)
+}
