@@ -1,0 +1,86 @@
+package pgdb
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"rowrelay/internal/fault"
+)
+
+// The SQLSTATE codes that callers tell apart.
+const (
+	InsufficientPrivilege = "42501"
+	LockNotAvailable      = "55P03"
+	ObjectInUse           = "55006"
+	UndefinedObject       = "42704"
+	UndefinedTable        = "42P01"
+)
+
+// Code returns the SQLSTATE in err's chain, or "" if the server didn't answer.
+func Code(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// connectError prints on one line, where pgx has one for each attempt.
+type connectError struct {
+	where, reason string
+	cause         error
+}
+
+func (e *connectError) Error() string { return "connect to " + e.where + ": " + e.reason }
+
+func (e *connectError) Unwrap() error { return e.cause }
+
+func explain(config *pgx.ConnConfig, err error) error {
+	failure := &connectError{
+		where: fmt.Sprintf("PostgreSQL at %s as %s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.User),
+		cause: err,
+	}
+	var cure string
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		failure.reason, cure = refusal.Message, cureFor(config, refusal)
+	} else if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		failure.reason, cure = certificate.Err.Error(), "give the server's CA with sslrootcert=FILE in the URL, and use the host name in its certificate"
+	} else {
+		text := err.Error()
+		text = text[strings.LastIndexByte(text, '\n')+1:]
+		failure.reason = strings.TrimSpace(text[strings.LastIndexByte(text, '`')+1:])
+		failure.reason = strings.TrimPrefix(failure.reason, ": ")
+		if strings.Contains(text, "server refused TLS") {
+			cure = "turn ssl on in the server, or put sslmode=prefer in the URL"
+		}
+	}
+	if cure == "" {
+		return failure
+	}
+	return fault.Setup(failure, cure)
+}
+
+func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
+	switch refusal.Code {
+	case "28P01":
+		return "check the user and password in the URL"
+	case "28000":
+		return "check the user and sslmode in the URL, that the role may log in, and that pg_hba.conf admits it from this host"
+	case "3D000":
+		return "check the database in the URL, or run: CREATE DATABASE " + Quote(config.Database)
+	case InsufficientPrivilege:
+		if config.RuntimeParams["replication"] != "" {
+			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION"
+		}
+		return "run: GRANT CONNECT ON DATABASE " + Quote(config.Database) + " TO " + Quote(config.User)
+	case UndefinedObject, "22023", "08P01":
+		return "check the URL's parameters, and that it leads straight to PostgreSQL 14 or later, not to a pooler"
+	}
+	return ""
+}
