@@ -1,0 +1,158 @@
+package feedtest
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+const patience = 2 * time.Minute
+
+// Run is a running call of a target's Apply.
+type Run struct {
+	log    *Log
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error
+}
+
+// Start runs the target until Stop or the end of the test.
+func (l *Log) Start(t testing.TB, target applier.Target) *Run {
+	l.Owner.Fence++
+	_, isDatabase := target.(applier.Database)
+	f := &feed{log: l, owner: l.Owner}
+	if !isDatabase {
+		f.after = l.Delivered()
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &Run{log: l, cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(r.done)
+		r.err = target.Apply(ctx, f)
+	}()
+	t.Cleanup(r.Stop)
+	return r
+}
+
+// Stop ends the run and waits for it.
+func (r *Run) Stop() {
+	r.cancel()
+	<-r.done
+}
+
+// Failure waits for the run to end by itself, and returns its error.
+func (r *Run) Failure(t testing.TB) error {
+	t.Helper()
+	select {
+	case <-r.done:
+	case <-time.After(patience):
+		t.Fatal("the target didn't fail")
+	}
+	return r.err
+}
+
+// Settle waits until the target has the whole log.
+func (r *Run) Settle(t testing.TB) {
+	t.Helper()
+	deadline := time.After(patience)
+	for {
+		r.log.mu.Lock()
+		settled, changed := r.log.delivered == uint64(len(r.log.records)), r.log.changed
+		r.log.mu.Unlock()
+		if settled {
+			return
+		}
+		select {
+		case <-changed:
+		case <-r.done:
+			t.Fatalf("the target ended: %v", r.err)
+		case <-deadline:
+			t.Fatalf("the target stopped at record %d: %v", r.log.Delivered(), r.log.Stalled())
+		}
+	}
+}
+
+type feed struct {
+	log   *Log
+	owner applier.Owner
+	after uint64
+}
+
+func (f *feed) Owner() applier.Owner { return f.owner }
+
+func (f *feed) Start(checkpoint *schema.Position) error {
+	if checkpoint != nil {
+		f.after = checkpoint.Seq
+	}
+	f.log.update(func() { f.log.delivered = f.after })
+	return nil
+}
+
+func (f *feed) Next(ctx context.Context) (applier.Batch, error) {
+	for {
+		records, changed := f.take()
+		if len(records) > 0 {
+			return applier.Batch{Records: records}, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return applier.Batch{}, ctx.Err()
+		}
+	}
+}
+
+// take returns up to a batch of records, cut at their last Commit if they have one.
+func (f *feed) take() (records []schema.Record, changed <-chan struct{}) {
+	f.log.mu.Lock()
+	defer f.log.mu.Unlock()
+	whole := 0
+	for _, record := range f.log.records[f.after:] {
+		if len(records) == f.log.BatchSize {
+			break
+		}
+		if table := record.Table; table != nil && !table.Dropped && (f.log.isStale(table.ID) || record.Seq < f.log.from[table.ID]) {
+			continue
+		}
+		if records = append(records, record); record.Op == schema.Commit {
+			whole = len(records)
+		}
+	}
+	if whole > 0 {
+		records = records[:whole]
+	}
+	if len(records) > 0 {
+		f.after = records[len(records)-1].Seq
+	}
+	return records, f.log.changed
+}
+
+func (f *feed) Ready() bool {
+	f.log.mu.Lock()
+	defer f.log.mu.Unlock()
+	return f.after < uint64(len(f.log.records))
+}
+
+func (f *feed) Delivered(position schema.Position) {
+	f.log.update(func() { f.log.delivered, f.log.stalled = position.Seq, nil })
+}
+
+func (f *feed) Stale(table schema.TableID) bool {
+	f.log.mu.Lock()
+	defer f.log.mu.Unlock()
+	return f.log.isStale(table) || f.after < f.log.from[table]
+}
+
+func (f *feed) Warn(key, text string) {
+	f.log.update(func() {
+		f.log.warnings[key] = text
+		if text == "" {
+			delete(f.log.warnings, key)
+		}
+	})
+}
+
+func (f *feed) Stalled(err error) { f.log.update(func() { f.log.stalled = err }) }
