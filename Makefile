@@ -1,0 +1,59 @@
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+SEEDS   ?= 200
+
+SERVERS      := /var/tmp/rowrelay-servers-$(shell id -u)
+LINT_VERSION := v2.15.0
+LINT         := $(HOME)/.cache/rowrelay/golangci-lint-$(LINT_VERSION)/golangci-lint
+# Every build tag that a Go file here asks for, but for the toolchain's own.
+LINT_TAGS    := $(shell scripts/build-tags)
+
+# The programs under testenv/cmd and the tests in e2e run this binary.
+WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
+
+.PHONY: build install test lint demo bench bench-memory fuzz-mirror test-versions servers servers-all clean
+
+build:
+	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/rowrelay '$(DESTDIR)$(PREFIX)/bin/rowrelay'
+
+# Go's test cache sees neither the servers nor the binary, hence -count=1. The race detector needs cgo.
+test: build servers
+	$(WITH_BINARY) CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./...
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
+	CGO_ENABLED=0 go vet -tags '$(LINT_TAGS)' ./...
+	CGO_ENABLED=0 $(LINT) run --allow-serial-runners --build-tags '$(LINT_TAGS)' ./...
+
+$(LINT):
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+demo: build
+	@scripts/install-servers postgresql
+	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo
+
+bench: bench-memory
+
+bench-memory: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/memory
+
+# FIRST_SEED=17 SEEDS=1 repeats one seed.
+FIRST_SEED ?= 1
+fuzz-mirror: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestRandomHistories$$' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+
+test-versions: build servers-all
+	$(WITH_BINARY) CGO_ENABLED=0 scripts/test-versions $(SERVERS)
+
+servers:
+	@scripts/install-servers postgresql mysql mariadb
+
+servers-all:
+	@scripts/install-servers postgresql-14 postgresql-17 postgresql-18 mysql-8.0 mysql-8.4 mysql-9 mariadb
+
+clean:
+	rm -rf bin
