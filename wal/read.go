@@ -1,0 +1,159 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Bounds returns a log's positions, from memory. They are zero for an unknown log.
+func (s *Store) Bounds(log string) Bounds {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	l := s.current.logs[log]
+	return Bounds{Trimmed: l.trimmed.seq, Committed: l.committed.seq, End: l.end.seq, Bytes: int64(l.end.bytes - l.trimmed.bytes)}
+}
+
+// EpochAt returns the epoch in which a record was, or will be, written. It
+// knows that of trimmed records too. Sequence number 0 is always of epoch 0.
+func (s *Store) EpochAt(log string, seq uint64) uint32 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.current.log(log).epochAt(seq)
+}
+
+// log returns a log's state, or that with which it would start.
+func (g *generation) log(name string) logState {
+	l, known := g.logs[name]
+	if !known && g.state.epoch > 0 {
+		l.forks = []fork{{epoch: g.state.epoch}}
+	}
+	return l
+}
+
+// view is the Store at one instant. It keeps trimmed data on disk until closed.
+type view struct {
+	*pebble.Iterator
+	of *generation
+}
+
+// view calls look at the instant that the view shows, and gives up if that fails.
+func (s *Store) view(look func(*generation) error) (view, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.closed {
+		return view{}, ErrClosed
+	}
+	if err := look(s.current); err != nil {
+		return view{}, err
+	}
+	it, err := s.current.db.NewIter(nil)
+	if err != nil {
+		return view{}, err
+	}
+	s.current.users.Add(1)
+	return view{it, s.current}, nil
+}
+
+func (v view) Close() error {
+	defer v.of.users.Done()
+	return v.Iterator.Close()
+}
+
+// Read returns the committed entry that holds the record after+1, or else
+// ErrTrimmed or ErrNoEntry.
+func (s *Store) Read(log string, after uint64) (Entry, error) {
+	var l logState
+	v, err := s.view(func(g *generation) error {
+		switch l = g.logs[log]; {
+		case after < l.trimmed.seq:
+			return ErrTrimmed
+		case after >= l.committed.seq:
+			return ErrNoEntry
+		}
+		return nil
+	})
+	if err != nil {
+		return Entry{}, err
+	}
+	defer v.Close()
+	entry, err := v.entry(log, after+1, l.committed.seq)
+	if err != nil {
+		return Entry{}, fmt.Errorf("read record %d of log %q in %s: %w", after+1, log, s.dir, err)
+	}
+	entry.Epoch = l.epochAt(entry.First)
+	return entry, nil
+}
+
+func (v view) entry(log string, seq, committed uint64) (Entry, error) {
+	v.SetBounds(logKey(spaceEntries, log, seq), logKey(spaceEntries, log, committed+1))
+	h, last, err := entryAt(v.Iterator, v.First())
+	if err != nil {
+		return Entry{}, err
+	}
+	data := make([]byte, h.size)
+	filled := len(last)
+	if h.first > seq || filled > len(data) {
+		return Entry{}, ErrFormat
+	}
+	room := data[:len(data)-filled]
+	copy(data[len(room):], last)
+	if h.pieces > 0 {
+		err = walk(v.Iterator, logKey(spaceBlobs, log, h.end.blob), logKey(spaceBlobs, log, h.end.blob+1), func(_, piece []byte) error {
+			room = room[copy(room, piece):]
+			filled += len(piece)
+			return nil
+		})
+	}
+	if err == nil && filled != len(data) {
+		err = ErrFormat
+	}
+	return Entry{First: h.first, Last: h.end.seq, Data: data}, err
+}
+
+func entryAt(it *pebble.Iterator, found bool) (header, []byte, error) {
+	if !found {
+		if err := it.Error(); err != nil {
+			return header{}, nil, err
+		}
+		return header{}, nil, ErrFormat
+	}
+	value, err := it.ValueAndErr()
+	if err != nil {
+		return header{}, nil, err
+	}
+	return decodeEntry(value)
+}
+
+// Get returns a key's value, which is nil only if the key is missing.
+func (s *Store) Get(key string) ([]byte, error) {
+	g, err := s.use()
+	if err != nil {
+		return nil, err
+	}
+	defer g.users.Done()
+	value, holder, err := g.db.Get(namedKey(spaceKeys, key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer holder.Close()
+	return append([]byte{}, value...), nil
+}
+
+// List returns the keys that start with prefix, whole, with their values.
+func (s *Store) List(prefix string) (map[string][]byte, error) {
+	g, err := s.use()
+	if err != nil {
+		return nil, err
+	}
+	defer g.users.Done()
+	found := map[string][]byte{}
+	err = scan(g.db, namedKey(spaceKeys, prefix), func(key, value []byte) error {
+		found[string(key[1:])] = append([]byte{}, value...)
+		return nil
+	})
+	return found, err
+}
