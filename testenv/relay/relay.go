@@ -1,0 +1,99 @@
+// Package relay builds and runs the real rowrelay binary, and reads it only as a user could.
+//
+//	mirror := relay.Mirror(t, source.URL(), target.URL())
+//	mirror.CatchUp(t)
+//	mirror.Kill()
+//	mirror.Start(t) // same arguments, so it resumes
+package relay
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"rowrelay/testenv/proc"
+)
+
+// Binary is the path in ROWRELAY_BIN, or else that of a binary built for this program's lifetime.
+var Binary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("ROWRELAY_BIN"); path != "" {
+		return filepath.Abs(path)
+	}
+	dir, remove, err := proc.TempDir("", "rowrelay-bin-")
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "rowrelay")
+	build := exec.Command("go", "build", "-o", path, "rowrelay/cmd/rowrelay")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		remove()
+		return "", fmt.Errorf("build rowrelay: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Process is one run of the binary.
+type Process struct {
+	*proc.Process
+	stdout, stderr buffer
+}
+
+// Start runs the binary with more environment variables, each NAME=value.
+func Start(env []string, args ...string) (*Process, error) {
+	binary, err := Binary()
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{}
+	cmd := exec.Command(binary, args...)
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	if p.Process, err = proc.Start(cmd, syscall.SIGKILL); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Output is what the process has printed so far: standard output, then standard error.
+func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
+
+// Result is how a run ended.
+type Result struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+func (r Result) String() string { return fmt.Sprintf("exit %d\n%s%s", r.Code, r.Stdout, r.Stderr) }
+
+// Result waits for the process to end by itself.
+func (p *Process) Result(timeout time.Duration) (Result, error) {
+	code, err := p.Wait(timeout)
+	if err != nil {
+		err = fmt.Errorf("%w\n%s", err, p.Output())
+	}
+	return Result{Code: code, Stdout: p.stdout.String(), Stderr: p.stderr.String()}, err
+}
+
+// buffer can be read while the process writes.
+type buffer struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (b *buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.Write(p)
+}
+
+func (b *buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.String()
+}

@@ -1,0 +1,107 @@
+package relay
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"rowrelay/testenv"
+)
+
+// New is [NewNode] for a test. The test fails if the node ever panics or prints [testenv.Password],
+// and a failed test shows the node's output.
+func New(t testing.TB) *Node {
+	t.Helper()
+	n, err := NewNode()
+	must(t, err)
+	t.Cleanup(func() {
+		n.Close()
+		output := n.Output()
+		for _, forbidden := range []string{testenv.Password, "\npanic: ", "\nfatal error: ", "WARNING: DATA RACE"} {
+			if strings.Contains(output, forbidden) {
+				t.Errorf("rowrelay printed %q", forbidden)
+			}
+		}
+		if t.Failed() {
+			t.Logf("rowrelay %s\n%s", strings.Join(n.Args, " "), output)
+		}
+	})
+	return n
+}
+
+// Mirror starts `rowrelay mirror` with these arguments, for the length of a test.
+func Mirror(t testing.TB, args ...string) *Node {
+	t.Helper()
+	n := New(t)
+	n.SetMirror(args...)
+	n.Start(t)
+	return n
+}
+
+// Start is [Node.Up] for a test.
+func (n *Node) Start(t testing.TB) {
+	t.Helper()
+	must(t, n.Up())
+}
+
+// Stop interrupts the node, which must end cleanly.
+func (n *Node) Stop(t testing.TB) Result {
+	t.Helper()
+	result, err := n.Interrupt()
+	must(t, err)
+	if result.Code != 0 {
+		t.Fatalf("after Ctrl-C: %s", result)
+	}
+	return result
+}
+
+// Finish waits for the node to end by itself.
+func (n *Node) Finish(t testing.TB) Result {
+	t.Helper()
+	result, err := n.Process.Result(testenv.Patience)
+	must(t, err)
+	return result
+}
+
+// CatchUp is [Node.Sync] for a test.
+func (n *Node) CatchUp(t testing.TB) {
+	t.Helper()
+	must(t, n.Sync(testenv.Patience))
+}
+
+// Await is [Node.Poll] for a test.
+func (n *Node) Await(t testing.TB, check func(Pipeline) error) {
+	t.Helper()
+	must(t, n.Poll(testenv.Patience, check))
+}
+
+// InState is a check that the pipeline is in a state, such as streaming.
+func InState(state string) func(Pipeline) error {
+	return func(p Pipeline) error {
+		if p.State != state {
+			return fmt.Errorf("the pipeline is not %s", state)
+		}
+		return nil
+	}
+}
+
+// Mentioning is a check that an error or a warning in the status has this text.
+func Mentioning(text string) func(Pipeline) error {
+	return func(p Pipeline) error {
+		messages := fmt.Sprint(p.Error, p.Warnings)
+		for _, target := range p.Targets {
+			messages += target.Error
+		}
+		if !strings.Contains(messages, text) {
+			return fmt.Errorf("no error or warning mentions %q", text)
+		}
+		return nil
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
