@@ -60,11 +60,11 @@ func (mysqlDialect) arguments(s *Server) []string {
 		"--no-defaults", "--datadir=" + s.DataDir(), "--tmpdir=" + s.dir, "--socket=" + filepath.Join(s.dir, "socket"),
 		"--pid-file=" + filepath.Join(s.dir, "pid"), "--bind-address=127.0.0.1", "--port=" + port,
 		"--max_connections=500", smallRedoLog(s.Engine),
-		"--innodb_use_native_aio=0", // many servers at once exhaust the kernel's contexts
+		"--character_set_server=utf8mb4", // as in Oracle's and Debian's packages; conda-forge builds with utf8mb3
+		"--innodb_use_native_aio=0",      // many servers at once exhaust the kernel's contexts
 	}
 	if s.Engine == EngineMariaDB {
-		// The character set is the one that Debian's configuration sets.
-		args = append(args, "--log-bin=binlog", "--binlog_format=ROW", "--server_id="+port, "--character_set_server=utf8mb4")
+		args = append(args, "--log-bin=binlog", "--binlog_format=ROW", "--server_id="+port)
 	} else {
 		args = append(args, "--loose-mysqlx=OFF")
 	}
