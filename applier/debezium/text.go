@@ -1,0 +1,124 @@
+package debezium
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rowrelay/internal/value"
+	"rowrelay/schema"
+)
+
+// unavailable is Debezium's mark for an unchanged value that the source left out.
+const unavailable = "__debezium_unavailable_value"
+
+func stringCodec(schema node, write writer) codec {
+	return codec{schema: schema, write: write, zero: `""`, placeholder: quote(unavailable)}
+}
+
+func binaryCodec(schema node, write writer) codec {
+	return codec{schema: schema, write: write, zero: `""`, placeholder: string(appendBase64(nil, []byte(unavailable)))}
+}
+
+func (c *converter) appendText(dst, text []byte) []byte {
+	dst, exact := appendString(dst, text)
+	if !exact {
+		c.inexact = unknownCharacter
+	}
+	return dst
+}
+
+func (c *converter) writeText(dst, raw []byte) ([]byte, error) { return c.appendText(dst, raw), nil }
+
+// textCodec also serves every type that the format doesn't know.
+func (c *converter) textCodec(t schema.Type) codec {
+	if t.Charset == "" || t.Charset == "utf8mb4" {
+		return stringCodec(node{Type: "string"}, c.writeText)
+	}
+	charset, err := value.CharsetNamed(t.Charset)
+	return stringCodec(node{Type: "string"}, func(dst, raw []byte) ([]byte, error) {
+		if err != nil {
+			return dst, err
+		}
+		var exact bool
+		if c.first, exact = charset.AppendUTF8(c.first[:0], raw); !exact {
+			c.inexact = unknownCharacter
+		}
+		return c.appendText(dst, c.first), nil
+	})
+}
+
+func (c *converter) uuidCodec() codec {
+	uuid := stringCodec(logical("string", dataTypes+"Uuid"), c.writeText)
+	uuid.zero = `"00000000-0000-0000-0000-000000000000"`
+	return uuid
+}
+
+func (c *converter) labelCodec(engine schema.Engine, t schema.Type) codec {
+	labels, spell := logical("string", dataTypes+"Enum"), value.AppendEnum
+	if t.Kind == schema.Set {
+		labels, spell = logical("string", dataTypes+"EnumSet"), value.AppendSet
+	}
+	allowed := make([]string, len(t.Labels))
+	for i, label := range t.Labels {
+		allowed[i] = strings.ReplaceAll(label, ",", `\,`)
+	}
+	labels.Parameters.Allowed = strings.Join(allowed, ",")
+	if engine == schema.Postgres {
+		return stringCodec(labels, c.writeText)
+	}
+	return stringCodec(labels, func(dst, raw []byte) (_ []byte, err error) {
+		c.first, err = spell(c.first[:0], raw, t.Labels)
+		return c.appendText(dst, c.first), err
+	})
+}
+
+func (c *converter) hstoreCodec() codec {
+	hstore := codec{schema: logical("string", dataTypes+"Json"), zero: `"{}"`}
+	hstore.placeholder = quote("{" + quote(unavailable) + ":" + quote(unavailable) + "}")
+	hstore.write = func(dst, raw []byte) ([]byte, error) {
+		object := append(c.first[:0], '{')
+		err := value.WalkHstore(raw, func(key, text []byte, isNull bool) {
+			if len(object) > 1 {
+				object = append(object, ',')
+			}
+			if object = append(c.appendText(object, key), ':'); isNull {
+				object = append(object, null...)
+			} else {
+				object = c.appendText(object, text)
+			}
+		})
+		c.first = append(object, '}') //nolint:gocritic // object is c.first, grown
+		return c.appendText(dst, c.first), err
+	}
+	return hstore
+}
+
+func (c *converter) bytesCodec(engine schema.Engine) codec {
+	if engine == schema.MySQL {
+		return binaryCodec(node{Type: "bytes"}, func(dst, raw []byte) ([]byte, error) { return appendBase64(dst, raw), nil })
+	}
+	return binaryCodec(node{Type: "bytes"}, func(dst, raw []byte) (_ []byte, err error) {
+		c.first, err = value.AppendBytea(c.first[:0], raw)
+		return appendBase64(dst, c.first), err
+	})
+}
+
+func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
+	pack, one := value.AppendPackedBits, byte('1')
+	if engine == schema.MySQL {
+		pack, one = func(dst, raw []byte) ([]byte, error) { return append(dst, raw...), nil }, 1
+	}
+	if t.Length == 1 && t.Base != "varbit" { // which may also be empty
+		return booleanCodec(one)
+	}
+	bits := logical("bytes", dataTypes+"Bits")
+	bits.Parameters.Length = strconv.Itoa(cmp.Or(t.Length, math.MaxInt32))
+	return binaryCodec(bits, func(dst, raw []byte) (_ []byte, err error) {
+		c.first, err = pack(c.first[:0], raw)
+		slices.Reverse(c.first) // to little-endian
+		return appendBase64(dst, c.first), err
+	})
+}

@@ -1,0 +1,162 @@
+package debezium
+
+import (
+	"errors"
+	"math/big"
+	"slices"
+
+	"rowrelay/schema"
+)
+
+// The packages of the logical types' names.
+const (
+	dataTypes = "io.debezium.data."
+	timeTypes = "io.debezium.time."
+)
+
+// writer appends the JSON of a value that is in its source's form.
+type writer func(dst, raw []byte) ([]byte, error)
+
+// codec is how one type appears in events. Its texts are JSON.
+type codec struct {
+	schema node
+	write  writer
+	zero   string
+	// placeholder marks an unchanged value that the source left out. It is empty if the type has none.
+	placeholder string
+}
+
+func logical(kind, name string) node { return node{Type: kind, Name: name, Version: 1} }
+
+// noEqual is a writer's error for a value that the format can't hold at all.
+// The value's substitute is written instead.
+type noEqual string
+
+func (n noEqual) Error() string { return string(n) }
+
+const sentAsSubstitute = " was sent as null, or as zero in a NOT NULL column"
+
+// The reasons for a substitute.
+const (
+	notANumber       noEqual = "NaN or an infinity" + sentAsSubstitute
+	unrealDate       noEqual = "a zero or impossible date" + sentAsSubstitute
+	outOfRange       noEqual = "a value beyond 64 bits of microseconds" + sentAsSubstitute
+	emptyGeometry    noEqual = "a spatial value of no bytes" + sentAsSubstitute
+	unavailableValue         = "an unchanged value that the source left out" + sentAsSubstitute
+	infiniteDate             = "an infinite date was sent as the largest or smallest int32"
+	averageMonths            = "an interval's months were sent as 30.4375 days each"
+	unknownCharacter         = "a character with no equal in Unicode was sent as U+FFFD"
+	lostBounds               = "an array that doesn't start at index 1 was sent without its bounds"
+)
+
+// converter makes codecs, which share its scratch space. The modes other than
+// Debezium's defaults belong here: each only changes the choice of a codec.
+type converter struct {
+	// inexact is the reason why the value being written isn't exact, if any.
+	inexact string
+	// first and second hold the stages of one scalar's conversion.
+	first, second         []byte
+	number, product, term big.Int
+}
+
+// append writes one value. It returns the reason if that wasn't exact.
+func (c *converter) append(dst []byte, with *codec, raw []byte, substitute string) (out []byte, reason string, err error) {
+	c.inexact = ""
+	out, err = c.writeOr(dst, with.write, raw, substitute)
+	return out, c.inexact, err
+}
+
+func (c *converter) writeOr(dst []byte, write writer, raw []byte, substitute string) ([]byte, error) {
+	out, err := write(dst, raw)
+	if err == nil {
+		return out, nil
+	}
+	if reason, ok := errors.AsType[noEqual](err); ok {
+		c.inexact = string(reason)
+		return append(dst, substitute...), nil
+	}
+	return dst, err
+}
+
+func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
+	if special, ok := c.codecByName(table, t); ok {
+		return special
+	}
+	switch t.Kind {
+	case schema.Bool:
+		return booleanCodec('t')
+	case schema.Int:
+		return integerCodec(node{Type: integerWidth(t)})
+	case schema.Year:
+		return integerCodec(logical("int32", timeTypes+"Year"))
+	case schema.Float32, schema.Float64:
+		return floatCodec(t)
+	case schema.Decimal:
+		return c.decimalCodec(t)
+	case schema.Money:
+		return c.moneyCodec()
+	case schema.Bytes:
+		return c.bytesCodec(table.Engine)
+	case schema.Bits:
+		return c.bitsCodec(table.Engine, t)
+	case schema.JSON:
+		return stringCodec(logical("string", dataTypes+"Json"), c.writeText)
+	case schema.UUID:
+		return c.uuidCodec()
+	case schema.Enum, schema.Set:
+		return c.labelCodec(table.Engine, t)
+	case schema.Date:
+		return c.dateCodec()
+	case schema.Time:
+		return timeCodec(table.Engine, t)
+	case schema.TimeTZ:
+		return zonedTimeCodec()
+	case schema.Timestamp:
+		return timestampCodec(t)
+	case schema.TimestampTZ:
+		return zonedTimestampCodec(t)
+	case schema.Interval:
+		return c.intervalCodec()
+	case schema.Geometry:
+		return mysqlGeometryCodec(t)
+	case schema.Vector:
+		return vectorCodec(32, writeMySQLVector)
+	case schema.Array:
+		return c.arrayCodec(table, *t.Element)
+	default:
+		return c.textCodec(t)
+	}
+}
+
+// codecByName finds the PostgreSQL types that have a form in events, but no Kind of their own.
+func (c *converter) codecByName(table *schema.Table, t schema.Type) (codec, bool) {
+	namesake := func(u schema.UserType) bool {
+		return u.Name.Local == t.Base && u.Form != schema.ExtensionForm && u.Form != schema.DomainForm
+	}
+	if table.Engine != schema.Postgres || slices.ContainsFunc(table.Types, namesake) {
+		return codec{}, false
+	}
+	switch t.Base {
+	case "oid":
+		return integerCodec(node{Type: "int64"}), true
+	case "xml":
+		return stringCodec(logical("string", dataTypes+"Xml"), c.writeText), true
+	case "ltree":
+		return stringCodec(logical("string", dataTypes+"Ltree"), c.writeText), true
+	case "tsvector":
+		return stringCodec(logical("string", dataTypes+"Tsvector"), c.writeText), true
+	case "hstore":
+		return c.hstoreCodec(), true
+	case "point":
+		return pointCodec(writePostgresPoint), true
+	case "geometry":
+		return geometryCodec("Geometry", c.writePostGIS), true
+	case "geography":
+		return geometryCodec("Geography", c.writePostGIS), true
+	case "vector":
+		return vectorCodec(64, postgresVector(64)), true
+	case "halfvec":
+		return vectorCodec(32, postgresVector(32)), true
+	}
+	return codec{}, false
+}

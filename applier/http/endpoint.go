@@ -1,0 +1,178 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"rowrelay/internal/fault"
+)
+
+const (
+	keyHeader = "Idempotency-Key"
+	// maxReplyBytes is how much of a reply is read. A longer one costs its connection.
+	maxReplyBytes = 64 << 10
+	// maxRetryAfter keeps one mistaken reply from silencing a target for good.
+	maxRetryAfter = time.Hour
+)
+
+// pace is how long to wait between attempts.
+type pace struct {
+	first, longest time.Duration // in an outage
+	refused        time.Duration
+}
+
+var defaultPace = pace{first: 100 * time.Millisecond, longest: 3 * time.Second, refused: 5 * time.Second}
+
+// endpoint posts requests until they are acknowledged.
+type endpoint struct {
+	address *url.URL
+	header  http.Header
+	// transport is used without a client, which would follow redirects and quote the URL in errors.
+	transport *http.Transport
+	timeout   time.Duration
+	pace      pace
+	secrets   secrets
+}
+
+// request is one POST. Its body is never written again: the transport may still
+// be reading it after an early reply.
+type request struct {
+	key  string
+	body []byte
+	// subject names the events, for a refusal.
+	subject func() string
+}
+
+// String leaves out the path too, which is the credential of many webhooks.
+func (e *endpoint) String() string { return e.address.Scheme + "://" + e.address.Host }
+
+// deliver returns nil once the request is acknowledged, and fails only when ctx ends.
+func (e *endpoint) deliver(ctx context.Context, r request, stalled func(error)) error {
+	outage := backoff.ExponentialBackOff{
+		InitialInterval: e.pace.first, MaxInterval: e.pace.longest, Multiplier: 2, RandomizationFactor: 0.25,
+	}
+	for {
+		asked, err := e.post(ctx, r)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		stalled(err)
+		pause := e.pace.refused
+		if fault.Of(err) == nil {
+			pause = outage.NextBackOff()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(pause, asked)):
+		}
+	}
+}
+
+// post makes one attempt. With an error it returns the pause that the endpoint asked for.
+func (e *endpoint) post(ctx context.Context, r request) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, e.address.String(), bytes.NewReader(r.body))
+	if err != nil {
+		return 0, e.unreachable(ctx, err)
+	}
+	post.Header = e.header.Clone()
+	post.Header.Set(keyHeader, r.key)
+	post.Host = e.header.Get("Host")
+
+	reply, err := e.transport.RoundTrip(post)
+	if err != nil {
+		e.transport.CloseIdleConnections() // or HTTP/2 would go on using a dead one
+		return 0, e.unreachable(ctx, err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode/100 == 2 {
+		_, _ = io.CopyN(io.Discard, reply.Body, maxReplyBytes) // only to keep the connection
+		return 0, nil
+	}
+	return retryAfter(reply.Header, time.Now()), e.rejected(reply, r)
+}
+
+// unreachable explains an attempt that got no reply.
+func (e *endpoint) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s didn't answer within %s", e, e.timeout)
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("can't reach %s: %w", e, network)
+	}
+	// The other errors may quote what the endpoint sent.
+	cause := fmt.Errorf("can't post to %s: %s", e, e.secrets.excerpt(err.Error()))
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fault.Refused(cause, "renew the endpoint's certificate, or set ca_file to the authority that signed it")
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return fault.Refused(cause, "use http:// for an endpoint without TLS")
+	}
+	return cause
+}
+
+// rejected explains a reply other than 2xx: a plain error if it passes by itself, or else a fault.
+func (e *endpoint) rejected(reply *http.Response, r request) error {
+	code := reply.StatusCode
+	answer := strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
+	// A body that breaks off is left out: it might end in half of a secret. That of a 101 never ends.
+	if code != http.StatusSwitchingProtocols {
+		body, err := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
+		if excerpt := e.secrets.excerpt(string(body)); err == nil && excerpt != "" {
+			answer += ": " + excerpt
+		}
+	}
+	if code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
+		return fmt.Errorf("%s answered %s", e, answer)
+	}
+	return fault.Refused(fmt.Errorf("%s refused %s with %s", e, r.subject(), answer), cureFor(code))
+}
+
+func cureFor(status int) string {
+	switch {
+	case status/100 == 3:
+		return "redirects aren't followed, so set the target's URL to the final address"
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return "check the target's username and password, or its bearer_token"
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		return "check the path in the target's URL"
+	case status == http.StatusRequestEntityTooLarge:
+		return "raise the endpoint's limit on a request's size, or lower batch_size"
+	default:
+		return "delivery goes on from there once the endpoint answers 2xx"
+	}
+}
+
+// retryAfter reads Retry-After, as seconds or as a date. A date is measured by
+// the endpoint's own clock if the reply shows that.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	if date, err := http.ParseTime(header.Get("Date")); err == nil {
+		now = date
+	}
+	return min(max(until.Sub(now), 0), maxRetryAfter)
+}

@@ -1,0 +1,71 @@
+package http
+
+import (
+	"fmt"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+// warning is one kind of loss in one place. A gap has no column and no reason.
+type warning struct {
+	table          schema.Name
+	column, reason string
+}
+
+// warnings counts what the events leave out. It outlives a feed, and counts a
+// record once however often it is sent.
+type warnings struct {
+	log     string
+	counts  map[warning]uint64
+	changed map[warning]bool
+	// counted is the last record seen, and repeat says that the current one was seen before.
+	counted schema.Position
+	repeat  bool
+}
+
+// start prepares for a new feed, which is shown the warnings so far.
+func (w *warnings) start(log string) {
+	if w.counts == nil || w.log != log {
+		*w = warnings{log: log, counts: map[warning]uint64{}, changed: map[warning]bool{}}
+	}
+	for key := range w.counts {
+		w.changed[key] = true
+	}
+}
+
+// note is called with each record before it is encoded.
+func (w *warnings) note(epoch uint32, record *schema.Record) {
+	w.repeat = epoch < w.counted.Epoch || epoch == w.counted.Epoch && record.Seq <= w.counted.Seq
+	if !w.repeat {
+		w.counted = schema.Position{Epoch: epoch, Seq: record.Seq}
+	}
+	if record.Op == schema.Cascade {
+		w.count(warning{table: record.Table.Name})
+	}
+}
+
+func (w *warnings) substituted(table *schema.Table, column, reason string) {
+	w.count(warning{table.Name, column, reason})
+}
+
+func (w *warnings) count(key warning) {
+	if !w.repeat {
+		w.counts[key]++
+		w.changed[key] = true
+	}
+}
+
+func (w *warnings) show(feed applier.Feed) {
+	for key := range w.changed {
+		if key.reason == "" {
+			feed.Warn(fmt.Sprintf("gap %q", key.table), fmt.Sprintf(
+				"gap in the events of table %q: a foreign key's cascade may have changed rows that the source doesn't log (count: %d); "+
+					"repeat the cascade in the receiver, or change the child rows in the application", key.table, w.counts[key]))
+			continue
+		}
+		place := fmt.Sprintf("column %q of table %q: %s", key.column, key.table, key.reason)
+		feed.Warn(place, fmt.Sprintf("%s (count: %d)", place, w.counts[key]))
+	}
+	clear(w.changed)
+}
