@@ -30,6 +30,9 @@ const (
 	MySQLMode        = "STRICT_ALL_TABLES," + MySQLLenientMode
 )
 
+// ExtensionsQuery gives [Target.Extensions], in two columns.
+const ExtensionsQuery = `SELECT extname::text, nspname::text FROM pg_catalog.pg_extension JOIN pg_catalog.pg_namespace n ON n.oid = extnamespace`
+
 // Target describes one database.
 type Target struct {
 	Engine Engine
@@ -42,6 +45,9 @@ type Target struct {
 	// target's own default schema; empty means public.
 	Names     applier.Names
 	Namespace string
+	// Extensions maps the extensions that PostgreSQL has to their schemas: the rows
+	// of [ExtensionsQuery]. One that isn't listed is created where Names says.
+	Extensions map[string]string
 	// FoldsTableNames says that MySQL's lower_case_table_names isn't 0.
 	FoldsTableNames bool
 }
@@ -52,6 +58,11 @@ type Table struct {
 	Columns []Column
 	// KeyHash is set if the key is too long for the target's indexes.
 	KeyHash *KeyHash
+	// KeyParts is the list for PRIMARY KEY: quoted columns, with any prefix length.
+	// It is empty with a KeyHash, or without a key.
+	KeyParts []string
+
+	target Target
 }
 
 // KeyHash is an invisible column of a MySQL table that the server computes from
@@ -108,16 +119,23 @@ type Column struct {
 	LooseKey bool
 
 	engine Engine
+	origin schema.Engine
 	source schema.Type
 	form   form
-	// cast is PostgreSQL's type without its length, which a cast would cut to.
+	// cast is the PostgreSQL type that Cast names.
 	cast string
-	// charset is that of MySQL's text.
-	charset string
 	// indexBytes is the column's share of an index entry, or one of the constants below.
 	indexBytes int
-	// rule names the conversion: two columns with the same rule convert alike.
-	rule string
+	// kept is MySQL's type, as far as sizes and labels go.
+	kept schema.Type
+	// key says that substitutes must keep values distinct.
+	key bool
+	// native says that the type and the values are the source's own.
+	native bool
+	// userTypes are the PostgreSQL types that the source's type is made of.
+	userTypes []schema.UserType
+	// plainEqual says that PostgreSQL's = holds only for the very same values.
+	plainEqual bool
 }
 
 const (
@@ -132,11 +150,10 @@ const (
 	textForm   form = iota
 	numberForm      // digits that need no quotes
 	bytesForm
-	timeForm     // MySQL: quoted, and compared as it is
-	floatForm    // MySQL: a double's literal; SQLite: REAL, but for NaN
-	ordinalForm  // MySQL: the number of a BIT, ENUM or SET
-	jsonForm     // MySQL
-	geometryForm // MySQL
+	timeForm    // MySQL: quoted, and compared as it is
+	floatForm   // MySQL: a double's literal; SQLite: REAL, but for NaN
+	ordinalForm // MySQL: the number of a BIT, ENUM, SET or YEAR
+	jsonForm    // MySQL
 )
 
 // Existing is a column of a table that the user made.
