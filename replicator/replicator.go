@@ -4,6 +4,7 @@ package replicator
 
 import (
 	"context"
+	"errors"
 
 	"rowrelay/schema"
 )
@@ -11,6 +12,11 @@ import (
 // MaxRowSize is the most bytes that one row image may have. A source refuses a
 // larger one by table and key.
 const MaxRowSize = 256 << 20
+
+// ErrPositionLost is in the chain of a Capture's error if the source no longer
+// has the log's position, and only a resync can go on: a lost slot, a purged
+// binlog, another history.
+var ErrPositionLost = errors.New("the source can't resume where the log ends")
 
 // Source is a database whose changes can be captured. Making one does no I/O.
 type Source interface {

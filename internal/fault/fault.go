@@ -8,13 +8,19 @@ import "errors"
 type Error struct {
 	// Cause says what failed and where.
 	Cause error
-	// Cure says what to do, with the statement to run if there is one.
+	// Cure says what to do, with the statement to run if there is one. It is
+	// empty only if Cause already says so.
 	Cure string
 	// InSetup marks a fault in how the pipeline was set up, rather than in one change.
 	InSetup bool
 }
 
-func (e *Error) Error() string { return e.Cause.Error() + "; " + e.Cure }
+func (e *Error) Error() string {
+	if e.Cure == "" {
+		return e.Cause.Error()
+	}
+	return e.Cause.Error() + "; " + e.Cure
+}
 
 func (e *Error) Unwrap() error { return e.Cause }
 
