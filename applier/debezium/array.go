@@ -93,13 +93,13 @@ func writeMySQLVector(dst, raw []byte) ([]byte, error) {
 // postgresVector reads pgvector's [1,2.5], which is never empty.
 func postgresVector(bits int) writer {
 	return func(dst, raw []byte) (_ []byte, err error) {
-		separator := byte('[')
-		for number := range bytes.SplitSeq(bytes.Trim(raw, "[]"), []byte(",")) {
-			if dst, err = writeFloat(append(dst, separator), number, bits); err != nil {
-				return dst, errVector
+		dst = append(dst, '[')
+		for rest := bytes.Trim(raw, "[]"); ; dst = append(dst, ',') {
+			number, after, more := bytes.Cut(rest, []byte(","))
+			if dst, err = writeFloat(dst, number, bits); err != nil || !more {
+				return append(dst, ']'), err
 			}
-			separator = ','
+			rest = after
 		}
-		return append(dst, ']'), nil
 	}
 }

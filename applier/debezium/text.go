@@ -79,18 +79,18 @@ func (c *converter) hstoreCodec() codec {
 	hstore := codec{schema: logical("string", dataTypes+"Json"), zero: `"{}"`}
 	hstore.placeholder = quote("{" + quote(unavailable) + ":" + quote(unavailable) + "}")
 	hstore.write = func(dst, raw []byte) ([]byte, error) {
-		object := append(c.first[:0], '{')
+		c.first = append(c.first[:0], '{')
 		err := value.WalkHstore(raw, func(key, text []byte, isNull bool) {
-			if len(object) > 1 {
-				object = append(object, ',')
+			if len(c.first) > 1 {
+				c.first = append(c.first, ',')
 			}
-			if object = append(c.appendText(object, key), ':'); isNull {
-				object = append(object, null...)
+			if c.first = append(c.appendText(c.first, key), ':'); isNull {
+				c.first = append(c.first, null...)
 			} else {
-				object = c.appendText(object, text)
+				c.first = c.appendText(c.first, text)
 			}
 		})
-		c.first = append(object, '}') //nolint:gocritic // object is c.first, grown
+		c.first = append(c.first, '}')
 		return c.appendText(dst, c.first), err
 	}
 	return hstore
@@ -107,9 +107,9 @@ func (c *converter) bytesCodec(engine schema.Engine) codec {
 }
 
 func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
-	pack, one := value.AppendPackedBits, byte('1')
+	one := byte('1')
 	if engine == schema.MySQL {
-		pack, one = func(dst, raw []byte) ([]byte, error) { return append(dst, raw...), nil }, 1
+		one = 1
 	}
 	if t.Length == 1 && t.Base != "varbit" { // which may also be empty
 		return booleanCodec(one)
@@ -117,7 +117,11 @@ func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
 	bits := logical("bytes", dataTypes+"Bits")
 	bits.Parameters.Length = strconv.Itoa(cmp.Or(t.Length, math.MaxInt32))
 	return binaryCodec(bits, func(dst, raw []byte) (_ []byte, err error) {
-		c.first, err = pack(c.first[:0], raw)
+		if engine == schema.MySQL {
+			c.first = append(c.first[:0], raw...)
+		} else {
+			c.first, err = value.AppendPackedBits(c.first[:0], raw)
+		}
 		slices.Reverse(c.first) // to little-endian
 		return appendBase64(dst, c.first), err
 	})
