@@ -30,7 +30,7 @@ const (
 // Password is that of every server's administrator, and of the users made by [Database.NewUser].
 const Password = "testenv-Pa55word"
 
-// WithTLS, given as a setting, makes the server offer TLS with a certificate for 127.0.0.1
+// WithTLS is a setting that makes the server offer TLS with a certificate for 127.0.0.1
 // and localhost, signed by [Server.CA].
 const WithTLS = "testenv.tls"
 

@@ -105,6 +105,9 @@ func TempDir(parent, pattern string) (dir string, remove func(), err error) {
 	return dir, func() { _ = os.RemoveAll(dir); release() }, nil
 }
 
+// openPipes keeps the watchdogs' pipes from the garbage collector, whose closing one would look like our end.
+var openPipes sync.Map
+
 // atExit has a shell run script once this program is gone, unless release was called. The shell
 // waits on a pipe, which the kernel closes even after SIGKILL, on every Unix.
 func atExit(script string, args ...string) (release func(), err error) {
@@ -117,7 +120,9 @@ func atExit(script string, args ...string) (release func(), err error) {
 	if err := shell.Start(); err != nil {
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
+	openPipes.Store(pipe, nil)
 	return sync.OnceFunc(func() {
+		defer openPipes.Delete(pipe)
 		_, _ = pipe.Write([]byte("\n"))
 		_ = shell.Wait()
 	}), nil
