@@ -31,16 +31,16 @@ type step struct {
 	head, body   []byte
 }
 
-// Steps cuts the Write into steps of under 1 MiB for Store.Apply, and says
-// which is the last. Each is a new slice that starts with headroom bytes for
-// the caller's use, which are no part of the step.
-func (w Write) Steps(headroom int) iter.Seq2[[]byte, bool] {
-	return func(yield func([]byte, bool) bool) {
+// Steps cuts the Write into steps of under 1 MiB for Store.Apply. Each is a
+// new slice that starts with headroom bytes for the caller's use, which are no
+// part of the step.
+func (w Write) Steps(headroom int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
 		var number uint64
 		emit := func(kind uint64, head, body []byte) bool {
 			encoded := step{kind, number, head, body}.encode(headroom)
 			number++
-			return yield(encoded, kind == stepLast)
+			return yield(encoded)
 		}
 		var data []byte
 		if w.Append != nil {

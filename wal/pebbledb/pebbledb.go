@@ -36,7 +36,7 @@ func (d Disk) Fail(dir string, err error) {
 
 // Open opens or creates a database. The caller sets what is its own in options.
 func (d Disk) Open(dir string, options *pebble.Options) (*pebble.DB, error) {
-	options.FS = d.FS
+	options.FS = strictFS{d.FS, d, dir}
 	options.Logger = logger{d, dir}
 	options.FormatMajorVersion = pebble.FormatValueSeparation
 	options.MemTableSize = memTableBytes

@@ -1,0 +1,54 @@
+package cluster
+
+import "time"
+
+const (
+	// catchUpBytes is how much of Raft's log, beyond the size of its snapshot,
+	// is kept for a follower that is behind but making progress.
+	catchUpBytes = 1 << 30
+	// compactEvery also bounds how old the Store's state is after a crash,
+	// until a leader has it apply the rest.
+	compactEvery = time.Minute
+)
+
+// compactLog keeps Raft's log bounded in bytes.
+func (n *Node) compactLog() {
+	ticker := time.NewTicker(compactEvery)
+	defer ticker.Stop()
+	for compacted := uint64(0); ; {
+		select {
+		case <-n.life.Done():
+			return
+		case <-ticker.C:
+		case <-n.log.grew:
+			if n.log.written() < compacted+n.config.tuning.compactBytes {
+				continue
+			}
+		}
+		compacted = n.log.written()
+		if err := n.compact(); err != nil {
+			n.disk.Fail(n.dir, err)
+		}
+	}
+}
+
+// compact forgets the entries that the Store has on disk and no follower needs.
+// The entry at the Store's index stays, so the log is never empty again.
+func (n *Node) compact() error {
+	keep := n.machine.state().index
+	if len(n.members()) > 1 {
+		keep = min(keep, n.log.indexWithin(n.config.tuning.trailingBytes))
+	}
+	for _, p := range n.transport.followers.all() {
+		if p.sending || time.Since(p.advanced) < 2*ioTimeout {
+			keep = min(keep, max(p.needs, n.log.indexWithin(catchUpBytes+p.snapshotBytes)))
+		}
+	}
+	if keep == 0 {
+		return nil
+	}
+	if err := n.store.Sync(); err != nil {
+		return err
+	}
+	return n.log.DeleteRange(0, keep-1)
+}

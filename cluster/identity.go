@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/raft"
+)
+
+// lineage names a cluster. Raft is spoken only within one.
+type lineage struct {
+	// Origin is drawn when the cluster forms.
+	Origin string
+	// Epoch rises with each recovery from a lost quorum.
+	Epoch uint32
+}
+
+func (l lineage) supersedes(other lineage) bool {
+	return l.Origin == other.Origin && l.Epoch > other.Epoch
+}
+
+// identity is what a node knows of itself.
+type identity struct {
+	// ID is drawn with the data folder, so that a node which has lost its disk
+	// can't vote as the one that had it.
+	ID      raft.ServerID
+	Cluster lineage
+	// Superseded says that the cluster has been recovered without this node.
+	Superseded bool
+	// Recovering is set from the first change that Recover makes to its last.
+	Recovering bool
+}
+
+var identityKey = []byte("Identity")
+
+// self guards the node's identity, and its copy on disk.
+type self struct {
+	log *raftLog
+
+	mu       sync.Mutex
+	identity identity
+	// callers counts the open connections on which peers speak Raft to this node.
+	callers int
+}
+
+func loadSelf(log *raftLog, hasState bool) (*self, error) {
+	s := &self{log: log}
+	stored, err := log.Get(identityKey)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored != nil:
+		return s, json.Unmarshal(stored, &s.identity)
+	case hasState:
+		return nil, fmt.Errorf("%s is empty but the folder beside it has data; restore the whole data folder, or empty all of it", log.dir)
+	}
+	return s, s.update(func(i *identity) { i.ID = raft.ServerID(rand.Text()) })
+}
+
+func (s *self) get() identity {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.identity
+}
+
+// blank says that the node holds nothing that a cluster could have relied on.
+func (s *self) blank() bool { return s.log.last() == 0 }
+
+func (s *self) update(change func(*identity)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.identity
+	change(&next)
+	return s.save(next)
+}
+
+func (s *self) save(next identity) error {
+	encoded, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	if err := s.log.Set(identityKey, encoded); err != nil {
+		return err
+	}
+	s.identity = next
+	return nil
+}
+
+var errOtherCluster = errors.New("it belongs to another cluster")
+
+// enter lets a caller speak Raft to this node for a cluster, until leave. A
+// blank node that nobody else is speaking to becomes that cluster's.
+func (s *self) enter(cluster lineage) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if next := s.identity; next.Cluster != cluster || next.Superseded {
+		if !s.blank() || s.callers > 0 {
+			return errOtherCluster
+		}
+		next.Cluster = cluster
+		if err := s.save(next); err != nil {
+			return err
+		}
+	}
+	s.callers++
+	return nil
+}
+
+func (s *self) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.callers--
+}

@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"rowrelay/wal"
+)
+
+// A fence is an epoch above a count of the leaderships in it.
+const fenceEpochShift = 31
+
+// stamp is this package's share of the replicated state. The Store keeps it
+// atomically with each change, which makes any view of the Store a snapshot.
+type stamp struct {
+	// index and term are those of the last entry applied.
+	index, term uint64
+	// fence is the current Term's, fenceTerm the Raft term in which that began,
+	// and steps the number that it has applied.
+	fence, fenceTerm, steps uint64
+	roster                  roster
+	// rosterJSON saves encoding the roster with every entry.
+	rosterJSON []byte
+}
+
+// roster is replaced whole, never changed in place.
+type roster struct {
+	Configuration raft.Configuration
+	// Index is that of the entry that held the Configuration.
+	Index uint64
+	// Removed has the names that may not join by themselves.
+	Removed []string
+}
+
+const stampNumbers = 5
+
+func (s *stamp) numbers() [stampNumbers]*uint64 {
+	return [...]*uint64{&s.index, &s.term, &s.fence, &s.fenceTerm, &s.steps}
+}
+
+func (s *stamp) setRoster(r roster) {
+	// Strings and numbers always encode.
+	s.rosterJSON, _ = json.Marshal(r)
+	s.roster = r
+}
+
+func (s *stamp) encode() []byte {
+	to := append(make([]byte, 0, 1+8*stampNumbers+len(s.rosterJSON)), format)
+	for _, n := range s.numbers() {
+		to = binary.BigEndian.AppendUint64(to, *n)
+	}
+	return append(to, s.rosterJSON...)
+}
+
+func decodeStamp(encoded []byte) (stamp, error) {
+	var s stamp
+	if len(encoded) == 0 {
+		s.setRoster(roster{})
+		return s, nil
+	}
+	if len(encoded) <= 8*stampNumbers || encoded[0] != format {
+		return s, fmt.Errorf("read the cluster's state: %w", wal.ErrFormat)
+	}
+	for i, n := range s.numbers() {
+		*n = binary.BigEndian.Uint64(encoded[1+8*i:])
+	}
+	s.rosterJSON = encoded[1+8*stampNumbers:]
+	return s, json.Unmarshal(s.rosterJSON, &s.roster)
+}
