@@ -160,5 +160,5 @@ func bitsAsNumber(dst, raw []byte) ([]byte, Outcome, error) {
 
 // isSpecial reports whether PostgreSQL's number is NaN or an infinity.
 func isSpecial(raw []byte) bool {
-	return len(raw) > 0 && (raw[len(raw)-1] == 'N' || raw[len(raw)-1] == 'y')
+	return string(raw) == "NaN" || string(raw) == "Infinity" || string(raw) == "-Infinity"
 }

@@ -96,9 +96,13 @@ func zeroForSpecial(dst, raw []byte) ([]byte, Outcome, error) {
 	return append(dst, raw...), 0, nil
 }
 
-func (c *Column) finiteFloats(largest float64, finite Converter) {
+func (c *Column) finiteFloats(largest float64, convert Converter) {
 	c.Substitute = "0 stands for NaN, and the largest number of its sign for an infinity"
-	c.Convert = c.unlessKey(func(dst, raw []byte) ([]byte, Outcome, error) {
+	c.Convert = c.unlessKey(finite(largest, convert))
+}
+
+func finite(largest float64, convert Converter) Converter {
+	return func(dst, raw []byte) ([]byte, Outcome, error) {
 		switch string(raw) {
 		case "NaN":
 			return append(dst, '0'), Substituted, nil
@@ -107,8 +111,8 @@ func (c *Column) finiteFloats(largest float64, finite Converter) {
 		case "-Infinity":
 			return strconv.AppendFloat(dst, -largest, 'g', -1, 64), Substituted, nil
 		}
-		return finite(dst, raw)
-	})
+		return convert(dst, raw)
+	}
 }
 
 // boundedDates converts PostgreSQL's dates to MySQL's years 1 to 9999. In a key the

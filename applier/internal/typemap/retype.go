@@ -12,17 +12,47 @@ func (t Target) Retype(from, to *Column) (how Retype, using string) {
 	switch native := from.native && to.native; {
 	case !native && !keepsValues(from, to):
 		return Recopy, ""
-	case from.Type == to.Type:
+	case native && !onlyGrown(from.userTypes, to.userTypes):
+		return Recopy, ""
+	case from.Type == to.Type && !isReplaced(from.userTypes, to.userTypes):
 		return Unchanged, ""
 	case t.Engine == SQLite:
 		return Recopy, ""
 	case t.Engine != Postgres:
 		return Alter, ""
-	case native && from.cast != to.cast && isMadeByUser(from) && isMadeByUser(to):
+	case native && isMadeByUser(from) && isMadeByUser(to):
 		// There is no cast between two such types, as when the source's was renamed.
 		return Alter, to.Cast("CAST(" + t.Quote(to.Name) + " AS text)")
 	}
 	return Alter, to.Cast(t.Quote(to.Name))
+}
+
+// onlyGrown reports whether the enums and composites that kept their names have at most gained
+// labels and fields. Other tables share them, so no other change of theirs is sure to reach this one's rows.
+func onlyGrown(from, to []schema.UserType) bool {
+	return everyNamesake(from, to, func(a, b schema.UserType) bool {
+		sameField := func(x, y schema.Column) bool {
+			return x.ID == y.ID && x.Name == y.Name && x.Type.Native == y.Type.Native
+		}
+		return isSubsequence(a.Labels, b.Labels) && len(a.Fields) <= len(b.Fields) &&
+			slices.EqualFunc(a.Fields, b.Fields[:len(a.Fields)], sameField) && (len(from) == 1 || sameMaking(a, b))
+	})
+}
+
+// isReplaced reports whether a name has passed to another type, which TypeStatements makes anew.
+func isReplaced(from, to []schema.UserType) bool { return !everyNamesake(from, to, sameMaking) }
+
+func sameMaking(a, b schema.UserType) bool {
+	return a.Form == b.Form && (a.Of == nil || b.Of == nil || a.Of.Native == b.Of.Native)
+}
+
+func everyNamesake(from, to []schema.UserType, holds func(a, b schema.UserType) bool) bool {
+	for _, a := range from {
+		if slices.ContainsFunc(to, func(b schema.UserType) bool { return a.Name == b.Name && !holds(a, b) }) {
+			return false
+		}
+	}
+	return true
 }
 
 func isMadeByUser(c *Column) bool {

@@ -1,0 +1,212 @@
+package typemap
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"rowrelay/internal/value"
+	"rowrelay/schema"
+)
+
+const fittedSubstitute = "the nearest value that the column holds stands for one that it doesn't"
+
+// Adopt returns the mapping of a table's column into one that the user made.
+// Its Convert marks as Substituted what the target would round, and refuses what it would cut.
+func (t Target) Adopt(table *schema.Table, position int, existing Existing) (Column, error) {
+	c, err := t.column(table, position)
+	if err != nil {
+		return Column{}, err
+	}
+	switch t.Engine {
+	case SQLite:
+		c.adoptInSQLite(affinityOf(existing.Type))
+	case Postgres:
+		err = t.adoptInPostgres(&c, table, position, parsePostgresType(cmp.Or(existing.Base, existing.Type)))
+	default:
+		err = t.adoptInMySQL(&c, table, position, parseMySQLType(existing))
+	}
+	if err != nil {
+		return Column{}, fmt.Errorf("column %s is %s, and the source's is %s: %w", existing.Name, existing.Type, c.source.Native, err)
+	}
+	c.Name, c.Type = existing.Name, existing.Type
+	c.finish()
+	return c, nil
+}
+
+// then adds a step that fits a value to the user's type.
+func (c *Column) then(fit Converter) {
+	if fit == nil {
+		return
+	}
+	if c.Identity {
+		c.Convert = nil
+	}
+	c.Convert, c.Identity = chain(c.Convert, c.unlessKey(fit)), false
+	if c.Substitute == "" {
+		c.Substitute = fittedSubstitute
+	} else if !strings.HasSuffix(c.Substitute, fittedSubstitute) {
+		c.Substitute += "; " + fittedSubstitute
+	}
+}
+
+// plainColumn starts a column whose values are plain: UTF-8 text, bytes, zeros and ones, or digits.
+func (t Target) plainColumn(table *schema.Table, position int, into *schema.Type) (Column, error) {
+	c := t.blankColumn(table, position)
+	err := c.intoSQLite()
+	switch kind := c.source.Kind; {
+	case kind == schema.TimestampTZ, kind == schema.Bool && into.Kind == schema.Text:
+		c.Convert = nil
+	case kind == schema.Bits && isNumber(into.Kind):
+		c.Convert = chain(c.Convert, chain(exactly(value.AppendPackedBits), bitsAsNumber))
+	case kind == schema.UUID && into.Kind == schema.Bytes && (into.Length == 16 || into.Length == 0):
+		c.Convert = uuidAsBytes
+	case kind == schema.Bytes && into.Kind == schema.UUID:
+		c.Convert = chain(c.Convert, bytesAsUUID)
+	case kind == schema.Vector && into.Kind == schema.Array:
+		c.Convert = vectorAsArray
+	case kind == schema.Array && into.Kind == schema.JSON:
+		c.Convert = arrayAsJSON(c.source.Element)
+	case c.form == bytesForm && into.Kind == schema.Text:
+		c.Convert = chain(c.Convert, requireUTF8)
+	}
+	c.kept = *into
+	return c, err
+}
+
+func isNumber(kind schema.Kind) bool {
+	switch kind {
+	case schema.Int, schema.Decimal, schema.Money, schema.Float32, schema.Float64, schema.Year:
+		return true
+	}
+	return false
+}
+
+func isDated(kind schema.Kind) bool {
+	return kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ
+}
+
+func (t Target) adoptInPostgres(c *Column, table *schema.Table, position int, into schema.Type) (err error) {
+	if into.Native == c.cast {
+		return nil
+	}
+	if *c, err = t.plainColumn(table, position, &into); err != nil {
+		return err
+	}
+	c.cast, c.plainEqual = uncutType(&into), hasPlainEqual(into.Kind)
+	fromMySQL := c.origin == schema.MySQL
+	switch {
+	case into.Kind == schema.Bytes:
+		c.Convert = chain(c.Convert, bytesAsBytea)
+	case fromMySQL && isDated(c.source.Kind) && isDated(into.Kind):
+		c.calendarDates()
+	case fromMySQL && c.Convert != nil:
+		c.Convert = c.withoutNUL(c.Convert)
+	}
+	c.then(fitPostgres(&c.source, &into))
+	// jsonb, citext and the like, and numbers from text, may make two texts one value.
+	c.LooseKey = into.Kind != c.source.Kind && (!isNumber(into.Kind) || !isNumber(c.source.Kind)) || into.Base == "character" || into.Base == "jsonb"
+	return nil
+}
+
+func fitPostgres(source, into *schema.Type) Converter {
+	switch into.Kind {
+	case schema.Bool:
+		return fitBool
+	case schema.Int:
+		if source.Kind != schema.Int {
+			return fitScale(0)
+		}
+	case schema.Money:
+		return fitScale(2)
+	case schema.Decimal:
+		if into.Precision > 0 {
+			return fitScale(into.Scale)
+		}
+	case schema.Float32, schema.Float64:
+		return fitFloat(source, into)
+	case schema.Text:
+		if into.Length > 0 {
+			return fitLength(into.Length, into.Base == "character" && source.Base != "bpchar")
+		}
+	case schema.Date:
+		return fitDate
+	case schema.Time, schema.TimeTZ, schema.Timestamp, schema.TimestampTZ, schema.Interval:
+		return chain(keepParts(source.Kind, into.Kind), fitFraction(into.Scale))
+	case schema.Array:
+		if source.Element != nil {
+			return fitElements(fitPostgres(source.Element, into.Element), value.Delimiter(source.Element.Base))
+		}
+	}
+	return nil
+}
+
+func (t Target) adoptInMySQL(c *Column, table *schema.Table, position int, into schema.Type) (err error) {
+	loose := into.Collation != "" && into.Collation != c.source.Collation && into.Collation != t.exactCollation()
+	if c.native && into.Native == c.source.Native && into.Charset == c.source.Charset {
+		c.LooseKey = loose && into.Kind == schema.Text
+		return nil
+	}
+	sameBytes := into.Kind == schema.Text && c.source.Kind == schema.Text && into.Charset == c.source.Charset && into.Charset != "utf8mb4" &&
+		into.Base != "char" && declaredBytes(&c.source, 1) <= declaredBytes(&into, 1)
+	if *c, err = t.plainColumn(table, position, &into); err != nil {
+		return err
+	}
+	c.form = mysqlForm(into.Kind)
+	c.LooseKey = loose && into.Kind == schema.Text || into.Kind != c.source.Kind && c.source.Kind == schema.Text
+	switch {
+	case sameBytes:
+		c.Convert, c.Substitute = nil, ""
+		return nil
+	case isDated(into.Kind) && isDated(c.source.Kind) && c.origin == schema.Postgres:
+		c.boundedDates(c.source.Kind != schema.Date && into.Kind != schema.Date)
+	}
+	fit, err := fitMySQL(&c.source, &into)
+	c.then(fit)
+	return err
+}
+
+func fitMySQL(source, into *schema.Type) (Converter, error) {
+	switch into.Kind {
+	case schema.Int, schema.Decimal:
+		if source.Kind == schema.Int || source.Kind == schema.Bool {
+			return nil, nil
+		}
+		return chain(zeroForSpecial, fitScale(into.Scale)), nil
+	case schema.Year:
+		return chain(fitScale(0), requireYear), nil
+	case schema.Float32, schema.Float64:
+		return fitMySQLFloat(source, into), nil
+	case schema.Bits:
+		if source.Kind == schema.Bits {
+			return chain(exactly(value.AppendPackedBits), bitsAsNumber), nil
+		}
+		return fitScale(0), nil
+	case schema.Text:
+		return fitMySQLText(source, into)
+	case schema.Bytes:
+		return fitBytes(into), nil
+	case schema.Enum, schema.Set:
+		return fitLabels(into), nil
+	case schema.JSON:
+		return exactJSON, nil
+	case schema.Date:
+		return fitDate, nil
+	case schema.Time, schema.Timestamp, schema.TimestampTZ:
+		return chain(keepParts(source.Kind, into.Kind), fitFraction(into.Scale)), nil
+	}
+	return nil, nil
+}
+
+func (c *Column) adoptInSQLite(into affinity) {
+	switch {
+	case c.form == bytesForm || into == noAffinity:
+	case into == textAffinity:
+		// SQLite would print a REAL with 15 digits.
+		c.form = textForm
+	case into == numericAffinity && c.Type == "INTEGER":
+	default:
+		c.then(fitAffinity(into, c.source.Kind))
+		c.LooseKey = !isNumber(c.source.Kind)
+	}
+}

@@ -1,0 +1,146 @@
+package typemap
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"rowrelay/schema"
+)
+
+var (
+	errNotNumber  = errors.New("the column holds numbers, and the value isn't one")
+	errOutOfRange = errors.New("the value is out of the column's range")
+)
+
+// parseNumber reads a decimal number exactly. Its exponent is at most a double's, which bounds the work.
+func parseNumber(raw []byte) (*big.Rat, bool) {
+	text := strings.ToLower(string(raw))
+	if _, exponent, _ := strings.Cut(text, "e"); !isNumeral([]byte(text)) || len(exponent) > len("-324") {
+		return nil, false
+	}
+	return new(big.Rat).SetString(text)
+}
+
+func sameNumber(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	x, xOK := parseNumber(a)
+	y, yOK := parseNumber(b)
+	return xOK && yOK && x.Cmp(y) == 0
+}
+
+// fractionDigits counts those of a plain decimal, and is -1 for any other text.
+func fractionDigits(raw []byte) int {
+	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(raw, []byte("-")), []byte("."))
+	notDigit := func(r rune) bool { return r < '0' || r > '9' }
+	if len(whole) == 0 || bytes.ContainsFunc(whole, notDigit) || bytes.ContainsFunc(fraction, notDigit) {
+		return -1
+	}
+	return len(fraction)
+}
+
+// fitScale rounds as both servers do, halves away from zero. NaN and the infinities pass.
+func fitScale(scale int) Converter {
+	unit := new(big.Rat).SetInt(new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(-scale, 0))), nil))
+	return func(dst, raw []byte) ([]byte, Outcome, error) {
+		if digits := fractionDigits(raw); digits >= 0 && digits <= scale || isSpecial(raw) {
+			return append(dst, raw...), 0, nil
+		}
+		n, ok := parseNumber(raw)
+		if !ok {
+			return dst, 0, errNotNumber
+		}
+		start := len(dst)
+		dst = append(dst, n.Quo(n, unit).FloatString(max(scale, 0))...)
+		dst = append(dst, strings.Repeat("0", max(-scale, 0))...)
+		return dst, substitutedUnless(sameNumber(raw, dst[start:])), nil
+	}
+}
+
+func floatBits(kind schema.Kind) int {
+	if kind == schema.Float32 {
+		return 32
+	}
+	return 64
+}
+
+// fitFloat takes a float for exact if it prints as the same number, as 0.1 does.
+func fitFloat(source, into *schema.Type) Converter {
+	if source.Kind == into.Kind {
+		return nil
+	}
+	bits := floatBits(into.Kind)
+	return func(dst, raw []byte) ([]byte, Outcome, error) {
+		if isSpecial(raw) {
+			return append(dst, raw...), 0, nil
+		}
+		f, err := strconv.ParseFloat(string(raw), bits)
+		if errors.Is(err, strconv.ErrRange) {
+			return dst, 0, errOutOfRange
+		} else if err != nil {
+			return dst, 0, errNotNumber
+		}
+		start := len(dst)
+		dst = strconv.AppendFloat(dst, f, 'g', -1, bits)
+		return dst, substitutedUnless(sameNumber(raw, dst[start:])), nil
+	}
+}
+
+func fitMySQLFloat(source, into *schema.Type) Converter {
+	fit := fitFloat(source, into)
+	if into.Precision > 0 {
+		fit = chain(fitScale(into.Scale), fitFloat(&schema.Type{}, into))
+	}
+	if into.Kind == schema.Float32 {
+		return chain(fit, finite(math.MaxFloat32, widenFloat))
+	}
+	return chain(fit, finite(math.MaxFloat64, copyValue))
+}
+
+func fitBool(dst, raw []byte) ([]byte, Outcome, error) {
+	if len(raw) == 1 && (raw[0] == '0' || raw[0] == '1') {
+		return append(dst, raw...), 0, nil
+	}
+	n, ok := parseNumber(raw)
+	switch {
+	case !ok:
+		return append(dst, raw...), 0, nil // the server reads words such as "yes", and refuses others
+	case n.Sign() == 0:
+		return append(dst, '0'), 0, nil
+	}
+	return append(dst, '1'), substitutedUnless(n.Cmp(big.NewRat(1, 1)) == 0), nil
+}
+
+// requireYear refuses what MySQL would read as a two-digit year.
+func requireYear(dst, raw []byte) ([]byte, Outcome, error) {
+	if len(raw) != 4 && string(raw) != "0" {
+		return dst, 0, errOutOfRange
+	}
+	return append(dst, raw...), 0, nil
+}
+
+// fitAffinity marks what SQLite alters when it turns a value into an INTEGER or a REAL.
+func fitAffinity(into affinity, source schema.Kind) Converter {
+	return func(dst, raw []byte) ([]byte, Outcome, error) {
+		dst = append(dst, raw...)
+		text := bytes.TrimSpace(raw)
+		f, err := strconv.ParseFloat(string(text), 64)
+		if err != nil && !errors.Is(err, strconv.ErrRange) || bytes.ContainsAny(text, "xXnN_") {
+			return dst, 0, nil // it stays text, or is an infinity already
+		}
+		var buffer [32]byte
+		stored := strconv.AppendFloat(buffer[:0], f, 'g', -1, 64)
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && (into == numericAffinity || max(n, -n) < 1<<53 && n != math.MinInt64) {
+			stored = strconv.AppendInt(buffer[:0], n, 10)
+		}
+		if isNumber(source) || source == schema.Bool {
+			return dst, substitutedUnless(sameNumber(raw, stored) && (f != 0 || !math.Signbit(f))), nil
+		}
+		return dst, substitutedUnless(into == numericAffinity && bytes.Equal(raw, stored)), nil
+	}
+}
