@@ -1,0 +1,124 @@
+// Package config is what users write: a node's file, and its pipelines.
+package config
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+
+	"rowrelay/applier"
+	"rowrelay/replicator"
+)
+
+// DefaultListen is where the API listens, and where commands look for it.
+const DefaultListen = "127.0.0.1:8083"
+
+// Node is a configuration file.
+type Node struct {
+	DataDir string `yaml:"data_dir"`
+	Listen  string `yaml:"listen"`
+	Token   string `yaml:"token"`
+	// LogLimit is shared evenly among the pipelines. 0 means half of the free disk.
+	LogLimit  Size       `yaml:"log_limit"`
+	Cluster   Cluster    `yaml:"cluster"`
+	Pipelines []Pipeline `yaml:"pipelines"`
+}
+
+// Cluster has no peers on a single node.
+type Cluster struct {
+	Node   string            `yaml:"node"`
+	Listen string            `yaml:"listen"`
+	Peers  map[string]string `yaml:"peers"`
+	Secret string            `yaml:"secret"`
+}
+
+// Pipeline is stored as JSON in the replicated state, with its ${…} references unresolved.
+type Pipeline struct {
+	Name    string   `yaml:"name" json:"name"`
+	Source  Source   `yaml:"source" json:"source"`
+	Targets []Target `yaml:"targets" json:"targets"`
+}
+
+// Source is a pipeline's source.
+type Source struct {
+	URL             string   `yaml:"url" json:"url"`
+	Tables          []string `yaml:"tables" json:"tables,omitempty"`
+	ExcludeTables   []string `yaml:"exclude_tables" json:"exclude_tables,omitempty"`
+	ExcludeColumns  []string `yaml:"exclude_columns" json:"exclude_columns,omitempty"`
+	Slot            string   `yaml:"slot" json:"slot,omitempty"`
+	Publication     string   `yaml:"publication" json:"publication,omitempty"`
+	ReplicaIdentity string   `yaml:"replica_identity" json:"replica_identity,omitempty"`
+}
+
+// Filter returns what the source mirrors.
+func (s Source) Filter() replicator.Filter {
+	return replicator.Filter{Tables: s.Tables, ExcludeTables: s.ExcludeTables, ExcludeColumns: s.ExcludeColumns}
+}
+
+// Target is one of a pipeline's targets.
+type Target struct {
+	Name          string            `yaml:"name" json:"name"`
+	URL           string            `yaml:"url" json:"url"`
+	TargetSchema  string            `yaml:"target_schema" json:"target_schema,omitempty"`
+	RenameSchemas map[string]string `yaml:"rename_schemas" json:"rename_schemas,omitempty"`
+	RenameTables  map[string]string `yaml:"rename_tables" json:"rename_tables,omitempty"`
+
+	Database `yaml:",inline"`
+	Endpoint `yaml:",inline"`
+}
+
+// Database has the settings of database targets alone.
+type Database struct {
+	Existing applier.Existing `yaml:"existing" json:"existing,omitempty"`
+	Strict   bool             `yaml:"strict" json:"strict,omitempty"`
+}
+
+// Endpoint has the settings of HTTP targets alone.
+type Endpoint struct {
+	Headers     map[string]string `yaml:"headers" json:"headers,omitempty"`
+	Username    string            `yaml:"username" json:"username,omitempty"`
+	Password    string            `yaml:"password" json:"password,omitempty"`
+	BearerToken string            `yaml:"bearer_token" json:"bearer_token,omitempty"`
+	CAFile      string            `yaml:"ca_file" json:"ca_file,omitempty"`
+	Timeout     time.Duration     `yaml:"timeout" json:"timeout,omitempty"`
+	OmitSchema  bool              `yaml:"omit_schema" json:"omit_schema,omitempty"`
+	BatchSize   int               `yaml:"batch_size" json:"batch_size,omitempty"`
+}
+
+// Names returns what the target calls the source's tables.
+func (t Target) Names() applier.Names {
+	return applier.Names{Default: t.TargetSchema, Namespaces: t.RenameSchemas, Tables: t.RenameTables}
+}
+
+// Size is a number of bytes, written like "20GiB". It is also a flag.
+type Size int64
+
+// Set parses a size.
+func (s *Size) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || int64(bytes) < 1<<20 {
+		return fmt.Errorf(`%q is no size of 1 MiB or more; write it like "500MiB" or "20GiB"`, text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+func (s *Size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*s))
+}
+
+// Type names the flag's value in help.
+func (*Size) Type() string { return "size" }
+
+// UnmarshalYAML parses a size.
+func (s *Size) UnmarshalYAML(node *yaml.Node) error {
+	if err := s.Set(node.Value); err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads and checks a configuration file. Relative paths in it start at
+// the file's folder. References stay unresolved: see [Node.Resolve].
+func Load(path string) (Node, error) {
+	node, err := load(path)
+	if err != nil {
+		return Node{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return node, nil
+}
+
+func load(path string) (node Node, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return node, fmt.Errorf("%w; give --config the path of a YAML file", errors.Unwrap(err))
+	}
+	defer file.Close()
+	decoder := yaml.NewDecoder(file)
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&node); err != nil {
+		return node, explainYAML(err)
+	}
+	var second yaml.Node
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
+		return node, errors.New(`a second document follows a "---" line; put all settings in one`)
+	}
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return node, err
+	}
+	node.DataDir = rooted(node.DataDir, folder)
+	for i := range node.Pipelines {
+		node.Pipelines[i].Tidy(folder)
+	}
+	return node, Validate(node.Pipelines, len(node.Cluster.Peers) > 0)
+}
+
+// rooted makes a path absolute, unless it is empty or starts with a reference.
+func rooted(path, folder string) string {
+	if path = strings.TrimSpace(path); path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "${") {
+		return path
+	}
+	return filepath.Join(folder, path)
+}
+
+var (
+	unknownKey = regexp.MustCompile(`^(line \d+): field (.*) not found in type config\.(\w+)$`)
+	wrongShape = regexp.MustCompile(`(?s)^(line \d+): cannot unmarshal .* into (\S+)$`)
+
+	sections = map[string]reflect.Type{
+		"Node": reflect.TypeFor[Node](), "Cluster": reflect.TypeFor[Cluster](), "Pipeline": reflect.TypeFor[Pipeline](),
+		"Source": reflect.TypeFor[Source](), "Target": reflect.TypeFor[Target](),
+	}
+)
+
+// explainYAML puts the parser's first complaint in the user's terms, without the value, which may be a password.
+func explainYAML(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New(`the file is empty; it needs at least "data_dir" or "pipelines"`)
+	}
+	complaints, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
+		if syntax, found := strings.CutPrefix(err.Error(), "yaml: "); found {
+			return fmt.Errorf(`%s; indent with spaces, and quote a value that has any of * { } [ ] , # or ": "`, syntax)
+		}
+		return err
+	}
+	complaint := complaints.Errors[0]
+	if m := unknownKey.FindStringSubmatch(complaint); m != nil {
+		return fmt.Errorf("%s: unknown key %q; the keys here are %s", m[1], m[2], strings.Join(keysOf(sections[m[3]]), ", "))
+	}
+	if m := wrongShape.FindStringSubmatch(complaint); m != nil {
+		return fmt.Errorf("%s: the value must be %s", m[1], shapeOf(m[2]))
+	}
+	return errors.New(complaint)
+}
+
+func keysOf(section reflect.Type) (keys []string) {
+	for _, field := range reflect.VisibleFields(section) {
+		if !field.Anonymous {
+			keys = append(keys, field.Tag.Get("yaml"))
+		}
+	}
+	return keys
+}
+
+func shapeOf(goType string) string {
+	if strings.HasPrefix(goType, "[]") {
+		return "a list, like [a, b]"
+	}
+	shapes := map[string]string{
+		"bool": "true or false", "int": "a whole number", "time.Duration": `a duration, like "30s"`,
+		"string": "text", "applier.Existing": "text",
+	}
+	return cmp.Or(shapes[goType], "a mapping, like {key: value}")
+}

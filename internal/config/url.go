@@ -1,0 +1,81 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Kind is what a URL leads to.
+type Kind string
+
+// The kinds of URL. The empty one is any other.
+const (
+	Postgres Kind = "postgres"
+	MySQL    Kind = "mysql"
+	SQLite   Kind = "sqlite"
+	HTTP     Kind = "http"
+)
+
+var kinds = map[string]Kind{
+	"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL,
+	"sqlite": SQLite, "http": HTTP, "https": HTTP,
+}
+
+// KindOf returns a URL's kind, by its scheme.
+func KindOf(url string) Kind {
+	scheme, _, found := strings.Cut(url, ":")
+	if !found {
+		return ""
+	}
+	return kinds[scheme]
+}
+
+// Redacted returns a URL without its user, password and query. It is safe for one that doesn't parse.
+func Redacted(url string) string {
+	if KindOf(url) == SQLite {
+		return url
+	}
+	scheme, rest, found := strings.Cut(url, "://")
+	if !found || !schemeName.MatchString(scheme) {
+		return "(not a URL)"
+	}
+	// Either the password has a "?" or the query has an "@": neither side is safe to show.
+	at, query := strings.LastIndexByte(rest, '@'), strings.IndexAny(rest+"?", "?#")
+	if at > query {
+		return scheme + "://…"
+	}
+	return scheme + "://" + rest[at+1:query]
+}
+
+var (
+	schemeName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]{0,20}$`)
+	notInName  = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+)
+
+// NameFor returns a pipeline's default name: that of the source's database.
+func NameFor(sourceURL string) string {
+	_, address, _ := strings.Cut(Redacted(sourceURL), "://")
+	_, database, _ := strings.Cut(address, "/")
+	name := strings.Trim(notInName.ReplaceAllString(database, "_"), "_-")
+	if name == "" {
+		return "mirror"
+	}
+	return name[:min(len(name), maxNameLength)]
+}
+
+// CheckSourceURL refuses a URL that leads to no source.
+func CheckSourceURL(url string) error {
+	if kind := KindOf(url); kind != Postgres && kind != MySQL {
+		return fmt.Errorf("%s is no source; write postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE", Redacted(url))
+	}
+	return nil
+}
+
+// CheckTargetURL refuses a URL that leads to no target.
+func CheckTargetURL(url string) error {
+	if KindOf(url) == "" {
+		return fmt.Errorf("%s is no target; write a URL that starts with postgres://, mysql://, http:// or https://, or sqlite:PATH", Redacted(url))
+	}
+	return nil
+}

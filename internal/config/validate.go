@@ -1,0 +1,165 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rowrelay/applier"
+)
+
+// maxNameLength leaves room for a prefix and a suffix in PostgreSQL's 63 bytes.
+const maxNameLength = 40
+
+var validName = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,%d}$`, maxNameLength-1))
+
+// CheckName refuses what can't name a pipeline or a target.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf(`%q is no name; use 1 to %d letters, digits, "_" and "-"`, name, maxNameLength)
+	}
+	return nil
+}
+
+// Tidy trims stray spaces, makes paths absolute from a folder, and names what has no name.
+func (p *Pipeline) Tidy(folder string) {
+	p.Source.URL = strings.TrimSpace(p.Source.URL)
+	p.Name = cmp.Or(strings.TrimSpace(p.Name), NameFor(p.Source.URL))
+	for i := range p.Targets {
+		t := &p.Targets[i]
+		t.Name, t.URL, t.CAFile = strings.TrimSpace(t.Name), strings.TrimSpace(t.URL), rooted(t.CAFile, folder)
+		if path, isFile := strings.CutPrefix(t.URL, "sqlite:"); isFile {
+			t.URL = "sqlite:" + rooted(strings.TrimPrefix(path, "//"), folder)
+		}
+	}
+}
+
+// NameTargets names the targets that have no name. One that was among the
+// earlier targets keeps the name it had, so that it keeps its place in the log
+// however they are ordered. The others are called by their kind.
+func (p *Pipeline) NameTargets(earlier []Target) {
+	p.Targets = slices.Clone(p.Targets)
+	isFree := func(name string) bool {
+		return !slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Name == name })
+	}
+	for _, same := range []func(a, b string) bool{
+		func(a, b string) bool { return a == b },
+		func(a, b string) bool { return Redacted(a) == Redacted(b) },
+		func(a, b string) bool { return KindOf(a) == KindOf(b) },
+	} {
+		for i := range p.Targets {
+			for _, old := range earlier {
+				if t := &p.Targets[i]; t.Name == "" && same(t.URL, old.URL) && isFree(old.Name) {
+					t.Name = old.Name
+				}
+			}
+		}
+	}
+	for i := range p.Targets {
+		kind := cmp.Or(string(KindOf(p.Targets[i].URL)), "target")
+		for name, n := kind, 2; p.Targets[i].Name == ""; name, n = fmt.Sprintf("%s-%d", kind, n), n+1 {
+			if isFree(name) {
+				p.Targets[i].Name = name
+			}
+		}
+	}
+}
+
+// Validate checks all that can be checked without resolving a reference.
+func Validate(pipelines []Pipeline, clustered bool) error {
+	for i, p := range pipelines {
+		if err := CheckName(p.Name); err != nil {
+			return fmt.Errorf("pipeline: %w", err)
+		}
+		if slices.ContainsFunc(pipelines[:i], func(other Pipeline) bool { return strings.EqualFold(other.Name, p.Name) }) {
+			return fmt.Errorf("two pipelines are called %s; give each its own name", p.Name)
+		}
+		if err := p.validate(clustered); err != nil {
+			return fmt.Errorf("pipeline %s: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p Pipeline) validate(clustered bool) error {
+	if err := p.Source.validate(); err != nil {
+		return fmt.Errorf("source: %w", err)
+	}
+	if len(p.Targets) == 0 {
+		return errors.New(`it has no target; list at least one under "targets"`)
+	}
+	p.NameTargets(nil)
+	for i, t := range p.Targets {
+		if err := t.Validate(clustered); err != nil {
+			return fmt.Errorf("target %s: %w", t.Name, err)
+		}
+		for _, other := range p.Targets[:i] {
+			if other.Name == t.Name {
+				return fmt.Errorf("two targets are called %s; give each its own name", t.Name)
+			}
+			if other.URL == t.URL && reflect.DeepEqual(other.Names(), t.Names()) {
+				return fmt.Errorf("targets %s and %s are the same; leave one out", other.Name, t.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// isReference reports whether a URL's kind is unknown until it is resolved.
+func isReference(url string) bool { return strings.HasPrefix(url, "${") }
+
+var errNoURL = errors.New(`it has no URL; give it a "url"`)
+
+func (s Source) validate() error {
+	switch {
+	case s.URL == "":
+		return errNoURL
+	case s.ReplicaIdentity != "" && s.ReplicaIdentity != "full":
+		return fmt.Errorf(`replica_identity is %q; write "full", or leave it out`, s.ReplicaIdentity)
+	case KindOf(s.URL) == MySQL && s.Slot+s.Publication+s.ReplicaIdentity != "":
+		return errors.New("slot, publication and replica_identity are for PostgreSQL; leave them out")
+	case isReference(s.URL):
+		return s.Filter().Validate()
+	}
+	return cmp.Or(CheckSourceURL(s.URL), s.Filter().Validate())
+}
+
+// Validate checks a named target.
+func (t Target) Validate(clustered bool) error {
+	kind := KindOf(t.URL)
+	switch {
+	case t.URL == "":
+		return errNoURL
+	case t.Existing != "" && t.Existing != applier.Replace && t.Existing != applier.Keep:
+		return fmt.Errorf(`existing is %q; write "replace" or "keep"`, t.Existing)
+	case isReference(t.URL):
+		return CheckName(t.Name)
+	case kind == SQLite && clustered:
+		return errors.New("a SQLite target is a file on one machine, which another leader couldn't write; use a PostgreSQL or MySQL target, or a single node")
+	case kind == HTTP && t.Database != Database{}:
+		return errors.New("existing and strict are for databases; leave them out")
+	case kind != HTTP && kind != "" && !reflect.ValueOf(t.Endpoint).IsZero():
+		return fmt.Errorf("%s are for HTTP targets; leave them out", strings.Join(keysOf(reflect.TypeFor[Endpoint]()), ", "))
+	}
+	return cmp.Or(CheckName(t.Name), CheckTargetURL(t.URL))
+}
+
+func (c Cluster) validate() error {
+	switch _, listed := c.Peers[c.Node]; {
+	case len(c.Peers) == 0 && c.Secret+c.Listen != "":
+		return errors.New(`"cluster" has no peers; list every node under "peers", or leave "cluster" out`)
+	case len(c.Peers) == 0:
+		return nil
+	case !listed:
+		return fmt.Errorf("this node is called %q, which isn't among the peers; set cluster.node to one of %s",
+			c.Node, strings.Join(slices.Sorted(maps.Keys(c.Peers)), ", "))
+	case c.Secret == "":
+		return errors.New(`the cluster has no secret; give every node the same cluster.secret, such as the output of "openssl rand -hex 32"`)
+	}
+	return nil
+}
