@@ -1,0 +1,58 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/api"
+	"rowrelay/internal/config"
+)
+
+func applyCommand() *cobra.Command {
+	var (
+		address, path string
+		dryRun        bool
+	)
+	command := &cobra.Command{
+		Use:   "apply --config FILE",
+		Short: "Create or update a file's pipelines in a running node or cluster",
+		Long: `Create or update a file's pipelines in a running node or cluster. Pipelines that the file
+doesn't name stay as they are. A target that a pipeline no longer lists is removed.`,
+		Example: "  rowrelay apply --config rowrelay.yaml --dry-run",
+		Args:    arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if path == "" {
+				return errNoConfig
+			}
+			settings, err := config.Load(path)
+			if err != nil {
+				return err
+			}
+			// The file's other references, such as the cluster's secret, need not resolve here.
+			access, _ := config.Node{Listen: settings.Listen, Token: settings.Token}.Resolve()
+			client := clientAt(cmp.Or(address, access.Listen))
+			client.Token = cmp.Or(client.Token, access.Token)
+			result, err := client.Apply(command.Context(), api.Application{Pipelines: settings.Pipelines, DryRun: dryRun})
+			if err != nil {
+				return err
+			}
+			verbs := map[string]string{"create": "created", "update": "updated", "none": "unchanged"}
+			if dryRun {
+				verbs["create"], verbs["update"] = "would be created", "would be updated"
+			}
+			for _, change := range result.Changes {
+				say(command, strings.TrimSuffix("pipeline "+change.Pipeline+" "+verbs[change.Action]+": "+strings.Join(change.Details, ", "), ": "))
+			}
+			if len(result.Changes) == 0 {
+				say(command, path+" has no pipelines.")
+			}
+			return nil
+		},
+	}
+	configFlag(command, &path)
+	command.Flags().StringVar(&address, "addr", "", "any node's `URL` (default: where the file says to listen, or http://"+config.DefaultListen+")")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would change")
+	return command
+}

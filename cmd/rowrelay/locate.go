@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/api"
+	"rowrelay/internal/config"
+	"rowrelay/internal/node"
+	"rowrelay/internal/pipeline"
+)
+
+// locator finds the node that a command is for.
+type locator struct {
+	address, dataDir, config string
+}
+
+func (l *locator) flags(command *cobra.Command) {
+	command.Flags().StringVar(&l.address, "addr", "", "any node's `URL` (default: your running mirror, or http://"+config.DefaultListen+")")
+	command.Flags().StringVar(&l.dataDir, "data-dir", "", "find the node by its data `folder`")
+	command.Flags().StringVar(&l.config, "config", "", "find the node by its YAML `file`")
+}
+
+func clientAt(address string) api.Client {
+	address = cmp.Or(strings.TrimRight(strings.TrimSpace(address), "/"), config.DefaultListen)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	return api.Client{Address: address, Token: os.Getenv("ROWRELAY_TOKEN")}
+}
+
+// place is a node to call, and its folder if the node is stopped.
+type place struct {
+	client  api.Client
+	stopped node.Folder
+}
+
+// find returns where a pipeline is, or any node if the name is empty.
+func (l *locator) find(ctx context.Context, name string) (place, error) {
+	switch {
+	case l.config != "":
+		settings, err := loadNode(l.config)
+		if err != nil {
+			return place{}, err
+		}
+		found, err := placeOf(node.Folder(settings.DataDir))
+		found.client.Token = settings.Token
+		return found, err
+	case l.dataDir != "":
+		return placeOf(node.Folder(l.dataDir))
+	case l.address != "" || name == "":
+		return place{client: clientAt(l.address)}, nil
+	}
+	mirrors := node.Mirrors()
+	maps.DeleteFunc(mirrors, func(_ node.Folder, sign node.Sign) bool { return sign.Mirror != name })
+	folders := slices.Sorted(maps.Keys(mirrors))
+	if running := slices.DeleteFunc(slices.Clone(folders), func(f node.Folder) bool { return !f.InUse() }); len(running) > 0 {
+		folders = running
+	} else if len(folders) == 0 || hasPipeline(ctx, clientAt(""), name) {
+		return place{client: clientAt("")}, nil
+	}
+	if len(folders) > 1 {
+		return place{}, fmt.Errorf("%d mirrors are called %s; choose one with --data-dir: %v", len(folders), name, folders)
+	}
+	return placeOf(folders[0])
+}
+
+func hasPipeline(ctx context.Context, client api.Client, name string) bool {
+	status, _ := askStatus(ctx, client)
+	return slices.ContainsFunc(status.Pipelines, func(p pipeline.Status) bool { return p.Name == name })
+}
+
+func placeOf(folder node.Folder) (place, error) {
+	sign, err := folder.Sign()
+	if folder.InUse() {
+		return place{client: clientAt(sign.Address)}, err
+	}
+	return place{stopped: folder}, err
+}
+
+// running returns a client for a node that must be running.
+func (l *locator) running(ctx context.Context, name string) (api.Client, error) {
+	found, err := l.find(ctx, name)
+	if err == nil && found.stopped != "" {
+		err = fmt.Errorf("no node is running in %s; start it first", found.stopped)
+	}
+	return found.client, err
+}
+
+// call runs a command on the pipeline's node. If that is stopped, it opens its folder for the purpose.
+func (l *locator) call(ctx context.Context, name string, command func(api.Client) error) (err error) {
+	found, err := l.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	if found.stopped == "" {
+		if err = command(found.client); errors.Is(err, api.ErrUnreachable) {
+			err = fmt.Errorf("%w, or name a stopped node's folder with --data-dir or --config", err)
+		}
+		return err
+	}
+	sign, _ := found.stopped.Sign()
+	if sign.Clustered {
+		return fmt.Errorf("%s belongs to a cluster, which must agree on every change; start it, and give any node's address with --addr", found.stopped)
+	}
+	settings, err := config.Node{DataDir: string(found.stopped), Listen: "127.0.0.1:0"}.Resolve()
+	if err != nil {
+		return err
+	}
+	idle, err := node.Start(node.Options{Settings: settings, Pipelines: pipeline.Options{Logger: slog.New(slog.DiscardHandler), Idle: true}})
+	if err != nil {
+		return err
+	}
+	err = command(idle.Client)
+	left, _, statusErr := idle.Supervisor.Status("")
+	if err = errors.Join(err, statusErr, idle.Close()); err == nil && sign.Mirror != "" && len(left) == 0 {
+		return found.stopped.Erase()
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+// Rowrelay keeps copies of MySQL and PostgreSQL tables in other databases, and
+// sends their changes to HTTP endpoints.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/terminal"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second Ctrl-C ends the process at once, which loses nothing either.
+	context.AfterFunc(ctx, stop)
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "rowrelay: "+terminal.Printable(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "rowrelay",
+		Short:         "Mirror MySQL and PostgreSQL tables into other databases and HTTP endpoints",
+		Example:       "  rowrelay mirror mysql://cdc@db1/shop postgres://app@db2/shop\n  rowrelay status",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf(`%w; see "%s --help"`, err, command.CommandPath())
+	})
+	root.AddCommand(
+		mirrorCommand(), runCommand(), statusCommand(), waitCommand(), pauseCommand(), resumeCommand(),
+		resyncCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
+	)
+	return root
+}
+
+// arguments refuses a wrong number of arguments by showing the right ones. A most of -1 means any.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, given []string) error {
+		if len(given) < least || (most >= 0 && len(given) > most) {
+			return fmt.Errorf(`write "%s"; see "%s --help"`, command.UseLine(), command.CommandPath())
+		}
+		return nil
+	}
+}
+
+// say prints one line of a command's result.
+func say(command *cobra.Command, line string) {
+	fmt.Fprintln(command.OutOrStdout(), terminal.Printable(line))
+}

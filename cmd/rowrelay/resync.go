@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/api"
+	"rowrelay/internal/pipeline"
+)
+
+func resyncCommand() *cobra.Command {
+	var (
+		where   locator
+		request pipeline.Resync
+	)
+	command := &cobra.Command{
+		Use:   "resync PIPELINE",
+		Short: "Copy tables again",
+		Long: `Copy tables again. Readers of a database target see the old rows until the new ones are complete.
+
+Without --table and --target it is also the way on from a lost slot or a purged binlog.
+If the node is stopped, the copy starts when it next runs.`,
+		Example: "  rowrelay resync shop\n  rowrelay resync shop --table 'order*' --target reporting",
+		Args:    arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return where.call(command.Context(), args[0], func(client api.Client) error {
+				result, err := client.Resync(command.Context(), args[0], request)
+				if err == nil {
+					say(command, "Pipeline "+args[0]+" will copy "+count(len(result.Tables), "table")+" again.")
+				}
+				return err
+			})
+		},
+	}
+	where.flags(command)
+	command.Flags().StringArrayVar(&request.Tables, "table", nil, "copy only tables that match this `pattern` (repeatable)")
+	command.Flags().StringVar(&request.Target, "target", "", "copy only to the target of this `name`")
+	return command
+}

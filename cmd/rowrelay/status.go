@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/api"
+	"rowrelay/internal/node"
+	"rowrelay/internal/pipeline"
+)
+
+const shownSuspensions = 10
+
+func statusCommand() *cobra.Command {
+	var (
+		where  locator
+		asJSON bool
+	)
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show nodes, pipelines, targets, lag and warnings",
+		Args:  arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			status, err := gatherStatus(command.Context(), where)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				encoder := json.NewEncoder(command.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(status)
+			}
+			for _, line := range statusLines(status) {
+				say(command, line)
+			}
+			return nil
+		},
+	}
+	where.flags(command)
+	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return command
+}
+
+func askStatus(ctx context.Context, client api.Client) (api.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return client.Status(ctx)
+}
+
+// gatherStatus asks the named node. If none is named, it adds the pipelines of this user's mirrors on other ports.
+func gatherStatus(ctx context.Context, where locator) (api.Status, error) {
+	client, err := where.running(ctx, "")
+	if err != nil {
+		return api.Status{}, err
+	}
+	status, err := askStatus(ctx, client)
+	if where != (locator{}) {
+		return status, err
+	}
+	mirrors := node.Mirrors()
+	for _, folder := range slices.Sorted(maps.Keys(mirrors)) {
+		if mirrors[folder].Address == client.Address || !folder.InUse() {
+			continue
+		}
+		switch other, otherErr := askStatus(ctx, clientAt(mirrors[folder].Address)); {
+		case otherErr != nil:
+			status.Warnings = append(status.Warnings, fmt.Sprintf("the mirror in %s: %v", folder, otherErr))
+		case err != nil:
+			other.Warnings = append(other.Warnings, status.Warnings...)
+			status, err = other, nil
+		default:
+			status.Pipelines = append(status.Pipelines, other.Pipelines...)
+		}
+	}
+	return status, err
+}
+
+func statusLines(status api.Status) (lines []string) {
+	if len(status.Nodes) > 1 || status.Error != "" {
+		lines = append(lines, fmt.Sprintf("node %s, leader %s", status.Node, cmp.Or(status.Leader, "none")))
+		for _, member := range status.Nodes {
+			line := fmt.Sprintf("  %s: %s (%s)", member.Name, member.Role, member.Address)
+			if !member.Reachable {
+				line += ", unreachable: " + member.Error
+			}
+			lines = append(lines, line)
+		}
+	}
+	lines = append(lines, troubleLines("", status.Error, status.Warnings)...)
+	if len(status.Pipelines) == 0 {
+		lines = append(lines, "no pipelines")
+	}
+	for _, p := range status.Pipelines {
+		lines = append(lines, pipelineLines(p)...)
+	}
+	return lines
+}
+
+func pipelineLines(p pipeline.Status) []string {
+	lines := []string{fmt.Sprintf("pipeline %s: %s, %s (%s)", p.Name, p.State, count(p.Tables, "table"), p.Source)}
+	lines = append(lines, troubleLines("  ", p.Error, p.Warnings)...)
+	if p.LogLimit > 0 {
+		lines = append(lines, fmt.Sprintf("  log: at record %s, %s of %s", humanize.Comma(int64(p.Position)), humanize.IBytes(uint64(p.LogBytes)), humanize.IBytes(uint64(p.LogLimit))))
+	}
+	lines = append(lines, copyLines(p.Copies)...)
+	for _, target := range p.Targets {
+		lines = append(lines, "  "+targetLine(target))
+		lines = append(lines, troubleLines("    ", target.Error, target.Warnings)...)
+		for _, s := range target.Suspended[:min(len(target.Suspended), shownSuspensions)] {
+			lines = append(lines, fmt.Sprintf("    not exact: %s is %s", s.Table, s.Reason))
+		}
+		if more := len(target.Suspended) - shownSuspensions; more > 0 {
+			lines = append(lines, fmt.Sprintf("    not exact: %d more, which --json lists", more))
+		}
+	}
+	return lines
+}
+
+func troubleLines(indent, err string, warnings []string) (lines []string) {
+	if err != "" {
+		lines = append(lines, indent+"error: "+err)
+	}
+	for _, warning := range warnings {
+		lines = append(lines, indent+"warning: "+warning)
+	}
+	return lines
+}
+
+// obstacles sums up in one line why a pipeline may not be getting further.
+func obstacles(status api.Status, name string) string {
+	var found []string
+	for _, p := range status.Pipelines {
+		if p.Name != name {
+			continue
+		}
+		found = append(found, "the pipeline is "+string(p.State)+strings.TrimSuffix(": "+p.Error, ": "))
+		for _, target := range p.Targets {
+			found = append(found, targetLine(target)+strings.TrimSuffix(": "+target.Error, ": "))
+		}
+	}
+	return strings.Join(found, "; ")
+}

@@ -1,0 +1,55 @@
+// Package api is a node's HTTP interface, and the client that commands use.
+package api
+
+import (
+	"rowrelay/cluster"
+	"rowrelay/internal/config"
+	"rowrelay/internal/pipeline"
+)
+
+const prefix = "/api/v1"
+
+// Status is the whole state of a cluster, as one node reports it.
+type Status struct {
+	Node string `json:"node"`
+	// Leader is empty while there is none.
+	Leader string `json:"leader"`
+	// Error is what is wrong with the cluster itself.
+	Error     string            `json:"error"`
+	Warnings  []string          `json:"warnings"`
+	Nodes     []cluster.Member  `json:"nodes"`
+	Pipelines []pipeline.Status `json:"pipelines"`
+}
+
+// Application asks for pipelines to be created or updated.
+type Application struct {
+	Pipelines []config.Pipeline `json:"pipelines"`
+	DryRun    bool              `json:"dry_run,omitempty"`
+}
+
+// Peer names a node in a change of membership.
+type Peer struct {
+	Name    string `json:"name"`
+	Address string `json:"address,omitempty"`
+}
+
+// Result is what a command did.
+type Result struct {
+	Changes []pipeline.Change `json:"changes,omitempty"`
+	Tables  []string          `json:"tables,omitempty"`
+	Notes   []string          `json:"notes,omitempty"`
+}
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+// request is what a command may carry.
+type request interface {
+	struct{} | Application | Peer | pipeline.Resync | pipeline.Removal
+}
+
+// reply is what a node may answer.
+type reply interface {
+	Status | Result | failure
+}

@@ -1,0 +1,120 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/adrg/xdg"
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// Folder is the path of a data folder. It holds the store, which only its owner
+// can read, a lock, and a sign that tells local commands where the node listens.
+type Folder string
+
+// Sign is what a folder says of the node that last ran in it.
+type Sign struct {
+	// Address is the URL of the node's API.
+	Address string `json:"address"`
+	// Mirror is the name of the pipeline, if the node is a mirror.
+	Mirror    string `json:"mirror,omitempty"`
+	Clustered bool   `json:"clustered,omitempty"`
+}
+
+// DefaultFolder returns a mirror's folder in the user's state folder.
+func DefaultFolder(pipeline string) Folder {
+	return Folder(filepath.Join(xdg.StateHome, "rowrelay", pipeline))
+}
+
+func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f Folder) store() string { return f.path("store") }
+
+func (f Folder) lock() (*flock.Flock, error) {
+	if err := os.MkdirAll(f.store(), 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w; name one that this user may write", err)
+	}
+	// A folder that has other things in it is not rowrelay's to close.
+	if entries, err := os.ReadDir(string(f)); err == nil && len(entries) == 1 {
+		_ = os.Chmod(string(f), 0o700) // a mounted volume may be another's, and the store is closed anyway
+	}
+	// A node that was just killed, or a command that is looking, lets go within moments.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	lock := flock.New(f.path("lock"))
+	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("the data folder %s is in use by another rowrelay; stop that one, or give this one its own --name and data folder", f)
+	case err != nil:
+		return nil, fmt.Errorf("lock the data folder: %w; name one that this user may write", err)
+	}
+	return lock, nil
+}
+
+// InUse reports whether a node is running in the folder.
+func (f Folder) InUse() bool {
+	lock := flock.New(f.path("lock"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+// Sign reads the folder's sign.
+func (f Folder) Sign() (sign Sign, err error) {
+	encoded, err := os.ReadFile(f.path("node.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return sign, fmt.Errorf("%s is no data folder of rowrelay's; check the path", f)
+	}
+	if err == nil {
+		err = json.Unmarshal(encoded, &sign)
+	}
+	return sign, err
+}
+
+func (f Folder) putUp(sign Sign) error {
+	encoded, _ := json.Marshal(sign)
+	return renameio.WriteFile(f.path("node.json"), encoded, 0o600)
+}
+
+// Erase deletes the folder of a stopped node, or only rowrelay's part if it holds more.
+func (f Folder) Erase() error {
+	err := errors.Join(os.RemoveAll(f.store()), os.RemoveAll(f.path("node.json")), os.RemoveAll(f.path("lock")))
+	_ = os.Remove(string(f))
+	return err
+}
+
+// mirrorLinks has a link to each mirror's folder. No pipeline's name starts with a dot.
+func mirrorLinks() string { return string(DefaultFolder(".mirrors")) }
+
+// Advertise lets this user's commands find the folder, wherever it is.
+func (f Folder) Advertise() error {
+	if err := os.MkdirAll(mirrorLinks(), 0o700); err != nil {
+		return err
+	}
+	return renameio.Symlink(string(f), filepath.Join(mirrorLinks(), fmt.Sprintf("%.8x", sha256.Sum256([]byte(f)))))
+}
+
+// Mirrors returns the advertised folders with their signs, and forgets those that are gone.
+func Mirrors() map[Folder]Sign {
+	mirrors := map[Folder]Sign{}
+	links, _ := os.ReadDir(mirrorLinks())
+	for _, entry := range links {
+		link := filepath.Join(mirrorLinks(), entry.Name())
+		target, _ := os.Readlink(link)
+		if sign, err := Folder(target).Sign(); err == nil {
+			mirrors[Folder(target)] = sign
+		} else if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
+			_ = os.Remove(link)
+		}
+	}
+	return mirrors
+}

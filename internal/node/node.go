@@ -1,0 +1,185 @@
+// Package node puts one running rowrelay together: its data folder, its place
+// in a cluster, its pipelines and its API.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"rowrelay/cluster"
+	"rowrelay/internal/api"
+	"rowrelay/internal/config"
+	"rowrelay/internal/pipeline"
+)
+
+// Options say how to run a node.
+type Options struct {
+	// Settings have been resolved. Without a Listen the node takes the default port, or else a free one.
+	Settings config.Node
+	// Mirror names the one pipeline of a mirror.
+	Mirror string
+	// Pipelines gets its Pipelines, Clustered and LogLimit from Settings.
+	Pipelines pipeline.Options
+}
+
+// Node is a running rowrelay.
+type Node struct {
+	Supervisor *pipeline.Supervisor
+	// Client calls this node's API.
+	Client api.Client
+
+	lock     *flock.Flock
+	listener net.Listener
+	cluster  *cluster.Node
+	server   *http.Server
+	stop     context.CancelFunc
+	leading  sync.WaitGroup
+}
+
+// Start starts a node. Its pipelines run once it leads.
+func Start(options Options) (_ *Node, err error) {
+	settings, folder := options.Settings, Folder(options.Settings.DataDir)
+	n := &Node{stop: func() {}}
+	if n.lock, err = folder.lock(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = n.Close()
+		}
+	}()
+	if n.listener, err = listen(settings.Listen, settings.Token); err != nil {
+		return nil, err
+	}
+	n.Client = api.Client{Address: localURL(n.listener), Token: settings.Token}
+
+	// Peers may call as soon as the cluster is open, but the handler needs the open cluster.
+	var server api.Server
+	opened := make(chan struct{})
+	leader := server.Leader()
+	membership := clusterConfig(settings, options.Pipelines.Logger)
+	membership.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-opened
+		leader.ServeHTTP(w, r)
+	})
+	if n.cluster, err = cluster.Open(membership); err != nil {
+		return nil, err
+	}
+	supervising := options.Pipelines
+	supervising.Pipelines, supervising.LogLimit = settings.Pipelines, int64(settings.LogLimit)
+	supervising.Clustered = len(settings.Cluster.Peers) > 0
+	n.Supervisor = pipeline.NewSupervisor(n.cluster, supervising)
+	server.Node, server.Supervisor = n.cluster, n.Supervisor
+	close(opened)
+
+	if err := n.checkMirror(options.Mirror, folder); err != nil {
+		return nil, err
+	}
+	if !supervising.Idle {
+		if err := folder.putUp(Sign{Address: n.Client.Address, Mirror: options.Mirror, Clustered: supervising.Clustered}); err != nil {
+			return nil, err
+		}
+	}
+	n.server = &http.Server{Handler: api.Guard(settings.Token, server.Public()), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
+	var ctx context.Context
+	ctx, n.stop = context.WithCancel(context.Background())
+	n.leading.Go(func() { n.cluster.Lead(ctx, n.Supervisor.Lead) })
+	return n, nil
+}
+
+func clusterConfig(settings config.Node, logger *slog.Logger) cluster.Config {
+	c := settings.Cluster
+	return cluster.Config{Dir: Folder(settings.DataDir).store(), Name: c.Node, Peers: c.Peers, Listen: c.Listen, Secret: c.Secret, Logger: logger}
+}
+
+// checkMirror keeps a mirror from running another's pipelines.
+func (n *Node) checkMirror(name string, folder Folder) error {
+	stored, _, err := n.Supervisor.Status("")
+	for _, other := range stored {
+		if name != "" && other.Name != name {
+			return fmt.Errorf("the data folder %s was made for pipeline %s, from the source %s; give this mirror its own --data-dir, or resume that one with --name %[2]s",
+				folder, other.Name, other.Source)
+		}
+	}
+	return err
+}
+
+func listen(address, token string) (net.Listener, error) {
+	if address == "" {
+		if listener, err := net.Listen("tcp", config.DefaultListen); err == nil {
+			return listener, nil
+		}
+		address = "127.0.0.1:0"
+	}
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("%q is no address to listen on; write it like %s", address, config.DefaultListen)
+	}
+	if !api.IsLoopback(host) && token == "" {
+		return nil, fmt.Errorf("anyone who can reach %s could control this node; listen on 127.0.0.1, or set a token in ROWRELAY_TOKEN", address)
+	}
+	listener, err := net.Listen("tcp", address)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf(`the port of %s is already in use; stop what has it, or choose another with --listen or "listen"`, address)
+	case err != nil:
+		return nil, fmt.Errorf(`%w; choose another address with --listen or "listen"`, err)
+	}
+	return listener, nil
+}
+
+func localURL(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// Halt stops the pipelines. The stored state can still be read.
+func (n *Node) Halt() {
+	n.stop()
+	n.leading.Wait()
+}
+
+// Close stops the pipelines, hands leadership over, and frees the folder.
+func (n *Node) Close() (err error) {
+	n.Halt()
+	if n.server != nil {
+		// Replies get a moment to go out, but the next leader must not wait for them.
+		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+		defer cancel()
+		_ = n.server.Shutdown(ctx)
+		_ = n.server.Close()
+	} else if n.listener != nil {
+		_ = n.listener.Close()
+	}
+	if n.cluster != nil {
+		err = n.cluster.Close()
+	}
+	return errors.Join(err, n.lock.Close())
+}
+
+// Recover makes the stopped survivor of a lost quorum a cluster of its own.
+func Recover(settings config.Node, logger *slog.Logger) error {
+	folder := Folder(settings.DataDir)
+	if _, err := folder.Sign(); err != nil {
+		return err
+	}
+	lock, err := folder.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return cluster.Recover(clusterConfig(settings, logger))
+}

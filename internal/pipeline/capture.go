@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+// capture is the replicator.Log of one call of a source's Capture.
+type capture struct {
+	ctx      context.Context
+	pipeline *pipeline
+	ledger   *ledger
+	appender *appender
+	state    replicator.State
+	lastID   schema.TableID
+
+	// The open transaction.
+	defined map[schema.TableID]*schema.Table
+	// effects are what its commit changes in the ledger, in order.
+	effects []func(*edit)
+	holding *holding
+	changes int64
+	origin  time.Time
+	// copying is the table whose rows are being read.
+	copying *copyProgress
+}
+
+func (c *capture) Resume() replicator.State { return c.state }
+
+func (c *capture) Identify(identity string) error {
+	if c.state.Memo == nil && c.pipeline.options.Foreground {
+		if err := c.pipeline.inspectTargets(c.ctx, identity); err != nil {
+			return err
+		}
+	}
+	if connected := c.pipeline.options.Connected; connected != nil {
+		connected()
+	}
+	return c.ledger.update(c.ctx, func(e *edit) { e.source.Identity = identity })
+}
+
+func (c *capture) Remember(memo []byte) error {
+	return c.ledger.update(c.ctx, func(e *edit) { putBytes(&e.raw, c.ledger.keys.memo(), bytes.Clone(memo)) })
+}
+
+func (c *capture) NewTableID() schema.TableID {
+	c.lastID++
+	return c.lastID
+}
+
+func (c *capture) latest(id schema.TableID) *schema.Table {
+	table := c.defined[id]
+	if table == nil {
+		c.ledger.read(func() { table = c.ledger.tables[id] })
+	}
+	return table
+}
+
+func (c *capture) Define(table *schema.Table) error {
+	table.Version = 1
+	if previous := c.latest(table.ID); previous != nil {
+		table.Version = previous.Version + 1
+	}
+	c.defined[table.ID] = table
+	seq, err := c.appender.append(c.ctx, &schema.Record{Op: schema.Define, Table: table})
+	c.effects = append(c.effects, func(e *edit) {
+		e.definitions = append(e.definitions, definition{Seq: seq, Table: table})
+		e.source.LastTableID = max(e.source.LastTableID, table.ID)
+	})
+	return err
+}
+
+func (c *capture) Append(record *schema.Record) error {
+	if c.holding != nil {
+		return c.holding.append(c.ctx, record)
+	}
+	seq, err := c.appender.append(c.ctx, record)
+	switch id := record.Table.ID; record.Op {
+	case schema.CopyBegin:
+		c.copying = c.pipeline.progress.begin(id)
+		c.effects = append(c.effects, func(e *edit) { e.beginCopy(id, seq) })
+	case schema.Read:
+		c.copying.rows.Add(1)
+	case schema.CopyEnd:
+		c.effects = append(c.effects, func(e *edit) { e.endCopy(id, seq) })
+		if rows := c.copying.rows.Load(); rows > 0 {
+			c.pipeline.logger.Info(fmt.Sprintf("read %d rows of %s", rows, record.Table.Name))
+		}
+	default:
+		c.changes++
+		c.origin = record.Origin.Time
+	}
+	return err
+}
+
+func (c *capture) Stale(id schema.TableID, reason string) {
+	if table := c.latest(id); table != nil {
+		c.effects = append(c.effects, func(e *edit) {
+			c.pipeline.logger.Info(fmt.Sprintf("%s needs a new copy: %s", table.Name, reason))
+			e.stale(id, reason)
+		})
+	}
+}
+
+func (c *capture) Commit(position []byte) error {
+	if c.holding != nil {
+		if err := c.holding.close(c.ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.commit(position); err != nil {
+		return err
+	}
+	if c.changes > 0 {
+		c.pipeline.progress.captured(c.changes, c.origin)
+		c.pipeline.source.recovered()
+	}
+	c.reset()
+	return c.appender.room.awaitLog(c.ctx)
+}
+
+// commit waits for the disk only if the ledger changes too, which is rare.
+func (c *capture) commit(position []byte) error {
+	if len(c.effects) == 0 {
+		c.appender.commit(position, nil)
+		return context.Cause(c.ctx)
+	}
+	c.ledger.editing.Lock()
+	defer c.ledger.editing.Unlock()
+	e := c.ledger.newEdit()
+	for _, effect := range c.effects {
+		effect(e)
+	}
+	c.appender.commit(position, e)
+	return c.appender.flush(c.ctx)
+}
+
+func (c *capture) Rollback() error {
+	c.appender.rollback()
+	c.reset()
+	return nil
+}
+
+func (c *capture) reset() {
+	clear(c.defined)
+	c.effects, c.holding, c.changes = nil, nil, 0
+}
+
+func (c *capture) Durable() []byte {
+	if position := c.appender.durable.Load(); position != nil {
+		return *position
+	}
+	return nil
+}
+
+func (c *capture) Wanted() (wanted []schema.TableID) {
+	c.ledger.read(func() { wanted = slices.Clone(c.ledger.wanted) })
+	return wanted
+}
+
+func (c *capture) Barrier() uint64 { return c.pipeline.barrier.Load() }
+
+func (c *capture) Reached(barrier uint64) error {
+	if err := c.appender.flush(c.ctx); err != nil {
+		return err
+	}
+	if err := c.ledger.update(c.ctx, func(e *edit) { e.source.MayStartOver = false }); err != nil {
+		return err
+	}
+	c.pipeline.source.recovered()
+	c.pipeline.reached.Store(&mark{barrier: barrier, seq: c.ledger.visibleEnd()})
+	c.ledger.changed.raise()
+	return nil
+}
+
+func (c *capture) Warn(key, text string) { c.pipeline.source.warn(key, text) }
+
+func (c *capture) Estimate(table schema.TableID, rows int64) {
+	c.pipeline.progress.begin(table).estimate.Store(rows)
+}

@@ -1,0 +1,156 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"rowrelay/applier"
+	"rowrelay/internal/config"
+	"rowrelay/internal/fault"
+)
+
+// delivery keeps one target applying its pipeline's log.
+type delivery struct {
+	pipeline *pipeline
+	config   config.Target
+	health   *health
+
+	delivered atomic.Uint64
+	// started is set once the target has taken a feed, and settled once it has had every table whole.
+	started, settled atomic.Bool
+	// offered is the last record that the target can have had from this log. A
+	// checkpoint past it is from a future that a restored data folder has lost.
+	offered uint64
+
+	mu     sync.Mutex
+	cancel context.CancelFunc
+	// applying is held while the target is being written.
+	applying sync.Mutex
+}
+
+func (d *delivery) owner() applier.Owner {
+	l := d.pipeline.ledger
+	return applier.Owner{Log: l.keys.log(), Pipeline: d.pipeline.config.Name, Target: d.config.Name, Fence: l.term.Fence()}
+}
+
+// interrupt makes the target start again from its checkpoint, with a new feed, unless it is paused.
+func (d *delivery) interrupt() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cancel != nil {
+		d.cancel()
+	}
+}
+
+// run delivers until ctx ends, through any failure of the target.
+func (d *delivery) run(ctx context.Context) {
+	p := d.pipeline
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithCancel(ctx)
+		d.mu.Lock()
+		d.cancel = cancel
+		d.mu.Unlock()
+
+		// Until the source is known, the target might be the source.
+		err := p.ledger.changed.await(attempt, func() bool { return !p.paused.Load() && p.ledger.sourceState().Identity != "" })
+		if err == nil {
+			err = d.apply(attempt)
+		}
+		if needs, ok := errors.AsType[*applier.NeedsCopy](err); ok {
+			err = d.copyAgain(ctx, needs)
+		}
+		if err != nil && attempt.Err() == nil {
+			if !d.settled.Load() && p.abort("target "+d.config.Name, err) {
+				<-ctx.Done()
+			} else {
+				_ = sleep(attempt, d.health.fail(err))
+			}
+		}
+		cancel()
+	}
+}
+
+// awaitRest returns once the target isn't being written.
+func (d *delivery) awaitRest() {
+	d.applying.Lock()
+	defer d.applying.Unlock()
+}
+
+func (d *delivery) apply(ctx context.Context) error {
+	d.applying.Lock()
+	defer d.applying.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	p := d.pipeline
+	target, err := d.inspect(ctx, p.ledger.sourceState().Identity)
+	if err != nil {
+		return err
+	}
+	if err := d.enlist(target); err != nil {
+		return err
+	}
+	return target.Apply(ctx, &feed{delivery: d, ledger: p.ledger})
+}
+
+// inspect opens the target, and refuses one that is the source.
+func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.Target, error) {
+	target, err := openTarget(d.config, d.pipeline.options.Clustered)
+	database, isDatabase := target.(applier.Database)
+	if err != nil || !isDatabase {
+		return target, err
+	}
+	identity, err := database.Inspect(ctx)
+	if err == nil && identity == sourceIdentity {
+		err = fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(d.config.URL)), "name another database as the target")
+	}
+	return target, err
+}
+
+// enlist starts a target afresh if its URL, once resolved, is of the other class than was recorded.
+func (d *delivery) enlist(target applier.Target) error {
+	_, isDatabase := target.(applier.Database)
+	return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
+		if record := e.ledger.targets[d.config.Name]; record.Database != isDatabase {
+			record.Database, record.Detached = isDatabase, false
+			d.delivered.Store(e.join(record, "the target is of another kind now"))
+		}
+	})
+}
+
+func (d *delivery) copyAgain(ctx context.Context, needs *applier.NeedsCopy) error {
+	return d.pipeline.ledger.update(ctx, func(e *edit) {
+		for _, id := range needs.Tables {
+			if table := e.ledger.tables[id]; table != nil {
+				d.health.logger.Info(fmt.Sprintf("%s needs a new copy: %s", table.Name, needs.Reason))
+				e.want(e.ledger.targets[d.config.Name], id, needs.Reason)
+			}
+		}
+	})
+}
+
+// stalled takes the error of a target that retries by itself.
+func (d *delivery) stalled(err error) {
+	if d.settled.Load() || !d.pipeline.abort("target "+d.config.Name, err) {
+		d.health.fail(err)
+	}
+}
+
+// exact reports whether the target has all up to seq, and every table whole.
+func (d *delivery) exact(seq uint64) bool {
+	l, delivered := d.pipeline.ledger, d.delivered.Load()
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if delivered < seq || l.targets[d.config.Name].Detached {
+		return false
+	}
+	for id, table := range l.tables {
+		if !table.Dropped && !l.copies[copyKey{d.config.Name, id}].exactAt(delivered) {
+			return false
+		}
+	}
+	return true
+}

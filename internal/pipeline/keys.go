@@ -1,0 +1,164 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"rowrelay/internal/config"
+	"rowrelay/schema"
+	"rowrelay/wal"
+)
+
+// stateFormat is the version of a pipeline's keys and entries.
+const stateFormat = 1
+
+const (
+	specPrefix = "pipeline/"
+	// removedPrefix remembers names, so that a node's file doesn't bring a removed pipeline back.
+	removedPrefix = "removed/"
+)
+
+// spec is a pipeline's entry in the replicated state.
+type spec struct {
+	Format int             `json:"format"`
+	Log    keys            `json:"log"`
+	Config config.Pipeline `json:"config"`
+	Paused bool            `json:"paused,omitempty"`
+}
+
+// keys is a log's identity, which is also the log's name and the prefix of its keys.
+type keys string
+
+func (k keys) log() string         { return string(k) }
+func (k keys) all() string         { return string(k) + "/" }
+func (k keys) position() string    { return k.all() + "position" }
+func (k keys) memo() string        { return k.all() + "memo" }
+func (k keys) source() string      { return k.all() + "source" }
+func (k keys) definitions() string { return k.all() + "definition/" }
+func (k keys) targets() string     { return k.all() + "target/" }
+func (k keys) copies() string      { return k.all() + "copy/" }
+func (k keys) allHeld() string     { return k.all() + "held/" }
+
+func (k keys) definition(v version) string {
+	return fmt.Sprintf("%s%d/%d", k.definitions(), v.table, v.number)
+}
+
+func (k keys) copy(c copyKey) string {
+	return fmt.Sprintf("%s%s/%d", k.copies(), c.target, c.table)
+}
+
+// held names both the log of a prepared transaction's changes and the key that lists that log.
+func (k keys) held(id string) string {
+	return fmt.Sprintf("%s%x", k.allHeld(), sha256.Sum256([]byte(id)))
+}
+
+type version struct {
+	table  schema.TableID
+	number uint32
+}
+
+func versionOf(table *schema.Table) version { return version{table.ID, table.Version} }
+
+// definition is a table's definition, and the record that brought it in.
+type definition struct {
+	Seq   uint64        `json:"seq"`
+	Table *schema.Table `json:"table"`
+}
+
+type sourceRecord struct {
+	Identity    string         `json:"identity,omitempty"`
+	LastTableID schema.TableID `json:"last_table_id,omitempty"`
+	// MayStartOver is a resync's leave to give up the position, should the source no longer have it.
+	MayStartOver bool `json:"may_start_over,omitempty"`
+}
+
+type targetRecord struct {
+	Name string `json:"name"`
+	// Shape sums up the settings whose change calls for a new copy.
+	Shape    string `json:"shape"`
+	Database bool   `json:"database,omitempty"`
+	// Joined is where the target last joined the log. It needs nothing before that.
+	Joined   uint64 `json:"joined"`
+	Recorded uint64 `json:"recorded"`
+	// Void is the last checkpoint that was found to be outside the log, which may grow past it.
+	Void schema.Position `json:"void,omitzero"`
+	// Detached says that the log no longer waits for the target.
+	Detached bool `json:"detached,omitempty"`
+}
+
+type copyKey struct {
+	target string
+	table  schema.TableID
+}
+
+// copyRecord says which of a table's records a target gets. Its zero value
+// stands for a table that the target has never been sent.
+type copyRecord struct {
+	Target string         `json:"target"`
+	Table  schema.TableID `json:"table"`
+	// From is the first record that the target gets. It is 0 while the table is stale.
+	From uint64 `json:"from,omitempty"`
+	// Begin and End are the records around the target's latest copy. End is 0 until that is whole.
+	Begin uint64 `json:"begin,omitempty"`
+	End   uint64 `json:"end,omitempty"`
+	// Again asks for a copy for an event target, which gets the table's changes meanwhile.
+	Again  bool   `json:"again,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Gap says why an event target has missed changes since its latest copy.
+	Gap string `json:"gap,omitempty"`
+}
+
+func (c copyRecord) wanted() bool { return c.From == 0 || c.Again }
+
+func (c copyRecord) underWay() bool { return !c.wanted() && c.End == 0 }
+
+// exactAt reports whether a target that has all up to seq has the whole table.
+func (c copyRecord) exactAt(seq uint64) bool { return !c.wanted() && c.End != 0 && seq >= c.End }
+
+// passes reports whether the target gets a record of the table.
+func (c copyRecord) passes(r *schema.Record) bool {
+	switch {
+	case r.Table.Dropped:
+		return true
+	case c.From == 0:
+		return false
+	case r.Op == schema.CopyBegin || r.Op == schema.Read || r.Op == schema.CopyEnd:
+		return r.Seq >= c.Begin && (c.End == 0 || r.Seq <= c.End)
+	default:
+		return r.Seq >= c.From
+	}
+}
+
+// stored is what is kept as JSON.
+type stored interface {
+	spec | definition | sourceRecord | targetRecord | copyRecord
+}
+
+func put[T stored](write *wal.Write, key string, value T) {
+	encoded, _ := json.Marshal(value) // these types can't fail
+	putBytes(write, key, encoded)
+}
+
+func putBytes(write *wal.Write, key string, value []byte) {
+	if write.Puts == nil {
+		write.Puts = map[string][]byte{}
+	}
+	write.Puts[key] = value
+}
+
+func list[T stored](store *wal.Store, prefix string) ([]T, error) {
+	found, err := store.List(prefix)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]T, 0, len(found))
+	for key, encoded := range found {
+		var value T
+		if err := json.Unmarshal(encoded, &value); err != nil {
+			return nil, fmt.Errorf("the data folder's key %s is damaged: %w", key, err)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}

@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+
+	"rowrelay/cluster"
+	"rowrelay/schema"
+	"rowrelay/wal"
+)
+
+// ledger is the leader's view of one pipeline's replicated state. It never
+// runs ahead of what a quorum has on disk, and it changes together with the
+// visible end of the log, so a feed always filters records by the state that
+// they were committed with, or a later one.
+type ledger struct {
+	term  *cluster.Term
+	store *wal.Store
+	keys  keys
+	// fail ends the pipeline after a write whose outcome is unknown. The next one loads a new ledger.
+	fail context.CancelCauseFunc
+
+	// editing is held from when an edit is planned until it is installed. Its
+	// holder may read all but visible without mu.
+	editing sync.Mutex
+
+	mu          sync.RWMutex
+	visible     uint64
+	source      sourceRecord
+	definitions map[version]definition
+	tables      map[schema.TableID]*schema.Table // the latest definitions, dropped ones too
+	targets     map[string]targetRecord
+	copies      map[copyKey]copyRecord
+	wanted      []schema.TableID
+
+	changed signal
+}
+
+func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k keys, fail context.CancelCauseFunc) (*ledger, error) {
+	// Writes are applied in order, so this one also waits out any that an earlier run left in flight.
+	if err := term.Write(ctx, wal.Write{DropTails: []string{k.log()}}); err != nil {
+		return nil, err
+	}
+	l := &ledger{
+		term: term, store: store, keys: k, fail: fail,
+		definitions: map[version]definition{}, tables: map[schema.TableID]*schema.Table{},
+		targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{},
+	}
+	sources, sourceErr := list[sourceRecord](store, k.source())
+	definitions, definitionErr := list[definition](store, k.definitions())
+	targets, targetErr := list[targetRecord](store, k.targets())
+	copies, copyErr := list[copyRecord](store, k.copies())
+	if err := errors.Join(sourceErr, definitionErr, targetErr, copyErr); err != nil {
+		return nil, err
+	}
+	all := l.newEdit()
+	all.definitions = definitions
+	for _, source := range sources {
+		all.source = source
+	}
+	for _, target := range targets {
+		all.targets[target.Name] = target
+	}
+	for _, c := range copies {
+		all.copies[copyKey{c.Target, c.Table}] = c
+	}
+	l.advance(store.Bounds(k.log()).Committed, all)
+	return l, nil
+}
+
+// update plans an edit, and returns once it is durable and installed.
+func (l *ledger) update(ctx context.Context, plan func(*edit)) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	e := l.newEdit()
+	if plan(e); e.isEmpty() {
+		return nil
+	}
+	if err := l.term.Write(ctx, e.encode()); err != nil {
+		l.fail(err)
+		return err
+	}
+	l.advance(0, e)
+	return nil
+}
+
+// advance makes records visible up to seq, and installs the edit that was written with them, if any.
+func (l *ledger) advance(seq uint64, e *edit) {
+	defer l.changed.raise()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.visible = max(l.visible, seq)
+	if e != nil {
+		e.install()
+	}
+}
+
+func (l *ledger) read(look func()) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	look()
+}
+
+func (l *ledger) visibleEnd() (seq uint64) {
+	l.read(func() { seq = l.visible })
+	return seq
+}
+
+func (l *ledger) target(name string) (record targetRecord) {
+	l.read(func() { record = l.targets[name] })
+	return record
+}
+
+func (l *ledger) sourceState() (record sourceRecord) {
+	l.read(func() { record = l.source })
+	return record
+}
+
+// liveTables returns the definitions in force, by id. The caller holds mu or editing.
+func (l *ledger) liveTables() []*schema.Table {
+	tables := slices.DeleteFunc(slices.Collect(maps.Values(l.tables)), func(t *schema.Table) bool { return t.Dropped })
+	slices.SortFunc(tables, func(a, b *schema.Table) int { return cmp.Compare(a.ID, b.ID) })
+	return tables
+}
+
+func (l *ledger) definition(id schema.TableID, number uint32) (table *schema.Table, err error) {
+	l.read(func() { table = l.definitions[version{id, number}].Table })
+	if table == nil {
+		return nil, fmt.Errorf("version %d of table %d is not in the data folder", number, id)
+	}
+	return table, nil
+}
+
+// pack compresses a batch, once: Raft, the network and the log carry these bytes.
+func pack(batch []byte) []byte { return s2.Encode(nil, batch) }
+
+// records appends those of the entry that holds record after+1, from that one
+// on, and returns the entry with its data unpacked.
+func (l *ledger) records(dst []schema.Record, log string, after uint64) ([]schema.Record, wal.Entry, error) {
+	entry, err := l.store.Read(log, after)
+	if err == nil {
+		entry.Data, err = s2.Decode(nil, entry.Data)
+	}
+	start := len(dst)
+	if err == nil {
+		dst = slices.Grow(dst, int(entry.Last-entry.First+1))
+		dst, err = schema.Decode(dst, entry.Data, entry.First, l.definition)
+	}
+	if err != nil {
+		return nil, entry, fmt.Errorf("read the log after record %d: %w", after, err)
+	}
+	return slices.Delete(dst, start, start+int(after+1-entry.First)), entry, nil
+}

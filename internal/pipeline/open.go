@@ -1,0 +1,68 @@
+package pipeline
+
+import (
+	"rowrelay/applier"
+	httptarget "rowrelay/applier/http"
+	mysqltarget "rowrelay/applier/mysql"
+	postgrestarget "rowrelay/applier/postgres"
+	"rowrelay/applier/sqlite"
+	"rowrelay/internal/config"
+	"rowrelay/internal/fault"
+	"rowrelay/replicator"
+	mysqlsource "rowrelay/replicator/mysql"
+	postgressource "rowrelay/replicator/postgres"
+)
+
+func openSource(pipeline string, settings config.Source) (source replicator.Source, err error) {
+	defer func() { err = asSetup(err) }()
+	if settings, err = settings.Resolve(); err != nil {
+		return nil, err
+	}
+	options := replicator.Options{
+		URL: settings.URL, Pipeline: pipeline, Filter: settings.Filter(),
+		Slot: settings.Slot, Publication: settings.Publication, FullReplicaIdentity: settings.ReplicaIdentity == "full",
+	}
+	switch config.KindOf(settings.URL) {
+	case config.Postgres:
+		return postgressource.New(options)
+	case config.MySQL:
+		return mysqlsource.New(options)
+	default:
+		return nil, config.CheckSourceURL(settings.URL)
+	}
+}
+
+func openTarget(settings config.Target, clustered bool) (target applier.Target, err error) {
+	defer func() { err = asSetup(err) }()
+	if settings, err = settings.Resolve(); err != nil {
+		return nil, err
+	}
+	if err := settings.Validate(clustered); err != nil {
+		return nil, err
+	}
+	database := applier.DatabaseOptions{URL: settings.URL, Existing: settings.Existing, Strict: settings.Strict, Names: settings.Names()}
+	switch config.KindOf(settings.URL) {
+	case config.Postgres:
+		return postgrestarget.New(database)
+	case config.MySQL:
+		return mysqltarget.New(database)
+	case config.SQLite:
+		return sqlite.New(database)
+	case config.HTTP:
+		return httptarget.New(httptarget.Options{
+			URL: settings.URL, Headers: settings.Headers, Username: settings.Username, Password: settings.Password,
+			BearerToken: settings.BearerToken, CAFile: settings.CAFile, Timeout: settings.Timeout,
+			OmitSchema: settings.OmitSchema, BatchSize: settings.BatchSize, Names: settings.Names(),
+		})
+	default:
+		return nil, config.CheckTargetURL(settings.URL)
+	}
+}
+
+// asSetup makes a fault of a refused setting, whose message already has its cure.
+func asSetup(err error) error {
+	if err == nil || fault.Of(err) != nil {
+		return err
+	}
+	return fault.Setup(err, "")
+}

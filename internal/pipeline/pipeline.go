@@ -1,0 +1,232 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rowrelay/cluster"
+	"rowrelay/internal/config"
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+	"rowrelay/wal"
+)
+
+// pipeline is one run of one pipeline, with fixed settings, within one leadership.
+type pipeline struct {
+	options    *Options
+	config     config.Pipeline
+	logger     *slog.Logger
+	ledger     *ledger
+	deliveries []*delivery
+	source     *health
+	room       *room
+	progress   progress
+
+	paused     atomic.Bool
+	barrier    atomic.Uint64
+	reached    atomic.Pointer[mark]
+	copiedOnce atomic.Bool
+	// delivered is raised when a target gets further.
+	delivered      signal
+	trimmedThrough uint64
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+}
+
+// mark is where the log ended when the source had reached a barrier.
+type mark struct{ barrier, seq uint64 }
+
+// load prepares a pipeline, and brings its targets' records in line with its settings.
+func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, options *Options, limit func() int64) (*pipeline, error) {
+	if s.Format != stateFormat {
+		return nil, fault.Setup(fmt.Errorf("the pipeline is stored in format %d, and this release reads format %d", s.Format, stateFormat), "run the release that wrote it")
+	}
+	p := &pipeline{options: options, config: s.Config, logger: options.Logger.With("pipeline", s.Config.Name)}
+	p.ctx, p.stop = context.WithCancelCause(ctx)
+	p.source = newHealth(p.logger)
+	p.room = &room{store: store, log: s.Log.log(), limit: limit, health: p.source, makeRoom: p.detachFailing}
+	p.progress.copies = map[schema.TableID]*copyProgress{}
+	p.paused.Store(s.Paused)
+	p.barrier.Store(1)
+
+	var err error
+	if p.ledger, err = loadLedger(ctx, term, store, s.Log, p.stop); err == nil {
+		err = p.ledger.update(ctx, p.reconcileTargets)
+	}
+	if err != nil {
+		p.stop(err)
+		return nil, err
+	}
+	for _, target := range s.Config.Targets {
+		d := &delivery{pipeline: p, config: target, health: newHealth(p.logger.With("target", target.Name)), offered: p.ledger.visibleEnd()}
+		d.delivered.Store(p.ledger.target(target.Name).Recorded)
+		p.deliveries = append(p.deliveries, d)
+	}
+	return p, nil
+}
+
+func (p *pipeline) reconcileTargets(e *edit) {
+	for name := range e.ledger.targets {
+		if !slices.ContainsFunc(p.config.Targets, func(t config.Target) bool { return t.Name == name }) {
+			e.removedTargets = append(e.removedTargets, name)
+		}
+	}
+	for _, target := range p.config.Targets {
+		// A URL that doesn't resolve is its delivery's error, and is classed once it does.
+		resolved, _ := target.Resolve()
+		names, _ := json.Marshal([]map[string]string{{"": target.TargetSchema}, target.RenameSchemas, target.RenameTables})
+		record, known := e.ledger.targets[target.Name]
+		if !known {
+			record = targetRecord{Name: target.Name, Database: config.KindOf(resolved.URL) != config.HTTP}
+		}
+		if !known || (record.Database && record.Shape != string(names)) {
+			record.Shape = string(names)
+			e.join(record, "the target's names have changed")
+		}
+	}
+}
+
+func (p *pipeline) start() {
+	a := newAppender(p.ledger, p.room)
+	p.room.measure()
+	p.workers.Go(func() { a.run(p.ctx) })
+	p.workers.Go(func() { p.runSource(p.ctx, a) })
+	p.workers.Go(func() { p.runTrimming(p.ctx) })
+	p.workers.Go(func() { p.watchStart(p.ctx) })
+	for _, d := range p.deliveries {
+		p.workers.Go(func() { d.run(p.ctx) })
+	}
+}
+
+// halt stops the pipeline, and records where its targets are, if this node can still write.
+func (p *pipeline) halt() {
+	p.stop(ErrRestarting)
+	p.workers.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(p.ctx), time.Second)
+	defer cancel()
+	var write wal.Write
+	for _, d := range p.deliveries {
+		// The ledger may have missed a write that was cut short, so only what it can't contradict is recorded.
+		if target := p.ledger.target(d.config.Name); !target.Database && d.delivered.Load() > target.Recorded {
+			target.Recorded = d.delivered.Load()
+			put(&write, p.ledger.keys.targets()+target.Name, target)
+		}
+	}
+	if write.Puts != nil {
+		_ = p.ledger.term.Write(ctx, write) // at worst, events are repeated
+	}
+}
+
+// watchStart notes when the source, and then each target, has got through its start.
+func (p *pipeline) watchStart(ctx context.Context) {
+	err := p.ledger.changed.await(ctx, func() (copied bool) {
+		p.ledger.read(func() { copied = len(p.ledger.wanted) == 0 && p.reached.Load() != nil })
+		return copied
+	})
+	if err != nil {
+		return
+	}
+	p.copiedOnce.Store(true)
+	var targets sync.WaitGroup
+	defer targets.Wait()
+	for _, d := range p.deliveries {
+		targets.Go(func() {
+			if p.awaitExact(ctx, d, p.reached.Load().seq) == nil {
+				d.settled.Store(true)
+				d.health.logger.Info("caught up, and following the source")
+			}
+		})
+	}
+}
+
+func (p *pipeline) awaitExact(ctx context.Context, d *delivery, seq uint64) error {
+	for {
+		delivered, changed := p.delivered.raised(), p.ledger.changed.raised()
+		if d.exact(seq) {
+			return nil
+		}
+		select {
+		case <-delivered:
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// abort hands a fault of the pipeline's start to a foreground command, and reports whether that ends it.
+func (p *pipeline) abort(part string, err error) bool {
+	found := fault.Of(err)
+	if found == nil || !p.options.Foreground || (!found.InSetup && !p.options.Once) {
+		return false
+	}
+	p.options.Abort(fmt.Errorf("%s: %w", part, err))
+	return true
+}
+
+// inspectTargets finds the targets' refusals before the source is changed. One that is down is no refusal.
+func (p *pipeline) inspectTargets(ctx context.Context, sourceIdentity string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var inspections errgroup.Group
+	for _, d := range p.deliveries {
+		inspections.Go(func() error {
+			if _, err := d.inspect(ctx, sourceIdentity); fault.Of(err) != nil {
+				p.abort("target "+d.config.Name, err)
+				return err
+			}
+			return nil
+		})
+	}
+	return inspections.Wait()
+}
+
+// wait returns once every target has all that the source has committed by now.
+func (p *pipeline) wait(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.ctx, func() { cancel(ErrRestarting) })()
+	barrier := p.barrier.Add(1)
+	err := p.ledger.changed.await(ctx, func() bool {
+		reached := p.reached.Load()
+		return reached != nil && reached.barrier >= barrier
+	})
+	if err != nil {
+		return err
+	}
+	seq := p.reached.Load().seq
+	for _, d := range p.deliveries {
+		if err := p.awaitExact(ctx, d, seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) setPaused(paused bool) {
+	if p.paused.Swap(paused) == paused {
+		return
+	}
+	p.interruptDeliveries()
+	for _, d := range p.deliveries {
+		if paused {
+			d.awaitRest()
+		}
+	}
+}
+
+func (p *pipeline) interruptDeliveries() {
+	for _, d := range p.deliveries {
+		d.interrupt()
+	}
+}

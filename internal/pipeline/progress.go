@@ -1,0 +1,51 @@
+package pipeline
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rowrelay/schema"
+)
+
+// progress is how far capture has come since the pipeline started on this node.
+type progress struct {
+	changes atomic.Int64
+	// capturedAt is when the last change was captured, and committedAt when the source committed it, in microseconds.
+	capturedAt, committedAt atomic.Int64
+
+	mu     sync.Mutex
+	copies map[schema.TableID]*copyProgress
+}
+
+type copyProgress struct{ rows, estimate atomic.Int64 }
+
+func (p *progress) of(table schema.TableID) *copyProgress {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.copies[table] == nil {
+		p.copies[table] = new(copyProgress)
+	}
+	return p.copies[table]
+}
+
+func (p *progress) begin(table schema.TableID) *copyProgress {
+	copying := p.of(table)
+	copying.rows.Store(0)
+	return copying
+}
+
+func (p *progress) captured(changes int64, committed time.Time) {
+	p.changes.Add(changes)
+	p.committedAt.Store(committed.UnixMicro())
+	p.capturedAt.Store(time.Now().UnixMicro())
+}
+
+// lag is how old changes are when they are captured, or 0 if none came lately.
+func (p *progress) lag() time.Duration {
+	captured := time.UnixMicro(p.capturedAt.Load())
+	if time.Since(captured) > time.Second {
+		return 0
+	}
+	return captured.Sub(time.UnixMicro(p.committedAt.Load()))
+}

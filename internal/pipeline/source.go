@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+// runSource captures until ctx ends, through any failure of the source.
+func (p *pipeline) runSource(ctx context.Context, a *appender) {
+	for {
+		err := p.captureOnce(ctx, a)
+		a.rollback()
+		if a.flush(ctx) != nil || ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, replicator.ErrPositionLost) && p.ledger.sourceState().MayStartOver {
+			if err = p.startOver(ctx); err == nil {
+				continue
+			}
+		}
+		if !p.sourceSettled() && p.abort("source", err) {
+			return
+		}
+		if sleep(ctx, p.source.fail(err)) != nil {
+			return
+		}
+	}
+}
+
+// sourceSettled reports whether the source has reached its head, with nothing left to copy for the first time.
+func (p *pipeline) sourceSettled() bool {
+	return p.reached.Load() != nil && p.copiedOnce.Load()
+}
+
+func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
+	source, err := openSource(p.config.Name, p.config.Source)
+	if err != nil {
+		return err
+	}
+	l := p.ledger
+	err = l.update(ctx, func(e *edit) {
+		for key, c := range l.copies {
+			if c.underWay() {
+				e.want(l.targets[key.target], key.table, "its copy was interrupted")
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	state := replicator.State{Log: l.keys.log()}
+	l.read(func() { state.Tables = l.liveTables() })
+	if state.Memo, err = l.store.Get(l.keys.memo()); err != nil {
+		return err
+	}
+	if state.Position, err = l.store.Get(l.keys.position()); err != nil {
+		return err
+	}
+	a.durable.Store(&state.Position)
+	p.source.forgetWarnings()
+	return source.Capture(ctx, &capture{
+		ctx: ctx, pipeline: p, ledger: l, appender: a, state: state,
+		lastID: l.sourceState().LastTableID, defined: map[schema.TableID]*schema.Table{},
+	})
+}
+
+// startOver gives up a position that the source no longer has. Every target gets every table again.
+func (p *pipeline) startOver(ctx context.Context) error {
+	const reason = "the source no longer had the changes that came next"
+	p.logger.Warn("starting over at the source's head, as the resync allows: " + reason)
+	held, err := heldLogs(p.ledger.store, p.ledger.keys)
+	if err != nil {
+		return err
+	}
+	return p.ledger.update(ctx, func(e *edit) {
+		e.source.MayStartOver = false
+		e.raw.Deletes, e.raw.DropLogs = append(e.raw.Deletes, p.ledger.keys.position()), held
+		e.raw.Deletes = append(e.raw.Deletes, held...)
+		for _, table := range p.ledger.liveTables() {
+			e.stale(table.ID, reason)
+			for _, target := range p.ledger.targets {
+				e.want(target, table.ID, reason)
+			}
+		}
+	})
+}

@@ -1,0 +1,97 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"rowrelay/wal"
+)
+
+// recordEvery bounds both the cost of trimming and what an event target gets twice after a crash.
+const recordEvery = 200 * time.Millisecond
+
+// runTrimming records what targets have, and trims the log behind them, until ctx ends.
+func (p *pipeline) runTrimming(ctx context.Context) {
+	for {
+		delivered := p.delivered.raised()
+		if p.trim(ctx) != nil || sleep(ctx, recordEvery) != nil {
+			return
+		}
+		select {
+		case <-delivered:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *pipeline) trim(ctx context.Context) error {
+	l := p.ledger
+	held, err := heldLogs(l.store, l.keys)
+	if err != nil {
+		return err
+	}
+	return l.update(ctx, func(e *edit) {
+		slowest := l.visibleEnd()
+		for _, d := range p.deliveries {
+			target := l.targets[d.config.Name]
+			if target.Detached {
+				continue
+			}
+			if delivered := d.delivered.Load(); delivered != target.Recorded {
+				target.Recorded = delivered
+				e.targets[target.Name] = target
+			}
+			slowest = min(slowest, target.Recorded)
+		}
+		trimmed := l.store.Bounds(l.keys.log()).Trimmed
+		if slowest > max(trimmed, p.trimmedThrough) {
+			p.trimmedThrough = slowest
+			e.raw.Trims = []wal.Trim{{Log: l.keys.log(), Through: slowest}}
+		}
+		if len(held) == 0 {
+			e.forgetDefinitions(trimmed)
+		}
+	})
+}
+
+// forgetDefinitions drops those that no record after trimmed can name.
+func (e *edit) forgetDefinitions(trimmed uint64) {
+	for v, d := range e.ledger.definitions {
+		next, superseded := e.ledger.definitions[version{v.table, v.number + 1}]
+		if (superseded && next.Seq <= trimmed) || (!superseded && d.Table.Dropped && d.Seq <= trimmed) {
+			e.forgotten = append(e.forgotten, v)
+		}
+	}
+}
+
+const detachedReason = "the log was full, and went on without this target"
+
+// detachFailing lets a full log go on without the databases that are down or
+// stuck at its start. An event target can't be made whole by a copy, so the log waits for it.
+func (p *pipeline) detachFailing(ctx context.Context) error {
+	var detached []*delivery
+	err := p.ledger.update(ctx, func(e *edit) {
+		slowest := e.ledger.visibleEnd()
+		for _, target := range e.ledger.targets {
+			if !target.Detached {
+				slowest = min(slowest, target.Recorded)
+			}
+		}
+		for _, d := range p.deliveries {
+			target := e.ledger.targets[d.config.Name]
+			holdsLog := !target.Detached && target.Recorded == slowest && slowest < e.ledger.visibleEnd()
+			if holdsLog && target.Database && d.health.failing.Load() && !p.paused.Load() {
+				d.health.logger.Warn("the log is full, so it goes on without this target, which will be copied again when it is back")
+				target.Detached = true
+				e.join(target, detachedReason)
+				detached = append(detached, d)
+			}
+		}
+	})
+	for _, d := range detached {
+		d.interrupt()
+	}
+	p.delivered.raise()
+	return err
+}
