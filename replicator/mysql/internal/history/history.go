@@ -4,19 +4,24 @@
 // It calls NewTableID, Define, Stale, Append and Warn on the log, and never
 // Commit: the caller commits after each call that takes a step. After an error,
 // or a Rollback that drops what a History logged, it must be restored anew.
+//
+// A shape is exact if it was read under a lock, or made by statements from one
+// that was. Otherwise it is guessed from the catalog, which is the present and
+// not the binlog's past. Its table is then stale, and the copy makes it exact.
 package history
 
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"time"
+	"maps"
+	"slices"
 
 	"rowrelay/replicator"
+	"rowrelay/replicator/mysql/internal/history/ddl"
 	"rowrelay/schema"
 )
 
-// Conn is a connection or a pool, whose results are in utf8mb4.
+// Conn is a connection or a pool, whose sessions speak utf8mb4 and are in UTC.
 type Conn interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
@@ -29,77 +34,164 @@ type Options struct {
 }
 
 // History is for one goroutine at a time, but for List and Read, which any may call.
-type History struct{}
+type History struct {
+	*server
+	log    replicator.Log
+	scope  string
+	filter replicator.Filter
+	parser ddl.Parser
 
-// Catalog is the shapes of some tables at one moment.
-type Catalog struct{}
+	// shapes has the mirrored tables and their ancestors, which the log keeps, and
+	// any others that were seen to be made beside them, which may be renamed into place.
+	shapes    map[key]*shape
+	databases map[string]database
+	// touched are the shapes that are not yet published.
+	touched map[key]bool
+	// unlisted are selected tables that the catalog had, and the history lacks.
+	unlisted map[key]bool
+	// absent are selected tables that the binlog had, and the catalog lacks.
+	absent map[key]bool
+	// temporary are names that some session uses for a temporary table.
+	temporary map[key]bool
 
-// Query is a query event of the binlog.
-type Query struct {
-	// Database is the session's default one.
-	Database string
-	// Text is in the client's character set.
-	Text       []byte
-	StatusVars []byte
-	// Time is from the event's header, in whole seconds.
-	Time time.Time
+	published map[schema.TableID]published
+	tables    map[key]linked
+	// edges are by parent, and are those that lead to a mirrored table.
+	edges map[key][]edge
 }
-
-// Outcome is what a query turned out to be.
-type Outcome struct {
-	// Write says that it wrote rows, and was logged as a statement. The mirrored
-	// tables that it may have changed have been marked stale.
-	Write bool
-}
-
-var errPending = errors.New("the schema history is not built yet")
 
 // Restore asks the server for its version and settings, and starts from the
 // tables of [replicator.State]. If the filter has changed, it logs what follows.
 func Restore(ctx context.Context, conn Conn, log replicator.Log, options Options, tables []*schema.Table) (*History, error) {
-	return nil, errPending
+	server, err := readServer(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	h := &History{
+		server: server, log: log, filter: options.Filter, scope: server.stored(schema.Name{Namespace: options.Database}).Namespace,
+		shapes: map[key]*shape{}, databases: map[string]database{}, published: map[schema.TableID]published{},
+		touched: map[key]bool{}, unlisted: map[key]bool{}, absent: map[key]bool{}, temporary: map[key]bool{},
+	}
+	collations, now, err := h.readDatabases(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	for name, collation := range collations {
+		h.databases[name] = database{Collation: collation, GuessedAt: now}
+	}
+	for _, table := range tables {
+		m, err := decodeMemo(table)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range append(m.Ancestors, m.Shape) {
+			h.put(s)
+		}
+		h.databases[h.fold(table.Name.Namespace)], h.published[table.ID] = m.Database, published{definition: table}
+	}
+	if _, err := h.listUnknown(ctx, conn); err != nil {
+		return nil, err
+	}
+	return h, h.newStep(conn).finish(ctx)
 }
 
-// List returns the names of the tables that the filter selects now, in order,
-// and warns of patterns that match none.
-func (h *History) List(ctx context.Context, conn Conn) ([]schema.Name, error) { return nil, errPending }
+var systemDatabases = []string{"mysql", "sys", "information_schema", "performance_schema"}
 
-// Read reads the named tables from the catalog, or with nil all that the filter
-// selects, and the parents whose changes cascade to them. It changes nothing.
-func (h *History) Read(ctx context.Context, conn Conn, names []schema.Name) (*Catalog, error) {
-	return nil, errPending
+func (h *History) selects(name schema.Name) bool {
+	return (name.Namespace == h.scope || !slices.Contains(systemDatabases, name.Namespace)) && h.filter.Selects(name, h.scope)
 }
 
-// Adopt takes a catalog as the truth at the position that the stream has reached,
-// which it is if it was read under a lock at that position. Tables and columns
-// keep their ids by name. Those that were asked for and not found are dropped.
-func (h *History) Adopt(catalog *Catalog) error { return errPending }
+func (h *History) put(s *shape) {
+	k := h.key(s.Name)
+	h.shapes[k], h.touched[k] = s, true
+	h.forgetRumours(k)
+}
+
+func (h *History) remove(k key) {
+	delete(h.shapes, k)
+	h.forgetRumours(k)
+}
+
+func (h *History) forgetRumours(k key) {
+	if h.absent[k] {
+		h.log.Warn(absentWarning(k), "")
+	}
+	delete(h.absent, k)
+	delete(h.unlisted, k)
+}
+
+func absentWarning(k key) string { return "absent " + schema.Name(k).String() }
+
+// listUnknown notes the selected tables that the history lacks.
+func (h *History) listUnknown(ctx context.Context, conn Conn) ([]schema.Name, error) {
+	names, err := h.List(ctx, conn)
+	names = slices.DeleteFunc(names, func(name schema.Name) bool { return h.shapes[h.key(name)] != nil })
+	clear(h.unlisted)
+	for _, name := range names {
+		h.unlisted[h.key(name)] = true
+	}
+	return names, err
+}
 
 // Discover defines, as guessed, the selected tables that the history lacks: after
 // a wider filter, or a new grant. It is best called near the binlog's head.
-func (h *History) Discover(ctx context.Context, conn Conn) error { return errPending }
-
-// Selects reports whether the filter selects a table map's table. If it does and
-// Lookup has nothing, the caller calls Distrust.
-func (h *History) Selects(database, table string) bool { return false }
-
-// Lookup returns a table map's table, or nil if its rows don't matter.
-func (h *History) Lookup(database, table string) *Table { return nil }
-
-// ByID returns a mirrored table, or nil if it has been dropped.
-func (h *History) ByID(id schema.TableID) *Table { return nil }
-
-// Tables returns the mirrored tables, in the order of their ids.
-func (h *History) Tables() []*Table { return nil }
-
-// Apply takes one query event that isn't transaction control. What it can't
-// follow it reads from the catalog, so that only an outage or a fault is an error.
-func (h *History) Apply(ctx context.Context, conn Conn, query Query) (Outcome, error) {
-	return Outcome{}, errPending
+func (h *History) Discover(ctx context.Context, conn Conn) error {
+	names, err := h.listUnknown(ctx, conn)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	step := h.newStep(conn)
+	for _, name := range names {
+		step.guess(name, "it was not known")
+	}
+	return step.finish(ctx)
 }
 
-// Distrust is for a table map that doesn't fit. It reads the table from the catalog
-// and marks it stale, or its mirrored descendants if it is only a parent.
+// Selects reports whether the filter selects a table map's table. If it does and
+// Lookup has nothing, the caller calls Distrust. It is false for what Distrust
+// has found to be no table that this user can see.
+func (h *History) Selects(database, table string) bool {
+	name := schema.Name{Namespace: database, Local: table}
+	return !h.absent[h.key(name)] && h.selects(h.stored(name))
+}
+
+// Lookup returns a table map's table, or nil if its rows don't matter.
+func (h *History) Lookup(database, table string) *Table {
+	return h.tables[h.key(schema.Name{Namespace: database, Local: table})].Table
+}
+
+// ByID returns a mirrored table, or nil if it has been dropped.
+func (h *History) ByID(id schema.TableID) *Table {
+	if p, lives := h.published[id]; lives {
+		return h.tables[h.key(p.definition.Name)].Table
+	}
+	return nil
+}
+
+// Tables returns the mirrored tables, in the order of their ids.
+func (h *History) Tables() (tables []*Table) {
+	for _, id := range slices.Sorted(maps.Keys(h.published)) {
+		tables = append(tables, h.ByID(id))
+	}
+	return tables
+}
+
+// Distrust is for a table map that doesn't fit. It reads the table from the catalog,
+// and marks it stale with the mirrored tables that its changes cascade to.
 func (h *History) Distrust(ctx context.Context, conn Conn, database, table, reason string) error {
-	return errPending
+	name := h.stored(schema.Name{Namespace: database, Local: table})
+	step := h.newStep(conn)
+	step.guess(name, reason)
+	if err := step.finish(ctx); err != nil || h.shapes[h.key(name)] != nil || !h.selects(name) {
+		return err
+	}
+	h.absent[h.key(name)] = true
+	var sequences int
+	err := each(ctx, conn, `SELECT count(*) FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'SEQUENCE'`,
+		[]any{database, table}, []any{&sequences}, func() {})
+	if err == nil && sequences == 0 {
+		h.log.Warn(absentWarning(h.key(name)), "the changes of "+name.String()+
+			" are left out, since the catalog doesn't show it; if it still exists, grant SELECT on it, or exclude it")
+	}
+	return err
 }

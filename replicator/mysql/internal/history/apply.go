@@ -1,0 +1,347 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"rowrelay/replicator/mysql/internal/history/ddl"
+	"rowrelay/schema"
+)
+
+// Query is a query event of the binlog.
+type Query struct {
+	// Database is the session's default one.
+	Database string
+	// Text is in the client's character set.
+	Text       []byte
+	StatusVars []byte
+	// Time is from the event's header, in whole seconds.
+	Time time.Time
+	// Origin and Offset are for the record of a TRUNCATE. Without an Origin it gets one of Time alone.
+	Origin *schema.Origin
+	Offset uint64
+}
+
+// Outcome is what a query turned out to be.
+type Outcome struct {
+	// Write says that it wrote rows, and was logged as a statement. The mirrored
+	// tables that it may have changed have been marked stale.
+	Write bool
+}
+
+// applying is the step of one statement.
+type applying struct {
+	*step
+	session *session
+	query   Query
+	ddl.Statement
+	// outage is the first failure of a question that the session put to the server.
+	outage error
+}
+
+// Apply takes one query event that isn't transaction control. What it can't
+// follow it reads from the catalog, so that only an outage or a fault is an error.
+func (h *History) Apply(ctx context.Context, conn Conn, query Query) (Outcome, error) {
+	status, statusErr := ddl.ParseStatus(query.StatusVars, h.mariaDB)
+	session := &session{server: h.server, status: status, start: query.Time}
+	text := string(query.Text)
+	if status.Undone || ddl.KindOf(text, session.dialect()) == ddl.Ignored {
+		return Outcome{}, nil
+	}
+	a := &applying{step: h.newStep(conn), session: session, query: query}
+	session.convertZone = func(clock, from, to string) (converted string) {
+		if from != "" && to != "" && a.outage == nil {
+			converted, a.outage = askZone(ctx, conn, clock, from, to)
+		}
+		return converted
+	}
+	a.parse(text)
+	if statusErr != nil && !errors.Is(statusErr, ddl.ErrUnknownStatus) {
+		a.Unparsed = statusErr
+	}
+	if err := cmp.Or(a.run(ctx), a.outage); err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Write: a.Kind == ddl.Write || a.Selects && !a.Temporary && len(a.guesses) > 0}
+	if len(a.stale) == 0 && a.Kind == ddl.Write {
+		return outcome, nil
+	}
+	return outcome, a.finish(ctx)
+}
+
+func (a *applying) parse(text string) {
+	s := a.session
+	s.client = cmp.Or(charsetOf(s.collations[s.status.Client]), "utf8mb4")
+	s.connection = cmp.Or(charsetOf(s.collations[s.status.Connection]), s.client)
+	// This is how the server lays out a CREATE TABLE that it logs in place of the user's.
+	s.rewritten = strings.HasPrefix(text, "CREATE ") && strings.Contains(text, " (\n  ") && strings.Contains(text, "\n)") &&
+		(s.mariaDB || strings.HasSuffix(text, "START TRANSACTION") || strings.Contains(text, "my_row_id"))
+	exact := true
+	if !passesThrough(s.client) && !isASCII(text) {
+		if s.rewritten && utf8.ValidString(text) {
+			exact = false // it is probably in UTF-8, whatever the client spoke
+		} else {
+			text, exact = decode(text, s.client)
+		}
+	}
+	a.Statement, a.statement = a.parser.Parse(text, s.dialect()), strings.ToValidUTF8(text, "\uFFFD")
+	if !exact {
+		a.Unparsed = errors.New("its text has no exact equal in UTF-8")
+	}
+	for _, names := range [][]schema.Name{a.Statement.Tables, a.Others} {
+		for i := range names {
+			names[i] = a.qualified(names[i])
+		}
+	}
+}
+
+func (a *applying) qualified(name schema.Name) schema.Name {
+	name.Namespace = cmp.Or(name.Namespace, a.query.Database)
+	return a.stored(name)
+}
+
+func (a *applying) run(ctx context.Context) error {
+	switch a.Kind {
+	case ddl.Write:
+		return a.write(ctx)
+	case ddl.CreateTable:
+		a.create(a.Statement.Tables[0])
+	case ddl.AlterTable:
+		a.alter(a.Statement.Tables[0])
+	case ddl.RenameTables:
+		for pair := range slices.Chunk(a.Statement.Tables, 2) {
+			a.rename(pair[0], pair[1])
+		}
+	case ddl.DropTables:
+		a.drop()
+	case ddl.TruncateTable:
+		return a.truncate()
+	case ddl.RepairTables:
+		a.repair()
+	case ddl.CreateDatabase, ddl.AlterDatabase, ddl.DropDatabase:
+		a.changeDatabase(a.fold(cmp.Or(a.Database, a.query.Database)))
+	case ddl.Ignored:
+	}
+	return nil
+}
+
+// exact returns a table's shape just before the statement, or why it isn't known.
+func (a *applying) exact(name schema.Name) (*shape, error) {
+	switch s := a.shapes[a.key(name)]; {
+	case s == nil:
+		return nil, missing("table", name.String())
+	case a.temporary[a.key(name)]:
+		return nil, errors.New("a temporary table has the same name")
+	case s.GuessedAt != 0 && s.GuessedAt >= a.query.Time.Unix():
+		return nil, errors.New("the table's shape was read after it")
+	default:
+		return s, nil
+	}
+}
+
+func (a *applying) giveUp(name schema.Name, why error) {
+	a.guess(name, "a statement could not be followed: "+why.Error())
+}
+
+func (a *applying) create(name schema.Name) {
+	k := a.key(name)
+	switch {
+	case a.Temporary:
+		a.temporary[k] = true
+		return
+	case a.Optional && a.shapes[k] != nil && a.shapes[k].GuessedAt == 0:
+		return
+	case a.Optional && (a.shapes[k] != nil || a.unlisted[k] || a.absent[k] || !a.selects(name)):
+		a.giveUp(name, errors.New("the table may have existed before"))
+		return
+	}
+	a.remove(k)
+	s, err := a.newShape(name)
+	if err != nil {
+		a.giveUp(name, err)
+	} else if a.selects(name) || a.isParent(k) || a.mirrorsFrom(k.Namespace) {
+		a.put(s)
+		a.created = append(a.created, k)
+	}
+}
+
+// mirrorsFrom reports whether a database is the URL's, or has a mirrored table.
+func (h *History) mirrorsFrom(database string) bool {
+	for _, p := range h.published {
+		if h.fold(p.definition.Name.Namespace) == database {
+			return true
+		}
+	}
+	return database == h.fold(h.scope)
+}
+
+func (a *applying) newShape(name schema.Name) (*shape, error) {
+	if a.Unparsed != nil {
+		return nil, a.Unparsed
+	}
+	if a.Like != nil {
+		model, err := a.exact(a.qualified(*a.Like))
+		if err != nil {
+			return nil, err
+		}
+		s := model.clone()
+		s.id, s.Name, s.ForeignKeys = 0, name, nil
+		for i := range s.Columns {
+			s.Columns[i].Backfill = nil
+		}
+		return s, nil
+	}
+	db, known := a.databases[a.fold(name.Namespace)]
+	if !known {
+		return nil, missing("database", name.Namespace)
+	}
+	blank := &shape{Name: name, Engine: a.defaultEngine, Collation: db.Collation, Assumed: db.GuessedAt >= a.query.Time.Unix()}
+	made, err := a.session.alter(blank, &a.Statement, db.Collation)
+	if err != nil {
+		return nil, err
+	}
+	return made.next, nil
+}
+
+func (a *applying) alter(name schema.Name) {
+	if a.Optional && a.shapes[a.key(name)] == nil && !a.unlisted[a.key(name)] && a.NewName == nil {
+		return
+	}
+	old, err := a.exact(name)
+	var made *alteration
+	if err = cmp.Or(a.Unparsed, err); err == nil {
+		made, err = a.session.alter(old, &a.Statement, a.databases[a.fold(name.Namespace)].Collation)
+	}
+	final, reason := name, ""
+	if a.NewName != nil {
+		final = a.qualified(*a.NewName)
+	}
+	if err == nil {
+		reason = made.backfill(func(c *column) bool { return !a.filter.Excludes(final, c.Name) })
+		a.put(made.next)
+		a.follow(old, made.next)
+	}
+	if a.MovesRows {
+		reason = "rows were moved or deleted by ALTER TABLE"
+	}
+	if a.NewName != nil {
+		a.rename(name, final)
+	}
+	if err != nil {
+		a.giveUp(final, err)
+	} else if reason != "" {
+		a.stale[a.key(final)] = reason
+	}
+	for _, other := range a.Others {
+		if a.stale[a.key(other)] = reason; a.shapes[a.key(other)] == nil {
+			a.guess(other, reason)
+		}
+	}
+}
+
+func (a *applying) rename(from, to schema.Name) {
+	if from == to {
+		return
+	}
+	old, doubt := a.exact(from)
+	source := a.key(from)
+	if a.temporary[source] {
+		a.temporary[a.key(to)] = true
+		a.giveUp(from, doubt)
+		a.giveUp(to, doubt)
+		return
+	}
+	if old = cmp.Or(old, a.shapes[source]); old == nil && a.Optional && !a.unlisted[source] && a.selects(from) {
+		return
+	}
+	// What this statement has found of the table so far goes with it.
+	reason, wasGuessed := a.stale[source], a.guesses[source] != schema.Name{}
+	delete(a.stale, source)
+	delete(a.spreads, source)
+	delete(a.guesses, source)
+	a.remove(source)
+	if old == nil {
+		a.remove(a.key(to))
+		a.follow(&shape{Name: from}, &shape{Name: to})
+	} else {
+		next := old.renamed(to)
+		a.put(next)
+		a.follow(old, next)
+	}
+	if wasGuessed {
+		a.guess(to, reason)
+	} else if doubt != nil {
+		a.giveUp(to, doubt)
+	}
+}
+
+func (a *applying) drop() {
+	for _, name := range a.Statement.Tables {
+		if a.Temporary {
+			delete(a.temporary, a.key(name))
+		} else {
+			a.remove(a.key(name))
+		}
+	}
+}
+
+func (a *applying) truncate() error {
+	for _, name := range a.Statement.Tables {
+		table := a.tables[a.key(name)].Table
+		if table == nil || table.Definition == nil {
+			continue
+		}
+		if a.temporary[a.key(name)] {
+			a.stale[a.key(name)] = "it was truncated, or a temporary table of the same name was"
+			continue
+		}
+		origin := cmp.Or(a.query.Origin, &schema.Origin{Time: a.query.Time})
+		if err := a.log.Append(&schema.Record{Op: schema.Truncate, Table: table.Definition, Origin: origin, Offset: a.query.Offset}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *applying) repair() {
+	for _, name := range a.Statement.Tables {
+		if s := a.shapes[a.key(name)]; s != nil && s.Engine != "innodb" {
+			a.stale[a.key(name)] = "it was repaired, which may lose rows"
+		}
+	}
+}
+
+func (a *applying) changeDatabase(name string) {
+	old, exists := a.databases[name]
+	server := a.collations[a.session.status.Server]
+	switch {
+	case a.Kind == ddl.AlterDatabase:
+		if a.Encoding == (ddl.Encoding{}) {
+			return
+		}
+		if a.Encoding.Charset == "default" {
+			old.Collation = server
+		}
+		a.databases[name] = database{Collation: a.session.collation(a.Encoding, old.Collation)}
+		for _, s := range a.shapes {
+			if s.Assumed && old.GuessedAt >= a.query.Time.Unix() && a.fold(s.Name.Namespace) == name {
+				a.guess(s.Name, "its database had another character set when it was created")
+			}
+		}
+	case a.Kind == ddl.CreateDatabase && a.Optional && exists:
+	default:
+		for k := range a.shapes {
+			if k.Namespace == name && (a.Kind == ddl.DropDatabase || a.MovesRows) {
+				a.remove(k)
+			}
+		}
+		if delete(a.databases, name); a.Kind == ddl.CreateDatabase {
+			a.databases[name] = database{Collation: a.session.collation(a.Encoding, server)}
+		}
+	}
+}

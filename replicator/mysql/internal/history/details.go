@@ -1,0 +1,171 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator/mysql/internal/history/ddl"
+	"rowrelay/schema"
+)
+
+// catalogColumn is a row of information_schema.COLUMNS.
+type catalogColumn struct {
+	position                            int
+	name, base, native, nullable, extra string
+	collation, initial, expression      sql.NullString
+}
+
+func (r *reading) addColumn(d *draft, from *catalogColumn) {
+	c := column{
+		Column:        schema.Column{ID: d.newColumnID(), Name: from.name, Nullable: from.nullable == "YES"},
+		AutoIncrement: strings.Contains(from.extra, "auto_increment"),
+		Generated:     from.expression.String != "",
+		Virtual:       strings.Contains(from.extra, "VIRTUAL GENERATED"),
+		RowEnd:        from.expression.String == "ROW END",
+		Compressed:    strings.HasSuffix(from.native, "COMPRESSED*/"),
+	}
+	native, _, _ := strings.Cut(from.native, " /*")
+	var length, scale int
+	_, _ = fmt.Sscanf(native, from.base+"(%d,%d", &length, &scale)
+	c.Type = newType(from.base, native, modern(from.collation.String), length, scale)
+	if hasLabels(c.Type.Kind) {
+		var labels []string
+		for _, literal := range ddl.Literals(strings.TrimPrefix(from.native, from.base), r.dialect()) {
+			labels = append(labels, literal.Text)
+			c.Doubtful = c.Doubtful || strings.Contains(literal.Text, "?") && r.garbles(c.Type)
+		}
+		c.Type = withLabels(c.Type, labels)
+	}
+	r.setDefault(&c, r.catalogDefault(from, c.Type))
+	d.partial = d.partial || from.position != len(d.Columns)+1
+	d.Columns = append(d.Columns, c)
+
+	zoned := c.Type.Kind == schema.TimestampTZ && !r.mariaDB && c.Default != nil && !strings.HasPrefix(from.initial.String, zeroTime)
+	if zoned || c.Type.Kind == schema.Bytes && from.initial.Valid && from.initial.String != "NULL" ||
+		strings.Contains(from.initial.String, "?") && r.garbles(c.Type) {
+		d.vague = append(d.vague, c.Name)
+	}
+}
+
+// garbles reports whether a type has characters that the catalog's utf8mb3 shows as "?".
+func (s *server) garbles(t schema.Type) bool {
+	return s.charsets[t.Charset].maxBytes == 4 || s.mariaDB && t.Charset == "binary"
+}
+
+// catalogDefault reads COLUMN_DEFAULT, which MariaDB writes as SQL and MySQL as a bare value.
+func (r *reading) catalogDefault(from *catalogColumn, t schema.Type) ddl.Literal {
+	text := from.initial.String
+	switch {
+	case !from.initial.Valid:
+		return ddl.Literal{}
+	case strings.Contains(from.extra, "DEFAULT_GENERATED"):
+		return ddl.Literal{Form: ddl.Expression}
+	case r.mariaDB, t.Kind == schema.Bits:
+		if literals := ddl.Literals("("+text+")", r.dialect()); len(literals) == 1 {
+			return literals[0]
+		}
+		return ddl.Literal{Form: ddl.Expression}
+	}
+	return ddl.Literal{Form: ddl.String, Text: text}
+}
+
+// details asks, of the few tables that need it, what information_schema leaves out.
+func (r *reading) details(ctx context.Context) error {
+	var parser ddl.Parser
+	for _, d := range r.drafts {
+		for i := range d.Columns {
+			if d.Columns[i].Doubtful && !d.partial {
+				if err := r.recoverLabels(ctx, d.Name, &d.Columns[i]); err != nil && !unseen(err) {
+					return err
+				}
+			}
+		}
+		unique := 0
+		for _, x := range d.Indexes {
+			if x.Unique && x.Name != ddl.Primary {
+				unique++
+			}
+		}
+		if unique > 1 || len(d.vague) > 0 || d.actions < len(d.ForeignKeys) {
+			var name, text string
+			err := each(ctx, r.conn, "SHOW CREATE TABLE "+mydb.QuoteName(d.Name), nil, []any{&name, &text}, func() {})
+			if err != nil && !unseen(err) {
+				return err
+			}
+			d.partial = d.partial || mydb.ErrorNumber(err) == tableDenied
+			r.refine(d, parser.Parse(text, r.dialect()).Changes)
+		}
+		d.sortIndexes()
+	}
+	return nil
+}
+
+// The server's errors for a table that this user can't read.
+const (
+	noDatabase  = 1049
+	tableDenied = 1142
+	noTable     = 1146
+	noColumn    = 1054
+)
+
+func unseen(err error) bool {
+	return slices.Contains([]uint16{noDatabase, tableDenied, noTable, noColumn}, mydb.ErrorNumber(err))
+}
+
+// refine takes from SHOW CREATE TABLE the order of indexes, exact defaults, and
+// the actions of foreign keys, which MariaDB hides from a user who can only read.
+func (r *reading) refine(d *draft, changes []ddl.Change) {
+	order := map[string]int{}
+	for i, change := range changes {
+		switch {
+		case change.Index != nil:
+			order[change.Index.Name] = i
+		case change.ForeignKey != nil:
+			if j := d.foreignKey(change.ForeignKey.Name); j >= 0 {
+				d.ForeignKeys[j].OnDelete, d.ForeignKeys[j].OnUpdate = change.ForeignKey.OnDelete, change.ForeignKey.OnUpdate
+			}
+		case change.Column != nil && slices.Contains(d.vague, change.Column.Name):
+			r.setDefault(d.named(change.Column.Name), change.Column.Default)
+		}
+	}
+	slices.SortStableFunc(d.Indexes, func(a, b index) int { return order[a.Name] - order[b.Name] })
+}
+
+// sampledRows bounds the search for labels, which runs under the caller's lock.
+const sampledRows = 20000
+
+// recoverLabels finds what the question marks in labels stand for. MariaDB can
+// be made to turn every number into its label. On MySQL only rows show them.
+func (r *reading) recoverLabels(ctx context.Context, table schema.Name, c *column) error {
+	labels, name := slices.Clone(c.Type.Labels), mydb.Quote(c.Name)
+	source := fmt.Sprintf("SELECT %s AS label FROM %s LIMIT %d", name, mydb.QuoteName(table), sampledRows)
+	if r.mariaDB {
+		number := map[schema.Kind]string{schema.Enum: "n + 1", schema.Set: "1 << n"}[c.Type.Kind]
+		source = fmt.Sprintf(`WITH RECURSIVE r (label, n) AS (SELECT %s, 0 FROM (SELECT 1) AS _rowrelay_one LEFT JOIN %s ON FALSE
+			UNION ALL SELECT %s, n + 1 FROM r WHERE n < %d) SELECT label FROM r`, name, mydb.QuoteName(table), number, len(labels))
+	}
+	seen := make([]bool, len(labels))
+	var number, text string
+	query := "SELECT DISTINCT CAST(label + 0 AS UNSIGNED), label FROM (" + source + ") AS sample WHERE label IS NOT NULL"
+	err := each(ctx, r.conn, query, nil, []any{&number, &text}, func() {
+		n, _ := strconv.ParseUint(number, 10, 64)
+		members := strings.Split(text, ",")
+		for i := range labels {
+			if c.Type.Kind == schema.Enum && n == uint64(i)+1 {
+				labels[i], seen[i] = text, true
+			} else if c.Type.Kind == schema.Set && n>>i&1 != 0 && len(members) > 0 && labels[i] != "" {
+				labels[i], seen[i], members = members[0], true, members[1:]
+			}
+		}
+	})
+	c.Type, c.Doubtful = withLabels(c.Type, labels), false
+	for i, label := range labels {
+		c.Doubtful = c.Doubtful || !seen[i] && strings.Contains(label, "?")
+	}
+	return err
+}

@@ -1,0 +1,210 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rowrelay/replicator/mysql/internal/history/ddl"
+	"rowrelay/schema"
+)
+
+const foreignKeyInfix = "_ibfk_"
+
+// dropKeys drops and renames indexes and foreign keys, and fits the others to their columns.
+func (a *alteration) dropKeys() error {
+	dropsIndex, dropsForeignKey := map[int]bool{}, map[int]bool{}
+	for _, change := range a.statement.Changes {
+		x, fk := a.old.index(change.Name), a.old.foreignKey(change.Name)
+		switch op := change.Op; {
+		case fk >= 0 && (op == ddl.DropForeignKey || op == ddl.DropConstraint):
+			dropsForeignKey[fk] = true
+		case x >= 0 && (op == ddl.DropIndex || op == ddl.DropConstraint && a.old.Indexes[x].Unique):
+			dropsIndex[x] = true
+		case x >= 0 && op == ddl.RenameIndex:
+			a.next.Indexes[x].Name, a.next.Indexes[x].Implicit = change.NewName, false
+		case change.Optional:
+		case op == ddl.DropForeignKey && a.old.Engine == "innodb":
+			return missing("foreign key", change.Name)
+		case op == ddl.DropIndex || op == ddl.RenameIndex:
+			// An index that looked implicit may have outlived its replacement.
+			if len(a.old.ForeignKeys) == 0 || a.old.index(ddl.Primary) < 0 || len(a.old.hiddenFields()) > 0 {
+				return missing("index", change.Name)
+			}
+		}
+	}
+	indexes, foreignKeys := a.next.Indexes, a.next.ForeignKeys
+	a.next.Indexes, a.next.ForeignKeys = nil, nil
+	for i, x := range indexes {
+		if x.Parts = a.fitParts(x.Parts); len(x.Parts) > 0 && !dropsIndex[i] {
+			a.next.Indexes = append(a.next.Indexes, x)
+		}
+	}
+	for i, fk := range foreignKeys {
+		if dropsForeignKey[i] {
+			continue
+		}
+		if len(a.fitParts(wholeParts(fk.Columns))) < len(fk.Columns) {
+			return errors.New("it drops a column of the foreign key " + fk.Name)
+		}
+		a.next.ForeignKeys = append(a.next.ForeignKeys, fk)
+	}
+	return nil
+}
+
+// fitParts leaves out dropped columns, and prefixes that cover their whole column.
+func (a *alteration) fitParts(parts []part) (fitted []part) {
+	for _, p := range parts {
+		c := a.next.column(p.Column)
+		if c == nil && p.Column != 0 {
+			continue
+		}
+		if c != nil && largeBytes(c.Type.Base) == 0 && (!isString(c.Type) || p.Prefix >= c.Type.Length) {
+			p.Prefix = 0
+		}
+		fitted = append(fitted, p)
+	}
+	return fitted
+}
+
+func isString(t schema.Type) bool { return t.Kind == schema.Text || t.Kind == schema.Bytes }
+
+func (a *alteration) addKeys() error {
+	for _, change := range a.statement.Changes {
+		var err error
+		if change.Index != nil {
+			err = a.addIndex(change.Index, change.Optional, false)
+		} else if change.ForeignKey != nil {
+			err = a.addForeignKey(change.ForeignKey, change.Optional)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	a.next.dropCoveredIndexes()
+	for i := range a.next.Indexes {
+		x := &a.next.Indexes[i]
+		if x.Name == "" {
+			x.Name = a.next.freeIndexName(x.Parts[0])
+		}
+		if a.next.index(x.Name) != i {
+			return errors.New("it gives two indexes the name " + x.Name)
+		}
+		for _, p := range x.Parts {
+			if c := a.next.column(p.Column); c != nil && x.Name == ddl.Primary {
+				c.Nullable = false
+			}
+		}
+		x.Hashed = a.mariaDB && x.Unique && x.Name != ddl.Primary && a.next.Engine != "memory" && (x.Hashed || a.tooLong(x))
+	}
+	a.next.sortIndexes()
+	return nil
+}
+
+func (a *alteration) addIndex(d *ddl.Index, optional, implicit bool) error {
+	x := index{Name: d.Name, Unique: d.Unique, Special: d.Special, Hashed: d.Hash, Implicit: implicit}
+	if len(d.Parts) == 0 {
+		return errors.New("it has an index of no columns")
+	}
+	if optional && a.old.index(cmp.Or(d.Name, d.Parts[0].Column)) >= 0 && a.next.index(cmp.Or(d.Name, d.Parts[0].Column)) >= 0 {
+		return nil
+	}
+	for _, p := range d.Parts {
+		var id schema.ColumnID
+		if c := a.next.named(p.Column); c != nil {
+			id = c.ID
+		} else if p.Column != "" {
+			return missing("column", p.Column)
+		}
+		x.Parts = append(x.Parts, part{Column: id, Prefix: p.Prefix})
+	}
+	x.Parts = a.fitParts(x.Parts)
+	a.next.Indexes = append(a.next.Indexes, x)
+	return nil
+}
+
+// tooLong reports whether MariaDB must keep a unique key by its hash.
+func (a *alteration) tooLong(x *index) bool {
+	room := 3072
+	if a.next.Engine == "myisam" {
+		room = 1000
+	}
+	for _, p := range x.Parts {
+		c := a.next.column(p.Column)
+		if c == nil {
+			continue
+		}
+		if p.Prefix == 0 && (largeBytes(c.Type.Base) > 0 || c.Type.Kind == schema.Geometry) {
+			return true
+		}
+		room -= cmp.Or(p.Prefix, c.Type.Length) * max(a.charsets[c.Type.Charset].maxBytes, 1)
+	}
+	return room < 0
+}
+
+// dropCoveredIndexes drops each implicit index that another begins with.
+func (s *shape) dropCoveredIndexes() {
+	for i := 0; i < len(s.Indexes); i++ {
+		x := s.Indexes[i]
+		for j, other := range s.Indexes {
+			covers := !other.Special && len(other.Parts) >= len(x.Parts) && slices.Equal(other.Parts[:len(x.Parts)], x.Parts)
+			if x.Implicit && covers && (!other.Implicit || len(other.Parts) > len(x.Parts) || j > i) {
+				s.Indexes = slices.Delete(s.Indexes, i, i+1)
+				i--
+				break
+			}
+		}
+	}
+}
+
+func (s *shape) freeIndexName(first part) string {
+	stem := "functional_index"
+	if first.Column != 0 {
+		stem = s.column(first.Column).Name
+	}
+	name := stem
+	for n := 2; s.index(name) >= 0 || sameName(name, ddl.Primary); n++ {
+		name = stem + "_" + strconv.Itoa(n)
+	}
+	return name
+}
+
+func (a *alteration) addForeignKey(d *ddl.ForeignKey, optional bool) error {
+	fk := foreignKey{Name: d.Name, Parent: d.Parent, ParentColumns: d.ParentColumns, OnDelete: d.OnDelete, OnUpdate: d.OnUpdate}
+	if a.mariaDB {
+		fk.Name = cmp.Or(d.Name, d.IndexName)
+	}
+	if optional && a.next.foreignKey(fk.Name) >= 0 {
+		return nil
+	}
+	supporting := &ddl.Index{Name: cmp.Or(d.Name, d.IndexName)}
+	for _, name := range d.Columns {
+		c := a.next.named(name)
+		if c == nil {
+			return missing("column", name)
+		}
+		fk.Columns, supporting.Parts = append(fk.Columns, c.ID), append(supporting.Parts, ddl.Part{Column: name})
+	}
+	fk.Parent.Namespace = cmp.Or(fk.Parent.Namespace, a.old.Name.Namespace)
+	fk.Parent = a.stored(fk.Parent)
+	if fk.Name == "" {
+		fk.Name = a.freeForeignKeyName()
+	}
+	if a.next.Engine == "innodb" { // the others take the index alone
+		a.next.ForeignKeys = append(a.next.ForeignKeys, fk)
+	}
+	return a.addIndex(supporting, false, true)
+}
+
+func (a *alteration) freeForeignKeyName() string {
+	prefix, last := a.old.Name.Local+foreignKeyInfix, 0
+	for _, fk := range slices.Concat(a.old.ForeignKeys, a.next.ForeignKeys) {
+		if digits, generated := strings.CutPrefix(fk.Name, prefix); generated {
+			number, _ := strconv.Atoi(digits)
+			last = max(last, number)
+		}
+	}
+	return prefix + strconv.Itoa(last+1)
+}

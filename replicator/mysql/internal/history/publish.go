@@ -1,0 +1,208 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"rowrelay/internal/fault"
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator/mysql/internal/history/ddl"
+	"rowrelay/schema"
+)
+
+// published is a definition that the log has, with what it was made from.
+type published struct {
+	definition *schema.Table
+	// sources are the table's shape, then those of its parents and ancestors.
+	sources  []*shape
+	database database
+}
+
+// publish brings the log's definitions, and the tables that Lookup returns, into line with the shapes.
+func (h *History) publish(statement string) error {
+	mirrored := h.assignIDs()
+	next := make(map[schema.TableID]published, len(mirrored))
+	var changed []*schema.Table
+	for _, s := range mirrored {
+		p, err := h.republish(s, statement)
+		if err != nil {
+			return err
+		}
+		if next[s.id] = p; p.definition != h.published[s.id].definition {
+			changed = append(changed, p.definition)
+		}
+	}
+	// Drops come first, since their names may be taken again.
+	var dropped []*schema.Table
+	for id, p := range h.published {
+		if _, lives := next[id]; !lives {
+			t := p.definition.Clone()
+			t.Dropped, t.DDL, t.Memo = true, "", nil
+			if len(p.sources) > 0 && h.mirrorsWhole(p.sources[0]) {
+				t.DDL = statement
+			}
+			dropped = append(dropped, t)
+			h.log.Warn(labelsWarning(id), "")
+		}
+	}
+	byID := func(a, b *schema.Table) int { return cmp.Compare(a.ID, b.ID) }
+	slices.SortFunc(dropped, byID)
+	slices.SortFunc(changed, byID)
+	for _, t := range slices.Concat(dropped, changed) {
+		if err := h.log.Define(t); err != nil {
+			return err
+		}
+	}
+	h.published = next
+	h.link(mirrored)
+	return nil
+}
+
+// assignIDs gives an id to each shape that the filter selects, and to no other. It returns those shapes.
+func (h *History) assignIDs() (mirrored []*shape) {
+	unpublished := slices.SortedFunc(maps.Keys(h.touched), func(a, b key) int { return compareNames(schema.Name(a), schema.Name(b)) })
+	for _, k := range unpublished {
+		switch s := h.shapes[k]; {
+		case s == nil:
+		case !h.selects(s.Name):
+			s.id = 0
+		case s.id == 0:
+			s.id = h.log.NewTableID()
+		}
+	}
+	clear(h.touched)
+	for _, s := range h.shapes {
+		if s.id != 0 {
+			mirrored = append(mirrored, s)
+		}
+	}
+	return mirrored
+}
+
+// republish keeps the definition that the log has if the new one would be the same.
+func (h *History) republish(s *shape, statement string) (published, error) {
+	old := h.published[s.id]
+	p := published{definition: old.definition, sources: []*shape{s}, database: h.databases[h.fold(s.Name.Namespace)]}
+	for _, fk := range h.acting(s) {
+		p.sources = append(p.sources, h.shapes[h.key(fk.Parent)])
+	}
+	ancestors := h.ancestors(s, nil)
+	if p.sources = append(p.sources, ancestors...); slices.Equal(p.sources, old.sources) && p.database == old.database {
+		return p, nil
+	}
+	t, err := h.definition(s)
+	if err != nil {
+		return p, err
+	}
+	if t.Memo, err = h.encodeMemo(s, ancestors); err != nil {
+		return p, err
+	}
+	h.warnOfLabels(s)
+	if old.definition != nil && sameDefinition(t, old.definition) {
+		return p, nil
+	}
+	// The text may hold the default of an excluded column, or be about another table.
+	if h.mirrorsWhole(s) && (len(old.sources) == 0 || old.sources[0] != s && h.mirrorsWhole(old.sources[0]) && !s.followed) {
+		t.DDL = statement
+	}
+	p.definition = t
+	return p, nil
+}
+
+func sameDefinition(fresh, logged *schema.Table) bool {
+	bare := *logged
+	bare.Version, bare.DDL = 0, ""
+	a, errA := json.Marshal(fresh)
+	b, errB := json.Marshal(&bare)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
+// mirrors reports whether a column's values reach the log.
+func (h *History) mirrors(s *shape, c *column) bool {
+	return h.selects(s.Name) && !h.filter.Excludes(s.Name, c.Name)
+}
+
+func (h *History) mirrorsWhole(s *shape) bool {
+	return !slices.ContainsFunc(s.Columns, func(c column) bool { return h.filter.Excludes(s.Name, c.Name) })
+}
+
+func (h *History) definition(s *shape) (*schema.Table, error) {
+	t := &schema.Table{ID: s.id, Engine: schema.MySQL, Database: h.scope, Name: s.Name}
+	for _, c := range s.Columns {
+		if !h.filter.Excludes(s.Name, c.Name) {
+			t.Columns = append(t.Columns, c.Column)
+		}
+	}
+	if len(t.Columns) == 0 {
+		return nil, fault.Setup(fmt.Errorf("every column of %s is excluded", s.Name), "exclude the table instead")
+	}
+	keyIndex := s.keyIndex()
+	if keyIndex != nil {
+		for _, p := range keyIndex.Parts {
+			if t.Key = append(t.Key, t.Position(p.Column)); t.Position(p.Column) >= 0 {
+				continue
+			}
+			name := "an expression"
+			if c := s.column(p.Column); c != nil {
+				name = c.Name
+			}
+			return nil, fault.Setup(fmt.Errorf("the excluded column %s is in the key of %s", name, s.Name), "mirror the column, or exclude the table")
+		}
+		if keyIndex.Name == ddl.Primary {
+			t.PrimaryKey = slices.Clone(t.Key)
+		}
+	}
+	for _, x := range s.Indexes {
+		if columns := plainColumns(t, x); columns != nil && (keyIndex == nil || x.Name != keyIndex.Name) {
+			t.Indexes = append(t.Indexes, schema.Index{Name: x.Name, Columns: columns})
+		}
+	}
+	slices.SortFunc(t.Indexes, func(a, b schema.Index) int { return cmp.Compare(a.Name, b.Name) })
+	for _, fk := range h.acting(s) {
+		if e := h.edge(s, fk); !e.blind {
+			t.ForeignKeys = append(t.ForeignKeys, e.definition())
+		}
+	}
+	return t, nil
+}
+
+// plainColumns returns nil unless the index is on whole columns that are mirrored.
+func plainColumns(t *schema.Table, x index) (columns []schema.ColumnID) {
+	for _, p := range x.Parts {
+		at := t.Position(p.Column)
+		if x.Special || x.Hashed || at < 0 || p.Prefix > 0 || largeBytes(t.Columns[at].Type.Base) > 0 || t.Columns[at].Type.Kind == schema.Geometry {
+			return nil
+		}
+		columns = append(columns, p.Column)
+	}
+	return columns
+}
+
+func labelsWarning(id schema.TableID) string { return fmt.Sprint("labels ", id) }
+
+func (h *History) warnOfLabels(s *shape) {
+	text := ""
+	if c := s.at(slices.IndexFunc(s.Columns, func(c column) bool { return c.Doubtful && h.mirrors(s, &c) })); c != nil {
+		text = fmt.Sprintf(`a label of %s.%s has a "?", which is also how the catalog shows an emoji; `+
+			`if it stands for one, restate the column with ALTER TABLE %s MODIFY %s`, s.Name, c.Name, mydb.QuoteName(s.Name), mydb.Quote(c.Name))
+	}
+	h.log.Warn(labelsWarning(s.id), text)
+}
+
+func (h *History) layout(s *shape, definition *schema.Table) []Field {
+	fields := make([]Field, len(s.Columns))
+	for i, c := range s.Columns {
+		fields[i] = Field{
+			Name: c.Name, Type: c.Type, Position: -1, Nullable: c.Nullable,
+			Generated: c.Generated, Virtual: c.Virtual, RowEnd: c.RowEnd, Compressed: c.Compressed,
+		}
+		if definition != nil {
+			fields[i].Position = definition.Position(c.ID)
+		}
+	}
+	return append(fields, s.hiddenFields()...)
+}
