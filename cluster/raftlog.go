@@ -15,7 +15,8 @@ import (
 )
 
 // Keys are 'e' and a big-endian index for an entry, whose value is its term,
-// its type and its data, or 's' and a name for a setting.
+// its type and its data, or 'a' and a name for a setting. Settings sort first,
+// or the file that holds them would overlap every new entry.
 const (
 	entryHeaderBytes = 9
 	// entryOverhead makes small entries count for something.
@@ -25,6 +26,8 @@ const (
 var currentTermKey = []byte("CurrentTerm")
 
 func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte{'e'}, index) }
+
+func settingKey(name []byte) []byte { return append([]byte{'a'}, name...) }
 
 // raftLog is Raft's LogStore and StableStore. Its entries have no gap, and a
 // failed write ends the process.
@@ -227,12 +230,12 @@ func (l *raftLog) anchor(index, term uint64) {
 }
 
 func (l *raftLog) Set(key, value []byte) error {
-	l.must(l.db.Set(append([]byte{'s'}, key...), value, pebble.Sync))
+	l.must(l.db.Set(settingKey(key), value, pebble.Sync))
 	return nil
 }
 
 // Get returns nil for a missing key: Raft knows "missing" only by an error's text.
-func (l *raftLog) Get(key []byte) ([]byte, error) { return l.get(append([]byte{'s'}, key...)), nil }
+func (l *raftLog) Get(key []byte) ([]byte, error) { return l.get(settingKey(key)), nil }
 
 func (l *raftLog) SetUint64(key []byte, n uint64) error {
 	return l.Set(key, binary.BigEndian.AppendUint64(nil, n))

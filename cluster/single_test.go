@@ -155,17 +155,19 @@ func folderBytes(dir string) (size int64) {
 
 func TestDiskIsGivenBack(t *testing.T) {
 	t.Parallel()
+	dir := t.TempDir()
 	r, n := alone(t)
-	n.disk, n.config.Dir, n.config.tuning.compactBytes = nil, t.TempDir(), 2<<20
+	n.disk, n.config.Dir, n.config.tuning.compactBytes = nil, dir, 2<<20
 	n.start()
-	r.write(64, 512<<10)
+	r.write(128, 512<<10)
 	must(t, n.Store().Sync())
-	if size := folderBytes(n.config.Dir + "/wal"); size < 32<<20 {
+	if size := folderBytes(n.config.Dir + "/wal"); size < 64<<20 {
 		t.Fatalf("the backlog takes only %d bytes", size)
 	}
 	_, term := r.leader()
-	must(t, term.Write(t.Context(), wal.Write{Trims: []wal.Trim{{Log: testLog, Through: 63}}}))
-	eventually(t, "both logs have shrunk", func() bool { return folderBytes(n.config.Dir) < 12<<20 })
+	must(t, term.Write(t.Context(), wal.Write{Trims: []wal.Trim{{Log: testLog, Through: 127}}}))
+	// A file that is only partly deleted may stay.
+	eventually(t, "both logs have shrunk", func() bool { return max(folderBytes(dir+"/wal"), folderBytes(dir+"/raft")) < 24<<20 })
 	r.check()
 }
 
