@@ -40,31 +40,35 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	if err != nil {
 		return err
 	}
+	log, err := p.newCapture(ctx, a)
+	if err != nil {
+		return err
+	}
+	p.source.forgetWarnings()
+	return source.Capture(ctx, log)
+}
+
+func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error) {
 	l := p.ledger
-	err = l.update(ctx, func(e *edit) {
+	err := l.update(ctx, func(e *edit) {
 		for key, c := range l.copies {
 			if c.underWay() {
 				e.want(l.targets[key.target], key.table, "its copy was interrupted")
 			}
 		}
 	})
-	if err != nil {
-		return err
+	memo, memoErr := l.store.Get(l.keys.memo())
+	position, positionErr := l.store.Get(l.keys.position())
+	if err := errors.Join(err, memoErr, positionErr); err != nil {
+		return nil, err
 	}
-	state := replicator.State{Log: l.keys.log()}
+	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position}
 	l.read(func() { state.Tables = l.liveTables() })
-	if state.Memo, err = l.store.Get(l.keys.memo()); err != nil {
-		return err
-	}
-	if state.Position, err = l.store.Get(l.keys.position()); err != nil {
-		return err
-	}
-	a.durable.Store(&state.Position)
-	p.source.forgetWarnings()
-	return source.Capture(ctx, &capture{
+	a.durable.Store(&position)
+	return &capture{
 		ctx: ctx, pipeline: p, ledger: l, appender: a, state: state,
 		lastID: l.sourceState().LastTableID, defined: map[schema.TableID]*schema.Table{},
-	})
+	}, nil
 }
 
 // startOver gives up a position that the source no longer has. Every target gets every table again.

@@ -174,7 +174,7 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 		for _, table := range tables {
 			c := l.copies[copyKey{status.Name, table.ID}]
 			if c.Gap != "" {
-				status.Warnings = append(status.Warnings, fmt.Sprintf(`the events of %s have a gap: %s; "rowrelay resync %s --target %s" sends every row again`,
+				status.Warnings = append(status.Warnings, fmt.Sprintf(`the events of %s have a gap: %s; "rowrelay resync %s --target %s" sends every row again, and ends this warning`,
 					table.Name, c.Gap, d.pipeline.config.Name, status.Name))
 			}
 			if !c.exactAt(status.Position) {
