@@ -1,0 +1,296 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"rowrelay/internal/pgdb"
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+const (
+	// tick is how often a quiet capture looks at what else there is to do.
+	tick = 100 * time.Millisecond
+	// idleCommitInterval limits the commits that only move the position.
+	idleCommitInterval = time.Second
+)
+
+// capture is one call of Capture. Its fields belong to the goroutine that reads the stream, unless they are atomic.
+type capture struct {
+	options replicator.Options
+	config  *pgx.ConnConfig
+	memo    memo
+	log     replicator.Log
+	group   *errgroup.Group
+	watcher *watcher
+	keeper  *keeper
+	wire    atomic.Pointer[wire]
+	woken   atomic.Bool
+
+	// at is how far the stream has been read, and logged the part of that which was committed to the log.
+	at       position
+	logged   lsn
+	loggedAt time.Time
+	nextTick time.Time
+
+	tables    map[uint32]*table
+	relations map[uint32]*relation
+	// announced is the relation of the last message, if that was a relation message.
+	announced *relation
+	// origin is the open transaction's, and nil between transactions.
+	origin *schema.Origin
+	rows   rowWriter
+
+	schemas settling
+	copies  copying
+	// barrier is the latest one. sent says that the keeper has it.
+	barrier barrier
+	sent    bool
+}
+
+func (s *source) Capture(ctx context.Context, log replicator.Log) error {
+	state := log.Resume()
+	m := memo{Version: formatVersion, Log: state.Log, Slot: s.options.Slot, Publication: s.options.Publication}
+	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
+	c.watcher = &watcher{memo: m, filter: s.options.Filter}
+	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher, asked: make(chan barrier, 1)}
+	defer c.close()
+	err := c.restore(state.Tables)
+	if err != nil {
+		return err
+	}
+	if c.watcher.conn, err = pgdb.Connect(ctx, c.config); err != nil {
+		return err
+	}
+	if c.keeper.conn, err = pgdb.Connect(ctx, c.config); err != nil {
+		return err
+	}
+	group, running := errgroup.WithContext(ctx)
+	c.group = group
+	group.Go(func() error { return c.watch(running) })
+	group.Go(func() error { return c.run(running, state) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (c *capture) close() {
+	if o := c.copies.opening; o != nil && o.snapshot != nil {
+		hangUp(o.snapshot.conn)
+	}
+	hangUp(c.rows.evaluator)
+	hangUp(c.keeper.conn)
+	hangUp(c.watcher.conn)
+}
+
+func (c *capture) run(ctx context.Context, state replicator.State) error {
+	sender, err := c.start(ctx, state)
+	if err != nil {
+		return err
+	}
+	w, err := startStreaming(ctx, sender, c.memo, c.at.lsn)
+	if err != nil {
+		return fmt.Errorf("start streaming: %w", err)
+	}
+	c.wire.Store(w)
+	c.group.Go(func() error {
+		<-ctx.Done()
+		return w.conn.Close()
+	})
+	c.group.Go(func() error { return w.confirm(ctx, c.log.Durable) })
+	for {
+		message, err := w.next()
+		if err == nil {
+			err = c.handle(ctx, message)
+		} else if pgdb.Code(err) == pgdb.UndefinedObject && strings.Contains(err.Error(), "publication") {
+			err = c.lostPublication(c.memo.publications()[0])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// startKeeper hands the keeper's connection over to its own goroutine.
+func (c *capture) startKeeper(ctx context.Context) {
+	c.group.Go(func() error { return c.keeper.run(ctx, c.wake) })
+}
+
+// wake brings the next tick forward. Any goroutine may call it.
+func (c *capture) wake() {
+	c.woken.Store(true)
+	if w := c.wire.Load(); w != nil {
+		_ = w.conn.SetReadDeadline(time.Now()) // a closed connection fails its reader anyway
+	}
+}
+
+// handle takes a message of the stream, or nil if none came in time.
+func (c *capture) handle(ctx context.Context, message []byte) error {
+	r := reader{rest: message}
+	switch r.byte() {
+	case 'w':
+		offset := r.uint64()
+		r.uint64() // the end of the server's WAL
+		r.uint64() // its clock
+		return c.decode(ctx, &r, offset)
+	case 'k':
+		// Inside a transaction this says nothing of what has been sent.
+		if sent := lsn(r.uint64()); c.origin == nil {
+			c.at.lsn = max(c.at.lsn, sent)
+		}
+	}
+	if c.origin != nil {
+		return c.wire.Load().conn.SetReadDeadline(time.Now().Add(tick))
+	}
+	return c.between(ctx, message == nil)
+}
+
+func (c *capture) decode(ctx context.Context, r *reader, offset uint64) error {
+	announced := c.announced
+	c.announced = nil
+	kind := r.byte()
+	if (c.origin == nil) != (kind == 'B') {
+		return errMalformed
+	}
+	switch kind {
+	case 'B':
+		commit := lsn(r.uint64())
+		origin := &schema.Origin{Time: r.time(), Transaction: uint64(r.uint32()), PreviousCommit: uint64(c.at.commit)}
+		if err := r.err(); err != nil {
+			return err
+		}
+		if err := c.before(ctx, commit); err != nil {
+			return err
+		}
+		c.origin, c.rows.wrote = origin, false
+		c.copies.lastCommit, c.copies.streamed = commit, origin.Time
+	case 'C':
+		r.byte()   // flags
+		r.uint64() // the start of the commit record
+		if end := lsn(r.uint64()); r.err() == nil {
+			return c.finish(ctx, end)
+		}
+	case 'R':
+		c.announced = r.relation()
+		c.relations[c.announced.oid] = c.announced
+	case 'I':
+		return c.logChange(ctx, schema.Insert, r, offset, announced)
+	case 'U':
+		return c.logChange(ctx, schema.Update, r, offset, announced)
+	case 'D':
+		return c.logChange(ctx, schema.Delete, r, offset, announced)
+	case 'T':
+		return c.logTruncate(ctx, r, offset)
+	case 'Y', 'O': // a type's name, and a replication origin
+	default:
+		return fmt.Errorf("the source sent a replication message of the unknown kind %q", kind)
+	}
+	return r.err()
+}
+
+// before does what must precede the transaction that commits at a position.
+func (c *capture) before(ctx context.Context, commit lsn) error {
+	if err := c.awaitSnapshot(ctx, commit); err != nil {
+		return err
+	}
+	c.at.lsn = max(c.at.lsn, commit)
+	return c.between(ctx, false)
+}
+
+func (c *capture) finish(ctx context.Context, end lsn) error {
+	if err := c.flushRows(ctx); err != nil {
+		return err
+	}
+	c.origin, c.at.lsn = nil, max(c.at.lsn, end)
+	if c.rows.wrote {
+		c.at.commit = end
+		return c.commit()
+	}
+	return nil
+}
+
+func (c *capture) commit() error {
+	c.logged, c.loggedAt = c.at.lsn, time.Now()
+	return c.log.Commit(c.at.encode())
+}
+
+// between does what can only be done outside a transaction.
+func (c *capture) between(ctx context.Context, due bool) error {
+	if now := time.Now(); due || c.woken.Load() || now.After(c.nextTick) {
+		c.nextTick = now.Add(tick)
+		if err := c.wire.Load().conn.SetReadDeadline(c.nextTick); err != nil {
+			return err
+		}
+		c.woken.Store(false)
+		if err := c.onTick(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.settleIfPassed(); err != nil {
+		return err
+	}
+	if err := c.copyIfPassed(ctx); err != nil {
+		return err
+	}
+	return c.answerBarrier()
+}
+
+func (c *capture) onTick(ctx context.Context) error {
+	c.noteBarrier()
+	c.sendBarrier()
+	if err := c.chooseView(ctx); err != nil {
+		return err
+	}
+	if c.markUnpublishedChanges(c.keeper.counted.Load(), paced) || c.at.lsn > c.logged && time.Since(c.loggedAt) >= idleCommitInterval {
+		if err := c.commit(); err != nil {
+			return err
+		}
+	}
+	c.openSnapshotIfWanted(ctx)
+	return nil
+}
+
+func (c *capture) noteBarrier() {
+	if number := c.log.Barrier(); number != c.barrier.number {
+		c.barrier, c.sent = barrier{number: number, noted: time.Now()}, false
+	}
+}
+
+func (c *capture) sendBarrier() {
+	if c.sent {
+		return
+	}
+	for _, t := range c.tables {
+		// A copy that began after the barrier has all that the statistics could tell of.
+		c.barrier.patient = c.barrier.patient || t.def.InsertsOnly && t.counted.Before(c.barrier.noted)
+	}
+	select {
+	case c.keeper.asked <- c.barrier:
+		c.sent = true
+	default:
+	}
+}
+
+func (c *capture) answerBarrier() error {
+	b := c.keeper.answered.Load()
+	if b == nil || c.schemas.settled == nil || c.schemas.settled.serial < b.view.serial {
+		return nil
+	}
+	c.keeper.answered.CompareAndSwap(b, nil)
+	if b.patient {
+		c.markUnpublishedChanges(b.counts, unpaced)
+	}
+	if err := c.commit(); err != nil {
+		return err
+	}
+	c.copies.notBefore = time.Time{}
+	return c.log.Reached(b.number)
+}

@@ -1,0 +1,175 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"rowrelay/internal/pgdb"
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+// A table with unpublished changes is copied again after at least recopyPause, and for at most a tenth of the time.
+const recopyPause, recopyShare = 3 * time.Second, 10
+
+// copyFrom logs the wanted tables, and closes the snapshot. The stream must stand at its position.
+func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
+	defer hangUp(s.conn)
+	started := time.Now()
+	// The snapshot's catalog is the one that is known to be right just here.
+	if err := c.settle(s.catalog); err != nil {
+		return err
+	}
+	if err := c.commit(); err != nil {
+		return err
+	}
+	v, err := c.watcher.look(ctx)
+	if err != nil {
+		return err
+	}
+	c.schemas.clean, c.schemas.oldest = false, v.serial
+	units := c.copyable(s.catalog, s.earlier)
+	scan := &scanner{Log: c.log, ctx: ctx, conn: s.conn, watcher: c.watcher, units: map[schema.TableID]*unit{}, skipped: map[schema.TableID]bool{}}
+	var defs []*schema.Table
+	for _, u := range units {
+		draft := c.tables[u.oid].revision()
+		draft.note.Changes = s.counts.byTable[u.oid]
+		t, _, err := c.define(draft)
+		if err != nil {
+			return err
+		}
+		defs, scan.units[t.def.ID] = append(defs, t.def), u
+	}
+	if err := scan.estimate(defs); err != nil {
+		return err
+	}
+	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scan: scan.table}
+	if err := replicator.Copy(scan, from, defs); err != nil {
+		return err
+	}
+	took := time.Since(started)
+	for _, u := range units {
+		t := c.tables[u.oid]
+		t.counted, t.recopyAt = s.counts.taken, time.Now().Add(max(recopyPause, took*(recopyShare-1)))
+	}
+	// The stream gets its turn before the next copy.
+	c.copies.wantedSince, c.copies.notBefore = time.Now(), time.Now().Add(min(took, longestWait))
+	if len(scan.skipped) > 0 {
+		c.copies.notBefore = c.copies.notBefore.Add(retryPause)
+	}
+	c.woken.Store(true)
+	return nil
+}
+
+// scanner reads tables in a snapshot. As a log, it drops the beginning and end
+// of the copy of a table that it had to skip, which so stays wanted.
+type scanner struct {
+	replicator.Log
+	ctx     context.Context
+	conn    *pgx.Conn
+	watcher *watcher
+	units   map[schema.TableID]*unit
+	skipped map[schema.TableID]bool
+}
+
+func (s *scanner) Append(record *schema.Record) error {
+	if record.Op != schema.Read && s.skipped[record.Table.ID] {
+		return nil
+	}
+	return s.Log.Append(record)
+}
+
+func (s *scanner) estimate(defs []*schema.Table) error {
+	var ids, members []uint32
+	for _, def := range defs {
+		for _, member := range s.units[def.ID].members {
+			ids, members = append(ids, uint32(def.ID)), append(members, member.oid)
+		}
+	}
+	rows, _ := s.conn.Query(s.ctx, `SELECT id, sum(greatest(reltuples, pg_stat_get_live_tuples(member)))::int8
+		FROM unnest($1::oid[], $2::oid[]) t (id, member) JOIN pg_class c ON c.oid = member AND relkind = 'r' GROUP BY id`, ids, members)
+	var id uint32
+	var count int64
+	_, err := pgx.ForEachRow(rows, []any{&id, &count}, func() error {
+		s.Estimate(schema.TableID(id), count)
+		return nil
+	})
+	return err
+}
+
+// table holds a table's lock only while it reads it.
+func (s *scanner) table(def *schema.Table, emit func(schema.Row) error) error {
+	u := s.units[def.ID]
+	unaltered, err := s.lock(u)
+	warning := ""
+	switch {
+	case err == nil && unaltered:
+		if _, err := s.conn.PgConn().CopyTo(s.ctx, &copyDecoder{def: def, emit: emit}, copySQL(def, u)); err != nil {
+			return err
+		}
+	case err == nil || pgdb.Code(err) == pgdb.UndefinedTable:
+		s.skipped[def.ID] = true
+	case pgdb.Code(err) != "" && !s.conn.IsClosed():
+		s.skipped[def.ID], warning = true, fmt.Sprintf("%s can't be copied now, and is tried again: %v", u.name, err)
+	default:
+		return err
+	}
+	s.Warn(fmt.Sprint("copy ", def.ID), warning)
+	_, err = s.conn.Exec(s.ctx, "ROLLBACK TO scan; RELEASE scan")
+	return err
+}
+
+// shapeSQL describes all that decides which rows and columns a COPY by name reads.
+const shapeSQL = `SELECT concat(
+	(SELECT array_agg((c.oid, c.relfilenode, c.relname, n.nspname) ORDER BY c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($2)),
+	(SELECT array_agg((inhrelid, inhdetachpending) ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = ANY ($2)),
+	(SELECT array_agg((attname, atttypid, atttypmod) ORDER BY attnum) FROM pg_attribute WHERE attrelid = $1 AND attnum BETWEEN 1 AND $3))`
+
+// lock keeps a table from being altered, and reports whether it is still as the
+// snapshot has it: a query sees the rows of its snapshot, but the tables of the present.
+func (s *scanner) lock(u *unit) (unaltered bool, err error) {
+	if _, err := s.conn.Exec(s.ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
+		return false, err
+	}
+	var members []uint32
+	for _, member := range u.members {
+		members = append(members, member.oid)
+	}
+	var then, now string
+	if err := s.conn.QueryRow(s.ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&then); err != nil {
+		return false, err
+	}
+	err = s.watcher.with(func(conn *pgx.Conn) error {
+		return conn.QueryRow(s.ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&now)
+	})
+	return then == now, err
+}
+
+// from names the unit in a query, without the children of an inheritance parent.
+func (u *unit) from() string {
+	if u.partitioned {
+		return pgdb.QuoteName(u.name)
+	}
+	return "ONLY " + pgdb.QuoteName(u.name)
+}
+
+func copySQL(def *schema.Table, u *unit) string {
+	var names []string
+	for _, column := range def.Columns {
+		names = append(names, pgdb.Quote(column.Name))
+	}
+	columns := strings.Join(names, ", ")
+	generated := slices.ContainsFunc(u.attributes, func(a attribute) bool { return a.stored || a.virtual })
+	switch {
+	case u.published.Filter != "":
+		return fmt.Sprintf("COPY (SELECT %s FROM %s WHERE %s) TO STDOUT", columns, u.from(), u.published.Filter)
+	case u.partitioned || generated || names == nil:
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT", columns, u.from())
+	}
+	return fmt.Sprintf("COPY %s (%s) TO STDOUT", pgdb.QuoteName(u.name), columns)
+}

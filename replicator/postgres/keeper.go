@@ -1,0 +1,166 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"rowrelay/replicator"
+)
+
+const (
+	// The catalog is polled as often as keeps that to a small share of one of the source's cores.
+	shortestPoll, longestPoll = 500 * time.Millisecond, 2 * time.Second
+	pollShare                 = 40
+	countInterval             = 2 * time.Second
+	// statisticsDelay is how long an idle session may keep its counts to itself.
+	statisticsDelay = 11 * time.Second
+)
+
+// keeper polls the source on its own goroutine, so that the publications stay
+// harmless to the application even while the log is full.
+type keeper struct {
+	options replicator.Options
+	memo    memo
+	config  *pgx.ConnConfig
+	monitor replicator.Monitor
+	watcher *watcher
+	conn    *pgx.Conn
+
+	// inStep is the last catalog that needed nothing done, and failures are the tables whose last step failed.
+	inStep   *catalog
+	failures map[uint32]error
+	warnings map[string]string
+
+	asked    chan barrier
+	answered atomic.Pointer[barrier]
+	counted  atomic.Pointer[counts]
+}
+
+// barrier is a request for the source's head.
+type barrier struct {
+	number uint64
+	noted  time.Time
+	// patient asks to wait until the statistics have all that was committed by then.
+	patient bool
+	// The answer is a view in which all tables are published, and counts that are as late.
+	view   *view
+	counts *counts
+}
+
+func (k *keeper) run(ctx context.Context, wake func()) error {
+	var open *barrier
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case asked := <-k.asked:
+			open = &asked
+		case <-timer.C:
+		}
+		started, before := time.Now(), k.inStep
+		done, err := k.publish(ctx)
+		if err != nil {
+			return err
+		}
+		pause := min(max(time.Since(started)*pollShare, shortestPoll), longestPoll)
+		if k.inStep != before {
+			// DDL comes in runs.
+			pause = shortestPoll
+		}
+		timer.Reset(pause)
+		if open != nil && done {
+			if open, err = k.answer(ctx, open); err != nil {
+				return err
+			}
+			wake()
+		} else if last := k.counted.Load(); last == nil || time.Since(last.taken) >= countInterval {
+			if _, err := k.count(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// answer returns the barrier if it must wait longer.
+func (k *keeper) answer(ctx context.Context, b *barrier) (*barrier, error) {
+	var busy bool
+	if b.patient && time.Since(b.noted) < statisticsDelay {
+		// Another user's session shows no state, and may have counts too.
+		err := k.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
+			WHERE datname = current_database() AND usesysid IS NOT NULL AND NOT starts_with(application_name, 'rowrelay')
+				AND backend_type IS DISTINCT FROM 'walsender' AND (state <> 'idle' OR state_change > now() - $1::interval) IS NOT FALSE)`,
+			statisticsDelay).Scan(&busy)
+		if err != nil {
+			return nil, fmt.Errorf("read the source's sessions: %w", err)
+		}
+		// PostgreSQL 14 passes counts through a collector, which writes them out twice a second.
+		busy = busy || k.watcher.latest.Load().version < 15 && time.Since(b.noted) < time.Second
+	}
+	counted, err := k.count(ctx)
+	if err != nil || busy {
+		return b, err
+	}
+	b.view, b.counts = k.watcher.latest.Load(), counted
+	k.answered.Store(b)
+	return nil, nil
+}
+
+func (k *keeper) count(ctx context.Context) (*counts, error) {
+	counted, err := countUnpublished(ctx, k.conn, k.watcher.latest.Load().catalog)
+	if err != nil {
+		return nil, err
+	}
+	if counted.untracked {
+		k.monitor.Warn("track_counts", "track_counts is off, so updates and deletes of tables with no replica identity go unnoticed; run: ALTER SYSTEM SET track_counts = on")
+	} else if last := k.counted.Load(); last != nil && last.untracked {
+		k.monitor.Warn("track_counts", "")
+	}
+	k.counted.Store(counted)
+	return counted, nil
+}
+
+// counts are the statistics of the changes that the stream leaves out.
+type counts struct {
+	taken time.Time
+	// byTable differs after any such change, and after the statistics were reset or lost.
+	byTable   map[uint32]string
+	untracked bool
+}
+
+func countUnpublished(ctx context.Context, conn *pgx.Conn, cat *catalog) (*counts, error) {
+	counted := &counts{taken: time.Now(), byTable: map[uint32]string{}}
+	var units, members []uint32
+	var p publishing // the same for all: only one publication is ever partial
+	for _, u := range cat.units {
+		if u.published.ID != "" && u.published.partial() {
+			p = u.published
+			for _, member := range u.members {
+				units, members = append(units, u.oid), append(members, member.oid)
+			}
+		}
+	}
+	if units == nil {
+		return counted, nil
+	}
+	rows, _ := conn.Query(ctx, `
+		SELECT unit, concat_ws(' ', sum(pg_stat_get_tuples_inserted(member) * $3::bool::int + pg_stat_get_tuples_updated(member) * $4::bool::int
+				+ pg_stat_get_tuples_deleted(member) * $5::bool::int),
+			extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), NOT current_setting('track_counts')::bool
+		FROM unnest($1::oid[], $2::oid[]) t (unit, member) GROUP BY unit`, units, members, !p.Insert, !p.Update, !p.Delete)
+	var oid uint32
+	var count string
+	_, err := pgx.ForEachRow(rows, []any{&oid, &count, &counted.untracked}, func() error {
+		counted.byTable[oid] = count
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the source's statistics: %w", err)
+	}
+	return counted, nil
+}

@@ -1,0 +1,318 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+
+	"rowrelay/internal/fault"
+	"rowrelay/internal/pgdb"
+	"rowrelay/replicator"
+)
+
+// start checks the source, and then resumes or makes the slot and the first
+// copy. It returns the connection to stream on.
+func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn, error) {
+	conn := c.keeper.conn
+	if err := checkServer(ctx, conn); err != nil {
+		return nil, err
+	}
+	var err error
+	if c.memo.Identity, err = pgdb.Identity(ctx, conn); err != nil {
+		return nil, err
+	}
+	var earlier memo
+	if state.Memo != nil {
+		if earlier, err = parseMemo(state.Memo); err != nil {
+			return nil, err
+		}
+	}
+	if state.Position != nil {
+		if err := c.checkUnchanged(earlier); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.log.Identify(c.memo.Identity); err != nil {
+		return nil, err
+	}
+	sender, err := connectForReplication(ctx, c.config)
+	if err != nil {
+		return nil, err
+	}
+	server, err := pglogrepl.IdentifySystem(ctx, sender.PgConn())
+	if err == nil && state.Position == nil {
+		c.at.timeline = uint32(server.Timeline)
+		err = c.begin(ctx, sender, earlier)
+	} else if err == nil {
+		err = c.resume(ctx, sender, server, state.Position)
+	}
+	if err != nil {
+		hangUp(sender)
+		return nil, err
+	}
+	return sender, nil
+}
+
+func checkServer(ctx context.Context, conn *pgx.Conn) error {
+	if version := pgdb.Version(conn); version < 14 {
+		return fault.Setup(fmt.Errorf("the source is PostgreSQL %d", version), "upgrade it to 14 or later")
+	}
+	var level string
+	var standby bool
+	if err := conn.QueryRow(ctx, `SELECT current_setting('wal_level'), pg_is_in_recovery()`).Scan(&level, &standby); err != nil {
+		return fmt.Errorf("read the source's settings: %w", err)
+	}
+	if standby {
+		// An outage, since it may be promoted in a moment.
+		return errors.New("the source is a standby; promote it, or give the primary's URL")
+	}
+	if level != "logical" {
+		return fault.Setup(fmt.Errorf("the source has wal_level = %s", level), "run: ALTER SYSTEM SET wal_level = logical; then restart PostgreSQL")
+	}
+	return nil
+}
+
+func (c *capture) resyncCure() string {
+	return "run `rowrelay resync " + c.options.Pipeline + "` to copy everything again"
+}
+
+// positionLost is a fault that only a resync cures.
+type positionLost struct{ error }
+
+func (positionLost) Is(target error) bool { return target == replicator.ErrPositionLost }
+
+func lost(cause error, cure string) error { return fault.Setup(positionLost{cause}, cure) }
+
+func (c *capture) checkUnchanged(earlier memo) error {
+	switch {
+	case earlier.Identity != c.memo.Identity:
+		return lost(fmt.Errorf("this pipeline's data folder was made for another source: %s, not %s (system identifier/database)", earlier.Identity, c.memo.Identity),
+			"correct the URL, or use another --name or --data-dir; if this database replaces that one, "+c.resyncCure())
+	case earlier.Slot != c.memo.Slot:
+		return lost(fmt.Errorf("this pipeline reads the slot %s, not %s", earlier.Slot, c.memo.Slot), "change the setting back, or "+c.resyncCure())
+	case earlier.Publication != c.memo.Publication:
+		return lost(fmt.Errorf("this pipeline reads the publication %s, not %s", earlier.publications()[0], c.memo.publications()[0]),
+			"change the setting back, or "+c.resyncCure())
+	}
+	return nil
+}
+
+const otherSlotCure = "choose another with --slot or --name"
+
+func (c *capture) checkSlotIsOurs(s slot, recorded bool) error {
+	switch {
+	case s.holder != "":
+		return fault.Setup(fmt.Errorf("the replication slot %s is in use by %s", c.memo.Slot, s.holder), "stop that reader, or "+otherSlotCure)
+	case s.exists && (s.foreign || !recorded):
+		return fault.Setup(fmt.Errorf("the replication slot %s exists, and isn't this pipeline's", c.memo.Slot),
+			otherSlotCure+", or if nothing needs it run: SELECT pg_drop_replication_slot("+pgdb.Literal(c.memo.Slot)+")")
+	}
+	return nil
+}
+
+func (c *capture) resume(ctx context.Context, sender *pgx.Conn, server pglogrepl.IdentifySystemResult, stored []byte) error {
+	var err error
+	if c.at, err = parsePosition(stored); err != nil {
+		return err
+	}
+	why, err := divergence(ctx, sender.PgConn(), server, c.at)
+	if err != nil {
+		return err
+	}
+	if why != "" {
+		return lost(errors.New("the source doesn't have the history that was mirrored: "+why), "give the URL of a server that has, or "+c.resyncCure())
+	}
+	c.at.timeline, c.logged = uint32(server.Timeline), c.at.lsn
+	if err := evict(ctx, c.keeper.conn, c.memo); err != nil {
+		return err
+	}
+	s, err := readSlot(ctx, c.keeper.conn, c.memo)
+	if err != nil {
+		return err
+	}
+	if err := c.checkSlotIsOurs(s, true); err != nil {
+		return err
+	}
+	switch {
+	case !s.exists:
+		return lost(fmt.Errorf("the replication slot %s is gone, and with it the changes since %s", c.memo.Slot, c.at.lsn), c.resyncCure())
+	case s.invalid:
+		return lost(fmt.Errorf("the source has invalidated the replication slot %s, and lost the changes since %s", c.memo.Slot, c.at.lsn),
+			"check max_slot_wal_keep_size, and "+c.resyncCure())
+	case s.confirmed > c.at.lsn:
+		return lost(fmt.Errorf("the replication slot %s is at %s, ahead of this log at %s: something else has read it, or the data folder is an old copy",
+			c.memo.Slot, s.confirmed, c.at.lsn), c.resyncCure())
+	}
+	v, err := c.watcher.look(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range c.memo.publications() {
+		if v.publications[name] == nil {
+			return c.lostPublication(name)
+		}
+	}
+	if err := v.checkExclusions(c.options.Filter); err != nil {
+		return err
+	}
+	c.startKeeper(ctx)
+	return nil
+}
+
+func (c *capture) lostPublication(name string) error {
+	return lost(fmt.Errorf("the publication %s was dropped, so the changes since then can't be read", name), c.resyncCure())
+}
+
+// begin starts at the source's head. It changes nothing until all checks have passed.
+func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo) error {
+	conn := c.keeper.conn
+	sameSource := earlier.Identity == c.memo.Identity
+	s, err := readSlot(ctx, conn, c.memo)
+	if err != nil {
+		return err
+	}
+	if err := c.checkSlotIsOurs(s, sameSource && earlier.Slot == c.memo.Slot); err != nil {
+		return err
+	}
+	v, err := c.watcher.look(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.checkAccess(ctx, v.catalog, s); err != nil {
+		return err
+	}
+	if sameSource {
+		if err := dropSlot(ctx, conn, earlier); err != nil {
+			return err
+		}
+		if earlier != c.memo {
+			if err := dropPublications(ctx, conn, earlier); err != nil {
+				return err
+			}
+		}
+	} else {
+		c.matchByName(v.catalog)
+	}
+	data, err := json.Marshal(c.memo)
+	if err != nil {
+		return err
+	}
+	if err := c.log.Remember(data); err != nil {
+		return err
+	}
+	// A publication that is younger than the slot would fail the stream.
+	if err := c.keeper.createPublications(ctx, v.catalog); err != nil {
+		return err
+	}
+	if _, err := c.keeper.publish(ctx); err != nil {
+		return err
+	}
+	c.startKeeper(ctx)
+	return c.firstCopy(ctx, sender)
+}
+
+func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn) error {
+	c.noteBarrier()
+	slow := time.AfterFunc(5*time.Second, func() { c.log.Warn(copyWarning, waitingForWriters) })
+	snap, err := c.openSnapshot(ctx, func(*pgx.Conn) (exported, error) { return createSlot(ctx, sender, c.memo.Slot, false) })
+	slow.Stop()
+	c.log.Warn(copyWarning, "")
+	if err != nil {
+		return err
+	}
+	c.at.lsn = snap.at
+	return c.copyFrom(ctx, snap)
+}
+
+// checkAccess refuses a user who can't copy or publish the tables, with all the SQL that it takes.
+func (c *capture) checkAccess(ctx context.Context, cat *catalog, s slot) error {
+	var mayCreate bool
+	var free int
+	err := c.keeper.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE'),
+		current_setting('max_replication_slots')::int - (SELECT count(*)::int FROM pg_replication_slots)`).Scan(&mayCreate, &free)
+	if err != nil {
+		return fmt.Errorf("read the source's settings: %w", err)
+	}
+	if free <= 0 && !s.exists {
+		return fault.Setup(errors.New("the source has no free replication slot"),
+			"drop one that is unused, or run: ALTER SYSTEM SET max_replication_slots = 20 (or more); then restart PostgreSQL")
+	}
+	if err := cat.checkExclusions(c.options.Filter); err != nil {
+		return err
+	}
+	if err := c.checkPublications(cat, mayCreate); err != nil {
+		return err
+	}
+	var causes, cures []string
+	for _, u := range cat.units {
+		if u.published.ID == "" && c.memo.Publication != "" {
+			continue
+		}
+		if cause, cure := u.unreadable(c.options.Filter, c.config.User); cause != "" {
+			causes, cures = append(causes, cause), append(cures, cure)
+		}
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	return fault.Setup(errors.New(some(causes, ", ")), "leave such tables out, or run: "+some(distinct(cures), "; "))
+}
+
+func (c *capture) checkPublications(cat *catalog, mayCreate bool) error {
+	if name := c.memo.Publication; name != "" {
+		if cat.publications[name] == nil {
+			return fault.Setup(fmt.Errorf("the publication %s doesn't exist", name), "correct --publication, or run: "+cat.publicationSQL(name))
+		}
+		return nil
+	}
+	missing := false
+	for _, name := range c.memo.publications() {
+		p := cat.publications[name]
+		missing = missing || p == nil
+		if p != nil && (!strings.HasPrefix(p.Comment, markPrefix) || !p.Owned) {
+			return fault.Setup(fmt.Errorf("the publication %s exists, and isn't this pipeline's", name),
+				"use it as it is with --publication, or choose another name with --slot or --name")
+		}
+	}
+	alternative := "pass --publication rowrelay after a DBA has run: " + cat.publicationSQL("rowrelay")
+	var foreign []string
+	for _, u := range cat.units {
+		if !u.owned {
+			foreign = append(foreign, u.name.String())
+		}
+	}
+	if len(foreign) > 0 {
+		return fault.Setup(fmt.Errorf("%s can't publish tables that it doesn't own: %s", c.config.User, some(foreign, ", ")), "connect as their owner, or "+alternative)
+	}
+	if missing && !mayCreate {
+		return fault.Setup(fmt.Errorf("%s may not create publications", c.config.User),
+			"run: GRANT CREATE ON DATABASE "+pgdb.Quote(c.config.Database)+" TO "+pgdb.Quote(c.config.User)+"; or "+alternative)
+	}
+	return nil
+}
+
+// some joins the first few items of a list.
+func some(items []string, separator string) string {
+	const most = 10
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+}
+
+func distinct(items []string) []string {
+	var kept []string
+	seen := map[string]bool{}
+	for _, item := range items {
+		if !seen[item] {
+			seen[item], kept = true, append(kept, item)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,106 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+
+	"rowrelay/internal/pgdb"
+	"rowrelay/schema"
+)
+
+// warn shows what the catalog keeps from being mirrored exactly, and takes back what is cured.
+func (k *keeper) warn(cat *catalog) {
+	warnings := map[string]string{}
+	var names []schema.Name
+	for _, c := range cat.unlogged {
+		names = append(names, c.name)
+		warnings["unlogged "+c.name.String()] = fmt.Sprintf("%s is not mirrored, since it writes no WAL; leave it out, or run: ALTER TABLE %s SET LOGGED",
+			c.name, pgdb.QuoteName(c.name))
+	}
+	for _, u := range cat.units {
+		for _, member := range u.members {
+			names = append(names, member.name)
+			if member.unlogged {
+				warnings["unlogged "+member.name.String()] = fmt.Sprintf("changes to the partition %s of %s are not mirrored, since it is unlogged or foreign; make it a logged table",
+					member.name, u.name)
+			}
+		}
+		if text := k.publishingWarning(u); text != "" {
+			warnings["publication "+u.name.String()] = text
+		}
+		if cause, cure := u.unreadable(k.options.Filter, k.config.User); cause != "" && u.published.ID != "" {
+			warnings["access "+u.name.String()] = cause + ", so it can't be copied; run: " + cure
+		}
+	}
+	if p := cat.publications[k.memo.Publication]; p != nil {
+		if omitted := omittedOperations(p); omitted != "" {
+			warnings["publication"] = fmt.Sprintf("the publication %s leaves out %s, so event targets miss those, and tables are copied again after them; run: "+
+				"ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')", p.Name, omitted, pgdb.Quote(p.Name))
+		}
+	}
+	k.options.Filter.WarnUnmatched(k.monitor, names, "")
+	for key := range k.warnings {
+		if warnings[key] == "" {
+			k.monitor.Warn(key, "")
+		}
+	}
+	for key, text := range warnings {
+		if k.warnings[key] != text {
+			k.monitor.Warn(key, text)
+		}
+	}
+	k.warnings = warnings
+}
+
+func (k *keeper) publishingWarning(u *unit) string {
+	dba, p := k.memo.Publication, u.published
+	identityCure := "give it a primary key that is not deferrable"
+	if statements := u.fullIdentitySQL(); statements != nil {
+		identityCure += ", or run: " + some(statements, "; ")
+	}
+	switch failure := k.failures[u.oid]; {
+	case pgdb.Code(failure) == pgdb.InsufficientPrivilege:
+		return fmt.Sprintf("%s is not mirrored in full, since %s can't alter or publish it; leave it out, or run: ALTER TABLE %s OWNER TO %s",
+			u.name, k.config.User, pgdb.QuoteName(u.name), pgdb.Quote(k.config.User))
+	case failure != nil:
+		return fmt.Sprintf("%s is waiting to be published as it should be: %v; this is tried again each second", u.name, failure)
+	case p.ID == "" && dba != "":
+		return fmt.Sprintf("%s is not mirrored, since the publication %s lacks it; leave it out, or run: ALTER PUBLICATION %s ADD TABLE %s",
+			u.name, dba, pgdb.Quote(dba), pgdb.QuoteName(u.name))
+	case !u.identifiable() && (p.Update || p.Delete):
+		return fmt.Sprintf("%s has no usable replica identity, yet its updates are published, so PostgreSQL may refuse them; %s", u.name, identityCure)
+	case !u.identifiable():
+		return fmt.Sprintf("%s has no usable replica identity, so only its inserts are streamed, and it is copied again after updates and deletes; %s", u.name, identityCure)
+	}
+	return omissions(u, dba)
+}
+
+// omissions reports the rows and columns that a DBA's publication leaves out.
+func omissions(u *unit, publication string) string {
+	var omitted []string
+	for _, a := range u.attributes {
+		if !a.dropped && !u.published.lists(a.number) {
+			omitted = append(omitted, "the column "+a.name)
+		}
+	}
+	if u.published.Filter != "" {
+		omitted = append(omitted, "the rows that don't satisfy "+u.published.Filter)
+	}
+	if omitted != nil {
+		return fmt.Sprintf("the publication %s leaves out of %s %s; publish the whole table to mirror those too", publication, u.name, some(omitted, ", "))
+	}
+	if u.parent != nil && publication != "" {
+		return fmt.Sprintf("the partition %s is mirrored as a table of its own; to mirror %s instead, publish it with publish_via_partition_root", u.name, u.parent.name)
+	}
+	return ""
+}
+
+func omittedOperations(p *publication) string {
+	var omitted []string
+	for i, published := range []bool{p.Insert, p.Update, p.Delete, p.Truncate} {
+		if !published {
+			omitted = append(omitted, []string{"insert", "update", "delete", "truncate"}[i])
+		}
+	}
+	return strings.Join(omitted, ", ")
+}

@@ -1,0 +1,68 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"rowrelay/internal/pgdb"
+)
+
+const (
+	// After quietLimit without a message the source is asked, on another connection, whether it is busy.
+	quietLimit   = 3 * time.Second
+	probeTimeout = 5 * time.Second
+)
+
+// watch fails when the source has gone silent. Silence alone proves nothing:
+// the sender may be sorting a large transaction, or the log may be full.
+func (c *capture) watch(ctx context.Context) error {
+	var probe *pgx.Conn
+	defer func() { hangUp(probe) }()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var reads int64
+	heard, suspect := time.Now(), false
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		var pid uint32
+		w := c.wire.Load()
+		if w != nil {
+			if pid = w.pid; w.reads.Load() != reads {
+				reads, heard, suspect = w.reads.Load(), time.Now(), false
+			}
+		}
+		if time.Since(heard) < quietLimit {
+			continue
+		}
+		busy, err := c.senderIsBusy(ctx, &probe, pid)
+		if err != nil && pgdb.Code(err) == "" {
+			return fmt.Errorf("the source has stopped answering: %w", err)
+		}
+		// An idle sender answers each ping. It is asked twice, since it may have just finished its work.
+		idle := err == nil && !busy && w != nil && w.unanswered.Load() > int64(quietLimit/tick/2)
+		if idle && suspect {
+			return errors.New("the source's replication connection has gone silent")
+		}
+		suspect = idle
+	}
+}
+
+func (c *capture) senderIsBusy(ctx context.Context, probe **pgx.Conn, pid uint32) (busy bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if *probe == nil || (*probe).IsClosed() {
+		if *probe, err = pgdb.Connect(ctx, c.config); err != nil {
+			return false, err
+		}
+	}
+	err = (*probe).QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')`, pid).Scan(&busy)
+	return busy, err
+}

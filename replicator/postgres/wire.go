@@ -1,0 +1,156 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"rowrelay/internal/pgdb"
+)
+
+const (
+	bufferSize = 256 << 10
+	// frameHeader is a message's type and length, and largestFrame is PostgreSQL's own limit.
+	frameHeader  = 5
+	largestFrame = 1<<30 + 1<<10
+	// A position is confirmed this often while it moves, and a reply is asked for every pingInterval.
+	confirmInterval = 200 * time.Millisecond
+	pingInterval    = time.Second
+)
+
+// wire is a streaming connection. It is taken from pgx, which doesn't let one
+// goroutine write while another reads.
+type wire struct {
+	conn net.Conn
+	pid  uint32
+	// buffer[start:end] is received and not yet returned.
+	buffer     []byte
+	start, end int
+	// reads counts those that brought data, and unanswered those that didn't since.
+	reads, unanswered atomic.Int64
+}
+
+// startStreaming takes over the connection.
+func startStreaming(ctx context.Context, conn *pgx.Conn, m memo, from lsn) (*wire, error) {
+	defer hangUp(conn)
+	if err := conn.PgConn().SyncConn(ctx); err != nil {
+		return nil, err
+	}
+	taken, err := conn.PgConn().Hijack()
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, name := range m.publications() {
+		names = append(names, pgdb.Quote(name))
+	}
+	taken.Frontend.Send(&pgproto3.Query{String: fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s)",
+		pgdb.Quote(m.Slot), from, pgdb.Literal(strings.Join(names, ",")))})
+	if err := taken.Frontend.Flush(); err != nil {
+		return nil, errors.Join(err, taken.Conn.Close())
+	}
+	return &wire{conn: taken.Conn, pid: taken.PID, buffer: make([]byte, bufferSize)}, nil
+}
+
+// next returns the stream's next message, valid until the next call, or nil at the read deadline.
+func (w *wire) next() ([]byte, error) {
+	for {
+		need := frameHeader
+		if w.end-w.start >= frameHeader {
+			need = 1 + int(binary.BigEndian.Uint32(w.buffer[w.start+1:]))
+		}
+		if need < frameHeader || need > largestFrame {
+			return nil, errMalformed
+		}
+		if w.end-w.start < need {
+			if err := w.fill(need); errors.Is(err, os.ErrDeadlineExceeded) {
+				w.unanswered.Add(1)
+				return nil, nil
+			} else if err != nil {
+				return nil, fmt.Errorf("read the source's changes: %w", err)
+			}
+			continue
+		}
+		kind, body := w.buffer[w.start], w.buffer[w.start+frameHeader:w.start+need]
+		w.start += need
+		switch kind {
+		case 'd':
+			return body, nil
+		case 'E':
+			var refusal pgproto3.ErrorResponse
+			if refusal.Decode(body) != nil {
+				return nil, errMalformed
+			}
+			return nil, fmt.Errorf("read the source's changes: %w", pgconn.ErrorResponseToPgError(&refusal))
+		case 'c', 'C':
+			return nil, errors.New("the source ended the stream, as it does when it shuts down")
+		}
+	}
+}
+
+// fill reads once, into a buffer that has room for a frame. It is large only while the frame is.
+func (w *wire) fill(frame int) error {
+	held := w.buffer[w.start:w.end]
+	if size := max(frame, bufferSize); size != len(w.buffer) {
+		w.buffer = make([]byte, size)
+		w.start, w.end = 0, copy(w.buffer, held)
+	} else if w.start > 0 {
+		w.start, w.end = 0, copy(w.buffer, held)
+	}
+	n, err := w.conn.Read(w.buffer[w.end:])
+	if n == 0 {
+		return err
+	}
+	w.end += n
+	w.reads.Add(1)
+	w.unanswered.Store(0)
+	return nil
+}
+
+// confirm tells the source what it may forget, until ctx ends. That also keeps
+// the connection alive while nothing reads it.
+func (w *wire) confirm(ctx context.Context, durable func() []byte) error {
+	ticker := time.NewTicker(confirmInterval)
+	defer ticker.Stop()
+	var confirmed lsn
+	var pinged time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		// Before the first position is durable this is zero, which confirms nothing.
+		p, _ := parsePosition(durable())
+		var ping byte
+		if time.Since(pinged) >= pingInterval {
+			ping, pinged = 1, time.Now()
+		} else if p.lsn == confirmed {
+			continue
+		}
+		confirmed = p.lsn
+		status := []byte{'d', 0, 0, 0, 38, 'r'}
+		for range 3 { // written, flushed and applied
+			status = binary.BigEndian.AppendUint64(status, uint64(confirmed))
+		}
+		status = append(binary.BigEndian.AppendUint64(status, uint64(time.Now().UnixMicro()-epoch)), ping)
+		if _, err := w.conn.Write(status); err != nil {
+			// The reader may have the reason, from the server's last message.
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second):
+			}
+			return fmt.Errorf("confirm a position to the source: %w", err)
+		}
+	}
+}
