@@ -189,7 +189,7 @@ func fitMySQL(source, into *schema.Type) (Converter, error) {
 	case schema.Enum, schema.Set:
 		return fitLabels(into), nil
 	case schema.JSON:
-		return exactJSON, nil
+		return chain(checkJSONNumbers, exactJSON), nil
 	case schema.Date:
 		return fitDate, nil
 	case schema.Time, schema.Timestamp, schema.TimestampTZ:
@@ -207,6 +207,8 @@ func (c *Column) adoptInSQLite(into affinity) {
 	case into == numericAffinity && c.Type == "INTEGER":
 	default:
 		c.then(fitAffinity(into, c.source.Kind))
-		c.LooseKey = !isNumber(c.source.Kind)
+		if c.LooseKey = !isNumber(c.source.Kind); into == realAffinity && !c.LooseKey {
+			c.form = floatForm
+		}
 	}
 }

@@ -116,6 +116,23 @@ func fitBool(dst, raw []byte) ([]byte, Outcome, error) {
 	return append(dst, '1'), substitutedUnless(n.Cmp(big.NewRat(1, 1)) == 0), nil
 }
 
+// checkJSONNumbers marks a document with a number that MySQL's JSON holds only as the nearest double.
+func checkJSONNumbers(dst, raw []byte) ([]byte, Outcome, error) {
+	var outcome Outcome
+	for rest := raw; len(rest) > 0; {
+		token := rest[:jsonTokenLength(rest)]
+		switch rest = rest[len(token):]; {
+		case !isJSONNumber(token):
+		case bytes.ContainsAny(token, "eE"):
+			f, _ := strconv.ParseFloat(string(token), 64)
+			outcome |= substitutedUnless(sameNumber(token, strconv.AppendFloat(nil, f, 'g', -1, 64)))
+		case len(token) > maxDecimalDigits+len("-."):
+			return dst, 0, errOutOfRange
+		}
+	}
+	return append(dst, raw...), outcome, nil
+}
+
 // requireYear refuses what MySQL would read as a two-digit year.
 func requireYear(dst, raw []byte) ([]byte, Outcome, error) {
 	if len(raw) != 4 && string(raw) != "0" {
@@ -138,8 +155,11 @@ func fitAffinity(into affinity, source schema.Kind) Converter {
 		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && (into == numericAffinity || max(n, -n) < 1<<53 && n != math.MinInt64) {
 			stored = strconv.AppendInt(buffer[:0], n, 10)
 		}
+		if isNumber(source) && string(raw) == "-0" {
+			return append(dst[:len(dst)-len(raw)], '0'), Substituted, nil
+		}
 		if isNumber(source) || source == schema.Bool {
-			return dst, substitutedUnless(sameNumber(raw, stored) && (f != 0 || !math.Signbit(f))), nil
+			return dst, substitutedUnless(sameNumber(raw, stored)), nil
 		}
 		return dst, substitutedUnless(into == numericAffinity && bytes.Equal(raw, stored)), nil
 	}

@@ -182,7 +182,8 @@ func (m *Table) fitRow() {
 		for i := range m.Columns {
 			c := &m.Columns[i]
 			total += limit.share(c.storedBytes())
-			if !c.native && !c.key && c.kept.Kind == schema.Text && limit.share(c.storedBytes()) > limit.share(unbounded) {
+			wholeInKey := c.key && c.storedBytes() <= mysqlIndexBytes
+			if !c.native && !wholeInKey && c.kept.Kind == schema.Text && limit.share(c.storedBytes()) > limit.share(unbounded) {
 				movable = append(movable, c)
 			}
 		}

@@ -123,7 +123,9 @@ func (c *Column) mysqlTextIntoPostgres() (err error) {
 		err = c.decodeText(c.source.Charset)
 	case schema.Enum, schema.Set:
 		c.indexBytes = 4 * longestText(&c.source)
-		c.labelText()
+		if c.labelText(); strings.ContainsRune(strings.Join(c.source.Labels, ""), 0) {
+			c.Substitute = "U+FFFD stands for NUL"
+		}
 	case schema.JSON:
 		c.Type, c.indexBytes = "json", unindexable
 		err = c.decodeText("utf8mb4")

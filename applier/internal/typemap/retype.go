@@ -65,7 +65,7 @@ func keepsValues(from, to *Column) bool {
 	if from.Substitute != "" && from.Substitute != to.Substitute && from.source.Kind != schema.Enum {
 		return false
 	}
-	if !keepsUserTypes(from.userTypes, to.userTypes) {
+	if !keepsUserTypes(from.userTypes, to.userTypes) && (from.source.Kind != schema.Enum || to.source.Kind != schema.Text) {
 		return false
 	}
 	a, b := &from.source, &to.source
@@ -74,6 +74,8 @@ func keepsValues(from, to *Column) bool {
 		switch {
 		case a.Kind == schema.Int && b.Kind == schema.Decimal:
 			return b.Scale >= 0 && (to.engine == Postgres || to.form == numberForm)
+		case (a.Kind == schema.Enum || a.Kind == schema.Set) && b.Kind == schema.Text:
+			return from.Substitute == "" && keepsCharacters(a, b) && b.Base != "bpchar" && (b.Length == 0 || b.Length >= longestText(a))
 		case a.Kind == schema.Float32 && b.Kind == schema.Float64:
 			return to.engine == Postgres
 		}
@@ -104,8 +106,10 @@ func sameSize(a, b *schema.Type) bool {
 	return a.Length == b.Length && a.Precision == b.Precision && a.Scale == b.Scale && a.Element == nil
 }
 
+func keepsCharacters(a, b *schema.Type) bool { return a.Charset == b.Charset || b.Charset == "utf8mb4" }
+
 func keepsStrings(a, b *schema.Type) bool {
-	if a.Charset != b.Charset && b.Charset != "utf8mb4" {
+	if !keepsCharacters(a, b) {
 		return false
 	}
 	if a.Base == b.Base && a.Length == b.Length {

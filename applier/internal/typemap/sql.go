@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,6 +43,10 @@ func (c *Column) AppendLiteral(dst, data []byte, outcome Outcome) []byte {
 		return appendHex(append(append(append(dst, '_'), c.kept.Charset...), ' '), data)
 	case c.form == textForm || c.form == timeForm || !isNumeral(data):
 		return appendMySQLString(dst, data)
+	case c.kept.Kind == schema.Set:
+		// The server compares a SET as a signed number.
+		mask, _ := value.ParseUint(data)
+		return strconv.AppendInt(dst, int64(mask), 10)
 	case c.form == floatForm && bytes.IndexByte(data, 'e') < 0:
 		return append(append(dst, data...), "e0"...)
 	}
@@ -124,7 +129,7 @@ func (c *Column) Default(raw []byte) (sql string, ok bool) {
 		return string(appendLabel(nil, string(label))), err == nil
 	case c.kept.Kind == schema.Set:
 		labels, err := value.AppendSet(nil, data, c.kept.Labels)
-		return string(appendLabel(nil, string(labels))), err == nil && (len(labels) > 0 || string(data) == "0")
+		return string(appendLabel(nil, string(labels))), err == nil && !slices.Contains(c.kept.Labels, "")
 	case c.storedBytes() != unbounded:
 		return literal, true
 	}
@@ -207,7 +212,8 @@ func (c *Column) Exact(column string) string {
 	case ordinalForm:
 		return "CAST(" + column + " AS UNSIGNED)"
 	case floatForm:
-		return "CONCAT(" + column + " * 1e0)" // a FLOAT alone prints six digits
+		// Other ways to print a number give a FLOAT six digits, and cut the longest doubles.
+		return "NULLIF(CAST(CAST(JSON_ARRAY(" + column + " * 1e0) AS CHAR) AS BINARY), '[null]')"
 	}
 	return column
 }

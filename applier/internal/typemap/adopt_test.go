@@ -1,0 +1,133 @@
+package typemap
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rowrelay/schema"
+)
+
+const refused = "(refused)"
+
+// adoption is a user's column, and pairs of a source's value and what is then read, with ~ before a substitute.
+type adoption struct {
+	from   schema.Engine
+	source schema.Type
+	into   string
+	pairs  []string
+}
+
+func fromPG(source, into string, pairs ...string) adoption {
+	return adoption{schema.Postgres, pg(source), into, pairs}
+}
+
+func fromMy(source schema.Type, into string, pairs ...string) adoption {
+	return adoption{schema.MySQL, source, into, pairs}
+}
+
+const someUUID = "30313233-3435-3637-3839-616263646566"
+
+var mysqlAdoptions = []adoption{
+	fromPG("boolean", "bit(1)", "t", "\x01"),
+	fromPG("numeric", "decimal(6,2)", "1.500", "1.50", "-1.005", "~-1.01", "NaN", "~0.00"),
+	fromPG("double precision", "int", "1e+06", "1000000", "2.5", "~3"),
+	fromPG("double precision", "float", "0.1", "0.1", "0.123456789", "~0.12345679", "1e+300", refused),
+	fromPG("real", "float(5,1)", "1.5", "1.5", "1.26", "~1.3"),
+	fromPG("integer", "year", "2024", "2024", "24", refused),
+	fromPG("text", "varchar(3) latin1_swedish_ci", "é€", "\xE9\x80", "語", "~?", "abc ", refused),
+	fromPG("text", "char(3) utf8mb4_bin", "a ", "~a"),
+	fromPG("character(3)", "char(3) utf8mb4_bin", "a  ", "a"),
+	fromPG("text", "tinytext utf8mb4_bin", strings.Repeat("a", 255)+" ", refused),
+	fromPG("text", "enum('2','1','it''s') utf8mb4_general_ci", "1", "2", "it's", "3", "IT'S", refused),
+	fromPG("text", "set('a','b') utf8mb4_bin", "a,b", "3", "", "0", "c", refused),
+	fromPG("text", "int", "12", "12", "1) --", refused),
+	fromPG("uuid", "binary(16)", someUUID, "0123456789abcdef"),
+	fromPG("bytea", "binary(2)", `\x61`, "~a\x00"),
+	fromPG("timestamp with time zone", "datetime", "2020-12-31 23:59:59.9+00", "~2020-12-31 23:59:59", "infinity", "~9999-12-31 23:59:59"),
+	fromPG("timestamp without time zone", "date", "2020-01-02 00:00:00", "2020-01-02", "2020-01-02 00:00:01", "~2020-01-02"),
+	fromPG("timestamp without time zone", "time", "2020-01-02 00:00:01", refused),
+	fromMy(my("varchar(2)", "sjis_bin"), "varchar(9) sjis_japanese_ci", "\x85\x40", "\x85\x40"),
+	fromMy(my("enum('a','b')", "ascii_bin"), "enum('b','a') ascii_bin", "1", "2", "0", "0"),
+	fromMy(my("bit(9)"), "int", "\x01\x01", "257"),
+	fromMy(my("datetime(3)"), "datetime(1)", "0000-00-00 00:00:00.100", "0000-00-00 00:00:00.1"),
+}
+
+var adoptions = map[Engine][]adoption{
+	Postgres: {
+		fromMy(my("tinyint"), "boolean", "0", "f", "1", "t", "2", "~t"),
+		fromMy(my("bit(1)"), "boolean", "\x01", "t"),
+		fromMy(my("enum('a','b')", "ascii_bin"), "character varying(1)", "2", "b"),
+		fromMy(my("text", "latin1_bin"), "character varying(2)", "\xE9\x00", "~é\uFFFD", "ab ", refused),
+		fromMy(my("text", "utf8mb4_bin"), "character(3)", "a", "a  ", "a ", "~a  "),
+		fromMy(my("blob"), "text", "é", "é", "\xFF", refused),
+		fromMy(my("binary(16)"), "uuid", "0123456789abcdef", someUUID),
+		fromMy(my("json"), "jsonb", `{"a": 19.90}`, `{"a": 19.90}`),
+		fromMy(my("datetime(3)"), "timestamp(1) with time zone", "2020-01-01 00:00:00.990", "~2020-01-01 00:00:00.9+00", "0000-00-00 00:00:00.000", "~-infinity"),
+		fromMy(my("time"), "time without time zone", "12:00:00", "12:00:00"),
+		fromMy(my("decimal(6,3)"), "integer", "2.000", "2", "2.500", "~3"),
+		fromPG("bigint", "double precision", "9007199254740992", "9.007199254740992e+15", "9007199254740993", "~9.007199254740992e+15"),
+		fromPG("integer", "numeric(3,-2)", "1200", "1200", "1250", "~1300", "7", "~0"),
+		fromPG("numeric[]", "numeric(3,1)[]", "{1.5}", "{1.5}", "{NULL,1.55}", "~{NULL,1.6}"),
+		fromPG("text[]", "character varying(1)[]", "{a}", "{a}", "{ab}", refused),
+		fromPG("bytea", "bytea", `\x00`, `\x00`),
+		fromPG("money", "numeric", "-$1,000.50", "-1000.50"),
+	},
+	MySQL: slices.Concat(mysqlAdoptions, []adoption{
+		fromPG("jsonb", "json", `{"a": 19.90}`, `{"a": 19.90}`, "[0."+strings.Repeat("1", 70)+"]", refused, "1.00000000000000000001e1", "~10.0"),
+		fromPG("text[]", "json", `{{a,NULL},{"\"",""}}`, `[["a", null], ["\"", ""]]`),
+	}),
+	MariaDB: mysqlAdoptions,
+	SQLite: {
+		fromPG("numeric", "DECIMAL(30,2)", "19.90", "real 19.9", "12345678901234567890.12", "~real 1.2345678901234567e+19", "NaN", "NaN"),
+		fromPG("bigint", "REAL", "5", "real 5", "9007199254740993", "~real 9.007199254740992e+15"),
+		fromPG("text", "STRING", "abc", "abc", "7", "integer 7", "007", "~integer 7"),
+		fromPG("double precision", "TEXT", "0.30000000000000004", "0.30000000000000004"),
+		fromPG("double precision", "REAL", "0.1", "real 0.1", "-0", "~real 0"),
+		fromMy(my("bigint unsigned"), "INTEGER", "5", "integer 5", "18446744073709551615", "~real 1.8446744073709552e+19"),
+	},
+}
+
+func TestValuesFitTheUsersColumns(t *testing.T) {
+	onServers(t, func(t *testing.T, s *server) {
+		for _, a := range adoptions[s.Engine] {
+			t.Run(a.source.Native+" into "+a.into, func(t *testing.T) {
+				existing, declared := Existing{Name: "v", Type: a.into}, a.into
+				if columnType, collation, ok := strings.Cut(a.into, " "); ok && s.Engine.isMySQL() {
+					existing.Type, existing.Collation, declared = columnType, collation, columnType+" COLLATE "+collation
+					existing.Charset, _, _ = strings.Cut(collation, "_")
+				}
+				c, err := s.Adopt(tableOf(a.from, a.source), 1, existing)
+				must(t, err)
+				s.create(t, "id integer", "v "+declared)
+				for pair := range slices.Chunk(a.pairs, 2) {
+					if _, _, err := c.Convert(nil, []byte(pair[0])); (err != nil) != (pair[1] == refused) {
+						t.Fatalf("%q gives the error %v", pair[0], err)
+					} else if err != nil {
+						continue
+					}
+					want, substitute := strings.CutPrefix(pair[1], "~")
+					data, outcome := convert(t, &c, pair[0])
+					s.insert(t, &c, 1, data, outcome)
+					s.load(t, &c, 2, data, outcome)
+					if got := s.read(t, "v", a.into); !slices.Equal(got, []string{want, want}) || substitute != (outcome&Substituted != 0) {
+						t.Errorf("%q gives %q with the outcome %b, want %q", pair[0], got, outcome, pair[1])
+					}
+					s.exec(t, "DELETE FROM t WHERE "+c.Match("v", string(c.AppendLiteral(nil, data, outcome))))
+					s.expect(t, "SELECT count(*) FROM t", "0")
+					s.exec(t, "DELETE FROM t")
+				}
+			})
+		}
+	})
+}
+
+func TestRoundedKeysAreRefused(t *testing.T) {
+	table := tableOf(schema.Postgres, pg("numeric"))
+	table.Key = []int{1}
+	c, err := Target{Engine: MySQL}.Adopt(table, 1, Existing{Name: "v", Type: "int"})
+	must(t, err)
+	if _, _, err := c.Convert(nil, []byte("1.4")); err == nil {
+		t.Error("1.4 could become the key 1")
+	}
+}
