@@ -1,0 +1,196 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator/mysql/internal/binlog"
+	"rowrelay/replicator/mysql/internal/history"
+	"rowrelay/schema"
+)
+
+const (
+	// retryAfter is how long the stream runs before a busy table is tried again.
+	retryAfter = 200 * time.Millisecond
+	// starvedAfter is how long a table's own lock is tried before the server's.
+	// Writers go first, so it is never granted while their transactions overlap.
+	starvedAfter = 3 * time.Second
+	warnAfter    = 10 * time.Second
+)
+
+// copier decides when to copy the wanted tables, and which ones together.
+type copier struct {
+	*capture
+	locker locker
+	viewer *viewer
+
+	// goal is a head to reach first, so that a snapshot isn't open for long.
+	goal binlog.Point
+	// waits are for the tables that have been tried in vain.
+	waits map[schema.TableID]wait
+	// begun says that rows have been copied since no table was last wanted.
+	begun bool
+}
+
+type wait struct {
+	since, until time.Time
+	attempts     int
+}
+
+func newCopier(c *capture) *copier {
+	return &copier{capture: c, locker: locker{server: c.server, denied: map[string]bool{}}, waits: map[schema.TableID]wait{}}
+}
+
+func (c *copier) close() {
+	c.locker.close()
+	if c.viewer != nil {
+		c.viewer.Close()
+	}
+	c.viewer, c.begun, c.goal = nil, false, binlog.Point{}
+}
+
+func (c *copier) lockName() string { return "rowrelay-copy-" + c.reader.String() }
+
+// evictPredecessor ends the copy of a node that froze, whose snapshot would stay open.
+func (c *copier) evictPredecessor(ctx context.Context) error {
+	rows, err := c.server.query(ctx, "SELECT IS_USED_LOCK(?)", c.lockName())
+	if err == nil && rows[0][0] != "" {
+		_, _ = c.server.query(ctx, "KILL "+rows[0][0]) // it may just have left
+	}
+	return err
+}
+
+// attend makes one attempt at a copy if one is due, and reports whether it copied.
+func (c *copier) attend(ctx context.Context) (copied bool, err error) {
+	wanted := slices.Sorted(slices.Values(c.log.Wanted()))
+	for id := range c.waits {
+		if !slices.Contains(wanted, id) {
+			delete(c.waits, id)
+			c.log.Warn(waitKey(id), "")
+		}
+	}
+	if len(c.log.uncopied) > 0 {
+		maps.DeleteFunc(c.log.uncopied, func(id schema.TableID, _ bool) bool {
+			_, found := slices.BinarySearch(wanted, id)
+			return !found
+		})
+	}
+	if len(wanted) == 0 {
+		c.close()
+		return false, nil
+	}
+	due := c.due(wanted)
+	if len(due) == 0 {
+		return false, nil
+	}
+	if c.goal.File == "" {
+		if c.goal, err = c.head(ctx); err != nil {
+			return false, err
+		}
+	}
+	if !c.reached(&c.goal) {
+		return false, nil
+	}
+	if c.viewer == nil {
+		if c.viewer, err = openViewer(ctx, c.server, c.lockName()); err != nil {
+			return false, err
+		}
+	}
+	r, err := c.choose(due)
+	if err != nil {
+		return false, err
+	}
+	defer r.close()
+	if err := r.run(ctx); err != nil {
+		return false, err
+	}
+	for _, table := range r.chosen {
+		if id := table.Definition.ID; !slices.Contains(r.copied, id) {
+			c.postpone(table)
+		}
+	}
+	return len(r.copied) > 0, c.viewer.Exec("ROLLBACK")
+}
+
+func (c *copier) due(wanted []schema.TableID) (due []*history.Table) {
+	now := time.Now()
+	for _, id := range wanted {
+		if table := c.history.ByID(id); table != nil && !now.Before(c.waits[id].until) {
+			due = append(due, table)
+		}
+	}
+	// Those that have been tried go last, so that they don't hold up the others.
+	slices.SortStableFunc(due, func(a, b *history.Table) int {
+		return c.waits[a.Definition.ID].until.Compare(c.waits[b.Definition.ID].until)
+	})
+	return due
+}
+
+// pinning is a way to learn a snapshot's position.
+type pinning int
+
+const (
+	byAsking pinning = iota
+	byTableLocks
+	byServerLock
+)
+
+func (c *copier) pinning(table *history.Table) pinning {
+	waited, tried := c.waits[table.Definition.ID]
+	switch {
+	case c.server.mariaDB && table.Transactional:
+		return byAsking
+	case c.locker.denied[table.Name.Namespace]:
+		return byServerLock
+	case tried && !c.locker.globalDenied && time.Since(waited.since) > starvedAfter && waited.attempts%2 == 0:
+		return byServerLock // in turns, since either may be the one that can be had
+	}
+	return byTableLocks
+}
+
+// choose picks the first table that is due, and those that can share its snapshot.
+func (c *copier) choose(due []*history.Table) (*round, error) {
+	first := due[0]
+	r := &round{copier: c, how: c.pinning(first), chosen: due[:1]}
+	if r.how == byServerLock && c.locker.globalDenied {
+		return nil, c.server.needsGrant(
+			fmt.Errorf("a copy of %s needs a lock for a moment, and the user has neither LOCK TABLES nor RELOAD", first.Name),
+			"LOCK TABLES ON "+mydb.Quote(first.Name.Namespace)+".*")
+	}
+	if first.Transactional {
+		r.chosen = slices.DeleteFunc(due, func(table *history.Table) bool {
+			return !table.Transactional || r.how == byTableLocks && c.pinning(table) != byTableLocks
+		})
+	}
+	if r.how == byTableLocks {
+		r.chosen = r.chosen[:min(len(r.chosen), maxTableLocks)]
+	}
+	return r, nil
+}
+
+func waitKey(id schema.TableID) string { return fmt.Sprint("copy ", id) }
+
+func (c *copier) postpone(table *history.Table) {
+	id, now := table.Definition.ID, time.Now()
+	waited, tried := c.waits[id]
+	if !tried {
+		waited.since = now
+	}
+	waited.until = now.Add(retryAfter)
+	waited.attempts++
+	if c.waits[id] = waited; now.Sub(waited.since) < warnAfter {
+		return
+	}
+	text := fmt.Sprintf("the copy of %s waits for a moment with no open write to it; end any long transaction or statement", table.Name)
+	if c.locker.globalDenied {
+		text += fmt.Sprintf(", or if writes never pause have a DBA run: GRANT RELOAD, PROCESS ON *.* TO %s", c.server.account)
+	}
+	c.log.Warn(waitKey(id), text)
+	if c.locker.globalDenied && !c.locker.denied[table.Name.Namespace] && waited.attempts%32 == 0 {
+		c.locker.globalDenied = false // the grant may have come
+	}
+}

@@ -1,0 +1,89 @@
+package mysql
+
+import (
+	"maps"
+	"slices"
+
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+// journal is the log, with a note of what has gone through it. The schema
+// history writes through it too.
+type journal struct {
+	replicator.Log
+	// origin supplies what the history can't know of its records.
+	origin func() (*schema.Origin, uint64)
+
+	committed map[schema.TableID]*schema.Table
+	// uncopied are the tables whose first copy this capture has yet to begin.
+	// Their changes are left out, since the copy will have them.
+	uncopied map[schema.TableID]bool
+	// marked are the tables that were lately marked stale, and not copied since.
+	// Each mark costs the log a wait for the disk.
+	marked map[schema.TableID]bool
+
+	// Since the last commit:
+	dirty   bool // something was logged
+	gap     bool // some change was not
+	defined []*schema.Table
+}
+
+func newJournal(log replicator.Log, tables []*schema.Table) *journal {
+	j := &journal{
+		Log: log, committed: map[schema.TableID]*schema.Table{},
+		uncopied: map[schema.TableID]bool{}, marked: map[schema.TableID]bool{},
+	}
+	for _, table := range tables {
+		j.committed[table.ID] = table
+	}
+	return j
+}
+
+// definitions returns those in force at the last commit.
+func (j *journal) definitions() (tables []*schema.Table) {
+	for _, id := range slices.Sorted(maps.Keys(j.committed)) {
+		tables = append(tables, j.committed[id])
+	}
+	return tables
+}
+
+func (j *journal) Define(table *schema.Table) error {
+	j.dirty, j.defined = true, append(j.defined, table)
+	return j.Log.Define(table)
+}
+
+func (j *journal) Append(record *schema.Record) error {
+	j.dirty = true
+	switch record.Op {
+	case schema.CopyBegin:
+		delete(j.uncopied, record.Table.ID)
+		delete(j.marked, record.Table.ID)
+	case schema.Truncate:
+		record.Origin, record.Offset = j.origin()
+	}
+	return j.Log.Append(record)
+}
+
+func (j *journal) Stale(table schema.TableID, reason string) {
+	if j.gap = true; !j.marked[table] && !j.uncopied[table] {
+		j.dirty, j.marked[table] = true, true
+		j.Log.Stale(table, reason)
+	}
+}
+
+func (j *journal) Commit(position []byte) error {
+	for _, table := range j.defined {
+		if j.committed[table.ID] = table; table.Dropped {
+			delete(j.committed, table.ID)
+		}
+	}
+	j.dirty, j.gap, j.defined = false, false, nil
+	return j.Log.Commit(position)
+}
+
+func (j *journal) Rollback() error {
+	j.dirty, j.gap, j.defined = false, false, nil
+	clear(j.marked)
+	return j.Log.Rollback()
+}

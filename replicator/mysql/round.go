@@ -1,0 +1,242 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator"
+	"rowrelay/replicator/mysql/internal/binlog"
+	"rowrelay/replicator/mysql/internal/history"
+	"rowrelay/schema"
+)
+
+// round is one attempt to copy some tables from one snapshot. A table that is
+// busy, or altered meanwhile, drops out of it and stays wanted.
+type round struct {
+	*copier
+	how    pinning
+	chosen []*history.Table
+
+	// names are the tables still in the round, and signatures what they were before the snapshot.
+	names      []schema.Name
+	signatures map[schema.Name]string
+	point      binlog.Point
+	taken      time.Time
+	spool      *spool
+
+	skipped, copied []schema.TableID
+	last            bool // no other table is wanted
+}
+
+func (r *round) close() {
+	if r.spool != nil {
+		_ = r.spool.file.Close()
+	}
+}
+
+func (r *round) run(ctx context.Context) (err error) {
+	r.signatures = map[schema.Name]string{}
+	for _, table := range r.chosen {
+		if r.signatures[table.Name], err = r.server.signature(ctx, table.Name); err != nil {
+			return err
+		}
+		r.names = append(r.names, table.Name)
+	}
+	if err := r.pin(ctx); err != nil {
+		return fmt.Errorf("open a snapshot: %w", err)
+	}
+	// MariaDB streams a commit a little before a snapshot can see it.
+	if len(r.names) == 0 || r.point.Before(r.lastCommit) {
+		return nil
+	}
+	catalog, err := r.readCatalog(ctx)
+	if err != nil || catalog == nil {
+		return err
+	}
+	if err := r.advanceTo(ctx, r.point); err != nil {
+		return err
+	}
+	r.tables.outdate()
+	if err := r.history.Adopt(catalog); err != nil {
+		return err
+	}
+	if r.staleDescendants(r.log.Wanted()); r.log.dirty || r.saved != r.at.Point {
+		if err := r.save(); err != nil {
+			return err
+		}
+	}
+	return r.copy(ctx)
+}
+
+// pin opens the snapshot, and learns the position at which it shows the tables.
+func (r *round) pin(ctx context.Context) (err error) {
+	if err := r.lock(ctx); err != nil || len(r.names) == 0 {
+		return err
+	}
+	if err := r.viewer.begin(); err != nil {
+		return err
+	}
+	if r.how == byAsking {
+		r.point, err = r.viewer.point()
+	} else {
+		r.point, err = r.head(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if first := r.chosen[0]; !first.Transactional {
+		if r.spool, err = r.viewer.spool(first.Definition, func() error { return r.locker.unlock(ctx) }); err != nil && !isAltered(err) {
+			return err
+		}
+	}
+	if err := r.locker.unlock(ctx); err != nil {
+		return err
+	}
+	r.taken, err = r.viewer.now()
+	return err
+}
+
+// lock keeps the names that it has locked, and those that no table has.
+func (r *round) lock(ctx context.Context) error {
+	exists := func(name schema.Name) bool { return r.signatures[name] != "" }
+	switch r.how {
+	case byTableLocks:
+		locked, err := r.locker.lockTables(ctx, slices.DeleteFunc(slices.Clone(r.names), func(name schema.Name) bool { return !exists(name) }))
+		r.names = slices.DeleteFunc(r.names, func(name schema.Name) bool { return exists(name) && !slices.Contains(locked, name) })
+		return err
+	case byServerLock:
+		// It must close every open table, which may take longer than any one lock.
+		attempts := r.waits[r.chosen[0].Definition.ID].attempts
+		locked, err := r.locker.lockServer(ctx, lockPatience*time.Duration(min(1+attempts/16, 5)))
+		if !locked {
+			r.names = nil
+		}
+		return err
+	}
+	return nil
+}
+
+// readCatalog returns the definitions at the snapshot, without holding a lock:
+// they are those of the tables that are the same before it and after the reading.
+func (r *round) readCatalog(ctx context.Context) (*history.Catalog, error) {
+	for len(r.names) > 0 {
+		catalog, err := r.history.Read(ctx, r.server.db, r.names)
+		if err != nil {
+			return nil, err
+		}
+		var steady []schema.Name
+		for _, name := range r.names {
+			if signature, err := r.server.signature(ctx, name); err != nil {
+				return nil, err
+			} else if signature == r.signatures[name] {
+				steady = append(steady, name)
+			}
+		}
+		if len(steady) == len(r.names) {
+			return catalog, nil
+		}
+		r.names = steady
+	}
+	return nil, nil
+}
+
+func (r *round) copy(ctx context.Context) error {
+	wanted := r.log.Wanted()
+	var tables []*schema.Table
+	for _, name := range r.names {
+		table := r.history.Lookup(name.Namespace, name.Local)
+		if table == nil || table.Definition == nil || !slices.Contains(wanted, table.Definition.ID) {
+			continue
+		}
+		if r.spool == nil && table.Transactional || r.spool != nil && reflect.DeepEqual(r.spool.table.Columns, table.Definition.Columns) {
+			tables = append(tables, table.Definition)
+			r.estimate(ctx, table.Definition)
+		}
+	}
+	r.last = len(tables) == len(wanted)
+	if err := r.viewer.Exec("SAVEPOINT opened"); err != nil {
+		return err
+	}
+	return replicator.Copy(roundLog{r.log, r}, replicator.Snapshot{
+		Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset,
+		Scan: func(table *schema.Table, emit func(schema.Row) error) error { return r.scan(ctx, table, emit) },
+	}, tables)
+}
+
+func (r *round) estimate(ctx context.Context, table *schema.Table) {
+	rows, err := r.server.query(ctx, "SELECT TABLE_ROWS FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?",
+		table.Name.Namespace, table.Name.Local)
+	if err == nil && len(rows) > 0 { // it is only for the progress bar
+		count, _ := strconv.ParseInt(rows[0][0], 10, 64)
+		r.log.Estimate(table.ID, count)
+	}
+}
+
+func (r *round) scan(ctx context.Context, table *schema.Table, emit func(schema.Row) error) error {
+	if r.spool != nil {
+		r.copied = append(r.copied, table.ID)
+		return r.spool.scan(emit)
+	}
+	same, err := r.hold(ctx, table.Name)
+	switch {
+	case err != nil:
+		return err
+	case same:
+		r.copied = append(r.copied, table.ID)
+		if err := r.viewer.scan(table, "", emit); err != nil {
+			return err
+		}
+	default:
+		r.skipped = append(r.skipped, table.ID)
+	}
+	// This lets go of the table, so that an ALTER waits only for its own table's copy.
+	return r.viewer.Exec("ROLLBACK TO SAVEPOINT opened")
+}
+
+// hold opens a table, which keeps it from being altered, and reports whether it has been already.
+func (r *round) hold(ctx context.Context, name schema.Name) (same bool, err error) {
+	if err := r.viewer.Exec("SELECT 1 FROM " + mydb.QuoteName(name) + " LIMIT 1"); isAltered(err) {
+		return false, nil
+	} else if err != nil {
+		return false, r.server.explainRead(err, name)
+	}
+	if signature, err := r.server.signature(ctx, name); err != nil || signature != r.signatures[name] {
+		return false, err
+	}
+	// It may still have swapped names with its like, which only the stream can tell.
+	head, err := r.head(ctx)
+	if err != nil || !r.at.Before(head) {
+		return err == nil, err
+	}
+	r.at.doubt = head
+	return true, r.save()
+}
+
+// roundLog leaves out the tables that dropped out of a round, and makes several
+// rounds look like one snapshot.
+type roundLog struct {
+	replicator.Log
+	round *round
+}
+
+func (l roundLog) Append(record *schema.Record) error {
+	r := l.round
+	if record.Op != schema.Read {
+		if slices.Contains(r.skipped, record.Table.ID) {
+			return nil
+		}
+		return l.Log.Append(record)
+	}
+	if r.begun {
+		record.Edge &^= schema.FirstOfSnapshot
+	}
+	if r.begun = true; !r.last || len(r.skipped) > 0 {
+		record.Edge &^= schema.LastOfSnapshot
+	}
+	return l.Log.Append(record)
+}

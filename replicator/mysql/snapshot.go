@@ -1,0 +1,188 @@
+package mysql
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator"
+	"rowrelay/replicator/mysql/internal/binlog"
+	"rowrelay/replicator/mysql/internal/rowimage"
+	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema"
+)
+
+// viewer is the session that reads tables.
+type viewer struct {
+	*wire.Conn
+	server *server
+	row    schema.Row
+}
+
+// openViewer connects, and takes a named lock by which a later capture can find the session.
+func openViewer(ctx context.Context, s *server, lockName string) (*viewer, error) {
+	conn, err := wire.Dial(ctx, s.config)
+	if err != nil {
+		return nil, err
+	}
+	// A scan may find no row for a long time, as behind many deleted ones.
+	conn.Working = func() bool {
+		rows, err := s.query(ctx, `SELECT 1 FROM information_schema.PROCESSLIST
+			WHERE ID = ? AND COMMAND = 'Query' AND COALESCE(STATE, '') NOT IN ('Sending to client', 'Writing to net')`, conn.ID)
+		return err == nil && len(rows) > 0
+	}
+	noTimeLimit := "max_execution_time = 0"
+	if s.mariaDB {
+		noTimeLimit = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
+	}
+	// The long time-outs let a copy wait while the log is full.
+	err = conn.Exec(
+		"SET NAMES utf8mb4",
+		rowimage.Session+", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, "+
+			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, "+noTimeLimit,
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+		"DO GET_LOCK('"+lockName+"', 1)")
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("prepare the session for a copy: %w", err)
+	}
+	return &viewer{Conn: conn, server: s}, nil
+}
+
+// begin opens a snapshot.
+func (v *viewer) begin() error {
+	return v.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+}
+
+// pairs returns the rows of a query with two columns.
+func (v *viewer) pairs(query string) (map[string]string, error) {
+	pairs := map[string]string{}
+	return pairs, v.Query(query, func(row wire.Cursor) error {
+		name, _ := row.Value()
+		value, _ := row.Value()
+		pairs[string(name)] = string(value)
+		return row.Err()
+	})
+}
+
+// point returns the snapshot's own position, which only MariaDB knows.
+func (v *viewer) point() (binlog.Point, error) {
+	status, err := v.pairs("SHOW STATUS LIKE 'Binlog_snapshot_%'")
+	if err != nil {
+		return binlog.Point{}, err
+	}
+	offset, err := strconv.ParseUint(status["Binlog_snapshot_position"], 10, 64)
+	return binlog.Point{File: status["Binlog_snapshot_file"], Offset: offset}, err
+}
+
+func (v *viewer) now() (time.Time, error) {
+	clock, err := v.pairs("SELECT 'now', NOW(6)")
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Parse(time.DateTime, clock["now"])
+}
+
+// isAltered reports whether an error says that a table is not what it was at the snapshot.
+func isAltered(err error) bool {
+	return isError(err, errNoTable, errNoDatabase, errNoColumn, errDefinitionChanged, errLockTimeout)
+}
+
+// scan reads a table's rows. The modifier follows SELECT.
+func (v *viewer) scan(table *schema.Table, modifier string, emit func(schema.Row) error) error {
+	query := "SELECT " + modifier + rowimage.SelectList(table) + " FROM " + mydb.QuoteName(table.Name)
+	err := v.Query(query, func(row wire.Cursor) (err error) {
+		if v.row, err = rowimage.FromQuery(v.row[:0], row, table); err != nil {
+			return err
+		}
+		if len(v.row) > replicator.MaxRowSize {
+			return tooLarge(table, v.row)
+		}
+		return emit(v.row)
+	})
+	v.row = nil
+	return v.server.explainRead(err, table.Name)
+}
+
+var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
+
+// signature returns a text that changes with a table's definition. It is empty if there is no such table.
+func (s *server) signature(ctx context.Context, name schema.Name) (string, error) {
+	rows, err := s.query(ctx, "SHOW CREATE TABLE "+mydb.QuoteName(name))
+	if isError(err, errNoTable, errNoDatabase) {
+		return "", nil
+	} else if err != nil {
+		return "", s.explainRead(err, name)
+	}
+	return autoIncrement.ReplaceAllLiteralString(rows[0][1], ""), nil
+}
+
+// spool holds the rows of a table whose engine has no snapshots. Writers wait
+// while such a table is read, so it is read at the pace of a file, not of the log.
+type spool struct {
+	table *schema.Table
+	file  *os.File
+}
+
+// spool reads a locked table. It calls unlock once the query holds the table itself.
+func (v *viewer) spool(table *schema.Table, unlock func() error) (*spool, error) {
+	file, err := os.CreateTemp("", "rowrelay-copy-")
+	if err != nil {
+		return nil, err
+	}
+	out, locked := bufio.NewWriter(file), true
+	if err = os.Remove(file.Name()); err == nil {
+		// HIGH_PRIORITY passes the writers that wait for our lock.
+		err = v.scan(table, "HIGH_PRIORITY ", func(row schema.Row) error {
+			if locked {
+				if err := unlock(); err != nil {
+					return err
+				}
+				locked = false
+			}
+			_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(row))))
+			_, err := out.Write(row)
+			return err
+		})
+	}
+	if err == nil {
+		err = out.Flush()
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return &spool{table: table, file: file}, nil
+}
+
+func (s *spool) scan(emit func(schema.Row) error) error {
+	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	in := bufio.NewReader(s.file)
+	var row schema.Row
+	for {
+		size, err := binary.ReadUvarint(in)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		row = slices.Grow(row[:0], int(size))[:size]
+		if _, err := io.ReadFull(in, row); err != nil {
+			return err
+		}
+		if err := emit(row); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,53 @@
+// Package mysql captures the changes of MySQL 8.0 and later, and of MariaDB,
+// from the binary log. It leaves nothing in the source.
+package mysql
+
+import (
+	"cmp"
+	"context"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator"
+)
+
+type source struct {
+	options replicator.Options
+	config  *driver.Config
+}
+
+// New returns the source at a mysql:// URL.
+func New(options replicator.Options) (replicator.Source, error) {
+	config, err := mydb.Parse(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Filter.Validate(); err != nil {
+		return nil, err
+	}
+	return &source{options: options, config: config}, nil
+}
+
+// Capture implements [replicator.Source].
+func (s *source) Capture(ctx context.Context, log replicator.Log) error {
+	sessions, cancel := context.WithCancel(ctx) // ends every connection
+	defer cancel()
+	server, err := connect(sessions, s.config, log)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	defer server.close()
+	c := newCapture(server, s.options, log)
+	defer c.close()
+	if err = c.start(sessions); err == nil {
+		err = c.run(sessions)
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// Leftovers implements [replicator.Source].
+func (s *source) Leftovers([]byte) string { return "" }
+
+// Remove implements [replicator.Source].
+func (s *source) Remove(context.Context, []byte) error { return nil }

@@ -1,0 +1,243 @@
+package mysql
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rowrelay/internal/fault"
+	"rowrelay/replicator"
+	"rowrelay/replicator/mysql/internal/binlog"
+	"rowrelay/replicator/mysql/internal/history"
+	"rowrelay/schema"
+)
+
+// start opens the binlog where the log ends, or at its head if the log has no position.
+func (c *capture) start(ctx context.Context) error {
+	head, err := c.server.head(ctx)
+	if err != nil {
+		return err
+	}
+	c.startHead = head.Point
+	if c.state.Position == nil {
+		err = c.openAtHead(ctx, head)
+	} else {
+		err = c.resume(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.remember(); err != nil {
+		return err
+	}
+	if err := c.restoreHistory(ctx); err != nil {
+		return err
+	}
+	if err := c.checkTables(ctx, head); err != nil {
+		return err
+	}
+	if err := c.copier.evictPredecessor(ctx); err != nil {
+		return err
+	}
+	if c.state.Position == nil {
+		return c.defineAll(ctx)
+	}
+	return c.save()
+}
+
+func (c *capture) remember() error {
+	current, err := json.Marshal(memo{Version: formatVersion, Identity: c.server.identity, Database: c.server.config.DBName})
+	if err != nil || slices.Equal(current, c.state.Memo) {
+		return err
+	}
+	return c.log.Remember(current)
+}
+
+func (c *capture) restoreHistory(ctx context.Context) (err error) {
+	options := history.Options{Database: c.server.config.DBName, Filter: c.options.Filter}
+	c.history, err = history.Restore(ctx, c.server.db, c.log, options, c.log.definitions())
+	c.tables.outdate()
+	return err
+}
+
+func (c *capture) checkTables(ctx context.Context, head status) error {
+	names, err := c.history.List(ctx, c.server.db)
+	if err != nil {
+		return err
+	}
+	patterns := c.options.Filter.Tables
+	databases := map[string][]schema.Name{}
+	if len(patterns) == 0 {
+		databases[c.server.config.DBName] = nil
+	}
+	for _, name := range names {
+		databases[name.Namespace] = append(databases[name.Namespace], name)
+	}
+	// A hidden table that is asked for by name shows as a pattern that matches nothing.
+	byName := len(patterns) > 0 && !strings.ContainsAny(strings.Join(patterns, ""), "*?[")
+	for _, database := range slices.Sorted(maps.Keys(databases)) {
+		if err := head.checkLogged(database); err != nil {
+			return err
+		}
+		if err := c.server.checkVisible(ctx, c.log, database, databases[database], byName); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// defineAll defines the tables as they are now, a little after the position. The
+// stream brings any that are made meanwhile, and each copy reads its definition again.
+func (c *capture) defineAll(ctx context.Context) error {
+	catalog, err := c.history.Read(ctx, c.server.db, nil)
+	if err != nil {
+		return err
+	}
+	if err := c.history.Adopt(catalog); err != nil {
+		return err
+	}
+	if err := c.save(); err != nil || len(c.state.Tables) > 0 {
+		return err
+	}
+	for _, id := range c.log.Wanted() {
+		c.log.uncopied[id] = true
+	}
+	return nil
+}
+
+func (c *capture) openAtHead(ctx context.Context, head status) (err error) {
+	s := c.server
+	if s.mariaDB {
+		if err := s.db.QueryRowContext(ctx, "SELECT COALESCE(BINLOG_GTID_POS(?, ?), @@gtid_binlog_pos)", head.File, head.Offset).Scan(&head.executed); isError(err, errPrivilegeDenied) {
+			return s.needsReplication(errors.New("the user may not read the binlog"))
+		} else if err != nil {
+			return fmt.Errorf("read the binlog's GTIDs: %w", err)
+		}
+	}
+	// MySQL's GTIDs and its offset aren't read at one instant. The GTIDs must be
+	// the exact ones, as only they count after a failover.
+	c.at = position{Place: binlog.PlaceAt(head.Point), mariaDB: s.mariaDB, anonymous: !s.gtids, byGTID: s.gtids && !s.mariaDB}
+	if c.at.gtids, err = binlog.ParseGTIDSet(head.executed, s.mariaDB); err != nil {
+		return err
+	}
+	return c.open(ctx)
+}
+
+func (c *capture) resume(ctx context.Context) error {
+	s := c.server
+	made, err := parseMemo(c.state.Memo)
+	if err != nil {
+		return err
+	}
+	if c.at, err = parsePosition(c.state.Position); err != nil {
+		return err
+	}
+	sameServer := c.at.server == hashIdentity(s.identity)
+	lost := func(cause error) error {
+		if sameServer {
+			return c.lost(cause)
+		}
+		return c.otherSource(made, cause)
+	}
+	switch {
+	case made.Database != s.config.DBName:
+		return c.otherSource(made, errors.New("the database differs"))
+	case c.at.mariaDB != s.mariaDB:
+		return c.otherSource(made, errors.New("one is MySQL and the other MariaDB"))
+	}
+	// MariaDB's identity changes with its host's name, so there the binlog's contents decide.
+	if !c.at.byGTID && (sameServer || s.mariaDB && c.at.serverID == s.id) {
+		err := c.open(ctx)
+		if !isGone(err) {
+			return err
+		}
+		purged, listErr := c.isPurged(ctx)
+		switch {
+		case listErr != nil:
+			return listErr
+		case !purged || !sameServer:
+			return lost(fmt.Errorf("at %s, %w", c.at.Point, err))
+		case !s.gtids || c.at.anonymous:
+			return lost(fmt.Errorf("the binlog file %s has been purged", c.at.File))
+		}
+		// The purged files may have held no further transaction.
+	}
+	if !s.gtids || c.at.anonymous || !sameServer && len(c.at.gtids.Append(nil)) == 0 {
+		return lost(errors.New("without GTIDs a position holds only on the server that it came from"))
+	}
+	if contained, err := c.serverHasGTIDs(ctx); err != nil {
+		return err
+	} else if !contained {
+		return lost(errors.New("the server lacks transactions that the log has"))
+	}
+	c.at.byGTID, c.at.doubt = true, binlog.Point{}
+	if err = c.open(ctx); isGone(err) {
+		return lost(err)
+	}
+	return err
+}
+
+func isGone(err error) bool {
+	return errors.Is(err, binlog.ErrDiverged) || isError(err, errBinlog) && !strings.Contains(err.Error(), "same server_")
+}
+
+func (c *capture) isPurged(ctx context.Context) (bool, error) {
+	files, err := c.server.query(ctx, "SHOW BINARY LOGS")
+	if err != nil {
+		return false, fmt.Errorf("list the binlog's files: %w", err)
+	}
+	return len(files) > 0 && c.at.Before(binlog.Point{File: files[0][0]}), nil
+}
+
+// serverHasGTIDs makes a check that MySQL leaves out when a dump starts, and
+// that MariaDB leaves out for a domain that it has never seen.
+func (c *capture) serverHasGTIDs(ctx context.Context) (has bool, err error) {
+	ours := string(c.at.gtids.Append(nil))
+	if !c.server.mariaDB {
+		err = c.server.db.QueryRowContext(ctx, "SELECT GTID_SUBSET(?, @@GLOBAL.gtid_executed)", ours).Scan(&has)
+		return has, err
+	}
+	var theirs string
+	if err := c.server.db.QueryRowContext(ctx, "SELECT @@gtid_binlog_pos").Scan(&theirs); err != nil {
+		return false, err
+	}
+	for gtid := range strings.SplitSeq(ours, ",") {
+		if domain, _, ok := strings.Cut(gtid, "-"); ok && !strings.Contains(","+theirs, ","+domain+"-") {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// open starts the stream at the position.
+func (c *capture) open(ctx context.Context) error {
+	if c.stream != nil {
+		c.stream.Close()
+	}
+	request := binlog.Request{Reader: c.reader, From: c.at.Place}
+	if c.at.byGTID {
+		request.After = c.at.gtids
+	}
+	var err error
+	if c.stream, err = binlog.Open(ctx, c.server.config, request); isError(err, errPrivilegeDenied, errLoginDenied) {
+		return c.server.needsReplication(errors.New("the user may not read the binlog"))
+	} else if err != nil {
+		return fmt.Errorf("open the binlog: %w", err)
+	}
+	c.at.server, c.at.serverID, c.at.Place = hashIdentity(c.server.identity), c.server.id, c.stream.Place()
+	return nil
+}
+
+func (c *capture) lost(cause error) error {
+	return fault.Setup(fmt.Errorf("%w: %w", replicator.ErrPositionLost, cause), "to copy every table again, run: rowrelay resync "+c.options.Pipeline)
+}
+
+func (c *capture) otherSource(made memo, cause error) error {
+	return fault.Setup(
+		fmt.Errorf("%w: the data folder was made for another source, %s, and this is %s (%w)", replicator.ErrPositionLost, made.Identity, c.server.identity, cause),
+		"correct the URL, or use another data folder, or to copy every table from this source run: rowrelay resync "+c.options.Pipeline)
+}
