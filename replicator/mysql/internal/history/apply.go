@@ -22,9 +22,6 @@ type Query struct {
 	StatusVars []byte
 	// Time is from the event's header, in whole seconds.
 	Time time.Time
-	// Origin and Offset are for the record of a TRUNCATE. Without an Origin it gets one of Time alone.
-	Origin *schema.Origin
-	Offset uint64
 }
 
 // Outcome is what a query turned out to be.
@@ -96,6 +93,11 @@ func (a *applying) parse(text string) {
 	for _, names := range [][]schema.Name{a.Statement.Tables, a.Others} {
 		for i := range names {
 			names[i] = a.qualified(names[i])
+		}
+	}
+	for _, change := range a.Changes {
+		if change.Column != nil && a.filter.Excludes(a.Statement.Tables[0], change.Column.Name) {
+			a.statement = "" // it may hold the column's default
 		}
 	}
 }
@@ -300,8 +302,7 @@ func (a *applying) truncate() error {
 			a.stale[a.key(name)] = "it was truncated, or a temporary table of the same name was"
 			continue
 		}
-		origin := cmp.Or(a.query.Origin, &schema.Origin{Time: a.query.Time})
-		if err := a.log.Append(&schema.Record{Op: schema.Truncate, Table: table.Definition, Origin: origin, Offset: a.query.Offset}); err != nil {
+		if err := a.log.Append(&schema.Record{Op: schema.Truncate, Table: table.Definition, Origin: &schema.Origin{Time: a.query.Time}}); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -159,10 +158,13 @@ func (r *reading) each(ctx context.Context, columns, view, tail string, fields [
 	query := "SELECT TABLE_NAME, " + columns + " FROM information_schema." + view + " WHERE " + owner + " = ?"
 	args := []any{r.database}
 	if len(r.drafts) <= listedNames {
-		query += " AND TABLE_NAME IN (?" + strings.Repeat(", ?", len(r.drafts)-1) + ")"
-		for d := range maps.Values(r.drafts) {
+		for _, d := range r.drafts {
 			args = append(args, d.Name.Local)
 		}
+		if len(r.drafts) > 1 {
+			args = append(args, "") // or MariaDB takes names that differ only in case for one
+		}
+		query += " AND TABLE_NAME IN (?" + strings.Repeat(", ?", len(args)-2) + ")"
 	}
 	var table string
 	return each(ctx, r.conn, query+" "+tail, args, append([]any{&table}, fields...), func() {

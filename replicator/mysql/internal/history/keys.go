@@ -30,7 +30,7 @@ func (a *alteration) dropKeys() error {
 			return missing("foreign key", change.Name)
 		case op == ddl.DropIndex || op == ddl.RenameIndex:
 			// An index that looked implicit may have outlived its replacement.
-			if len(a.old.ForeignKeys) == 0 || a.old.index(ddl.Primary) < 0 || len(a.old.hiddenFields()) > 0 {
+			if len(a.old.ForeignKeys) == 0 || a.old.index(ddl.Primary) < 0 || len(a.old.hiddenFields(a.server)) > 0 {
 				return missing("index", change.Name)
 			}
 		}
@@ -38,6 +38,8 @@ func (a *alteration) dropKeys() error {
 	indexes, foreignKeys := a.next.Indexes, a.next.ForeignKeys
 	a.next.Indexes, a.next.ForeignKeys = nil, nil
 	for i, x := range indexes {
+		// MariaDB forgets USING HASH whenever it remakes a table's definition.
+		x.Hashed = x.Hashed && len(a.statement.Changes) == 0 && a.statement.NewName != nil
 		if x.Parts = a.fitParts(x.Parts); len(x.Parts) > 0 && !dropsIndex[i] {
 			a.next.Indexes = append(a.next.Indexes, x)
 		}
@@ -98,6 +100,9 @@ func (a *alteration) addKeys() error {
 			}
 		}
 		x.Hashed = a.mariaDB && x.Unique && x.Name != ddl.Primary && a.next.Engine != "memory" && (x.Hashed || a.tooLong(x))
+		if !x.Unique && !x.Special {
+			x.Parts = a.shortened(x.Parts)
+		}
 	}
 	a.next.sortIndexes()
 	return nil
@@ -125,12 +130,31 @@ func (a *alteration) addIndex(d *ddl.Index, optional, implicit bool) error {
 	return nil
 }
 
+// keyBytes is the engine's limit on the length of an index.
+func (a *alteration) keyBytes() int {
+	if a.next.Engine == "myisam" {
+		return 1000
+	}
+	return 3072
+}
+
+// shortened gives a prefix, as the server does, to each part that is too long for a plain index.
+func (a *alteration) shortened(parts []part) []part {
+	parts = slices.Clone(parts)
+	for i, p := range parts {
+		if c := a.next.column(p.Column); c != nil && isString(c.Type) {
+			most := a.keyBytes() / max(a.charsets[c.Type.Charset].maxBytes, 1)
+			if cmp.Or(int64(p.Prefix), int64(c.Type.Length), largeBytes(c.Type.Base)) > int64(most) {
+				parts[i].Prefix = most
+			}
+		}
+	}
+	return parts
+}
+
 // tooLong reports whether MariaDB must keep a unique key by its hash.
 func (a *alteration) tooLong(x *index) bool {
-	room := 3072
-	if a.next.Engine == "myisam" {
-		room = 1000
-	}
+	room := a.keyBytes()
 	for _, p := range x.Parts {
 		c := a.next.column(p.Column)
 		if c == nil {

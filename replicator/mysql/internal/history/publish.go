@@ -204,5 +204,5 @@ func (h *History) layout(s *shape, definition *schema.Table) []Field {
 			fields[i].Position = definition.Position(c.ID)
 		}
 	}
-	return append(fields, s.hiddenFields()...)
+	return append(fields, s.hiddenFields(h.server)...)
 }

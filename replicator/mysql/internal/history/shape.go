@@ -161,9 +161,10 @@ func (s *shape) sortIndexes() {
 }
 
 // hiddenFields returns the fields that follow the columns in a row image.
-func (s *shape) hiddenFields() (fields []Field) {
+func (s *shape) hiddenFields(on *server) (fields []Field) {
 	if s.Versioned && !slices.ContainsFunc(s.Columns, func(c column) bool { return c.RowEnd }) {
-		fields = append(fields, Field{Position: -1, Hidden: true}, Field{Position: -1, Hidden: true, RowEnd: true})
+		instant := newType("timestamp", "timestamp(6)", "", 6, 0)
+		fields = append(fields, Field{Type: instant, Position: -1, Hidden: true}, Field{Type: instant, Position: -1, Hidden: true, RowEnd: true})
 	}
 	computed := Field{Position: -1, Hidden: true, Nullable: true, Generated: true, Virtual: true}
 	for _, x := range s.Indexes {
@@ -171,7 +172,7 @@ func (s *shape) hiddenFields() (fields []Field) {
 			fields = append(fields, computed)
 		}
 		for _, p := range x.Parts {
-			if p.Column == 0 {
+			if p.Column == 0 && on.version < 80018 { // later ones leave a functional index's value out
 				fields = append(fields, computed)
 			}
 		}

@@ -129,6 +129,9 @@ func (s *step) takeGuesses(catalog *Catalog) {
 			continue
 		}
 		s.put(next)
+		if s.databases[k.Namespace].Collation == "" {
+			s.databases[k.Namespace] = database{Collation: catalog.databases[k.Namespace], GuessedAt: catalog.time}
+		}
 		if s.stale[k] == "" {
 			s.changedUnseen(k, "its shape was not known")
 		}

@@ -27,7 +27,7 @@ type Table struct {
 type Field struct {
 	// Name is empty for a hidden field.
 	Name string
-	// Type is zero for a hidden field: only the table map says how to skip it.
+	// Type is zero for a field that is hidden and generated: only the table map says how to skip it.
 	Type schema.Type
 	// Position is the place in Definition.Columns, or -1 for an excluded or
 	// hidden field, and for every field of a table that isn't mirrored.
@@ -35,8 +35,8 @@ type Field struct {
 	Nullable bool
 	// Generated marks a generated column, and Virtual one that isn't stored.
 	Generated, Virtual bool
-	// Hidden marks a field that no query shows: the value of a functional
-	// index, or MariaDB's hash of a long unique key or its row_start and row_end.
+	// Hidden marks a field that no query shows: MariaDB's hash of a long unique key,
+	// its row_start and row_end, or before MySQL 8.0.18 the value of a functional index.
 	Hidden bool
 	// RowEnd marks the field that closes a row's period in a system-versioned
 	// table of MariaDB. Only rows that have its highest value are current.

@@ -94,6 +94,9 @@ func (c *Column) setType(t *types.FieldType) {
 		c.Base = types.TypeToStr(t.GetType(), t.GetCharset())
 	}
 	c.Length, c.Scale = t.GetFlen(), t.GetDecimal()
+	if c.Base == "time" || c.Base == "datetime" || c.Base == "timestamp" {
+		c.Length, c.Scale = c.Scale, Unspecified // the parser's length is that of the printed value
+	}
 	c.Zerofill = mysql.HasZerofillFlag(t.GetFlag())
 	c.Unsigned = c.Zerofill || mysql.HasUnsignedFlag(t.GetFlag())
 }

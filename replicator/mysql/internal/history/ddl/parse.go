@@ -137,8 +137,7 @@ func (r *reader) tableList(ts tokens) {
 
 func (r *reader) database(ts tokens) {
 	r.Optional = ts.optional()
-	unnamed := ts.at(0).is("DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ") || ts.at(1).is("=") ||
-		ts.startsWith("CHARSET") && (len(ts) == 2 || ts.at(2).is("COLLATE"))
+	unnamed := ts.at(0).is("DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ") || ts.at(1).is("=")
 	if r.Kind != AlterDatabase || !unnamed {
 		r.Database = ts.next().text
 	}
