@@ -34,6 +34,22 @@ func (t Target) Adopt(table *schema.Table, position int, existing Existing) (Col
 	return c, nil
 }
 
+// CheckedBy returns a column of Map whose Convert also makes the refusals and remarks of
+// one of Adopt. It is for staging a key in rowrelay's own type on its way to the user's.
+func (c Column) CheckedBy(adopted Column) Column {
+	convert := c.Convert
+	c.Identity, c.Substitute = false, cmp.Or(adopted.Substitute, c.Substitute)
+	c.Convert = func(dst, raw []byte) ([]byte, Outcome, error) {
+		_, remarks, err := adopted.Convert(dst, raw)
+		if err != nil {
+			return dst, 0, err
+		}
+		dst, outcome, err := convert(dst, raw)
+		return dst, outcome | remarks&Substituted, err
+	}
+	return c
+}
+
 // then adds a step that fits a value to the user's type.
 func (c *Column) then(fit Converter) {
 	if fit == nil {

@@ -67,7 +67,6 @@ var adoptions = map[Engine][]adoption{
 		fromMy(my("time"), "time without time zone", "12:00:00", "12:00:00"),
 		fromMy(my("decimal(6,3)"), "integer", "2.000", "2", "2.500", "~3"),
 		fromPG("bigint", "double precision", "9007199254740992", "9.007199254740992e+15", "9007199254740993", "~9.007199254740992e+15"),
-		fromPG("integer", "numeric(3,-2)", "1200", "1200", "1250", "~1300", "7", "~0"),
 		fromPG("numeric[]", "numeric(3,1)[]", "{1.5}", "{1.5}", "{NULL,1.55}", "~{NULL,1.6}"),
 		fromPG("text[]", "character varying(1)[]", "{a}", "{a}", "{ab}", refused),
 		fromPG("bytea", "bytea", `\x00`, `\x00`),
@@ -122,6 +121,16 @@ func TestValuesFitTheUsersColumns(t *testing.T) {
 	})
 }
 
+func TestNegativeScalesRound(t *testing.T) {
+	c, err := Target{Engine: Postgres}.Adopt(tableOf(schema.Postgres, pg("integer")), 1, Existing{Name: "v", Type: "numeric(3,-2)"})
+	must(t, err)
+	for raw, want := range map[string]string{"1200": "1200", "-1250": "-1300"} {
+		if data, outcome := convert(t, &c, raw); string(data) != want || (outcome == 0) != (raw == want) {
+			t.Errorf("%s gives %s with the outcome %b", raw, data, outcome)
+		}
+	}
+}
+
 func TestRoundedKeysAreRefused(t *testing.T) {
 	table := tableOf(schema.Postgres, pg("numeric"))
 	table.Key = []int{1}
@@ -129,5 +138,21 @@ func TestRoundedKeysAreRefused(t *testing.T) {
 	must(t, err)
 	if _, _, err := c.Convert(nil, []byte("1.4")); err == nil {
 		t.Error("1.4 could become the key 1")
+	}
+}
+
+func TestStagedKeysKeepTheirOwnForm(t *testing.T) {
+	target, table := Target{Engine: MySQL}, tableOf(schema.Postgres, pg("text"))
+	table.Key = []int{1}
+	m, err := target.Map(table)
+	must(t, err)
+	adopted, err := target.Adopt(table, 1, Existing{Name: "v", Type: "varchar(5)", Charset: "latin1", Collation: "latin1_swedish_ci"})
+	must(t, err)
+	staged := m.Columns[1].CheckedBy(adopted)
+	if data, _ := convert(t, &staged, "é"); string(data) != "é" || !adopted.LooseKey {
+		t.Errorf("é is staged as %q, with LooseKey %t", data, adopted.LooseKey)
+	}
+	if _, _, err := staged.Convert(nil, []byte("語")); err == nil {
+		t.Error("a key that the user's column can't hold was staged")
 	}
 }

@@ -17,6 +17,10 @@ func (t Target) withinMySQL(c *Column) error {
 	c.Type, c.kept, c.native = source.Native, *source, true
 	c.form = mysqlForm(source.Kind)
 	switch source.Kind {
+	case schema.Decimal:
+		if t.Engine == MySQL && source.Scale > maxDecimalScale {
+			t.asText(c, maxDecimalDigits+len("-0."))
+		}
 	case schema.Float32:
 		c.Convert = widenFloat
 	case schema.Bits:

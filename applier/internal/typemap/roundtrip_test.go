@@ -85,19 +85,16 @@ func TestValuesArriveAndAreFound(t *testing.T) {
 func TestDefaultsFillOldRows(t *testing.T) {
 	forExamples(t, func(t *testing.T, s *server, table *schema.Table, values []sample) {
 		c := &s.mapped(t, table).Columns[1]
-		clauses, wants := []string{"id integer"}, map[string]string{}
+		s.create(t, "id integer")
+		s.exec(t, "INSERT INTO t (id) VALUES (1)")
 		for i, v := range values {
 			if sql, ok := c.Default([]byte(v.raw)); ok {
 				name := fmt.Sprint("v", i)
-				clauses = append(clauses, name+" "+c.Type+" DEFAULT "+sql)
-				wants[name], _ = s.wanted(table.Engine, c, v)
-			}
-		}
-		s.create(t, clauses...)
-		s.exec(t, "INSERT INTO t (id) VALUES (1)")
-		for name, want := range wants {
-			if got := s.read(t, name, c.Type)[0]; got != want {
-				t.Errorf("got %.200q, want %.200q", got, want)
+				s.exec(t, "ALTER TABLE t ADD "+name+" "+c.Type+" DEFAULT "+sql)
+				want, _ := s.wanted(table.Engine, c, v)
+				if got := s.read(t, name, c.Type)[0]; got != want {
+					t.Errorf("got %.200q, want %.200q", got, want)
+				}
 			}
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"rowrelay/internal/value"
 	"rowrelay/schema"
@@ -37,10 +38,9 @@ func (c *Column) AppendLiteral(dst, data []byte, outcome Outcome) []byte {
 	case c.form == jsonForm:
 		return append(appendMySQLString(append(dst, "CAST("...), data), " AS JSON)"...)
 	case c.form == bytesForm:
-		return appendMySQLString(append(dst, "_binary"...), data)
+		return appendInCharset(dst, "binary", data)
 	case c.form == textForm && c.kept.Charset != "utf8mb4":
-		// In hex, since a byte within a character may look like a backslash.
-		return appendHex(append(append(append(dst, '_'), c.kept.Charset...), ' '), data)
+		return appendInCharset(dst, c.kept.Charset, data)
 	case c.form == textForm || c.form == timeForm || !isNumeral(data):
 		return appendMySQLString(dst, data)
 	case c.kept.Kind == schema.Set:
@@ -51,6 +51,17 @@ func (c *Column) AppendLiteral(dst, data []byte, outcome Outcome) []byte {
 		return append(append(dst, data...), "e0"...)
 	}
 	return append(dst, data...)
+}
+
+// appendInCharset keeps a statement valid UTF-8, except for long values, which hex would
+// double. Quoting is safe in any set: the server finds the string's end by the connection's.
+func appendInCharset(dst []byte, charset string, data []byte) []byte {
+	const longestHex = 4 << 10
+	dst = append(append(append(dst, '_'), charset...), ' ')
+	if len(data) <= longestHex && !utf8.Valid(data) {
+		return appendHex(dst, data)
+	}
+	return appendMySQLString(dst, data)
 }
 
 // isNumeral reports whether data is safe in SQL without quotes.
@@ -132,6 +143,8 @@ func (c *Column) Default(raw []byte) (sql string, ok bool) {
 		return string(appendLabel(nil, string(labels))), err == nil && !slices.Contains(c.kept.Labels, "")
 	case c.storedBytes() != unbounded:
 		return literal, true
+	case len(data) == 0:
+		return "('')", c.isString()
 	}
 	// MySQL's large types take only an expression, whose text it keeps in three-byte UTF-8.
 	return "(" + string(appendHex(nil, data)) + ")", c.isString() && c.engine == MySQL && len(data) < 1<<12
@@ -155,11 +168,13 @@ func (c *Column) Load(variable string) string {
 // or in SQLite a numbered parameter. It may appear more than once.
 func (c *Column) Match(column, operand string) string {
 	if operand == "NULL" {
-		if c.engine == Postgres {
+		switch {
+		case c.engine == Postgres:
 			return c.Exact(column) + " IS NULL" // which a composite of NULLs isn't, as text
+		case c.form == timeForm:
+			return column + " <=> NULL" // MySQL's IS NULL may hold for a zero date
 		}
-		// MySQL's IS NULL holds for a zero date too.
-		return column + c.nullSafeEqual() + "NULL"
+		return column + " IS NULL"
 	}
 	left, right := c.Exact(column), c.Exact(operand)
 	switch {

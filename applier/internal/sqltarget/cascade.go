@@ -1,0 +1,203 @@
+package sqltarget
+
+import (
+	"slices"
+	"strings"
+
+	"rowrelay/schema"
+)
+
+// maxCascadeDepth is InnoDB's. Only rows that refer to each other in a ring lead deeper.
+const maxCascadeDepth = 15
+
+// action is a foreign key's action on some rows of a table.
+type action struct {
+	table *table
+	// condition finds the rows, by comparing these columns.
+	condition string
+	compared  []int
+	// set holds their new values by position. If it is nil, they are deleted.
+	set map[int]schema.Value
+}
+
+// cascade repeats what the source did without logging it, down through the foreign keys.
+func (s *session) cascade(t *table, record *schema.Record) error {
+	k, err := s.sink(t)
+	if err != nil {
+		return err
+	}
+	a := action{table: t}
+	var conditions []string
+	before := record.Before.Values(nil)
+	for p, value := range before {
+		if value.State != schema.Absent {
+			literal, err := k.layout.literal(p, value, false)
+			if err != nil {
+				return err
+			}
+			conditions, a.compared = append(conditions, k.layout.Columns[p].SQL+" = "+literal), append(a.compared, p)
+		}
+	}
+	a.condition = allOf(conditions)
+	if record.After != nil {
+		a.set = map[int]schema.Value{}
+		for p, value := range record.After.Values(nil) {
+			if value.State != schema.Absent && differs(value, before[p]) {
+				a.set[p] = value
+			}
+		}
+	}
+	return s.act(a, 1)
+}
+
+// act handles the descendants first, while the rows that lead to them are unchanged.
+func (s *session) act(a action, depth int) error {
+	t := a.table
+	if a.set != nil && len(a.set) == 0 {
+		return nil
+	}
+	if s.feed.Stale(t.ID) {
+		return s.cascadeUnseen(t.ID)
+	}
+	k, err := s.sink(t)
+	if err != nil {
+		return err
+	}
+	if depth > maxCascadeDepth || slices.ContainsFunc(a.compared, func(p int) bool { return !s.comparesAsSource(k.layout, p) }) {
+		return needsCopy("the target can't repeat a foreign key's cascade exactly", append(s.descendants(t.ID), t.ID)...)
+	}
+	if t.Shared && !t.Staged {
+		s.warn(t, "cascade", "a foreign key changed rows at the source, but with existing: keep they are changed only by key; mend them by hand")
+		return s.cascadeUnseen(t.ID)
+	}
+	s.torn = s.torn || t.Copy != running
+	next := s.consequences(a, k.layout)
+	if len(next) > 0 && t.Copy == running { // the rows that lead on may be still to come
+		return s.cascadeUnseen(t.ID)
+	}
+	if len(next) > 0 {
+		if found, err := s.hasRows(k.layout.SQL, a.condition); !found {
+			return err
+		}
+	}
+	for _, consequence := range next {
+		if err := consequence(depth + 1); err != nil {
+			return err
+		}
+	}
+	sql, err := a.statement(k.layout)
+	s.collect()
+	s.queue = append(s.queue, &Write{SQL: sql, Layout: k.layout})
+	return err
+}
+
+func (a action) statement(l *Layout) (string, error) {
+	if a.set == nil {
+		return "DELETE FROM " + l.SQL + " WHERE " + a.condition, nil
+	}
+	var assignments []string
+	for p := range l.Columns {
+		if value, ok := a.set[p]; ok {
+			literal, err := l.literal(p, value, false)
+			if err != nil {
+				return "", err
+			}
+			assignments = append(assignments, l.Columns[p].SQL+" = "+literal)
+		}
+	}
+	return "UPDATE " + l.SQL + " SET " + list(assignments) + " WHERE " + a.condition, nil
+}
+
+// consequences returns what carries an action on to each table that refers to its rows.
+func (s *session) consequences(a action, parent *Layout) (next []func(depth int) error) {
+	for _, child := range s.tables {
+		for _, key := range child.Definition.ForeignKeys {
+			if key.Parent != a.table.ID || child.Dropped {
+				continue
+			}
+			theirs, ours := positions(parent.Source, key.ParentColumns), positions(child.Definition, key.Columns)
+			set, acts := passOn(a.set, key, theirs, ours)
+			if !acts {
+				continue
+			}
+			next = append(next, func(depth int) error {
+				if s.feed.Stale(child.ID) {
+					return s.cascadeUnseen(child.ID)
+				}
+				k, err := s.sink(child)
+				if err != nil {
+					return err
+				}
+				if len(theirs) == 0 || len(ours) == 0 {
+					return needsCopy("a foreign key's cascade goes through a column that isn't mirrored", append(s.descendants(child.ID), child.ID)...)
+				}
+				// The derived table lets MySQL read a table that the statement changes.
+				condition := "(" + list(k.layout.Names(ours)) + ") IN (SELECT * FROM (SELECT DISTINCT " +
+					list(parent.Names(theirs)) + " FROM " + parent.SQL + " WHERE " + a.condition + ") AS parents)"
+				return s.act(action{child, condition, ours, set}, depth)
+			})
+		}
+	}
+	return next
+}
+
+// passOn returns what a foreign key makes of its parent's change, in the form of [action.set].
+func passOn(parent map[int]schema.Value, key schema.ForeignKey, theirs, ours []int) (set map[int]schema.Value, acts bool) {
+	how := key.OnDelete
+	if parent != nil {
+		how = key.OnUpdate
+	}
+	if how == "" || len(theirs) == 0 || len(ours) == 0 || parent == nil && how == schema.CascadeAction {
+		return nil, how != ""
+	}
+	set = map[int]schema.Value{}
+	for i, p := range theirs {
+		if value, changed := parent[p]; changed {
+			set[ours[i]] = value
+		}
+	}
+	acts = parent == nil || len(set) > 0
+	if how == schema.SetNullAction {
+		for _, p := range ours {
+			set[p] = schema.Value{State: schema.Null}
+		}
+	}
+	return set, acts
+}
+
+// comparesAsSource reports whether "=" on a column finds the rows that it found at the source.
+func (s *session) comparesAsSource(l *Layout, position int) bool {
+	source, column := l.Source.Columns[position].Type, &l.Columns[position]
+	if source.Kind != schema.Text {
+		return true
+	}
+	if s.isMySQL() && slices.Contains(strings.Fields(strings.ReplaceAll(column.Type, "`", "")), source.Collation) {
+		return true
+	}
+	bytewise := strings.HasSuffix(source.Collation, "_0900_bin") || strings.HasSuffix(source.Collation, "_nopad_bin") ||
+		strings.HasSuffix(source.Collation, "_bin") && source.Base == "char"
+	return bytewise && !column.LooseKey
+}
+
+// cascadeUnseen handles a cascade through rows that the target doesn't have.
+func (s *session) cascadeUnseen(id schema.TableID) error {
+	if below := s.descendants(id); len(below) > 0 {
+		return needsCopy("a foreign key's cascade went through a table that isn't up to date", below...)
+	}
+	return nil
+}
+
+// descendants returns the tables that a cascade may reach from one, but for stale ones.
+func (s *session) descendants(id schema.TableID) []schema.TableID {
+	var below []schema.TableID
+	all := s.all()
+	for parents := []schema.TableID{id}; len(parents) > 0; parents = parents[1:] {
+		for _, t := range all {
+			refers := slices.ContainsFunc(t.Definition.ForeignKeys, func(key schema.ForeignKey) bool { return key.Parent == parents[0] })
+			if refers && !t.Dropped && !slices.Contains(below, t.ID) {
+				below, parents = append(below, t.ID), append(parents, t.ID)
+			}
+		}
+	}
+	return slices.DeleteFunc(below, s.feed.Stale)
+}

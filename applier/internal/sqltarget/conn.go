@@ -1,0 +1,173 @@
+package sqltarget
+
+import (
+	"context"
+
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/schema"
+)
+
+// Dialect reaches one database.
+type Dialect interface {
+	// Inspect is [applier.Database]'s.
+	Inspect(ctx context.Context) (identity string, err error)
+	Open(ctx context.Context) (Conn, error)
+}
+
+// Conn is one session. It never reconnects, so a statement that runs at all runs
+// under the lock that the session took. Only Probe may be called concurrently.
+type Conn interface {
+	Traits() *Traits
+	Close()
+	// Lock takes a named lock for the session's life, and ends any session that holds it.
+	Lock(ctx context.Context, name string) error
+	// Probe fails if, seen from a new connection, the server or the session is gone.
+	Probe(ctx context.Context) error
+
+	// Query returns rows as text, with NULL as the empty string.
+	Query(ctx context.Context, sql string) ([][]string, error)
+	// Write runs the writes in order, in few round trips. Where it can tell which
+	// one failed, its error is a [*WriteError].
+	Write(ctx context.Context, writes []*Write) error
+	// Describe returns nil for a table that doesn't exist.
+	Describe(ctx context.Context, table schema.Name) (*Found, error)
+	// EnsureNamespace creates a namespace if it is missing. It may commit only if DDL does.
+	EnsureNamespace(ctx context.Context, namespace string) error
+
+	Literal(text string) string
+	Alter(ctx context.Context, alteration *Alteration) (Steps, error)
+	Rename(moves ...Move) []string
+	Reindex(ctx context.Context, table schema.Name, drop []string, add []Index) ([]string, error)
+	// UpdateFrom sets columns of a table, called t, to expressions of another, called s.
+	UpdateFrom(table, other string, columns, values []string, condition string) string
+	// Together makes statements pass foreign keys that would refuse some order of them.
+	Together(statements []string) []string
+
+	Classify(err error) Cause
+	// Grant returns the statement that gives the session's user a right.
+	Grant(right Right, table schema.Name) string
+}
+
+// Fingerprinter is a Conn whose DDL commits.
+type Fingerprinter interface {
+	// Fingerprint returns a text that any statement of [Steps.Once] changes. It is
+	// empty for a table that doesn't exist.
+	Fingerprint(ctx context.Context, table schema.Name) (string, error)
+}
+
+// Traits are the constant facts of a session.
+type Traits struct {
+	Types typemap.Target
+	// Namespace holds the bookkeeping tables, and those of the source's default
+	// namespace. It is empty if the engine has no namespaces.
+	Namespace string
+	// Begin starts a transaction.
+	Begin []string
+	// CheckNow runs the checks that Begin put off until the commit, and CheckLater undoes it.
+	CheckNow, CheckLater []string
+	// ShortText and LongText are types that keep and compare any text exactly.
+	ShortText, LongText string
+	// TableOptions ends CREATE TABLE.
+	TableOptions string
+	// ForeignKeysAct says that the target's own foreign keys check and change rows.
+	ForeignKeysAct bool
+}
+
+// Quote returns a table's name as SQL.
+func (t *Traits) Quote(name schema.Name) string {
+	if name.Namespace == "" {
+		return t.Types.Quote(name.Local)
+	}
+	return t.Types.Quote(name.Namespace) + "." + t.Types.Quote(name.Local)
+}
+
+// Found is a table as the target's catalog has it.
+type Found struct {
+	Columns []FoundColumn
+	// Unique lists the columns of each unique index. One that an upsert can't
+	// rely on, such as a partial one, lists none.
+	Unique   [][]string
+	Triggers bool
+	// HiddenTriggers says that the user may not see whether it has any.
+	HiddenTriggers bool
+	// Parents and Children are the tables at the other end of its foreign keys.
+	Parents, Children []schema.Name
+	// RowID is the expression that tells a row from its twins, if the engine needs one.
+	RowID string
+	// Unfit says why the table can't be written in transactions, if it can't.
+	Unfit string
+}
+
+// FoundColumn is a column of a [Found].
+type FoundColumn struct {
+	typemap.Existing
+	// Computed columns take no value, and Fixed ones take one only on insert.
+	Computed, Fixed bool
+}
+
+// Alteration is the difference between two layouts of one table. Its parts take
+// effect in the order of its fields.
+type Alteration struct {
+	From, To *Layout
+	Drop     []string
+	Rename   []Renaming
+	Retype   []Retyping
+	Add      []Addition
+	// Rekey says that From's key, if any, makes way for To's, if any.
+	Rekey bool
+	// Reorder says that the columns which stay change their order, if the engine can do that.
+	Reorder bool
+}
+
+// Renaming gives a column a name that another may be giving up.
+type Renaming struct{ From, To string }
+
+// Retyping is a column with its new type.
+type Retyping struct {
+	Column *Column
+	Using  string
+}
+
+// Addition is a new column. Default, if not empty, fills the old rows and must not remain.
+type Addition struct {
+	Column  *Column
+	Default string
+}
+
+// Steps is DDL. Where DDL commits, Once is at most one statement, and those of
+// Then are harmless to repeat until rows are written.
+type Steps struct{ Once, Then []string }
+
+// Move renames a table.
+type Move struct{ From, To schema.Name }
+
+// Index is a plain index. Its parts are SQL.
+type Index struct {
+	Name  string
+	Parts []string
+}
+
+// Cause is a kind of failure.
+type Cause uint8
+
+// The causes.
+const (
+	Outage    Cause = iota // passes by itself
+	Denied                 // a right is missing
+	Missing                // a table or a column is
+	Blocked                // something of the user's depends on what DDL would change
+	Duplicate              // a unique key
+	Orphan                 // a foreign key
+	Rejected               // any other refusal
+)
+
+// Right is something that a user may be granted.
+type Right uint8
+
+// The rights.
+const (
+	ToWrite Right = iota
+	ToCreate
+	ToAlter
+	ToCreateNamespace
+)

@@ -1,0 +1,237 @@
+package sqltarget
+
+import (
+	"fmt"
+	"slices"
+
+	"rowrelay/applier"
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+)
+
+// beginCopy prepares where a copy's rows go. Each step can be repeated, and the
+// last one records that the copy has begun.
+func (s *session) beginCopy(record *schema.Record) error {
+	definition := record.Table
+	t, found, err := s.tableFor(definition)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		return s.create(record)
+	}
+	if found.Unfit != "" {
+		return fault.Setup(fmt.Errorf("table %s in the target %s", t.Name, found.Unfit), "make it an ordinary, transactional table, or drop it")
+	}
+	if err := s.discardCopy(t, found); err != nil {
+		return err
+	}
+	if !t.Made {
+		if err := s.alterUsers(t.entry, definition, true); err != nil {
+			return s.explainDDL(err, "add the source's columns to", t.Name, ToAlter)
+		}
+	}
+	visible, err := s.visibleSink(&t.entry, false)
+	if err != nil {
+		return err
+	}
+	hasRows, err := s.hasRows(visible.layout.SQL, allOf(nil))
+	if err != nil {
+		return s.explainDDL(err, "read", t.Name, ToWrite)
+	}
+	if hasRows || visible.guarded || t.Shared || !t.Made && !visible.folds && len(definition.Key) > 0 {
+		return s.stage(t, record, visible.layout)
+	}
+	if t.Made {
+		if err := s.alterOwn(t, definition, true); err != nil {
+			return s.explainDDL(err, "alter", t.Name, ToAlter)
+		}
+	}
+	s.keep(s.copyBegun(t.entry, record))
+	return nil
+}
+
+func (s *session) copyBegun(e entry, record *schema.Record) entry {
+	e.Definition, e.Copy, e.Dropped = record.Table, running, false
+	e.Begun, e.BegunAfter = schema.Position{Epoch: s.epoch, Seq: record.Seq}, s.now.Seq
+	return e
+}
+
+// tableFor returns the table that a copy is for, under its proper name, or nil if
+// there is none and the name is free.
+func (s *session) tableFor(definition *schema.Table) (*table, *Found, error) {
+	if t := s.tables[definition.ID]; t != nil {
+		found, err := s.describe(t.Name)
+		placed := false
+		if found != nil {
+			placed, err = s.place(t, definition, true)
+		}
+		if err != nil || placed {
+			return t, found, err
+		}
+		if err := s.forget(t); err != nil {
+			return nil, nil, err
+		}
+	}
+	name, other, err := s.nameFor(definition)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := s.describe(name)
+	switch {
+	case err != nil:
+	case found == nil && other != nil:
+		return nil, nil, s.forget(other)
+	case found == nil:
+		return nil, nil, nil
+	case other == nil:
+		err = s.adopt(name, definition)
+	case other.Dropped || !other.Made:
+		err = s.takeOver(other, definition)
+	default:
+		aside, move := s.park(other)
+		return nil, nil, s.explainRename(s.change(aside.Name, Steps{Once: s.conn.Rename(move)}, aside), other)
+	}
+	return s.tables[definition.ID], found, err
+}
+
+// forget drops a table's entry and its staging. The table stays.
+func (s *session) forget(t *table) error {
+	if t.Staged {
+		if err := s.drop(t); err != nil {
+			return err
+		}
+	}
+	e := t.entry
+	e.Gone = true
+	s.keep(e)
+	return nil
+}
+
+func (s *session) create(record *schema.Record) error {
+	definition := record.Table
+	name, _, err := s.nameFor(definition)
+	if err != nil {
+		return err
+	}
+	l, err := s.ownLayout(name, definition)
+	if err != nil {
+		return err
+	}
+	if err := s.ensureNamespace(name); err != nil {
+		return err
+	}
+	e := s.copyBegun(entry{ID: definition.ID, Name: name, Wanted: s.options.Names.Of(definition), Made: true}, record)
+	return s.explainDDL(s.change(name, Steps{Once: []string{l.Create(l.SQL)}}, e), "create", name, ToCreate)
+}
+
+// adopt takes a table that the user made.
+func (s *session) adopt(name schema.Name, definition *schema.Table) error {
+	if err := s.checkUnclaimed(name); err != nil {
+		return err
+	}
+	hasRows, err := s.hasRows(s.traits.Quote(name), allOf(nil))
+	if err != nil {
+		return s.explainDDL(err, "read", name, ToWrite)
+	}
+	if hasRows && s.options.Existing == "" {
+		return fault.Setup(fmt.Errorf("table %s in the target has rows that this pipeline didn't write", name),
+			fmt.Sprintf("set existing (--existing) to %s to make them the source's, or to %s to leave them", applier.Replace, applier.Keep))
+	}
+	s.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: s.options.Names.Of(definition), Shared: s.shares()})
+	return nil
+}
+
+// takeOver passes a table to the source's new bearer of its name. Columns are
+// matched by name, since the ids are another table's.
+func (s *session) takeOver(old *table, definition *schema.Table) error {
+	if err := s.forget(old); err != nil {
+		return err
+	}
+	e := old.entry
+	ids := map[schema.ColumnID]schema.ColumnID{}
+	shape := e.shape().Clone()
+	for p, column := range shape.Columns {
+		id := ^schema.ColumnID(p)
+		if at := slices.IndexFunc(definition.Columns, func(c schema.Column) bool { return c.Name == column.Name }); at >= 0 {
+			id = definition.Columns[at].ID
+		}
+		ids[column.ID], shape.Columns[p].ID = id, id
+	}
+	shape.ID, shape.Name, shape.Indexes, shape.ForeignKeys = definition.ID, definition.Name, nil, nil
+	next := entry{ID: definition.ID, Definition: shape, Name: e.Name, Wanted: s.options.Names.Of(definition), Made: e.Made, Shared: e.Shared}
+	for _, index := range e.Indexes {
+		columns := make([]schema.ColumnID, len(index.Columns))
+		for i, id := range index.Columns {
+			columns[i] = ids[id]
+		}
+		next.Indexes = append(next.Indexes, schema.Index{Name: index.Name, Columns: columns})
+	}
+	s.keep(next)
+	return nil
+}
+
+// discardCopy undoes a copy that didn't reach the visible table whole, and brings
+// the entry into line with the columns that the table really has.
+func (s *session) discardCopy(t *table, found *Found) error {
+	e := t.entry
+	var steps Steps
+	if e.Staged {
+		steps.Then = []string{s.dropSpare("staging", e.ID)}
+	} else if e.Copy == running {
+		s.enqueue("DELETE FROM " + s.traits.Quote(e.Name))
+	}
+	e.Definition, e.Shape, e.Staged, e.Copy = e.shape(), nil, false, settled
+	if e.Made {
+		l, err := s.ownLayout(e.Name, e.Definition)
+		if err != nil {
+			return err
+		}
+		e.Definition = asFound(l, found)
+	}
+	return s.explainDDL(s.change(e.Name, steps, e), "drop the staging of", e.Name, ToAlter)
+}
+
+// asFound returns a layout's definition without the columns, or the key, that the table has lost.
+func asFound(l *Layout, found *Found) *schema.Table {
+	definition, key := l.Source.Clone(), columnIDs(l.Source, l.Source.Key)
+	definition.Columns, definition.PrimaryKey = nil, nil
+	for p, existing := range found.bind(l) {
+		if existing != nil {
+			definition.Columns = append(definition.Columns, l.Source.Columns[p])
+		}
+	}
+	if definition.Key = positions(definition, key); !slices.ContainsFunc(found.Unique, l.isKey) {
+		definition.Key = nil
+	}
+	return definition
+}
+
+// stage creates a table's staging.
+func (s *session) stage(t *table, record *schema.Record, visible *Layout) error {
+	e := s.copyBegun(t.entry, record)
+	if e.Staged = true; e.Made {
+		e.Shape = t.Definition
+	}
+	l, err := s.stagingLayout(&e, visible)
+	if err != nil {
+		return err
+	}
+	// One may be left from an entry that was deleted by hand.
+	if err := s.change(l.Name, Steps{Then: []string{s.dropSpare("staging", e.ID)}}, t.entry); err != nil {
+		return s.explainDDL(err, "drop", l.Name, ToAlter)
+	}
+	return s.explainDDL(s.change(l.Name, Steps{Once: []string{l.Create(l.SQL)}}, e), "create", l.Name, ToCreate)
+}
+
+// endCopy leaves the merge to the chores, when no source transaction is open.
+func (s *session) endCopy(t *table) error {
+	e := t.entry
+	if e.Staged {
+		e.Copy = ended
+	} else {
+		e.Copy, e.Filled = settled, true
+	}
+	s.keep(e)
+	return nil
+}

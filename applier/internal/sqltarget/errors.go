@@ -1,0 +1,203 @@
+package sqltarget
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"rowrelay/applier"
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+)
+
+// statementError is the failure of a statement that the session ran by itself,
+// rather than of rows that were on their way.
+type statementError struct{ error }
+
+func (e *statementError) Unwrap() error { return e.error }
+
+func needsCopy(reason string, tables ...schema.TableID) error {
+	return &applier.NeedsCopy{Tables: tables, Reason: reason}
+}
+
+func isNeedsCopy(err error) bool {
+	_, is := errors.AsType[*applier.NeedsCopy](err)
+	return is
+}
+
+func (s *session) warn(t *table, topic, text string) {
+	if text != "" {
+		text = fmt.Sprintf("table %s: %s", t.Definition.Name, text)
+	}
+	s.feed.Warn(fmt.Sprintf("%s/%d", topic, t.ID), text)
+}
+
+// reply is an error's text on one line.
+func reply(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+func refuse(what string, err error) error {
+	return fault.Refused(fmt.Errorf("the target refuses table %s: %s", what, reply(err)),
+		"change the target so that it takes the row, or change the row at the source and resync the table")
+}
+
+// cause classifies the failure of a statement. Any other error is left to its own explanation.
+func (s *session) cause(err error) Cause {
+	if _, own := errors.AsType[*statementError](err); !own || fault.Of(err) != nil {
+		return Outage
+	}
+	return s.conn.Classify(err)
+}
+
+// explainDDL says what to do about a statement that failed to act on a table.
+func (s *session) explainDDL(err error, action string, name schema.Name, right Right) error {
+	cause := s.cause(err)
+	if cause == Outage {
+		return err
+	}
+	failure := fmt.Errorf("the target refuses to %s table %s: %s", action, name, reply(err))
+	switch cause {
+	case Denied:
+		return fault.Setup(failure, "run: "+s.conn.Grant(right, name))
+	case Blocked:
+		return fault.Refused(failure, "drop what depends on it, and create that again once the change has passed")
+	}
+	return fault.Refused(failure, "clear the cause in the target, or exclude the table")
+}
+
+// explainAlter asks for a copy if the rows are what kept DDL from working.
+func (s *session) explainAlter(err error, e *entry) error {
+	if cause := s.cause(err); cause == Missing || e.Made && (cause == Rejected || cause == Duplicate) {
+		return needsCopy("the target can't alter it in place: "+reply(err), e.ID)
+	}
+	return s.explainDDL(err, "alter", e.Name, ToAlter)
+}
+
+func (s *session) explainTypes(err error, definition *schema.Table, sql string) error {
+	cause := s.cause(err)
+	if cause == Outage {
+		return err
+	}
+	failure := fmt.Errorf("the target lacks a type that table %s needs: %s", definition.Name, reply(err))
+	cure := "have a DBA run: " + reply(errors.New(sql))
+	if cause == Denied {
+		return fault.Setup(failure, cure)
+	}
+	return fault.Refused(failure, cure)
+}
+
+// explain turns the error that ends a session into a fault, if it needs a person.
+func (s *session) explain(err error) error {
+	if err == nil || fault.Of(err) != nil || isNeedsCopy(err) {
+		return err
+	}
+	failed, _ := errors.AsType[*WriteError](err)
+	if failed != nil && failed.Write.Layout != nil {
+		return s.explainRows(failed)
+	}
+	if errors.Is(err, ErrNoRow) {
+		return errFenced
+	}
+	switch s.conn.Classify(err) {
+	case Outage, Missing: // the next session finds out what is missing
+		return err
+	case Denied:
+		return fault.Setup(fmt.Errorf("the target refuses a statement: %s", reply(err)), "run: "+s.conn.Grant(ToWrite, schema.Name{Namespace: s.traits.Namespace}))
+	}
+	return fault.Refused(fmt.Errorf("the target refuses a transaction: %s", reply(err)), "change the target so that it takes the rows, or resync their table")
+}
+
+func (s *session) explainRows(failed *WriteError) error {
+	l := failed.Write.Layout
+	cause := s.conn.Classify(failed.Err)
+	if _, is := errors.AsType[ValueError](failed.Err); is {
+		cause = Rejected
+	}
+	switch {
+	case errors.Is(failed.Err, ErrNoRow):
+		return needsCopy("a row that the source changed is missing from the target", l.Source.ID)
+	case cause == Outage:
+		return fmt.Errorf("write table %s: %w", l.Name, failed.Err)
+	case cause == Missing && l.Own:
+		return needsCopy("it was changed in the target: "+reply(failed.Err), l.Source.ID)
+	case cause == Missing:
+		return fmt.Errorf("write table %s, which was changed in the target: %w", l.Name, failed.Err)
+	case cause == Denied:
+		return fault.Setup(fmt.Errorf("the target refuses to write table %s: %s", l.Name, reply(failed.Err)), "run: "+s.conn.Grant(ToWrite, l.Name))
+	case cause == Orphan && s.neighbourLags(l.Source.ID):
+		return needsCopy("its foreign keys lead to a table that isn't up to date: "+reply(failed.Err), l.Source.ID)
+	}
+	return refuse(l.Source.Name.String()+s.locate(failed), failed.Err)
+}
+
+// neighbourLags reports whether a foreign key of the target ties a table to one
+// whose rows may be still to come. A copy then waits in staging for them.
+func (s *session) neighbourLags(id schema.TableID) bool {
+	t := s.tables[id]
+	if t == nil || t.sink == nil {
+		return false
+	}
+	lags := func(name schema.Name) bool {
+		other := s.holder(name)
+		return other != nil && (other.Copy != settled || s.feed.Stale(other.ID))
+	}
+	unknown := func(name schema.Name) bool { return s.holder(name) == nil }
+	found := t.sink.found
+	return slices.ContainsFunc(slices.Concat(found.Parents, found.Children), lags) ||
+		s.traits.ForeignKeysAct && slices.ContainsFunc(found.Parents, unknown)
+}
+
+// locate names the row that failed. Of many in one statement, it looks for the
+// shortest run that fails in the same way, in transactions that it rolls back.
+func (s *session) locate(failed *WriteError) string {
+	w, from, to := failed.Write, failed.From, failed.To
+	if w.Kind == Raw {
+		return ""
+	}
+	if to-from > 1 && s.rollback() == nil {
+		found := from + sort.Search(to-from, func(n int) bool {
+			part := *w
+			part.Fresh, part.counted = false, 0
+			if part.After != nil {
+				part.After = w.After[from : from+n+1]
+			}
+			if part.Before != nil {
+				part.Before = w.Before[from : from+n+1]
+			}
+			err := s.write(append(raw(s.traits.Begin...), &part))
+			return s.rollback() == nil && err != nil && err.Error() == failed.Err.Error()
+		})
+		if found < to {
+			from, to = found, found+1
+		}
+	}
+	if to-from > 1 {
+		return fmt.Sprintf(", one of %d rows from %s to %s", to-from, describeRow(w, from), describeRow(w, to-1))
+	}
+	return ", row " + describeRow(w, from)
+}
+
+// describeRow shows a row's key, or its first values if it has none.
+func describeRow(w *Write, i int) string {
+	rows, source := w.After, w.Layout.Source
+	if rows == nil {
+		rows = w.Before
+	}
+	shown := source.Key
+	if len(shown) == 0 {
+		shown = w.Layout.where(func(p int) bool { return p < 3 })
+	}
+	values, parts := rows[i].Values(nil), []string{}
+	for _, position := range shown {
+		column, value := source.Columns[position], values[position]
+		text := fmt.Sprintf("%.60q", value.Data)
+		if value.State != schema.Present {
+			text = "NULL"
+		} else if column.Type.Kind == schema.Int {
+			text = string(value.Data)
+		}
+		parts = append(parts, column.Name+"="+text)
+	}
+	return "(" + list(parts) + ")"
+}

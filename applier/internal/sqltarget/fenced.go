@@ -1,0 +1,5 @@
+//go:build !unfenced
+
+package sqltarget
+
+const fenced = true

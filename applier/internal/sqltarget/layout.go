@@ -1,0 +1,244 @@
+package sqltarget
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+)
+
+// Layout is how the rows of one definition lie in one table of the target.
+type Layout struct {
+	Name schema.Name
+	// SQL is the quoted name.
+	SQL    string
+	Source *schema.Table
+	// Columns match those of Source, by position.
+	Columns []Column
+	KeyHash *typemap.KeyHash
+	// Own says that rowrelay made the table, so that only its key is constrained.
+	Own   bool
+	RowID string
+	// ActOnChildren says that tables which aren't mirrored refer to this one.
+	ActOnChildren bool
+
+	mapping *typemap.Table
+	session *session
+}
+
+// Column is a column of a [Layout].
+type Column struct {
+	typemap.Column
+	// SQL is the quoted name.
+	SQL             string
+	Computed, Fixed bool
+}
+
+// ownLayout is that of a table which rowrelay makes.
+func (s *session) ownLayout(name schema.Name, definition *schema.Table) (*Layout, error) {
+	mapping, err := s.traits.Types.Map(definition)
+	if err != nil {
+		return nil, unfit(definition, err)
+	}
+	l := &Layout{
+		Name: name, SQL: s.traits.Quote(name), Source: definition, KeyHash: mapping.KeyHash,
+		Own: true, mapping: mapping, session: s,
+	}
+	for _, column := range mapping.Columns {
+		l.Columns = append(l.Columns, Column{Column: column, SQL: s.traits.Types.Quote(column.Name)})
+	}
+	return l, nil
+}
+
+// userLayout is that of a table which the user made. A column that the table
+// lacks is laid out as rowrelay would add it.
+func (s *session) userLayout(name schema.Name, definition *schema.Table, found *Found) (*Layout, error) {
+	l, err := s.ownLayout(name, definition)
+	if err != nil {
+		return nil, err
+	}
+	l.Own, l.KeyHash = false, nil
+	for position, existing := range found.bind(l) {
+		if existing == nil {
+			continue
+		}
+		column, err := s.traits.Types.Adopt(definition, position, existing.Existing)
+		if err != nil {
+			return nil, unfit(definition, err)
+		}
+		l.Columns[position] = Column{column, s.traits.Types.Quote(column.Name), existing.Computed, existing.Fixed}
+	}
+	return l, nil
+}
+
+// stagingFor lays out staging for a user's table. It has that table's types, so
+// that a merge converts nothing, except in a key that they couldn't keep distinct.
+func (s *session) stagingFor(user *Layout) (*Layout, error) {
+	l, err := s.ownLayout(s.spareName("staging", user.Source.ID), user.Source)
+	if err != nil {
+		return nil, err
+	}
+	for position, column := range user.Columns {
+		own := &l.Columns[position]
+		if slices.Contains(l.Source.Key, position) && (column.LooseKey || l.KeyHash != nil || s.tooLongForKey(column.Type)) {
+			own.Convert, own.Identity, own.Substitute = column.Convert, column.Identity, column.Substitute
+			continue
+		}
+		column.Name = own.Name
+		own.Column = column.Column
+	}
+	return l, nil
+}
+
+func (s *session) tooLongForKey(columnType string) bool {
+	base, _, _ := strings.Cut(strings.ToLower(columnType), " ")
+	return s.isMySQL() && (strings.HasSuffix(base, "text") || strings.HasSuffix(base, "blob"))
+}
+
+func (s *session) isMySQL() bool {
+	return s.traits.Types.Engine == typemap.MySQL || s.traits.Types.Engine == typemap.MariaDB
+}
+
+func unfit(definition *schema.Table, err error) error {
+	if fault.Of(err) != nil {
+		return err
+	}
+	return fault.Refused(fmt.Errorf("the target can't hold table %s: %w", definition.Name, err), "exclude the table, or the column")
+}
+
+// bind finds each of a layout's columns by name: exactly, or else whatever the case.
+func (f *Found) bind(l *Layout) []*FoundColumn {
+	bound := make([]*FoundColumn, len(l.Columns))
+	taken := make([]bool, len(f.Columns))
+	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+		for position := range l.Columns {
+			for i := 0; i < len(f.Columns) && bound[position] == nil; i++ {
+				if !taken[i] && same(f.Columns[i].Name, l.Columns[position].Name) {
+					bound[position], taken[i] = &f.Columns[i], true
+				}
+			}
+		}
+	}
+	return bound
+}
+
+// Names returns the quoted names of the columns at these positions.
+func (l *Layout) Names(positions []int) []string {
+	names := make([]string, len(positions))
+	for i, position := range positions {
+		names[i] = l.Columns[position].SQL
+	}
+	return names
+}
+
+// where returns the positions that pass a test.
+func (l *Layout) where(test func(position int) bool) (positions []int) {
+	for position := range l.Columns {
+		if test(position) {
+			positions = append(positions, position)
+		}
+	}
+	return positions
+}
+
+// writable returns the positions of the columns that an insert gives values for.
+func (l *Layout) writable() []int {
+	return l.where(func(p int) bool { return !l.Columns[p].Computed })
+}
+
+// InKey reports whether a position is part of the key.
+func (l *Layout) InKey(position int) bool { return slices.Contains(l.Source.Key, position) }
+
+// Declare returns a column as CREATE TABLE lists it. Only the key is NOT NULL:
+// the source has checked the rest, and NULL may have to stand in for a value.
+func (l *Layout) Declare(position int) string {
+	declaration := l.Columns[position].SQL + " " + l.Columns[position].Type
+	if l.InKey(position) {
+		return declaration + " NOT NULL"
+	}
+	if l.session.isMySQL() { // where a TIMESTAMP may be NOT NULL by default
+		return declaration + " NULL"
+	}
+	return declaration
+}
+
+// KeyClauses returns what declares the key in CREATE TABLE, or after ADD.
+func (l *Layout) KeyClauses() []string {
+	switch {
+	case l.KeyHash != nil:
+		return l.KeyHash.Clauses
+	case len(l.Source.Key) > 0:
+		return []string{"PRIMARY KEY (" + list(l.Names(l.Source.Key)) + ")"}
+	}
+	return nil
+}
+
+// Create returns CREATE TABLE for the layout under a quoted name, with any further columns.
+func (l *Layout) Create(name string, further ...string) string {
+	declarations := make([]string, len(l.Columns))
+	for position := range l.Columns {
+		declarations[position] = l.Declare(position)
+	}
+	return "CREATE TABLE " + name + " (" + list(slices.Concat(declarations, further, l.KeyClauses())) + ")" + l.session.traits.TableOptions
+}
+
+// convert appends the target's form of a value. One that is stored, rather than
+// only looked for, is subject to the rule on substitutes.
+func (l *Layout) convert(dst []byte, position int, raw []byte, stored bool) ([]byte, typemap.Outcome, error) {
+	column := &l.Columns[position]
+	dst, outcome, err := column.Convert(dst, raw)
+	if err == nil && stored && outcome&typemap.Substituted != 0 {
+		if l.session.options.Strict {
+			err = errors.New("the value has no equal in the target, and strict allows no substitute")
+		} else {
+			l.session.substituted[substitution{l, position}]++
+		}
+	}
+	if err != nil {
+		return dst, outcome, ValueError{fmt.Errorf("column %s: %w", l.Source.Columns[position].Name, err)}
+	}
+	return dst, outcome, nil
+}
+
+// literal returns a value as SQL. No write may be in flight if it is stored.
+func (l *Layout) literal(position int, value schema.Value, stored bool) (string, error) {
+	if value.State != schema.Present {
+		return "NULL", nil
+	}
+	data, outcome, err := l.convert(nil, position, value.Data, stored)
+	if err != nil {
+		return "", refuse(l.Source.Name.String(), err)
+	}
+	return string(l.Columns[position].AppendLiteral(nil, data, outcome)), nil
+}
+
+// substitution is a column that got substitutes.
+type substitution struct {
+	layout   *Layout
+	position int
+}
+
+// reportSubstitutes turns the counts of a committed transaction into warnings.
+func (s *session) reportSubstitutes() {
+	for at, count := range s.substituted {
+		source := at.layout.Source
+		column := source.Columns[at.position]
+		key := fmt.Sprintf("substitute/%d/%d", source.ID, column.ID)
+		s.feed.Warn(key, fmt.Sprintf("table %s, column %s: %d values had no equal in the target: %s",
+			source.Name, column.Name, s.count(key, count), at.layout.Columns[at.position].Substitute))
+	}
+	clear(s.substituted)
+}
+
+func list(parts []string) string { return strings.Join(parts, ", ") }
+
+func allOf(conditions []string) string {
+	if len(conditions) == 0 {
+		return "1 = 1"
+	}
+	return strings.Join(conditions, " AND ")
+}

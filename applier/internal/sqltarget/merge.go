@@ -1,0 +1,263 @@
+package sqltarget
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+)
+
+// minRetry is the least time between tries of a merge that a foreign key refused.
+const minRetry = 2 * time.Second
+
+// doChores does the work that follows a commit, each piece in a transaction of its
+// own. The entries say what is due, so a crash only puts it off.
+func (s *session) doChores() error {
+	if err := s.mergeEnded(); err != nil {
+		return err
+	}
+	if len(s.chores) == 0 {
+		return nil
+	}
+	for _, t := range s.all() {
+		if err := s.tidyParked(t); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.chores)) {
+		if t := s.tables[id]; t != nil {
+			if err := s.followIndexes(t); err != nil {
+				return err
+			}
+		}
+	}
+	clear(s.chores)
+	if s.begun || len(s.unsaved) > 0 {
+		return s.commit()
+	}
+	return nil
+}
+
+// merger is a table whose copy has ended in staging.
+type merger struct {
+	*table
+	visible *sink
+}
+
+func (m merger) neighbours() []schema.Name {
+	return slices.Concat(m.visible.found.Parents, m.visible.found.Children)
+}
+
+// mergeEnded merges the copies that have ended. Those that the target's foreign
+// keys tie together go in one statement, and wait in staging until that passes.
+func (s *session) mergeEnded() error {
+	due := slices.DeleteFunc(s.all(), func(t *table) bool { return t.Copy != ended || s.feed.Stale(t.ID) })
+	started := time.Now()
+	if len(due) > 0 && s.waiting != nil && started.Before(s.retry) && len(s.chores) == 0 {
+		return nil
+	}
+	s.waiting = nil
+	var mergers []merger
+	for _, t := range due {
+		visible, err := s.visibleSink(&t.entry, false)
+		if err != nil {
+			return err
+		}
+		mergers = append(mergers, merger{t, visible})
+	}
+	for len(mergers) > 0 {
+		var group []merger
+		group, mergers = s.tied(mergers)
+		err := s.merge(group)
+		if s.cause(err) == Orphan {
+			s.waiting = fault.Refused(fmt.Errorf("the copy of table %s waits for a foreign key of the target: %s", group[0].Definition.Name, reply(err)),
+				"it goes on once the other table is copied; if that isn't mirrored, add or delete the rows there")
+			s.warn(group[0].table, "merge", s.waiting.Error())
+			err = s.abandon()
+			mergers = s.reloaded(mergers)
+		}
+		if err != nil {
+			return s.explainMerge(err, group[0].table)
+		}
+	}
+	s.retry = time.Now().Add(max(minRetry, 10*time.Since(started)))
+	return nil
+}
+
+func (s *session) reloaded(mergers []merger) []merger {
+	for i := range mergers {
+		mergers[i].table = s.tables[mergers[i].ID]
+	}
+	return mergers
+}
+
+func (s *session) explainMerge(err error, t *table) error {
+	switch s.cause(err) {
+	case Missing:
+		return needsCopy("it was changed in the target: "+reply(err), t.ID)
+	case Rejected, Duplicate:
+		return refuse(t.Definition.Name.String(), err)
+	}
+	return s.explainDDL(err, "merge the copy into", t.Name, ToWrite)
+}
+
+// tied splits off the first merger, with all that foreign keys lead to from it.
+func (s *session) tied(mergers []merger) (group, rest []merger) {
+	group, rest = mergers[:1:1], mergers[1:]
+	for i := 0; i < len(group) && s.traits.ForeignKeysAct; i++ {
+		for _, name := range group[i].neighbours() {
+			if at := slices.IndexFunc(rest, func(m merger) bool { return m.table == s.holder(name) }); at >= 0 {
+				group = append(group, rest[at])
+				rest = slices.Delete(rest, at, at+1)
+			}
+		}
+	}
+	return group, rest
+}
+
+// merge changes only the rows that differ. If their unique values are in each
+// other's way, it deletes and inserts them instead, unless that could cascade.
+func (s *session) merge(group []merger) error {
+	err := s.mergeBy(group, false)
+	if s.cause(err) != Duplicate {
+		return err
+	}
+	if err := s.abandon(); err != nil {
+		return err
+	}
+	return s.mergeBy(s.reloaded(group), true)
+}
+
+func (s *session) mergeBy(group []merger, reinsert bool) error {
+	var statements []string
+	tied := false
+	for _, m := range group {
+		if swapped, err := s.reshape(m); swapped || err != nil {
+			return err
+		}
+		visible, err := s.visibleSink(&m.entry, true)
+		if err != nil {
+			return err
+		}
+		staging, err := s.stagingLayout(&m.entry, visible.layout)
+		if err != nil {
+			return err
+		}
+		cascades := s.traits.ForeignKeysAct && len(visible.found.Children) > 0
+		statements = append(statements, s.mergeStatements(m.table, visible.layout, staging, reinsert && !cascades)...)
+		tied = tied || len(m.neighbours()) > 0
+	}
+	if tied {
+		statements = s.conn.Together(statements)
+	}
+	if err := s.exec(slices.Concat(s.traits.CheckNow, statements)...); err != nil {
+		return err
+	}
+	for _, m := range group {
+		if err := s.change(m.Name, Steps{Then: []string{s.dropSpare("staging", m.ID)}}, merged(m.entry)); err != nil {
+			return s.explainDDL(err, "drop the staging of", m.Name, ToAlter)
+		}
+		s.warn(m.table, "merge", "")
+	}
+	return s.commit()
+}
+
+func merged(e entry) entry {
+	e.Shape, e.Copy, e.Staged, e.Filled = nil, settled, false, true
+	return e
+}
+
+// reshape gives the visible table the definition of its staging. If its rows
+// might not fit that, they go first. Where DDL commits, readers would then find
+// the table empty, so staging takes its place instead, unless that would lose
+// the user's triggers or constraints.
+func (s *session) reshape(m merger) (swapped bool, err error) {
+	if m.Shape == nil {
+		return false, nil
+	}
+	d, err := s.compare(m.Name, m.Shape, m.Definition)
+	if err != nil {
+		return false, err
+	}
+	empty := d.Rekey || len(d.Retype) > 0
+	if empty && s.committing != nil && !m.visible.guarded {
+		e, old := merged(m.entry), s.spareName("replaced", m.ID)
+		e.Indexes = nil
+		steps := Steps{s.conn.Rename(Move{e.Name, old}, Move{s.spareName("staging", e.ID), e.Name}), []string{s.dropSpare("replaced", e.ID)}}
+		if err := s.change(old, steps, e); err != nil {
+			return false, s.explainDDL(err, "replace", e.Name, ToAlter)
+		}
+		return true, s.commit()
+	}
+	if empty {
+		s.enqueue("DELETE FROM " + d.From.SQL)
+	}
+	return false, s.explainDDL(s.alterOwn(m.table, m.Definition, empty), "alter", m.Name, ToAlter)
+}
+
+// mergeStatements makes a table, called t, equal to its staging, called s.
+func (s *session) mergeStatements(t *table, visible, staging *Layout, reinsert bool) []string {
+	var sameKey, sameRow, sameFixed, columns, values, inserted []string
+	for p := range visible.Columns {
+		column, staged := &visible.Columns[p], "s."+staging.Columns[p].SQL
+		same := "(" + column.Match("t."+column.SQL, staged) + ")"
+		if visible.InKey(p) {
+			sameKey = append(sameKey, "t."+column.SQL+" = "+s.keyOperand(column, &staging.Columns[p], staged))
+		}
+		if column.Computed {
+			continue
+		}
+		sameRow, inserted = append(sameRow, same), append(inserted, staged)
+		if column.Fixed {
+			sameFixed = append(sameFixed, same)
+		} else {
+			columns, values = append(columns, column.SQL), append(values, staged)
+		}
+	}
+	insert := visible.insertInto(visible.writable()) + "SELECT " + list(inserted) + " FROM " + staging.SQL + " AS s"
+	unless := func(conditions []string) string {
+		return " WHERE NOT EXISTS (SELECT 1 FROM " + visible.SQL + " AS t WHERE " + allOf(conditions) + ")"
+	}
+	switch {
+	case len(sameKey) == 0 && t.Shared && t.Filled:
+		s.warn(t, "keyless", "it has no key and existing is keep, so a new copy only added the rows that had no equal")
+		return []string{insert + unless(sameRow)}
+	case len(sameKey) == 0 && t.Shared:
+		return []string{insert}
+	case len(sameKey) == 0:
+		return []string{"DELETE FROM " + visible.SQL, insert}
+	}
+	var statements []string
+	if stays := slices.Concat(sameKey, sameFixed); !t.Shared {
+		if reinsert {
+			stays = slices.Concat(sameKey, sameRow)
+		}
+		statements = append(statements, s.deleteAs(visible.SQL)+" WHERE NOT EXISTS (SELECT 1 FROM "+staging.SQL+" AS s WHERE "+allOf(stays)+")")
+		sameKey = slices.Concat(sameKey, sameFixed)
+		if reinsert {
+			return append(statements, insert+unless(stays))
+		}
+	}
+	if len(columns) > 0 {
+		statements = append(statements, s.conn.UpdateFrom(visible.SQL, staging.SQL, columns, values, allOf(sameKey)+" AND ("+allOf(sameRow)+") IS NOT TRUE"))
+	}
+	return append(statements, insert+unless(sameKey))
+}
+
+// keyOperand makes a join on a key compare as staging does, where their types differ.
+func (s *session) keyOperand(visible, staged *Column, operand string) string {
+	if s.isMySQL() && visible.Type != staged.Type && visible.LooseKey {
+		return "CAST(" + operand + " AS BINARY)"
+	}
+	return operand
+}
+
+func (s *session) deleteAs(table string) string {
+	if s.isMySQL() {
+		return "DELETE t FROM " + table + " AS t"
+	}
+	return "DELETE FROM " + table + " AS t"
+}

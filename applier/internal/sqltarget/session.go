@@ -1,0 +1,347 @@
+package sqltarget
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+const (
+	// flushSize bounds the records that are held in memory, and is the size at
+	// which a transaction is worth committing though more is waiting.
+	flushSize = 4 << 20
+	// recordSize is what a record counts for, besides its rows.
+	recordSize = 64
+	// maxTables bounds the tables that a transaction gathers, since each takes
+	// locks, which PostgreSQL has few of.
+	maxTables = 200
+)
+
+// errReplay ends a session so that the feed starts again at the checkpoint.
+var errReplay = errors.New("a schema change within a large transaction was made ahead of it, and the transaction is applied again")
+
+// session is one connection's work. One goroutine runs it, beside at most one
+// flight of writes.
+type session struct {
+	*target
+	ctx    context.Context
+	conn   Conn
+	traits *Traits
+	// committing is the connection if its DDL commits, and otherwise nil.
+	committing Fingerprinter
+	owner      applier.Owner
+	feed       applier.Feed
+
+	tables map[schema.TableID]*table
+	held   map[schema.Name]*table // by folded name
+	// unsaved tables have entries that the next commit stores. Those in chores
+	// may have work due after it.
+	unsaved, chores map[schema.TableID]bool
+
+	// stored is the checkpoint as of the last commit, and now that of the next.
+	stored, now checkpoint
+	// resumed is the checkpoint that the session started from.
+	resumed checkpoint
+	// torn says that the open source transaction has written where readers expect
+	// whole transactions, so that nothing may be committed before its end.
+	torn bool
+	// undelivered says that a Commit has been taken since the feed was last told.
+	undelivered bool
+	epoch       uint32
+
+	begun               bool
+	queue               queue
+	pending             []*sink
+	truncated           []string
+	unflushed, gathered int
+	touched             map[schema.TableID]bool
+	flight              chan error
+	substituted         map[substitution]int
+	before, after       []schema.Value
+
+	// waiting is why copies can't be merged yet, and retry when to try again.
+	waiting error
+	retry   time.Time
+
+	calls atomic.Uint64
+	idle  atomic.Bool
+}
+
+func newSession(ctx context.Context, t *target, conn Conn, owner applier.Owner) *session {
+	committing, _ := conn.(Fingerprinter)
+	return &session{
+		target: t, ctx: ctx, conn: conn, traits: conn.Traits(), committing: committing, owner: owner,
+		touched: map[schema.TableID]bool{}, substituted: map[substitution]int{},
+	}
+}
+
+func (s *session) run() error {
+	if err := s.start(); err != nil {
+		return err
+	}
+	for {
+		batch, err := s.next()
+		if err == nil {
+			err = s.applyBatch(batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) start() error {
+	if err := s.claim(); err != nil {
+		return err
+	}
+	if err := s.load(); err != nil {
+		return err
+	}
+	s.resumed = s.stored
+	var from *schema.Position
+	if s.stored.Seq > 0 {
+		from = new(s.stored.Position)
+	}
+	if err := s.feed.Start(from); err != nil {
+		return err
+	}
+	for _, t := range s.all() {
+		if err := s.payOwed(t.ID); err != nil {
+			return err
+		}
+	}
+	if err := s.followNames(); err != nil {
+		return err
+	}
+	return s.finish()
+}
+
+// next waits for a batch. While copies wait to be merged, it tries them again now and then.
+func (s *session) next() (applier.Batch, error) {
+	if s.feed.Ready() {
+		return s.feed.Next(s.ctx)
+	}
+	for {
+		if err := s.await(); err != nil {
+			return applier.Batch{}, err
+		}
+		ctx, cancel := s.ctx, func() {}
+		if s.waiting != nil && s.now.ahead == 0 {
+			ctx, cancel = context.WithDeadline(s.ctx, s.retry)
+		}
+		s.idle.Store(true)
+		batch, err := s.feed.Next(ctx)
+		s.idle.Store(false)
+		expired := ctx.Err() != nil && s.ctx.Err() == nil
+		cancel()
+		if err == nil || !expired {
+			return batch, err
+		}
+		if err := s.finish(); err != nil {
+			return applier.Batch{}, err
+		}
+	}
+}
+
+func (s *session) applyBatch(batch applier.Batch) error {
+	s.epoch = batch.Epoch
+	for records := s.skipApplied(batch.Records); len(records) > 0; {
+		end := slices.IndexFunc(records, func(r schema.Record) bool { return r.Op == schema.Commit }) + 1
+		whole := end > 0
+		if !whole {
+			end = len(records)
+		}
+		// A large transaction starts afresh, so that it can be rolled back alone.
+		if s.now.ahead == 0 && s.undelivered && (!whole || len(s.touched) >= maxTables) {
+			if err := s.finish(); err != nil {
+				return err
+			}
+		}
+		if err := s.applyPart(records[:end]); err != nil {
+			return err
+		}
+		records = records[end:]
+	}
+	switch {
+	case s.now.ahead == 0 && (s.gathered >= flushSize || !s.feed.Ready()):
+		return s.finish()
+	case s.unflushed >= flushSize:
+		return s.flush()
+	}
+	return nil
+}
+
+// skipApplied leaves out what an earlier session committed of the first transaction.
+func (s *session) skipApplied(records []schema.Record) []schema.Record {
+	for len(records) > 0 && s.resumed.ahead > 0 {
+		if seq := records[0].Seq; s.epoch == s.resumed.aheadEpoch && seq > s.resumed.Seq && seq <= s.resumed.ahead && records[0].Op != schema.Commit {
+			records = records[1:]
+		} else {
+			s.resumed.ahead = 0
+		}
+	}
+	return records
+}
+
+// applyPart applies records of one source transaction.
+func (s *session) applyPart(records []schema.Record) error {
+	if err := s.hoist(records); err != nil {
+		return err
+	}
+	for i := range records {
+		record := &records[i]
+		if record.Op != schema.Truncate {
+			s.endTruncation()
+		}
+		if record.Op == schema.Commit {
+			s.now = checkpoint{Position: schema.Position{Epoch: s.epoch, Seq: record.Seq}}
+			s.torn, s.undelivered = false, true
+			break
+		}
+		if err := s.apply(record); err != nil {
+			return err
+		}
+		size := recordSize + len(record.Before) + len(record.After)
+		s.unflushed, s.gathered = s.unflushed+size, s.gathered+size
+		s.now.ahead, s.now.aheadEpoch = record.Seq, s.epoch
+		if record.Op == schema.CopyBegin && len(s.touched) >= maxTables && !s.torn {
+			if err := s.commit(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isStructural(record schema.Record) bool {
+	return record.Op == schema.Define || record.Op == schema.CopyBegin
+}
+
+// hoist makes the changes that commit before the transaction that holds them: all
+// DDL on MySQL, and new types and labels on PostgreSQL. If the transaction has
+// already written, it is rolled back and applied again afterwards.
+func (s *session) hoist(records []schema.Record) error {
+	replay := false
+	for i := range records {
+		record := &records[i]
+		if !isStructural(*record) || s.alreadyHas(record) {
+			continue
+		}
+		types, err := s.typeStatements(record.Table)
+		if err != nil {
+			return err
+		}
+		if s.committing == nil && len(types) == 0 {
+			continue
+		}
+		if s.torn {
+			if err := s.abandon(); err != nil {
+				return err
+			}
+			replay = true
+			if types, err = s.typeStatements(record.Table); err != nil {
+				return err
+			}
+		}
+		if s.committing != nil {
+			err = s.apply(record)
+			s.torn = false
+		} else {
+			err = s.createTypes(record.Table, types)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !replay {
+		return nil
+	}
+	if err := s.commit(); err != nil {
+		return err
+	}
+	return errReplay
+}
+
+// alreadyHas reports whether a record's effect is in place, or was overtaken by a
+// copy, because DDL was made ahead of its transaction.
+func (s *session) alreadyHas(record *schema.Record) bool {
+	t := s.tables[record.Table.ID]
+	switch {
+	case t == nil:
+		return record.Table.Dropped
+	case t.Begun.Epoch == s.epoch && record.Seq <= t.Begun.Seq && record.Seq > t.BegunAfter && t.BegunAfter == s.now.Seq:
+		return true
+	case record.Op != schema.Define:
+		return false
+	case record.Table.Dropped:
+		return t.Dropped
+	}
+	return record.Table.Version <= t.Definition.Version
+}
+
+func (s *session) apply(record *schema.Record) (err error) {
+	if s.alreadyHas(record) {
+		return nil
+	}
+	id := record.Table.ID
+	t := s.tables[id]
+	if t == nil || t.sink == nil || !t.sink.pending {
+		s.touched[id] = true
+	}
+	if record.Op == schema.CopyBegin {
+		return s.beginCopy(record)
+	}
+	if record.Op == schema.Cascade && (t == nil || s.feed.Stale(id)) {
+		return s.cascadeUnseen(id)
+	}
+	if t == nil {
+		return needsCopy("the target has no record of it", id)
+	}
+	s.torn = s.torn || t.Copy != running
+	if record.Op == schema.Define {
+		return s.define(t, record.Table)
+	}
+	if record.Op == schema.CopyEnd {
+		return s.endCopy(t)
+	}
+	if record.Table.Version != t.Definition.Version && record.Op != schema.Truncate {
+		if record, err = upgrade(record, t.Definition); err != nil {
+			return err
+		}
+	}
+	switch record.Op {
+	case schema.Truncate:
+		return s.truncate(t)
+	case schema.Cascade:
+		return s.cascade(t, record)
+	}
+	return s.applyRow(t, record)
+}
+
+// truncate empties a table with DELETE, which readers' snapshots survive and which doesn't commit.
+func (s *session) truncate(t *table) error {
+	if t.Shared && !t.Staged {
+		s.warn(t, "truncate", "it was truncated at the source, but with existing: keep its rows stay; delete them by hand")
+		return nil
+	}
+	k, err := s.sink(t)
+	if err != nil {
+		return err
+	}
+	s.collect()
+	s.truncated = append(s.truncated, "DELETE FROM "+k.layout.SQL)
+	return nil
+}
+
+// endTruncation queues a run of truncations, whose tables may refer to each other.
+func (s *session) endTruncation() {
+	if len(s.truncated) > 0 {
+		s.enqueue(s.conn.Together(s.truncated)...)
+		s.truncated = nil
+	}
+}

@@ -1,0 +1,203 @@
+package sqltarget
+
+import (
+	"slices"
+
+	"rowrelay/schema"
+)
+
+func raw(statements ...string) []*Write {
+	writes := make([]*Write, len(statements))
+	for i, sql := range statements {
+		writes[i] = &Write{SQL: sql}
+	}
+	return writes
+}
+
+// collect moves all that the sinks hold into the session's queue.
+func (s *session) collect() {
+	for _, k := range s.pending {
+		k.drain()
+		if !k.guarded {
+			s.queue, *k.queue = append(s.queue, *k.queue...), nil
+		}
+		k.fold, k.pending = fold{}, false
+	}
+	s.pending = s.pending[:0]
+}
+
+// enqueue adds statements after all changes so far.
+func (s *session) enqueue(statements ...string) {
+	s.collect()
+	s.queue = append(s.queue, raw(statements...)...)
+}
+
+// take returns all that is to be written, within a transaction.
+func (s *session) take() []*Write {
+	s.collect()
+	writes := s.queue
+	if !s.begun {
+		writes = slices.Concat(raw(s.traits.Begin...), writes)
+	}
+	s.queue, s.begun, s.unflushed = nil, true, 0
+	return writes
+}
+
+func (s *session) write(writes []*Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	defer s.calls.Add(1)
+	return s.conn.Write(s.ctx, writes)
+}
+
+// launch runs a job on the connection, after the one before it, while the session
+// goes on folding.
+func (s *session) launch(job func() error) error {
+	if err := s.await(); err != nil {
+		return err
+	}
+	flight := make(chan error, 1)
+	s.flight = flight
+	go func() { flight <- job() }()
+	return nil
+}
+
+// await frees the connection.
+func (s *session) await() error {
+	if s.flight == nil {
+		return nil
+	}
+	err := <-s.flight
+	s.flight = nil
+	return err
+}
+
+func (s *session) flush() error {
+	writes := s.take()
+	return s.launch(func() error { return s.write(writes) })
+}
+
+// sync writes all that is held, and leaves the connection free, in a transaction.
+func (s *session) sync() error {
+	writes := s.take()
+	if err := s.await(); err != nil {
+		return err
+	}
+	return s.write(writes)
+}
+
+// exec runs statements now. The error of one of these is a [*statementError],
+// and never mistaken for that of an earlier write.
+func (s *session) exec(statements ...string) error {
+	if err := s.sync(); err != nil {
+		return err
+	}
+	for _, sql := range statements {
+		if err := s.write(raw(sql)); err != nil {
+			return &statementError{err}
+		}
+	}
+	return nil
+}
+
+func (s *session) query(sql string) ([][]string, error) {
+	if err := s.sync(); err != nil {
+		return nil, err
+	}
+	defer s.calls.Add(1)
+	rows, err := s.conn.Query(s.ctx, sql)
+	if err != nil {
+		return nil, &statementError{err}
+	}
+	return rows, nil
+}
+
+// describe needn't wait for rows that are held: DDL never is.
+func (s *session) describe(name schema.Name) (*Found, error) {
+	if err := s.await(); err != nil {
+		return nil, err
+	}
+	defer s.calls.Add(1)
+	return s.conn.Describe(s.ctx, name)
+}
+
+func (s *session) hasRows(table, condition string) (bool, error) {
+	rows, err := s.query("SELECT 1 FROM " + table + " WHERE " + condition + " LIMIT 1")
+	return len(rows) > 0, err
+}
+
+// launchCommit commits all that is held with the entries and the checkpoint, and
+// then calls done. COMMIT waits for the answer to the compare-and-set.
+func (s *session) launchCommit(done func()) error {
+	s.endTruncation()
+	s.enqueue(s.saveEntries()...)
+	writes := append(s.take(), s.moveCheckpoint())
+	s.stored, s.begun, s.gathered = s.now, false, 0
+	clear(s.touched)
+	return s.launch(func() error {
+		if err := s.write(writes); err != nil {
+			return err
+		}
+		if err := s.write(raw("COMMIT")); err != nil {
+			return err
+		}
+		s.reportSubstitutes()
+		done()
+		return nil
+	})
+}
+
+func (s *session) commit() error {
+	if err := s.launchCommit(func() {}); err != nil {
+		return err
+	}
+	return s.await()
+}
+
+// finish commits, does the chores that are due, and tells the feed.
+func (s *session) finish() error {
+	position := s.now.Position
+	deliver := func() {
+		if position.Seq > 0 {
+			s.feed.Delivered(position)
+		}
+	}
+	s.undelivered = false
+	if len(s.chores) == 0 && s.waiting == nil {
+		return s.launchCommit(deliver)
+	}
+	if err := s.commit(); err != nil {
+		return err
+	}
+	if err := s.doChores(); err != nil {
+		return err
+	}
+	// A copy that waits for another must let the log move on. With none under
+	// way, it must not look as if the target had all.
+	if s.waiting != nil && !slices.ContainsFunc(s.all(), func(t *table) bool { return t.Copy == running && !s.feed.Stale(t.ID) }) {
+		s.feed.Stalled(s.waiting)
+	} else {
+		deliver()
+	}
+	return nil
+}
+
+// rollback drops all since the last commit. It leaves entries in memory as they are.
+func (s *session) rollback() error {
+	s.collect()
+	if err := s.await(); err != nil {
+		return err
+	}
+	s.queue, s.truncated, s.begun, s.torn, s.now = nil, nil, false, false, s.stored
+	clear(s.substituted)
+	return s.write(raw("ROLLBACK"))
+}
+
+// abandon goes back to the last commit.
+func (s *session) abandon() error {
+	if err := s.rollback(); err != nil {
+		return err
+	}
+	return s.load()
+}

@@ -1,0 +1,223 @@
+package sqltarget
+
+import (
+	"errors"
+	"slices"
+
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/schema"
+)
+
+// Kind is what a [Write] does.
+type Kind uint8
+
+// The kinds. Insert, Upsert and Delete take many rows in one statement, and the
+// ones after them take a statement for each row, from [Write.RowSQL].
+const (
+	Raw           Kind = iota // runs SQL
+	Insert                    // has Set
+	Upsert                    // has Set, and no key twice
+	Delete                    // has Match, which is the key
+	Update                    // has Set and Match, and changes one row
+	DeleteOne                 // has Match
+	InsertMissing             // has Set, and Match, which is the key
+)
+
+// Write is a statement, or one kind of change to a run of rows.
+type Write struct {
+	Kind Kind
+	SQL  string
+	// Layout may be nil for Raw.
+	Layout *Layout
+	// Set holds the positions that are written, from After, and Match those that
+	// find the row, from Before.
+	Set, Match    []int
+	After, Before []schema.Row
+	// Fresh says that an Upsert's keys are most likely all new.
+	Fresh bool
+	// Must says that each statement has to find a row, or fail with [ErrNoRow].
+	Must bool
+
+	// counted is how many rows have had their substitutes counted. A dialect may read them twice.
+	counted int
+}
+
+// ErrNoRow is the failure of a statement that had to find a row.
+var ErrNoRow = errors.New("the row is missing")
+
+// ValueError is a value that rowrelay can tell the target won't take.
+type ValueError struct{ error }
+
+// RefuseValue returns a [ValueError].
+func RefuseValue(err error) error { return ValueError{err} }
+
+// WriteError is the failure of a write, at some row in [From, To).
+type WriteError struct {
+	Write    *Write
+	From, To int
+	Err      error
+}
+
+func (e *WriteError) Error() string { return e.Err.Error() }
+
+func (e *WriteError) Unwrap() error { return e.Err }
+
+// Fail returns the error of the rows in [from, to), or nil if err is.
+func (w *Write) Fail(from, to int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &WriteError{w, from, to, err}
+}
+
+// Len returns the number of rows.
+func (w *Write) Len() int { return max(len(w.After), len(w.Before)) }
+
+// Column returns the column of a row's nth cell.
+func (w *Write) Column(n int) *Column {
+	if n < len(w.Set) {
+		return &w.Layout.Columns[w.Set[n]]
+	}
+	return &w.Layout.Columns[w.Match[n-len(w.Set)]]
+}
+
+// Into returns the start of an insert, up to its values.
+func (w *Write) Into() string { return w.Layout.insertInto(w.Set) }
+
+func (l *Layout) insertInto(positions []int) string {
+	into := "INSERT INTO " + l.SQL + " (" + list(l.Names(positions)) + ") "
+	if slices.ContainsFunc(positions, func(p int) bool { return l.Columns[p].Fixed }) {
+		into += "OVERRIDING SYSTEM VALUE "
+	}
+	return into
+}
+
+// Overwritten returns the quoted columns that an upsert sets in a row that exists.
+// Keys that are equal may yet differ, in case or scale, unless they are integers.
+func (w *Write) Overwritten() []string {
+	l := w.Layout
+	return l.Names(slices.DeleteFunc(slices.Clone(w.Set), func(p int) bool {
+		return l.Columns[p].Fixed || l.InKey(p) && l.Source.Columns[p].Type.Kind == schema.Int
+	}))
+}
+
+// OnConflict returns the end of an upsert, as PostgreSQL and SQLite spell it.
+func (w *Write) OnConflict() string {
+	clause, columns := " ON CONFLICT ("+list(w.Layout.Names(w.Layout.Source.Key))+") DO ", w.Overwritten()
+	if len(columns) == 0 {
+		return clause + "NOTHING"
+	}
+	values := make([]string, len(columns))
+	for i, column := range columns {
+		values[i] = "excluded." + column
+	}
+	return clause + "UPDATE SET " + Assign(columns, values)
+}
+
+// RowSQL returns the statement for one row, given the SQL of each of its cells.
+func (w *Write) RowSQL(cells []string) string {
+	l := w.Layout
+	condition := w.condition(cells[len(w.Set):])
+	if w.Kind == InsertMissing {
+		return w.Into() + "SELECT " + list(cells[:len(w.Set)]) + " FROM (SELECT 1) AS _rowrelay_one WHERE NOT EXISTS (SELECT 1 FROM " +
+			l.SQL + " WHERE " + condition + ")"
+	}
+	if len(l.Source.Key) == 0 && l.RowID == "" {
+		condition += " LIMIT 1"
+	} else if len(l.Source.Key) == 0 {
+		condition = "(" + l.RowID + ") = (SELECT " + l.RowID + " FROM " + l.SQL + " WHERE " + condition + " LIMIT 1)"
+	}
+	if w.Kind != Update {
+		return "DELETE FROM " + l.SQL + " WHERE " + condition
+	}
+	return "UPDATE " + l.SQL + " SET " + Assign(l.Names(w.Set), cells) + " WHERE " + condition
+}
+
+// Assign returns the list after SET.
+func Assign(columns, values []string) string {
+	assignments := make([]string, len(columns))
+	for i, column := range columns {
+		assignments[i] = column + " = " + values[i]
+	}
+	return list(assignments)
+}
+
+func (w *Write) condition(operands []string) string {
+	l := w.Layout
+	conditions := make([]string, len(w.Match))
+	for i, position := range w.Match {
+		if column := &l.Columns[position]; l.InKey(position) {
+			conditions[i] = column.SQL + " = " + operands[i]
+		} else {
+			conditions[i] = "(" + column.Match(column.SQL, operands[i]) + ")"
+		}
+	}
+	return allOf(conditions)
+}
+
+// Cell is a value in the target's form.
+type Cell struct {
+	Data    []byte
+	Null    bool
+	Outcome typemap.Outcome
+}
+
+// Reader converts rows. Its zero value is ready for use.
+type Reader struct {
+	values []schema.Value
+	cells  []Cell
+	data   []byte
+}
+
+// Cells returns a row's cells: those of Set, then those of Match. They are valid
+// until the next call.
+func (r *Reader) Cells(w *Write, row int) ([]Cell, error) {
+	r.cells, r.data = r.cells[:0], r.data[:0]
+	var err error
+	if len(w.Set) > 0 {
+		err = r.add(w.Layout, w.After[row], w.Set, row >= w.counted)
+		w.counted = max(w.counted, row+1)
+	}
+	if len(w.Match) > 0 && err == nil {
+		err = r.add(w.Layout, w.Before[row], w.Match, false)
+	}
+	return r.cells, w.Fail(row, row+1, err)
+}
+
+func (r *Reader) add(l *Layout, row schema.Row, positions []int, stored bool) (err error) {
+	r.values = row.Values(r.values[:0])
+	for _, position := range positions {
+		value := r.values[position]
+		cell := Cell{Data: value.Data, Null: value.State != schema.Present}
+		if !cell.Null && !l.Columns[position].Identity {
+			start := len(r.data)
+			if r.data, cell.Outcome, err = l.convert(r.data, position, value.Data, stored); err != nil {
+				return err
+			}
+			cell.Data = r.data[start:]
+		}
+		r.cells = append(r.cells, cell)
+	}
+	return nil
+}
+
+// queue is writes in order. Neighbours that differ only in their rows are joined.
+type queue []*Write
+
+func (q *queue) add(shape Write, before, after schema.Row) {
+	var last *Write
+	if len(*q) > 0 {
+		last = (*q)[len(*q)-1]
+	}
+	if last == nil || last.Kind != shape.Kind || last.Layout != shape.Layout || last.Must != shape.Must ||
+		!slices.Equal(last.Set, shape.Set) || !slices.Equal(last.Match, shape.Match) {
+		last = new(shape)
+		*q = append(*q, last)
+	}
+	if before != nil {
+		last.Before = append(last.Before, before)
+	}
+	if after != nil {
+		last.After = append(last.After, after)
+	}
+}

@@ -1,0 +1,134 @@
+package mysql
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/mydb"
+	"rowrelay/schema"
+)
+
+// Alter makes one statement of it, which is atomic.
+func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, _ error) {
+	var clauses, defaults []string
+	if a.Rekey && a.From.KeyHash != nil {
+		clauses = slices.Clone(a.From.KeyHash.Drop)
+	} else if a.Rekey && len(a.From.Source.Key) > 0 {
+		clauses = []string{"DROP PRIMARY KEY"}
+	}
+	for _, name := range a.Drop {
+		clauses = append(clauses, "DROP COLUMN "+mydb.Quote(name))
+	}
+	for position := range a.To.Columns {
+		column := &a.To.Columns[position]
+		at := slices.IndexFunc(a.Add, func(add sqltarget.Addition) bool { return add.Column == column })
+		if at < 0 {
+			clauses = append(clauses, changeColumn(a, position)...)
+			continue
+		}
+		clause := "ADD COLUMN " + a.To.Declare(position)
+		if value := a.Add[at].Default; value != "" {
+			clause += " DEFAULT " + value
+			// With no default at all, a column can't be left out of the user's inserts.
+			if a.To.InKey(position) || strings.HasPrefix(value, "(") {
+				defaults = append(defaults, "ALTER COLUMN "+column.SQL+" DROP DEFAULT")
+			} else {
+				defaults = append(defaults, "ALTER COLUMN "+column.SQL+" SET DEFAULT NULL")
+			}
+		}
+		clauses = append(clauses, clause+place(a.To, position))
+	}
+	if a.Rekey {
+		for _, clause := range a.To.KeyClauses() {
+			clauses = append(clauses, "ADD "+clause)
+		}
+	}
+	// Columns that trade names and places would leave the fingerprint as it was.
+	if a.To.Own && len(a.Rename) > 0 && (a.Reorder || len(a.Add) > 0) {
+		clauses = append(clauses, "COMMENT = 'rowrelay "+rand.Text()+"'")
+	}
+	return sqltarget.Steps{Once: alterTable(a.To.SQL, clauses), Then: alterTable(a.To.SQL, defaults)}, nil
+}
+
+// changeColumn returns the clause, if any, for a column that the table has.
+func changeColumn(a *sqltarget.Alteration, position int) []string {
+	column := &a.To.Columns[position]
+	old := column.SQL
+	if at := slices.IndexFunc(a.Rename, func(r sqltarget.Renaming) bool { return r.To == column.Name }); at >= 0 {
+		old = mydb.Quote(a.Rename[at].From)
+	}
+	retyped := slices.ContainsFunc(a.Retype, func(r sqltarget.Retyping) bool { return r.Column == column })
+	rekeyed := a.Rekey && a.To.InKey(position) != a.From.InKey(a.From.Source.Position(a.To.Source.Columns[position].ID))
+	switch {
+	case a.Reorder:
+		return []string{"CHANGE COLUMN " + old + " " + a.To.Declare(position) + place(a.To, position)}
+	case retyped || rekeyed:
+		return []string{"CHANGE COLUMN " + old + " " + a.To.Declare(position)}
+	case old != column.SQL:
+		return []string{"RENAME COLUMN " + old + " TO " + column.SQL}
+	}
+	return nil
+}
+
+// place keeps the source's order of columns, but not in a table of the user's.
+func place(l *sqltarget.Layout, position int) string {
+	switch {
+	case !l.Own:
+		return ""
+	case position == 0:
+		return " FIRST"
+	}
+	return " AFTER " + l.Columns[position-1].SQL
+}
+
+func alterTable(table string, clauses []string) []string {
+	if len(clauses) == 0 {
+		return nil
+	}
+	return []string{"ALTER TABLE " + table + " " + strings.Join(clauses, ", ")}
+}
+
+func (c *conn) Rename(moves ...sqltarget.Move) []string {
+	if len(c.foreignKeys) > 0 {
+		c.foreignKeys = nil
+	}
+	parts := make([]string, len(moves))
+	for i, move := range moves {
+		parts[i] = mydb.QuoteName(move.From) + " TO " + mydb.QuoteName(move.To)
+	}
+	return []string{"RENAME TABLE " + strings.Join(parts, ", ")}
+}
+
+func (c *conn) Reindex(ctx context.Context, table schema.Name, drop []string, add []sqltarget.Index) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT index_name FROM information_schema.statistics WHERE table_schema = "+
+		quoteString(table.Namespace)+" AND table_name = "+quoteString(table.Local))
+	exists := func(name string) bool {
+		return slices.ContainsFunc(rows, func(row []string) bool { return row[0] == name })
+	}
+	var clauses []string
+	for _, name := range drop {
+		if exists(name) {
+			clauses = append(clauses, "DROP INDEX "+mydb.Quote(name))
+		}
+	}
+	for _, index := range add {
+		if !exists(index.Name) {
+			clauses = append(clauses, "ADD INDEX "+mydb.Quote(index.Name)+" ("+strings.Join(index.Parts, ", ")+")")
+		}
+	}
+	return alterTable(mydb.QuoteName(table), clauses), err
+}
+
+func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
+	qualified := make([]string, len(columns))
+	for i, column := range columns {
+		qualified[i] = "t." + column
+	}
+	return "UPDATE " + table + " AS t, " + other + " AS s SET " + sqltarget.Assign(qualified, values) + " WHERE " + condition
+}
+
+// Together has nothing to do, since foreign keys aren't checked.
+func (c *conn) Together(statements []string) []string { return statements }

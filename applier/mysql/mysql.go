@@ -1,0 +1,215 @@
+// Package mysql is the MySQL and MariaDB target. docs/targets.md says what it gets.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"rowrelay/applier"
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/internal/fault"
+	"rowrelay/internal/mydb"
+	"rowrelay/schema"
+)
+
+// New returns the target at a mysql:// URL.
+func New(options applier.DatabaseOptions) (applier.Database, error) {
+	config, err := mydb.Parse(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	config.MultiStatements, config.ClientFoundRows = true, true
+	return sqltarget.New(&dialect{config, options.Names}, options)
+}
+
+type dialect struct {
+	config *driver.Config
+	names  applier.Names
+}
+
+type conn struct {
+	*dialect
+	pool    *sql.DB
+	session *sql.Conn
+	traits  sqltarget.Traits
+	id      string
+	// account is the user as GRANT names it.
+	account      string
+	seesTriggers bool
+	// foreignKeys are pairs of child and parent, read once, since MariaDB opens every table for them.
+	foreignKeys [][2]schema.Name
+	writer
+}
+
+func (d *dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx) }
+
+func (d *dialect) open(ctx context.Context) (*conn, error) {
+	pool, err := mydb.Open(ctx, d.config)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{dialect: d, pool: pool}
+	if c.session, err = pool.Conn(ctx); err != nil {
+		_ = pool.Close()
+		return nil, err
+	}
+	pool.SetMaxIdleConns(0) // a probe is a new connection
+	if err := c.learn(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// The source has checked its foreign keys, and its cascades come as records.
+// Without autocommit, a transaction goes on after DDL has ended the one before.
+const settings = "SET SESSION sql_mode = '" + typemap.MySQLMode + "', autocommit = 0, foreign_key_checks = 0, sql_safe_updates = 0, " +
+	"sql_select_limit = DEFAULT, sql_auto_is_null = 0, completion_type = 0, sql_notes = 1, wait_timeout = 2147483"
+
+func (c *conn) learn(ctx context.Context) error {
+	if _, err := c.session.ExecContext(ctx, settings); err != nil {
+		return err
+	}
+	rows, err := c.Query(ctx, "SELECT VERSION(), CONNECTION_ID(), CURRENT_USER(), @@lower_case_table_names, @@max_allowed_packet, @@local_infile")
+	if err != nil {
+		return err
+	}
+	facts := rows[0]
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(facts[0], "%d.%d.%d", &major, &minor, &patch)
+	types := typemap.Target{Engine: typemap.MySQL, Version: major*10000 + minor*100 + patch, FoldsTableNames: facts[3] != "0", Collations: map[string]bool{}}
+	if strings.Contains(facts[0], "MariaDB") {
+		types.Engine = typemap.MariaDB
+	}
+	at := strings.LastIndexByte(facts[2], '@')
+	c.id, c.account = facts[1], quoteString(facts[2][:at])+"@"+quoteString(facts[2][at+1:])
+	packet, _ := strconv.Atoi(facts[4])
+	c.writer = writer{conn: c.session, maxPacket: packet, mayLoad: facts[5] == "1"}
+	if rows, err = c.Query(ctx, types.CollationsQuery()); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		types.Collations[row[0]] = true
+	}
+	c.traits = sqltarget.Traits{
+		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)),
+		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
+	}
+	mine := "privilege_type = 'TRIGGER' AND grantee = " + quoteString(c.account)
+	rows, err = c.Query(ctx, "SELECT 1 FROM information_schema.user_privileges WHERE "+mine+
+		" UNION SELECT 1 FROM information_schema.schema_privileges WHERE "+mine+" AND "+quoteString(c.traits.Namespace)+" LIKE table_schema")
+	c.seesTriggers = len(rows) > 0
+	return err
+}
+
+func (d *dialect) Inspect(ctx context.Context) (string, error) {
+	c, err := d.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	// The server checks rights when it prepares a statement, before it looks for the table.
+	place := schema.Name{Namespace: c.traits.Namespace, Local: "_rowrelay_checkpoints"}
+	for _, form := range []string{"CREATE TABLE IF NOT EXISTS %s (seq int)", "SELECT seq FROM %s", "INSERT INTO %s (seq) VALUES (0)", "UPDATE %s SET seq = 0", "DELETE FROM %s"} {
+		statement, err := c.session.PrepareContext(ctx, fmt.Sprintf(form, mydb.QuoteName(place)))
+		switch {
+		case err == nil:
+			_ = statement.Close()
+		case c.Classify(err) == sqltarget.Denied:
+			return "", fault.Setup(fmt.Errorf("this user may not create and write tables in the target's database %s: %w", place.Namespace, err),
+				"run: "+c.Grant(sqltarget.ToCreate, place))
+		case mydb.ErrorNumber(err) == 0:
+			return "", err
+		}
+	}
+	return mydb.Identity(ctx, c.pool)
+}
+
+func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
+
+func (c *conn) Close() {
+	_ = c.session.Close()
+	_ = c.pool.Close()
+}
+
+// Literal is for the bookkeeping, whose columns are binary.
+func (c *conn) Literal(text string) string { return "X'" + hex.EncodeToString([]byte(text)) + "'" }
+
+func quoteString(text string) string {
+	return "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
+}
+
+func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
+	rows, err := c.session.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return sqltarget.ReadRows(rows)
+}
+
+// Lock takes a named lock. A session lets go of it only once its transaction, or
+// its DDL, has ended.
+func (c *conn) Lock(ctx context.Context, name string) error {
+	for wait := "0"; ; wait = "1" {
+		rows, err := c.Query(ctx, "SELECT GET_LOCK("+quoteString(name)+", "+wait+"), IS_USED_LOCK("+quoteString(name)+")")
+		if err != nil || rows[0][0] == "1" {
+			return err
+		}
+		if holder := rows[0][1]; holder != "" {
+			_, err = c.session.ExecContext(ctx, "KILL "+holder)
+		}
+		switch mydb.ErrorNumber(err) {
+		case 1094: // it has just ended
+		case 1095:
+			return fault.Setup(errors.New("a session of another user still writes this pipeline's tables"), "stop it, and give every node the same user")
+		default:
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (c *conn) Probe(ctx context.Context) error {
+	var sessions int
+	err := c.pool.QueryRowContext(ctx, "SELECT count(*) FROM information_schema.processlist WHERE id = "+c.id).Scan(&sessions)
+	if err == nil && sessions == 0 {
+		return errors.New("the server no longer has the session")
+	}
+	if mydb.ErrorNumber(err) != 0 {
+		return nil // it answers, if only to say that it is full
+	}
+	return err
+}
+
+func (c *conn) Classify(err error) sqltarget.Cause {
+	switch mydb.ErrorNumber(err) {
+	// No answer, no room, shutting down, killed, read-only, or a lock.
+	case 0, 1021, 1037, 1038, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, 4031:
+		return sqltarget.Outage
+	case 1044, 1142, 1143, 1227:
+		return sqltarget.Denied
+	case 1017, 1049, 1054, 1091, 1146:
+		return sqltarget.Missing
+	case 1553, 1828, 1829, 1832, 1833, 3108, 3730, 3780, 3837, 3959:
+		return sqltarget.Blocked
+	case 1062, 1586:
+		return sqltarget.Duplicate
+	case 1216, 1217, 1451, 1452:
+		return sqltarget.Orphan
+	}
+	return sqltarget.Rejected
+}
+
+func (c *conn) Grant(_ sqltarget.Right, table schema.Name) string {
+	return "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON " + mydb.Quote(table.Namespace) + ".* TO " + c.account
+}

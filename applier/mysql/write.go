@@ -1,0 +1,304 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/typemap"
+)
+
+const (
+	// minLoad is the fewest rows that repay the round trips of a LOAD DATA.
+	minLoad = 1000
+	// packetSize is how much SQL is sent at once, and the size of a row that goes alone.
+	packetSize = 1 << 20
+	// maxDeleted keeps a DELETE's list within the optimizer's memory for ranges.
+	maxDeleted = 2000
+)
+
+// writer gathers statements, to send them in one round trip.
+type writer struct {
+	conn      *sql.Conn
+	maxPacket int
+	mayLoad   bool
+
+	text   []byte
+	sent   []sent
+	reader sqltarget.Reader
+}
+
+// sent is a statement in the text. One that is only a setting has no write.
+type sent struct {
+	write    *sqltarget.Write
+	from, to int
+}
+
+func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) (err error) {
+	c.text, c.sent = c.text[:0], c.sent[:0]
+	for _, w := range writes {
+		// The user's tables that refer to a mirrored one get their cascades, and their say.
+		checked := w.Layout != nil && w.Layout.ActOnChildren &&
+			(w.Kind == sqltarget.Delete || w.Kind == sqltarget.Update && slices.ContainsFunc(w.Set, w.Layout.InKey))
+		if checked {
+			c.add(sent{}, "SET foreign_key_checks = 1")
+		}
+		switch {
+		case w.Kind == sqltarget.Raw:
+			if len(c.text)+len(w.SQL) > c.limit() {
+				err = c.send(ctx)
+			}
+			c.add(sent{write: w}, w.SQL)
+		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minLoad && c.mayLoad:
+			err = c.load(ctx, w)
+		default:
+			err = c.addRows(ctx, w, 0, w.Len())
+		}
+		if err != nil {
+			return err
+		}
+		if checked {
+			c.add(sent{}, "SET foreign_key_checks = 0")
+		}
+	}
+	return c.send(ctx)
+}
+
+// limit leaves room for one more row, whose literals may take twice its size.
+func (c *writer) limit() int { return min(packetSize, c.maxPacket/5) }
+
+// add starts a statement. An error doesn't say which statement failed, so each
+// write notes on the server that it has been reached.
+func (c *writer) add(s sent, start string) {
+	if len(c.sent) > 0 {
+		c.text = append(c.text, ';')
+		if s.write != nil && s.write.Layout != nil && c.sent[len(c.sent)-1].write != s.write {
+			c.sent = append(c.sent, sent{})
+			c.text = append(strconv.AppendInt(append(c.text, "SET @reached = "...), int64(len(c.sent)), 10), ';')
+		}
+	}
+	c.text, c.sent = append(c.text, start...), append(c.sent, s)
+}
+
+func (c *writer) send(ctx context.Context) error {
+	if len(c.sent) == 0 {
+		return nil
+	}
+	query, statements := string(c.text), c.sent
+	c.text, c.sent = c.text[:0], c.sent[:0]
+	if len(query) >= c.maxPacket {
+		last := statements[len(statements)-1]
+		return last.write.Fail(last.from, last.to, c.tooLarge(len(query)))
+	}
+	skipped := 0
+	if len(statements) > 1 {
+		query, skipped = "SET @reached = 0;"+query, 1
+	}
+	var found []int64
+	err := c.conn.Raw(func(raw any) error {
+		result, err := raw.(sqldriver.ExecerContext).ExecContext(ctx, query, nil)
+		if err == nil {
+			found = result.(driver.Result).AllRowsAffected()[skipped:]
+		}
+		return err
+	})
+	if err != nil {
+		return c.blame(ctx, statements, err)
+	}
+	for i, s := range statements {
+		if s.write != nil && s.write.Must && found[i] == 0 {
+			return s.write.Fail(s.from, s.to, sqltarget.ErrNoRow)
+		}
+	}
+	return nil
+}
+
+func (c *writer) blame(ctx context.Context, statements []sent, err error) error {
+	reached := 0
+	if len(statements) > 1 {
+		if c.conn.QueryRowContext(ctx, "SELECT @reached").Scan(&reached) != nil {
+			return err
+		}
+		_, _ = c.conn.ExecContext(ctx, "SET foreign_key_checks = 0") // if it fails, so does all that follows
+	}
+	first := statements[reached]
+	if first.write == nil {
+		return err
+	}
+	for _, s := range statements[reached:] {
+		if s.write == first.write {
+			first.to = s.to
+		}
+	}
+	return first.write.Fail(first.from, first.to, err)
+}
+
+func (c *writer) tooLarge(size int) error {
+	return sqltarget.RefuseValue(fmt.Errorf("it takes %d bytes, and the target's max_allowed_packet is %d: raise that", size, c.maxPacket))
+}
+
+// addRows adds the statements for a write's rows in [from, to).
+func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) error {
+	start, end := bulkSQL(w)
+	open := false
+	finish := func() {
+		if open {
+			c.text, open = append(c.text, end...), false
+		}
+	}
+	for row := from; row < to; row++ {
+		cells, err := c.reader.Cells(w, row)
+		if err != nil {
+			return err
+		}
+		alone := c.goesAlone(cells)
+		if alone || len(c.text) > c.limit() {
+			finish()
+			if err := c.send(ctx); err != nil {
+				return err
+			}
+		}
+		switch {
+		case alone:
+			if err := c.sendAlone(ctx, w, row, cells); err != nil {
+				return w.Fail(row, row+1, err)
+			}
+		case w.Kind > sqltarget.Delete:
+			c.add(sent{w, row, row + 1}, w.RowSQL(literals(w, cells)))
+		case open:
+			c.text = appendRow(append(c.text, ','), w, cells)
+			last := &c.sent[len(c.sent)-1]
+			if last.to++; w.Kind == sqltarget.Delete && last.to-last.from == maxDeleted {
+				finish()
+			}
+		default:
+			c.add(sent{w, row, row + 1}, start)
+			c.text, open = appendRow(c.text, w, cells), true
+		}
+	}
+	finish()
+	return nil
+}
+
+// bulkSQL returns what goes before and after the rows.
+func bulkSQL(w *sqltarget.Write) (start, end string) {
+	switch w.Kind {
+	case sqltarget.Delete:
+		return "DELETE FROM " + w.Layout.SQL + " WHERE (" + strings.Join(w.Layout.Names(w.Match), ", ") + ") IN (", ")"
+	case sqltarget.Upsert:
+		columns := w.Overwritten()
+		if len(columns) == 0 {
+			columns = w.Layout.Names(w.Set[:1])
+		}
+		values := make([]string, len(columns))
+		for i, column := range columns {
+			values[i] = "VALUES(" + column + ")"
+		}
+		end = " ON DUPLICATE KEY UPDATE " + sqltarget.Assign(columns, values)
+	}
+	return w.Into() + "VALUES ", end
+}
+
+func appendRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+	dst = append(dst, '(')
+	for n, cell := range cells {
+		if n > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendCell(dst, w.Column(n), cell)
+	}
+	return append(dst, ')')
+}
+
+func appendCell(dst []byte, column *sqltarget.Column, cell sqltarget.Cell) []byte {
+	if cell.Null {
+		return append(dst, "NULL"...)
+	}
+	return column.AppendLiteral(dst, cell.Data, cell.Outcome)
+}
+
+func literals(w *sqltarget.Write, cells []sqltarget.Cell) []string {
+	operands := make([]string, len(cells))
+	for n, cell := range cells {
+		operands[n] = string(appendCell(nil, w.Column(n), cell))
+	}
+	return operands
+}
+
+func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
+	size := 0
+	for i := range cells {
+		if size += len(cells[i].Data); cells[i].Outcome&typemap.Lenient != 0 {
+			return true
+		}
+	}
+	return size > c.limit()/2
+}
+
+// sendAlone writes a row that is large, or that strict mode would refuse. A large
+// value goes ahead in a variable, unescaped, so that it may fill a whole packet.
+func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cells []sqltarget.Cell) error {
+	operands, excused := make([]string, len(cells)), 0
+	after := "SET sql_mode = '" + typemap.MySQLMode + "'"
+	for n, cell := range cells {
+		if cell.Outcome&typemap.Lenient != 0 && n < len(w.Set) {
+			excused++
+		}
+		if len(cell.Data) <= c.limit()/len(cells) || cell.Outcome&typemap.Expression != 0 {
+			operands[n] = string(appendCell(nil, w.Column(n), cell))
+			continue
+		}
+		if len(cell.Data) > c.maxPacket {
+			return c.tooLarge(len(cell.Data))
+		}
+		variable := "@value" + strconv.Itoa(n)
+		if _, err := c.conn.ExecContext(ctx, "SET "+variable+" = CAST(? AS BINARY)", cell.Data); err != nil {
+			return err
+		}
+		operands[n], after = cmp.Or(w.Column(n).Load(variable), variable), after+", "+variable+" = NULL"
+	}
+	c.reader = sqltarget.Reader{} // whose buffer is as large as the row
+	if excused > 0 {
+		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
+	}
+	if start, end := bulkSQL(w); w.Kind > sqltarget.Delete {
+		c.add(sent{w, row, row + 1}, w.RowSQL(operands))
+	} else {
+		c.add(sent{w, row, row + 1}, start+"("+strings.Join(operands, ",")+")"+end)
+	}
+	err := c.send(ctx)
+	if err == nil && excused > 0 {
+		err = c.checkWarnings(ctx, excused)
+	}
+	if _, resetErr := c.conn.ExecContext(ctx, after); err == nil {
+		err = resetErr
+	}
+	return err
+}
+
+// checkWarnings fails if the last statement altered any value but so many of an ENUM's.
+func (c *writer) checkWarnings(ctx context.Context, excused int) error {
+	rows, err := c.conn.QueryContext(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return err
+	}
+	warnings, err := sqltarget.ReadRows(rows)
+	for _, warning := range warnings {
+		switch code := warning[1]; {
+		case code == "1287": // VALUES() is deprecated, yet all that MariaDB has
+		case code == "1265" && excused > 0:
+			excused--
+		default:
+			return sqltarget.RefuseValue(fmt.Errorf("%s (warning %s)", warning[2], code))
+		}
+	}
+	return err
+}

@@ -1,0 +1,61 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/pgdb"
+	"rowrelay/schema"
+)
+
+// describeQuery gives a table as the JSON of a [sqltarget.Found].
+const describeQuery = `SELECT json_build_object(
+	'Unfit', CASE WHEN c.relkind NOT IN ('r', 'p') THEN 'is not a table' WHEN c.relpersistence <> 'p' THEN 'is unlogged, so a crash would empty it' END,
+	'RowID', CASE WHEN c.relhassubclass OR c.relkind = 'p' THEN 'tableoid, ctid' ELSE 'ctid' END,
+	'Triggers', c.relhasrules OR c.relkind = 'p' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
+	'Columns', (SELECT json_agg(json_build_object(
+			'Name', a.attname, 'Type', format_type(a.atttypid, a.atttypmod), 'Computed', a.attgenerated <> '', 'Fixed', a.attidentity = 'a',
+			'Base', (WITH RECURSIVE below(depth, type, mod) AS (
+					SELECT 0, a.atttypid, a.atttypmod
+					UNION ALL SELECT depth + 1, typbasetype, typtypmod FROM below JOIN pg_type t ON t.oid = type AND typtype = 'd')
+				SELECT format_type(type, mod) FROM below WHERE depth > 0 ORDER BY depth DESC LIMIT 1)) ORDER BY a.attnum)
+		FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+	'Unique', (SELECT json_agg(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+			AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL))
+		FROM pg_index i WHERE i.indrelid = c.oid AND (i.indisunique OR i.indisexclusion)),
+	'Parents', (SELECT json_agg(json_build_object('namespace', m.nspname, 'local', r.relname))
+		FROM pg_constraint k JOIN pg_class r ON r.oid = k.confrelid JOIN pg_namespace m ON m.oid = r.relnamespace
+		WHERE k.contype = 'f' AND k.conparentid = 0 AND k.conrelid = c.oid),
+	'Children', (SELECT json_agg(json_build_object('namespace', m.nspname, 'local', r.relname))
+		FROM pg_constraint k JOIN pg_class r ON r.oid = k.conrelid JOIN pg_namespace m ON m.oid = r.relnamespace
+		WHERE c.relhastriggers AND k.contype = 'f' AND k.conparentid = 0 AND k.confrelid = c.oid))
+FROM pg_class c WHERE c.relname = $2 AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)`
+
+func (c *conn) Describe(ctx context.Context, table schema.Name) (found *sqltarget.Found, err error) {
+	rows, _ := c.pgx.Query(ctx, describeQuery, table.Namespace, table.Local)
+	defer rows.Close()
+	if rows.Next() {
+		var text []byte
+		if err = rows.Scan(&text); err == nil {
+			err = json.Unmarshal(text, &found)
+		}
+	}
+	if rows.Close(); err == nil {
+		err = rows.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("describe table %s: %w", table, err)
+	}
+	return found, nil
+}
+
+// EnsureNamespace looks first, since IF NOT EXISTS needs the right to create.
+func (c *conn) EnsureNamespace(ctx context.Context, namespace string) error {
+	rows, err := c.Query(ctx, "SELECT 1 FROM pg_namespace WHERE nspname = "+pgdb.Literal(namespace))
+	if err == nil && len(rows) == 0 {
+		_, err = c.Query(ctx, "CREATE SCHEMA "+pgdb.Quote(namespace))
+	}
+	return err
+}

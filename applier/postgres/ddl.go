@@ -1,0 +1,103 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/pgdb"
+	"rowrelay/schema"
+)
+
+func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
+	alter := func(clauses ...string) {
+		if len(clauses) > 0 {
+			steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" "+strings.Join(clauses, ", "))
+		}
+	}
+	if a.Rekey && len(a.From.Source.Key) > 0 {
+		rows, err := c.Query(ctx, "SELECT conname FROM pg_constraint WHERE contype = 'p' AND conrelid = "+pgdb.Literal(a.To.SQL)+"::regclass")
+		if err != nil {
+			return steps, err
+		}
+		for _, row := range rows {
+			alter("DROP CONSTRAINT " + pgdb.Quote(row[0]))
+		}
+		for _, column := range a.From.Names(a.From.Source.Key) {
+			alter("ALTER " + column + " DROP NOT NULL")
+		}
+	}
+	for _, name := range a.Drop {
+		alter("DROP COLUMN " + pgdb.Quote(name))
+	}
+	for _, rename := range sqltarget.RenameInTurn(a.Rename) {
+		alter("RENAME COLUMN " + pgdb.Quote(rename.From) + " TO " + pgdb.Quote(rename.To))
+	}
+	var retypes []string // in one statement, and so in one rewrite
+	for _, retype := range a.Retype {
+		clause := "ALTER " + retype.Column.SQL + " TYPE " + retype.Column.Type
+		if retype.Using != "" {
+			clause += " USING " + retype.Using
+		}
+		retypes = append(retypes, clause)
+	}
+	alter(retypes...)
+	for _, add := range a.Add {
+		if clause := "ADD COLUMN " + add.Column.SQL + " " + add.Column.Type; add.Default == "" {
+			alter(clause)
+		} else {
+			alter(clause + " DEFAULT " + add.Default)
+			alter("ALTER " + add.Column.SQL + " DROP DEFAULT")
+		}
+	}
+	if key := a.To.KeyClauses(); a.Rekey && len(key) > 0 {
+		alter("ADD " + key[0])
+	}
+	return steps, nil
+}
+
+func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {
+	for _, move := range moves {
+		at := move.From
+		step := func(clause string, to schema.Name) {
+			statements, at = append(statements, "ALTER TABLE "+pgdb.QuoteName(at)+" "+clause), to
+		}
+		if at.Namespace != move.To.Namespace {
+			// The old name may be taken in the new schema, and the new name in the old one.
+			const spare = "_rowrelay_moving"
+			step("RENAME TO "+spare, schema.Name{Namespace: at.Namespace, Local: spare})
+			step("SET SCHEMA "+pgdb.Quote(move.To.Namespace), schema.Name{Namespace: move.To.Namespace, Local: spare})
+		}
+		step("RENAME TO "+pgdb.Quote(move.To.Local), move.To)
+	}
+	return statements
+}
+
+func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []sqltarget.Index) (statements []string, _ error) {
+	for _, name := range drop {
+		statements = append(statements, "DROP INDEX IF EXISTS "+pgdb.QuoteName(schema.Name{Namespace: table.Namespace, Local: name}))
+	}
+	for _, index := range add {
+		statements = append(statements, "CREATE INDEX IF NOT EXISTS "+pgdb.Quote(index.Name)+" ON "+pgdb.QuoteName(table)+" ("+strings.Join(index.Parts, ", ")+")")
+	}
+	return statements, nil
+}
+
+func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
+	return "UPDATE " + table + " AS t SET " + sqltarget.Assign(columns, values) + " FROM " + other + " AS s WHERE " + condition
+}
+
+// Together makes one statement, at whose end foreign keys are checked. Reading the
+// parts' results in turn makes them run in turn.
+func (c *conn) Together(statements []string) []string {
+	if len(statements) < 2 {
+		return statements
+	}
+	parts, results := make([]string, len(statements)), make([]string, len(statements))
+	for i, sql := range statements {
+		parts[i] = fmt.Sprintf("part%d AS (%s RETURNING 1)", i, sql)
+		results[i] = fmt.Sprintf("(SELECT count(*) FROM part%d)", i)
+	}
+	return []string{"WITH " + strings.Join(parts, ", ") + " SELECT ARRAY[" + strings.Join(results, ", ") + "]"}
+}

@@ -1,0 +1,68 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/schema"
+)
+
+// Describe leaves out foreign keys, which are off in this session, as is SQLite's default.
+func (c *conn) Describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
+	name := c.Literal(table.Local)
+	columns, err := c.Query(ctx, "SELECT name, type, hidden, pk FROM pragma_table_xinfo("+name+")")
+	if len(columns) == 0 {
+		return nil, err
+	}
+	found := &sqltarget.Found{}
+	var primary []string
+	for _, row := range columns {
+		found.Columns = append(found.Columns, sqltarget.FoundColumn{Existing: typemap.Existing{Name: row[0], Type: row[1]}, Computed: row[2] != "0"})
+		if row[3] != "0" {
+			primary = append(primary, row[0])
+		}
+	}
+	if primary != nil {
+		found.Unique = [][]string{primary}
+	}
+	indexes, err := c.Query(ctx, `SELECT l.name, i.name, l.partial FROM pragma_index_list(`+name+`) l, pragma_index_info(l.name) i WHERE l."unique" AND l.origin <> 'pk'`)
+	if err != nil {
+		return nil, err
+	}
+	for i, row := range indexes {
+		if i == 0 || indexes[i-1][0] != row[0] {
+			found.Unique = append(found.Unique, nil)
+		}
+		if last := &found.Unique[len(found.Unique)-1]; row[2] == "0" {
+			*last = append(*last, row[1])
+		}
+	}
+	facts, err := c.Query(ctx, "SELECT type, wr, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = "+name+" COLLATE NOCASE) FROM pragma_table_list("+name+")")
+	if len(facts) == 0 {
+		return nil, err
+	}
+	if facts[0][0] != "table" {
+		found.Unfit = "is a " + facts[0][0]
+	}
+	found.Triggers, found.RowID = facts[0][2] == "1", rowID(columns, primary, facts[0][1] == "1")
+	return found, nil
+}
+
+// rowID returns a name for the rowid that no column hides, or else the primary key.
+func rowID(columns [][]string, primary []string, withoutRowID bool) string {
+	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+		if !withoutRowID && !slices.ContainsFunc(columns, func(row []string) bool { return strings.EqualFold(row[0], name) }) {
+			return name
+		}
+	}
+	quoted := make([]string, len(primary))
+	for i, name := range primary {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func quote(name string) string { return traits.Types.Quote(name) }

@@ -1,0 +1,104 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/schema"
+)
+
+func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
+	if a.Rekey || len(a.Retype) > 0 || len(a.Drop) > 0 && len(a.Drop) == len(a.From.Columns) {
+		steps.Once, err = c.rebuild(ctx, a)
+		return steps, err
+	}
+	for _, name := range a.Drop {
+		steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" DROP COLUMN "+quote(name))
+	}
+	steps.Once = append(steps.Once, renameColumns(a.To.SQL, a.Rename)...)
+	for _, add := range a.Add {
+		steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" ADD COLUMN "+add.Column.SQL+" "+add.Column.Type)
+	}
+	return steps, nil
+}
+
+func renameColumns(table string, renames []sqltarget.Renaming) (statements []string) {
+	for _, rename := range sqltarget.RenameInTurn(renames) {
+		statements = append(statements, "ALTER TABLE "+table+" RENAME COLUMN "+quote(rename.From)+" TO "+quote(rename.To))
+	}
+	return statements
+}
+
+// rebuild moves the rows to a new table, for what ALTER TABLE can't do. The user's
+// columns, indexes and triggers go with them. Columns are renamed at once, in the
+// open transaction, so that SQLite restates those in the new names.
+func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, error) {
+	const dropped, rebuilt = "_rowrelay_dropped_", "_rowrelay_rebuilt"
+	renames := slices.Clone(a.Rename)
+	for i, name := range a.Drop {
+		if slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return strings.EqualFold(column.Name, name) }) {
+			renames = append(renames, sqltarget.Renaming{From: name, To: dropped + strconv.Itoa(i)})
+		}
+	}
+	for _, statement := range renameColumns(a.To.SQL, renames) {
+		if _, err := c.session.ExecContext(ctx, statement); err != nil {
+			return nil, err
+		}
+	}
+	name := c.Literal(a.To.Name.Local)
+	columns, err := c.Query(ctx, `SELECT name, type || coalesce(' DEFAULT (' || dflt_value || ')', '') FROM pragma_table_info(`+name+")")
+	if err != nil {
+		return nil, err
+	}
+	var kept, further []string
+	for _, row := range columns {
+		if slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return column.Name == row[0] }) {
+			kept = append(kept, quote(row[0]))
+		} else if !slices.Contains(a.Drop, row[0]) && !strings.HasPrefix(row[0], dropped) {
+			kept, further = append(kept, quote(row[0])), append(further, quote(row[0])+" "+row[1])
+		}
+	}
+	values := kept
+	if len(kept) == 0 {
+		kept, values = []string{a.To.Columns[0].SQL}, []string{"NULL"}
+	}
+	statements := slices.Concat([]string{
+		a.To.Create(rebuilt, further...),
+		"INSERT INTO " + rebuilt + " (" + strings.Join(kept, ", ") + ") SELECT " + strings.Join(values, ", ") + " FROM " + a.To.SQL,
+		"DROP TABLE " + a.To.SQL,
+	}, c.Rename(sqltarget.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))
+	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL AND tbl_name = "+name)
+	for _, row := range attached {
+		statements = append(statements, row[0])
+	}
+	return statements, err
+}
+
+// Rename leaves views with the name, as MySQL does, so that they survive a swap.
+func (c *conn) Rename(moves ...sqltarget.Move) []string {
+	statements := []string{"PRAGMA legacy_alter_table = ON"}
+	for _, move := range moves {
+		statements = append(statements, "ALTER TABLE "+quote(move.From.Local)+" RENAME TO "+quote(move.To.Local))
+	}
+	return append(statements, "PRAGMA legacy_alter_table = OFF")
+}
+
+func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []sqltarget.Index) (statements []string, _ error) {
+	for _, name := range drop {
+		statements = append(statements, "DROP INDEX IF EXISTS "+quote(name))
+	}
+	for _, index := range add {
+		statements = append(statements, "CREATE INDEX IF NOT EXISTS "+quote(index.Name)+" ON "+quote(table.Local)+" ("+strings.Join(index.Parts, ", ")+")")
+	}
+	return statements, nil
+}
+
+func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
+	return "UPDATE " + table + " AS t SET " + sqltarget.Assign(columns, values) + " FROM " + other + " AS s WHERE " + condition
+}
+
+// Together has nothing to do, since foreign keys aren't checked.
+func (c *conn) Together(statements []string) []string { return statements }

@@ -1,0 +1,126 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"strconv"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+)
+
+// maxPrepared bounds the statements that are kept.
+const maxPrepared = 4000
+
+type statement interface {
+	driver.Stmt
+	driver.StmtExecContext
+}
+
+// writer runs a prepared statement for each row: there is no round trip to save.
+type writer struct {
+	conn     *sql.Conn
+	prepared map[string]statement
+	reader   sqltarget.Reader
+}
+
+func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+	for _, w := range writes {
+		var err error
+		if w.Kind == sqltarget.Raw {
+			err = w.Fail(0, 0, c.run(ctx, w))
+		} else {
+			err = c.conn.Raw(func(raw any) error { return c.runEach(ctx, raw.(driver.Conn), w) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *writer) run(ctx context.Context, w *sqltarget.Write) error {
+	result, err := c.conn.ExecContext(ctx, w.SQL)
+	if w.SQL == "ROLLBACK" && err != nil && strings.Contains(err.Error(), "no transaction is active") {
+		return nil // some failures end it by themselves
+	}
+	return check(w, result, err)
+}
+
+func check(w *sqltarget.Write, result driver.Result, err error) error {
+	if err != nil || !w.Must {
+		return err
+	}
+	if found, err := result.RowsAffected(); err != nil || found > 0 {
+		return err
+	}
+	return sqltarget.ErrNoRow
+}
+
+func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Write) error {
+	prepared, err := c.prepare(raw, rowSQL(w))
+	if err != nil {
+		return w.Fail(0, 1, err)
+	}
+	arguments := make([]driver.NamedValue, len(w.Set)+len(w.Match))
+	steady := context.WithoutCancel(ctx) // or the driver would start a goroutine for each row
+	for row := range w.Len() {
+		cells, err := c.reader.Cells(w, row)
+		if err != nil {
+			return err
+		}
+		for n, cell := range cells {
+			if arguments[n] = (driver.NamedValue{Ordinal: n + 1}); !cell.Null {
+				arguments[n].Value = w.Column(n).Bind(cell.Data)
+			}
+		}
+		result, err := prepared.ExecContext(steady, arguments)
+		if err = check(w, result, err); err != nil {
+			return w.Fail(row, row+1, err)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rowSQL(w *sqltarget.Write) string {
+	operands := make([]string, len(w.Set)+len(w.Match))
+	for n := range operands {
+		operands[n] = "?"
+		if w.Kind >= sqltarget.Delete { // where one may appear twice; the driver is slower with numbers
+			operands[n] += strconv.Itoa(n + 1)
+		}
+	}
+	switch w.Kind {
+	case sqltarget.Insert:
+		return w.Into() + "VALUES (" + strings.Join(operands, ", ") + ")"
+	case sqltarget.Upsert:
+		return w.Into() + "VALUES (" + strings.Join(operands, ", ") + ")" + w.OnConflict()
+	}
+	return w.RowSQL(operands)
+}
+
+func (c *writer) prepare(raw driver.Conn, query string) (statement, error) {
+	if known := c.prepared[query]; known != nil {
+		return known, nil
+	}
+	if len(c.prepared) >= maxPrepared {
+		c.forget()
+	}
+	prepared, err := raw.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	c.prepared[query] = prepared.(statement)
+	return c.prepared[query], nil
+}
+
+func (c *writer) forget() {
+	for _, prepared := range c.prepared {
+		_ = prepared.Close()
+	}
+	clear(c.prepared)
+}
