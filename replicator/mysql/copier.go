@@ -15,7 +15,7 @@ import (
 
 const (
 	// retryAfter is how long the stream runs before a busy table is tried again.
-	retryAfter = 200 * time.Millisecond
+	retryAfter = 100 * time.Millisecond
 	// starvedAfter is how long a table's own lock is tried before the server's.
 	// Writers go first, so it is never granted while their transactions overlap.
 	starvedAfter = 3 * time.Second

@@ -40,7 +40,7 @@ var commonValues = []valueCase{
 	{"DECIMAL(7,2) ZEROFILL", same("0.50", "12.00")},
 	{"FLOAT", same("1.2345678", "1.6777215e+07", "3.4e+38", "1e-45", "0", "-1e-07")},
 	{"FLOAT(7,2) ZEROFILL", same("1234.56", "0.1")},
-	{"DOUBLE", append(same("1.7976931348623157e+308", "5e-324", "0.30000000000000004", "-2.2250738585072014e-308"), "-1e-300 * 1e-300", "-0")},
+	{"DOUBLE", same("1.7976931348623157e+308", "5e-324", "0.30000000000000004", "-2.2250738585072014e-308")},
 	{"DOUBLE(20,3)", same("0.125", "1.2345678901234568e+16")},
 	{"BIT(1)", []string{"1", "\x01", "0", "\x00"}},
 	{"BIT(9)", []string{"257", "\x01\x01"}},
@@ -110,6 +110,19 @@ func checkValues(t *testing.T, server *testenv.Server, cases []valueCase, settin
 
 func TestValuesAreTheSameFromCopyAndStream(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) { checkValues(t, server, commonValues, "DO 0") })
+}
+
+func TestMySQLsOwnValues(t *testing.T) {
+	server := realMySQL(t)
+	cases := []valueCase{
+		{"DOUBLE", []string{"-0e0", "-0"}},
+		{"FLOAT", []string{"-0e0", "-0"}},
+		{"GEOMETRY SRID 3857", []string{"ST_SRID(POINT(0, 0), 3857)", "\x11\x0f\x00\x00\x01\x01\x00\x00\x00" + strings.Repeat("\x00", 16)}},
+	}
+	if !strings.Contains(server.Version(), "Ver 8.") {
+		cases = append(cases, valueCase{"VECTOR(3)", []string{"TO_VECTOR('[1, 0]')", "\x00\x00\x80\x3f\x00\x00\x00\x00"}})
+	}
+	checkValues(t, server, cases, "DO 0")
 }
 
 func TestMariaDBsOwnTypes(t *testing.T) { checkValues(t, testenv.MariaDB(t), mariaDBValues, "DO 0") }

@@ -158,7 +158,11 @@ func (c *capture) addSentColumn(ctx context.Context, b *binding, number int16, s
 	} else if a != nil && b.old.def.ID == 0 {
 		noted.Stamp = a.stamp
 	}
-	if filter := c.options.Filter; filter.Excludes(b.rel.name, sent.name) || a != nil && filter.Excludes(b.class.name, a.name) {
+	names := []columnName{{b.rel.name, sent.name}}
+	if a != nil {
+		names = append(names, columnName{b.class.name, a.name})
+	}
+	if noted.Excluded = c.exclusion(b.old, number, names...); noted.Excluded != nil {
 		b.draft.note.Columns = append(b.draft.note.Columns, noted)
 		return nil
 	}

@@ -33,6 +33,8 @@ type capture struct {
 	keeper  *keeper
 	wire    atomic.Pointer[wire]
 	woken   atomic.Bool
+	// heard rises with each sign of life from the source.
+	heard atomic.Int64
 
 	// at is how far the stream has been read, and logged the part of that which was committed to the log.
 	at       position
@@ -96,7 +98,7 @@ func (c *capture) run(ctx context.Context, state replicator.State) error {
 	if err != nil {
 		return err
 	}
-	w, err := startStreaming(ctx, sender, c.memo, c.at.lsn)
+	w, err := startStreaming(ctx, sender, c.memo, c.at.lsn, &c.heard)
 	if err != nil {
 		return fmt.Errorf("start streaming: %w", err)
 	}

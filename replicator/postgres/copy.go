@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -34,7 +35,7 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 	}
 	c.schemas.clean, c.schemas.oldest = false, v.serial
 	units := c.copyable(s.catalog, s.earlier)
-	scan := &scanner{Log: c.log, ctx: ctx, conn: s.conn, watcher: c.watcher, units: map[schema.TableID]*unit{}, skipped: map[schema.TableID]bool{}}
+	scan := &scanner{Log: c.log, ctx: ctx, conn: s.conn, watcher: c.watcher, heard: &c.heard, units: map[schema.TableID]*unit{}, skipped: map[schema.TableID]bool{}}
 	var defs []*schema.Table
 	for _, u := range units {
 		draft := c.tables[u.oid].revision()
@@ -73,11 +74,13 @@ type scanner struct {
 	ctx     context.Context
 	conn    *pgx.Conn
 	watcher *watcher
+	heard   *atomic.Int64
 	units   map[schema.TableID]*unit
 	skipped map[schema.TableID]bool
 }
 
 func (s *scanner) Append(record *schema.Record) error {
+	s.heard.Add(1)
 	if record.Op != schema.Read && s.skipped[record.Table.ID] {
 		return nil
 	}

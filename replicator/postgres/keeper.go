@@ -93,9 +93,9 @@ func (k *keeper) answer(ctx context.Context, b *barrier) (*barrier, error) {
 	if b.patient && time.Since(b.noted) < statisticsDelay {
 		// Another user's session shows no state, and may have counts too.
 		err := k.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE datname = current_database() AND usesysid IS NOT NULL AND NOT starts_with(application_name, 'rowrelay')
+			WHERE datname = current_database() AND usesysid IS NOT NULL AND NOT starts_with(application_name, $2)
 				AND backend_type IS DISTINCT FROM 'walsender' AND (state <> 'idle' OR state_change > now() - $1::interval) IS NOT FALSE)`,
-			statisticsDelay).Scan(&busy)
+			statisticsDelay, markPrefix).Scan(&busy)
 		if err != nil {
 			return nil, fmt.Errorf("read the source's sessions: %w", err)
 		}

@@ -50,16 +50,18 @@ func (k *keeper) publish(ctx context.Context) (done bool, err error) {
 		}
 		steps := k.plan(v.catalog)
 		k.failures = map[uint32]error{}
-		locked := false
+		locked, taken := false, 0
 		for batch := range slices.Chunk(steps, 100) {
-			if err := k.take(ctx, batch); err != nil {
+			n, err := k.take(ctx, batch)
+			if err != nil {
 				return false, err
 			}
+			taken += n
 		}
 		for _, failure := range k.failures {
 			locked = locked || pgdb.Code(failure) != pgdb.InsufficientPrivilege
 		}
-		if len(k.failures) == len(steps) {
+		if taken == 0 {
 			k.warn(v.catalog)
 			if !locked {
 				k.inStep = v.catalog
@@ -121,13 +123,13 @@ func (u *unit) fullIdentitySQL() []string {
 }
 
 // take tries the steps together, and then one by one. It notes those that the server refuses.
-func (k *keeper) take(ctx context.Context, steps []step) error {
+func (k *keeper) take(ctx context.Context, steps []step) (taken int, err error) {
 	var script []string
 	for _, s := range steps {
 		script = append(script, s.statements...)
 	}
 	if len(steps) > 1 && !slices.ContainsFunc(steps, func(s step) bool { return s.exclusive }) && k.alter(ctx, "100ms", script) == nil {
-		return nil
+		return len(steps), nil
 	}
 	for _, s := range steps {
 		// A publication's lock holds up no reader or writer, and autovacuum gives way to it after a second.
@@ -137,13 +139,15 @@ func (k *keeper) take(ctx context.Context, steps []step) error {
 		}
 		err := k.alter(ctx, patience, s.statements)
 		if err != nil && (pgdb.Code(err) == "" || k.conn.IsClosed()) {
-			return fmt.Errorf("publish %s: %w", s.table.name, err)
+			return 0, fmt.Errorf("publish %s: %w", s.table.name, err)
 		}
 		if err != nil {
 			k.failures[s.table.oid] = err
+		} else {
+			taken++
 		}
 	}
-	return nil
+	return taken, nil
 }
 
 // alter runs statements as one transaction.

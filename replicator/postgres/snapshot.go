@@ -118,7 +118,7 @@ func (c *capture) openSnapshotIfWanted(ctx context.Context) {
 	if s.wantedSince.IsZero() {
 		s.wantedSince = now
 	}
-	near := c.wire.Load().unanswered.Load() > 0 || c.at.lsn >= latest.head || now.Sub(s.streamed).Abs() < nearHead
+	near := c.wire.Load().unanswered.Load() > 1 || c.at.lsn >= latest.head || now.Sub(s.streamed).Abs() < nearHead
 	if !near && now.Sub(s.wantedSince) < longestWait {
 		return
 	}

@@ -107,11 +107,14 @@ func (c *capture) markUnpublishedChanges(counted *counts, limit pacing) (marked 
 	now := time.Now()
 	for oid, count := range counted.byTable {
 		t := c.tables[oid]
-		if t == nil || t.note.Changes == "" || t.note.Changes == count || !counted.taken.After(t.counted) || limit == paced && now.Before(t.recopyAt) {
+		if t == nil || t.note.Changes == "" || t.note.Changes == count || t.reported == count {
+			continue
+		}
+		if !counted.taken.After(t.counted) || limit == paced && now.Before(t.recopyAt) {
 			continue
 		}
 		c.stale(t, "its statistics show changes that are not published")
-		t.counted, t.recopyAt, marked = counted.taken, now.Add(time.Minute), true
+		t.reported, t.recopyAt, marked = count, now.Add(time.Minute), true
 	}
 	return marked
 }

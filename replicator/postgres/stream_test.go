@@ -89,6 +89,8 @@ func TestLargeUnchangedValues(t *testing.T) {
 		INSERT INTO keyed VALUES (1, `+large+`); INSERT INTO whole SELECT * FROM keyed`)
 	r.mirror()
 	r.live(`UPDATE keyed SET id = 2; UPDATE whole SET n = 2`)
+	r.live(`CREATE TABLE big (body text)`)
+	r.live(`INSERT INTO big VALUES ('a'), (repeat('xy', 1e6::int)), ('b')`)
 	body := r.db.Value(t, "SELECT "+large)
 	r.expectChanges("keyed", "u 1|ABSENT > 2|ABSENT")
 	r.expectChanges("whole", "u 1|"+body+" > 2|"+body)
@@ -246,6 +248,10 @@ func TestExclusions(t *testing.T) {
 		}
 	}
 	r.expectCopies(1, "people")
+	r.exec(`ALTER TABLE people RENAME secret TO known; INSERT INTO people VALUES (3)`)
+	if r.capture.Settle(t); len(r.log.Table("people").Columns) != 2 {
+		t.Error("a renamed column is no longer excluded")
+	}
 	r.capture.Stop()
 	r.options.Filter = replicator.Filter{}
 	r.mirror()

@@ -22,6 +22,8 @@ type table struct {
 	staleIn *schema.Origin
 	// counted is when note.Changes was read, and recopyAt the earliest time to act on other counts.
 	counted, recopyAt time.Time
+	// reported is the count that last made the table stale.
+	reported string
 }
 
 // note is a definition's memo: what it takes to tell later what has happened to the table.
@@ -54,10 +56,33 @@ type noteColumn struct {
 	Type   uint32 `json:"type"`
 	// Stamp is the attribute's when the table was last settled.
 	Stamp uint32 `json:"stamp,omitempty"`
+	// Excluded is set if the column is kept out of the log.
+	Excluded *columnName `json:"excluded,omitempty"`
 	// Unsent says that the stream lacks the column. Formula then computes it, if it is generated.
 	Unsent  bool     `json:"unsent,omitempty"`
 	Formula *formula `json:"formula,omitempty"`
 	Facts   []string `json:"facts,omitempty"`
+}
+
+type columnName struct {
+	Table  schema.Name `json:"table"`
+	Column string      `json:"column"`
+}
+
+// exclusion returns a name under which the filter excludes an attribute, or nil.
+// One that was excluded stays so when it, or its table, is renamed.
+func (c *capture) exclusion(old *table, number int16, names ...columnName) *columnName {
+	if old != nil {
+		if known := old.note.column(number); known != nil && known.Excluded != nil {
+			names = append([]columnName{*known.Excluded}, names...)
+		}
+	}
+	for _, name := range names {
+		if c.options.Filter.Excludes(name.Table, name.Column) {
+			return &name
+		}
+	}
+	return nil
 }
 
 func (n *note) column(number int16) *noteColumn {

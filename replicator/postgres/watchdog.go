@@ -24,7 +24,7 @@ func (c *capture) watch(ctx context.Context) error {
 	defer func() { hangUp(probe) }()
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var reads int64
+	var signs int64
 	heard, suspect := time.Now(), false
 	for {
 		select {
@@ -35,9 +35,10 @@ func (c *capture) watch(ctx context.Context) error {
 		var pid uint32
 		w := c.wire.Load()
 		if w != nil {
-			if pid = w.pid; w.reads.Load() != reads {
-				reads, heard, suspect = w.reads.Load(), time.Now(), false
-			}
+			pid = w.pid
+		}
+		if now := c.heard.Load(); now != signs {
+			signs, heard, suspect = now, time.Now(), false
 		}
 		if time.Since(heard) < quietLimit {
 			continue

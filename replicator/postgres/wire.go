@@ -36,12 +36,13 @@ type wire struct {
 	// buffer[start:end] is received and not yet returned.
 	buffer     []byte
 	start, end int
-	// reads counts those that brought data, and unanswered those that didn't since.
-	reads, unanswered atomic.Int64
+	// heard counts the reads that brought data, and unanswered those that didn't since.
+	heard      *atomic.Int64
+	unanswered atomic.Int64
 }
 
 // startStreaming takes over the connection.
-func startStreaming(ctx context.Context, conn *pgx.Conn, m memo, from lsn) (*wire, error) {
+func startStreaming(ctx context.Context, conn *pgx.Conn, m memo, from lsn, heard *atomic.Int64) (*wire, error) {
 	defer hangUp(conn)
 	if err := conn.PgConn().SyncConn(ctx); err != nil {
 		return nil, err
@@ -59,7 +60,7 @@ func startStreaming(ctx context.Context, conn *pgx.Conn, m memo, from lsn) (*wir
 	if err := taken.Frontend.Flush(); err != nil {
 		return nil, errors.Join(err, taken.Conn.Close())
 	}
-	return &wire{conn: taken.Conn, pid: taken.PID, buffer: make([]byte, bufferSize)}, nil
+	return &wire{conn: taken.Conn, pid: taken.PID, heard: heard, buffer: make([]byte, bufferSize)}, nil
 }
 
 // next returns the stream's next message, valid until the next call, or nil at the read deadline.
@@ -112,7 +113,7 @@ func (w *wire) fill(frame int) error {
 		return err
 	}
 	w.end += n
-	w.reads.Add(1)
+	w.heard.Add(1)
 	w.unanswered.Store(0)
 	return nil
 }
