@@ -36,6 +36,20 @@ demo: build
 	@scripts/install-servers postgresql
 	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo
 
+.PHONY: demo-cluster chaos
+
+demo-cluster: build
+	@scripts/install-servers postgresql
+	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo-cluster
+
+# PART is a pattern of test names: see chaos/doc.go.
+FAULTS   ?= 500
+SEED     ?= 1
+DURATION ?= 10m
+PART     ?= .
+chaos: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
+
 bench: bench-memory
 
 bench-memory: build servers

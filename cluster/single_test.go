@@ -141,9 +141,10 @@ func TestEarlierTermCannotWrite(t *testing.T) {
 	r.write(1, 10)
 }
 
+// folderBytes leaves out Pebble's few write-ahead files, which it reuses.
 func folderBytes(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, ".sst") {
+		if err == nil && !strings.HasSuffix(path, ".log") {
 			if info, err := entry.Info(); err == nil {
 				size += info.Size()
 			}

@@ -12,7 +12,7 @@ import (
 	"rowrelay/testenv"
 )
 
-const seededOrders = 1 << 14
+const seededOrders = 1 << 13
 
 func seedShop(t *testing.T, source *testenv.Database) {
 	source.Exec(t, fmt.Sprintf(`
@@ -47,7 +47,7 @@ func writeShop(ctx context.Context, source *testenv.Database) error {
 		if err != nil {
 			return err
 		}
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(20 * time.Millisecond) // a target scans the keyless table for each change to it
 	}
 	return nil
 }

@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	memTableBytes = 8 << 20
+	memTableBytes = 4 << 20
+	// fileBytes is small at every level, since a file that is partly deleted may stay.
+	fileBytes = 16 << 20
 	// stallLimit ends a process whose disk hangs. As a leader it would go on
 	// sending heartbeats, and so keep a healthy node from taking over.
 	stallLimit = 30 * time.Second
@@ -42,11 +44,23 @@ func (d Disk) Open(dir string, options *pebble.Options) (*pebble.DB, error) {
 	options.MemTableSize = memTableBytes
 	// Pebble counts memtables against the cache.
 	options.CacheSize += 2 * memTableBytes
-	options.TargetFileSizes[0] = memTableBytes
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = fileBytes
+	}
 	options.MaxOpenFiles = 256
 	// A deleted range frees nothing until it is flushed.
 	options.FlushDelayDeleteRange = 5 * time.Second
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	// Large values go to files of their own, which compactions neither read nor
+	// rewrite. Logs are deleted in order, so such a file soon dies whole.
+	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled: true, MinimumSize: 4 << 10, MaxBlobReferenceDepth: 100, TargetGarbageRatio: 1, RewriteMinimumAge: time.Hour,
+		}
+	}
+	// The default scheduler wakes ten times a second to see whether the limit on
+	// compactions has changed, which is most of an idle node's work.
+	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	options.EventListener = &pebble.EventListener{
 		// Pebble would retry without pause, with all writers blocked.
 		BackgroundError: func(err error) {

@@ -1,0 +1,52 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"rowrelay/testenv/relay"
+)
+
+// The steps that TestFailover survives must trip the checker, on a binary whose targets let two leaders write.
+func TestCheckerFailsWithoutFencing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rowrelay")
+	build := exec.Command("go", "build", "-tags", "unfenced", "-o", path, "rowrelay/cmd/rowrelay")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	fenced := relay.Binary
+	relay.Binary = func() (string, error) { return path, nil }
+	t.Cleanup(func() { relay.Binary = fenced })
+
+	r, ways := startWithDetours(t)
+	// A woken leader commits in a race with its learning that it leads no more.
+	const attempts = 30
+	for attempt := 1; attempt <= attempts; attempt++ {
+		r.overlapLeaders(ways)
+		if breach := r.progressOrBreach(); breach != nil {
+			t.Logf("at attempt %d the checker says: %v", attempt, breach)
+			return
+		}
+	}
+	t.Fatalf("the checker found nothing in %d attempts", attempts)
+}
+
+// progressOrBreach returns the first breach in a database target, or nil once all have moved on.
+func (r *rig) progressOrBreach() (breach error) {
+	for _, l := range r.lanes {
+		goal := l.transfers() + 5
+		for _, m := range l.mirrors {
+			err := m.watcher.await(goal)
+			if _, breach = m.watcher.latest(); breach != nil {
+				return l.blame(m, breach)
+			}
+			must(r.t, l.blame(m, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"rowrelay/testenv"
+)
+
+// Status is what `status --json` prints.
+type Status struct {
+	Node, Leader, Error string
+	Nodes               []Member
+	Pipelines           []PipelineStatus
+}
+
+// Member is a node as another sees it.
+type Member struct {
+	Name, Role, Error string
+	Reachable         bool
+}
+
+// PipelineStatus is one pipeline's status.
+type PipelineStatus struct {
+	Name, State, Error string
+	Warnings           []string
+	Tables             int
+	Position           uint64
+	Targets            []TargetStatus
+}
+
+// TargetStatus is one target's status.
+type TargetStatus struct {
+	Name, State, Error string
+	Warnings           []string
+	Position           uint64
+	Suspended          []struct{ Table, Reason string }
+}
+
+// Pipeline finds a pipeline, and returns a zero one if there is none of that name.
+func (s Status) Pipeline(name string) PipelineStatus {
+	if at := slices.IndexFunc(s.Pipelines, func(p PipelineStatus) bool { return p.Name == name }); at >= 0 {
+		return s.Pipelines[at]
+	}
+	return PipelineStatus{}
+}
+
+// Target finds a target, and returns a zero one if there is none of that name.
+func (p PipelineStatus) Target(name string) TargetStatus {
+	if at := slices.IndexFunc(p.Targets, func(t TargetStatus) bool { return t.Name == name }); at >= 0 {
+		return p.Targets[at]
+	}
+	return TargetStatus{}
+}
+
+// Status asks the node's API, which costs far less than a command. It is safe for concurrent use.
+func (n *Node) Status(ctx context.Context) (status Status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.Addr+"/api/v1/status", nil)
+	if err != nil {
+		return status, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return status, err
+	}
+	defer response.Body.Close()
+	if err = json.NewDecoder(response.Body).Decode(&status); err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, status.Error)
+	}
+	return status, err
+}
+
+// Leader returns the first of these nodes to answer that it leads. It is safe for concurrent use.
+func Leader(ctx context.Context, among []*Node) (*Node, Status, error) {
+	type answer struct {
+		node   *Node
+		status Status
+		err    error
+	}
+	// The calls that lose are left to end by themselves, which keeps their connections.
+	answers := make(chan answer, len(among))
+	for _, n := range among {
+		go func() {
+			status, err := n.Status(ctx)
+			if err == nil && (status.Leader == "" || status.Leader != status.Node) {
+				err = fmt.Errorf("its leader is %q, and its error %q", status.Leader, status.Error)
+			}
+			answers <- answer{n, status, err}
+		}()
+	}
+	refusals := errors.New("no node leads")
+	for range among {
+		a := <-answers
+		if a.err == nil {
+			return a.node, a.status, nil
+		}
+		refusals = errors.Join(refusals, fmt.Errorf("node %s: %w", a.node.Name, a.err))
+	}
+	return nil, Status{}, refusals
+}
+
+// AwaitWhole returns the leader once these nodes, and no others, are its voters and all follow it.
+// It gives up at once if one has exited.
+func AwaitWhole(members []*Node) (leader *Node, err error) {
+	err = testenv.Poll(testenv.Patience, func() (err error) {
+		for _, n := range members {
+			if n.Process.Exited() {
+				return testenv.Abort(fmt.Errorf("node %s has ended:\n%s", n.Name, n.Process.Output()))
+			}
+		}
+		if leader, _, err = Leader(context.Background(), members); err != nil {
+			return err
+		}
+		for _, n := range members {
+			status, err := n.Status(context.Background())
+			if err != nil {
+				return err
+			}
+			absent := slices.ContainsFunc(status.Nodes, func(m Member) bool { return !m.Reachable || m.Role == "joining" })
+			if absent || len(status.Nodes) != len(members) || status.Leader == "" || (len(members) > 1 && status.Leader != leader.Name) {
+				return fmt.Errorf("the cluster is not whole: %+v", status)
+			}
+		}
+		return nil
+	})
+	return leader, err
+}
