@@ -11,7 +11,7 @@ LINT_TAGS    := $(shell scripts/build-tags)
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install test lint demo bench bench-memory fuzz-mirror test-versions servers servers-all clean
+.PHONY: build install test lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -36,8 +36,6 @@ demo: build
 	@scripts/install-servers postgresql
 	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo
 
-.PHONY: demo-cluster chaos
-
 demo-cluster: build
 	@scripts/install-servers postgresql
 	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo-cluster
@@ -50,10 +48,12 @@ PART     ?= .
 chaos: build servers
 	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
 
-bench: bench-memory
-
-bench-memory: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/memory
+# PART is a pattern of benchmark names: see bench/doc.go.
+ROUNDS ?= 3
+SCALE  ?= 1
+bench: build servers
+	@scripts/install-servers sysbench
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags bench -timeout 0 ./bench -run '^$$' -bench '$(PART)' -benchtime 1x -rounds $(ROUNDS) -scale $(SCALE)
 
 # FIRST_SEED=17 SEEDS=1 repeats one seed.
 FIRST_SEED ?= 1

@@ -1,9 +1,12 @@
 package testenv
 
 import (
+	"bytes"
+	"io"
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Direction is a way through a [Proxy].
@@ -26,6 +29,7 @@ type Proxy struct {
 	changed *sync.Cond
 	cut     bool
 	silent  Direction
+	delay   time.Duration
 	conns   map[net.Conn]bool
 }
 
@@ -76,6 +80,9 @@ func (p *Proxy) Cut() {
 // packets that TCP sends again, the data arrives after Heal. Cut loses it for good.
 func (p *Proxy) BlackHole(direction Direction) { p.update(func() { p.silent |= direction }) }
 
+// Delay makes each reply take that much longer on new connections, however many are under way.
+func (p *Proxy) Delay(delay time.Duration) { p.update(func() { p.delay = delay }) }
+
 // Heal undoes Cut and BlackHole.
 func (p *Proxy) Heal() { p.update(func() { p.cut, p.silent = false, 0 }) }
 
@@ -106,7 +113,7 @@ func (p *Proxy) serve(client net.Conn) {
 	if !p.admit(server) {
 		return
 	}
-	p.workers.Go(func() { p.forward(server, client, ToClient) })
+	p.workers.Go(func() { p.forward(p.delayed(server), client, ToClient) })
 	p.forward(client, server, ToServer)
 }
 
@@ -124,7 +131,50 @@ func (p *Proxy) forget(conn net.Conn) {
 	_ = conn.Close()
 }
 
-func (p *Proxy) forward(from, to net.Conn, direction Direction) {
+// delayed returns what arrives on a connection, later by the proxy's delay.
+func (p *Proxy) delayed(conn net.Conn) io.Reader {
+	var delay time.Duration
+	if p.update(func() { delay = p.delay }); delay == 0 {
+		return conn
+	}
+	line := &delayLine{packets: make(chan packet, 1<<16)}
+	p.workers.Go(func() {
+		defer close(line.packets)
+		for buffer := make([]byte, 32<<10); ; {
+			n, err := conn.Read(buffer)
+			if err != nil {
+				return
+			}
+			line.packets <- packet{bytes.Clone(buffer[:n]), time.Now().Add(delay)}
+		}
+	})
+	return line
+}
+
+type packet struct {
+	data []byte
+	due  time.Time
+}
+
+type delayLine struct {
+	packets chan packet
+	head    packet
+}
+
+func (l *delayLine) Read(p []byte) (int, error) {
+	if len(l.head.data) == 0 {
+		var open bool
+		if l.head, open = <-l.packets; !open {
+			return 0, io.EOF
+		}
+		time.Sleep(time.Until(l.head.due))
+	}
+	n := copy(p, l.head.data)
+	l.head.data = l.head.data[n:]
+	return n, nil
+}
+
+func (p *Proxy) forward(from io.Reader, to net.Conn, direction Direction) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, readErr := from.Read(buffer)

@@ -132,6 +132,9 @@ func (s *Server) prepare(settings []string) (err error) {
 // Addr is the server's host:port.
 func (s *Server) Addr() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port)) }
 
+// PID is the id of the running server's first process.
+func (s *Server) PID() int { return s.process.PID() }
+
 // DataDir is the server's data folder.
 func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -78,17 +77,6 @@ func (p *Process) Wait(timeout time.Duration) (int, error) {
 		p.Kill()
 		return -1, fmt.Errorf("%s still ran after %s", p.cmd.Path, timeout)
 	}
-}
-
-// PeakRSS waits for the process to end, and returns the most resident memory that it had, in bytes.
-// Linux counts the parent's resident memory at the start as a floor, so measure from a small parent.
-func (p *Process) PeakRSS() int64 {
-	<-p.done
-	peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS == "darwin" {
-		return peak
-	}
-	return peak * 1024
 }
 
 // TempDir makes a temporary folder that goes when remove is called or this program ends.

@@ -134,6 +134,7 @@ type Pipeline struct {
 	State    string
 	Error    string
 	Warnings []Text
+	Changes  int64
 	Targets  []Target
 }
 

@@ -1,0 +1,179 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"rowrelay/testenv"
+	"rowrelay/testenv/compare"
+	"rowrelay/testenv/nodes"
+	"rowrelay/testenv/relay"
+	"rowrelay/testenv/sqlitefile"
+)
+
+const patience = time.Hour
+
+// mirror is a stopped `rowrelay mirror`. If level is set, it has made its first copy.
+func mirror(b *testing.B, level bool, args ...string) *relay.Node {
+	node := relay.New(b)
+	if level {
+		node.SetMirror(append(args, "--once")...)
+		node.Start(b)
+		result, err := node.Process.Result(patience)
+		if err != nil || result.Code != 0 {
+			b.Fatalf("the first copy: %v %s", err, result)
+		}
+	}
+	node.SetMirror(args...)
+	return node
+}
+
+// drained polls a check, and fails at once if the node has ended.
+func drained(b *testing.B, node *relay.Node, check func() error) {
+	await(b, func() error {
+		if node.Process.Exited() {
+			b.Fatalf("rowrelay ended: %s", node.Finish(b))
+		}
+		return check()
+	})
+}
+
+func stopAll(b *testing.B, all ...*relay.Node) (cpu, peak float64) {
+	for _, node := range all {
+		cpu, peak = cpu+cpuSeconds(b, node.Process.PID()), max(peak, peakMiB(b, node.Process.PID()))
+	}
+	for _, node := range all {
+		node.Close()
+	}
+	return cpu, peak
+}
+
+// into is rowrelay into a new database of a server.
+func into(name string, server *testenv.Server) contender { return via(name, server, server.Addr()) }
+
+// via is into, through another address.
+func via(name string, server *testenv.Server, addr string) contender {
+	return contender{name, func(b *testing.B, source *testenv.Database, level bool) consumer {
+		target := server.NewDatabase(b)
+		node := mirror(b, level, source.URL(), target.URLVia(addr))
+		c := consumer{target: target, stop: func() (_, _ float64) { return stopAll(b, node) }}
+		c.drain = func(int) {
+			if node.Start(b); level {
+				drained(b, node, func() error { return target.Expect(markerQuery, "1") })
+			} else {
+				must(b, node.Sync(patience))
+			}
+		}
+		if server.Engine != source.Server.Engine {
+			c.check = func() { must(b, compare.Equal(compare.Server(source), compare.Server(target))) }
+		}
+		return c
+	}}
+}
+
+var intoSQLite = contender{"into SQLite", func(b *testing.B, source *testenv.Database, level bool) consumer {
+	file := sqlitefile.New(b)
+	node := mirror(b, level, source.URL(), file.URL())
+	return consumer{
+		drain: func(int) {
+			node.Start(b)
+			drained(b, node, func() error { return testenv.ExpectRows(file.DB, markerQuery, "1") })
+		},
+		stop:  func() (_, _ float64) { return stopAll(b, node) },
+		check: func() { must(b, compare.Equal(compare.Server(source), compare.SQLite(file.DB))) },
+	}
+}}
+
+// intoEndpoint posts whole envelopes, schema included, to a receiver that only counts them.
+var intoEndpoint = contender{"HTTP in batches", func(b *testing.B, source *testenv.Database, level bool) consumer {
+	var events atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		counter := eventCounter{}
+		if _, err := io.Copy(&counter, r.Body); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		events.Add(counter.events)
+	}))
+	b.Cleanup(receiver.Close)
+	node, want := mirror(b, level, source.URL(), receiver.URL, "--batch-size", "500"), int64(0)
+	hasAll := func() error {
+		if got := events.Load(); got != want {
+			return fmt.Errorf("the endpoint has %d events, want %d", got, want)
+		}
+		return nil
+	}
+	return consumer{
+		drain: func(changes int) {
+			want = events.Load() + int64(changes)
+			node.Start(b)
+			drained(b, node, hasAll)
+		},
+		stop:  func() (_, _ float64) { return stopAll(b, node) },
+		check: func() { must(b, hasAll()) },
+	}
+}}
+
+// eventCounter counts a word that each event has once, and that a write may end within.
+type eventCounter struct {
+	events int64
+	tail   []byte
+}
+
+var oncePerEvent = []byte(`yload":`)
+
+func (c *eventCounter) Write(p []byte) (int, error) {
+	overlap := len(oncePerEvent) - 1
+	seam := append(c.tail, p[:min(len(p), overlap)]...) //nolint:gocritic // the tail is replaced below
+	c.events += int64(bytes.Count(seam, oncePerEvent) + bytes.Count(p, oncePerEvent))
+	if len(p) > overlap {
+		seam = p
+	}
+	c.tail = bytes.Clone(seam[max(0, len(seam)-overlap):])
+	return len(p), nil
+}
+
+// threeNodes is a cluster on this machine. Its time includes its election.
+func threeNodes(server *testenv.Server) contender {
+	return contender{"three nodes", func(b *testing.B, source *testenv.Database, _ bool) consumer {
+		target := server.NewDatabase(b)
+		all := []*relay.Node{relay.New(b), relay.New(b), relay.New(b)}
+		name, peers := all[0].Name, ""
+		var members []*nodes.Node
+		for _, node := range all {
+			addr, err := testenv.ReserveAddr()
+			must(b, err)
+			peers += fmt.Sprintf("%s: %q, ", node.Name, addr)
+			members = append(members, &nodes.Node{Node: node})
+		}
+		for _, node := range all {
+			must(b, node.SetConfig(fmt.Sprintf("cluster: {node: %s, secret: %s, peers: {%s}}\npipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]",
+				node.Name, nodes.Secret, peers, name, source.URL(), target.URL())))
+			node.Start(b)
+		}
+		_, err := nodes.AwaitWhole(members)
+		must(b, err)
+		must(b, all[0].Sync(patience))
+		for _, node := range all {
+			node.Kill()
+		}
+		return consumer{
+			target: target,
+			drain: func(int) {
+				for _, node := range all {
+					node.Start(b)
+				}
+				drained(b, all[0], func() error { return target.Expect(markerQuery, "1") })
+			},
+			stop: func() (_, _ float64) { return stopAll(b, all...) },
+		}
+	}}
+}
