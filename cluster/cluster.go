@@ -159,6 +159,9 @@ func (n *Node) raftConfig() *raft.Config {
 	return c
 }
 
+// Name returns the node's name.
+func (n *Node) Name() string { return n.config.Name }
+
 // Store returns the node's copy of the replicated state, which is only to be read.
 func (n *Node) Store() *wal.Store { return n.store }
 

@@ -296,3 +296,31 @@ func TestAnchorKeepsOnlyTheTail(t *testing.T) {
 		must(t, f.close())
 	}
 }
+
+func TestRefusedPreVoteIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	r := startedRig(t, "a", "b", "c")
+	asker, peer := r.nodes[0], r.nodes[1]
+	to, _ := asker.named(peer.config.Name)
+	request := raft.RequestPreVoteRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("stranger"), Addr: []byte("stranger")},
+		Term:      1 << 40,
+	}
+	var reply raft.RequestPreVoteResponse
+	eventually(t, "the peer answers", func() bool {
+		return asker.transport.RequestPreVote(to.id, memberAddress(to.name, to.address), &request, &reply) == nil
+	})
+	if asked := strings.Count(peer.logs.String(), "from=stranger"); reply.Granted || asked < 2 {
+		t.Errorf("the peer was asked %d times, and its answer is %+v", asked, reply)
+	}
+}
+
+func TestFollowersStandForElectionInTurn(t *testing.T) {
+	t.Parallel()
+	r := startedRig(t, "a", "b", "c")
+	eventually(t, "the followers' patience differs", func() bool {
+		followers := r.followers()
+		one, other := followers[0].patience(), followers[1].patience()
+		return min(one, other) == followers[0].Node.config.tuning.silence && one != other
+	})
+}

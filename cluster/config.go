@@ -30,6 +30,8 @@ type tuning struct {
 	// compactBytes is how much Raft's log grows between compactions, and
 	// trailingBytes how much it keeps for a follower that is away.
 	compactBytes, trailingBytes uint64
+	// resolver is nil for the system's.
+	resolver *net.Resolver
 }
 
 func (c Config) complete() (Config, error) {

@@ -3,8 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -154,24 +154,25 @@ func (n *Node) watchLeadership() {
 // watchLeader has a follower notice its leader's silence on time. By itself
 // Raft looks so seldom that it can take three times the timeout.
 func (n *Node) watchLeader() {
-	silence := n.config.tuning.silence
-	for {
-		// The jitter keeps two followers from standing for election at once.
-		patience := silence + rand.N(silence/4)
-		wait := patience - time.Since(n.raft.LastContact())
-		if wait <= silence/4 {
-			if !pause(n.life, wait) {
-				return
-			}
-			if n.raft.State() == raft.Follower {
-				n.checkOnLeader()
-			}
-			wait = silence / 2
+	for wait := time.Duration(0); pause(n.life, wait); {
+		if wait = n.patience() - time.Since(n.raft.LastContact()); wait > 0 {
+			continue
 		}
-		if !pause(n.life, wait-silence/4) {
-			return
+		if n.raft.State() == raft.Follower {
+			n.checkOnLeader()
 		}
+		wait = n.config.tuning.silence / 2
 	}
+}
+
+// patience differs for each follower. Under load they all last hear of their
+// leader at one instant, and two that stood at once would split the vote.
+func (n *Node) patience() time.Duration {
+	leader, _ := n.leader()
+	id, silence := n.self.get().ID, n.config.tuning.silence
+	followers := slices.DeleteFunc(voters(n.members()), func(m member) bool { return m.id == leader.id })
+	turn := max(0, slices.IndexFunc(followers, func(m member) bool { return m.id == id }))
+	return silence + time.Duration(turn)*silence/8
 }
 
 // checkOnLeader makes Raft look at once at how long its leader has been silent,

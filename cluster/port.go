@@ -153,7 +153,7 @@ func (p *port) dial(ctx context.Context, address string, s service, to raft.Serv
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	raw, err := (&net.Dialer{Resolver: p.config.tuning.resolver}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, dialError{err}
 	}

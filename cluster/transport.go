@@ -75,8 +75,15 @@ func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request
 	return t.call(func() error { return t.NetworkTransport.RequestVote(id, t.route(id, to), request, reply) })
 }
 
+// RequestPreVote asks twice. A peer refuses until it too misses the leader, and
+// if its own log is then too short to win, Raft would idle for a whole timeout.
 func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
-	return t.call(func() error { return t.NetworkTransport.RequestPreVote(id, t.route(id, to), request, reply) })
+	ask := func() error { return t.NetworkTransport.RequestPreVote(id, t.route(id, to), request, reply) }
+	err := t.call(ask)
+	if err == nil && !reply.Granted && reply.Term <= request.Term && pause(t.node.life, t.node.config.tuning.silence/3) {
+		err = t.call(ask)
+	}
+	return err
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress, request *raft.TimeoutNowRequest, reply *raft.TimeoutNowResponse) error {
