@@ -20,13 +20,14 @@ var (
 	seed       = flag.Uint64("seed", 1, "the campaign's seed")
 )
 
-// copyEvery says that every so many faults of one kind are aimed at a first copy.
-const copyEvery = 5
+// copyEvery says that about one fault in so many is aimed at a first copy.
+const copyEvery = 6
 
 // campaign is faults, one after another, on one cluster with a pipeline from each engine.
 type campaign struct {
 	*rig
 	random *rand.Rand
+	valves map[*testenv.Server]*valve
 	// disk is that of the last node, and nil without root.
 	disk    *nodes.Disk
 	kinds   []fault
@@ -39,24 +40,48 @@ type record struct {
 	pauses             []time.Duration
 }
 
+// blow is one planned fault.
+type blow struct {
+	kind   int
+	inCopy bool
+}
+
 func TestCampaign(t *testing.T) {
-	c := &campaign{rig: newRig(t, 3), random: rand.New(rand.NewPCG(*seed, 0)), kinds: faults}
+	current := "its start"
+	t.Cleanup(func() { // the last to run, so this follows the nodes' logs
+		if t.Failed() {
+			t.Logf("The campaign failed at %s.\nRepeat it with: make chaos PART=Campaign FAULTS=%d SEED=%d", current, *faultCount, *seed)
+		}
+	})
+	c := newCampaign(t)
+	began := time.Now()
+	for i, b := range c.plan() {
+		current = fmt.Sprintf("%s, fault %d: %s", time.Now().Format(time.TimeOnly), i+1, c.kinds[b.kind].name)
+		if b.inCopy {
+			current += ", during a first copy"
+		}
+		c.step(current, func() { c.inflict(b) })
+	}
+	current = "its final check"
+	c.finish()
+	t.Log("\n" + c.summary(time.Since(began)))
+}
+
+func newCampaign(t *testing.T) *campaign {
+	valves := map[*testenv.Server]*valve{}
+	for _, server := range bothServers(t) {
+		valves[server] = newValve(t, server.Addr())
+	}
+	c := &campaign{rig: newRig(t, 3), random: rand.New(rand.NewPCG(*seed, 0)), valves: valves, kinds: faults}
+	c.urlOf = func(db *testenv.Database) string { return db.URLVia(valves[db.Server].addr) }
+	if *faultCount > 0 {
+		c.rest = 20 * time.Millisecond // the grain of a measured pause
+	}
 	c.mountDisk()
 	c.records = make([]record, len(c.kinds))
 	c.start(c.Nodes...)
 	c.mirror(bothServers(t)...)
-	began := time.Now()
-	for i, kind := range c.plan() {
-		// The offset spreads a short campaign's copies over the kinds, by the seed.
-		aimAtCopy := (uint64(c.records[kind].faults+kind)+*seed)%copyEvery == 0
-		name := fmt.Sprintf("%s fault %d of seed %d: %s", time.Now().Format(time.TimeOnly), i+1, *seed, c.kinds[kind].name)
-		if aimAtCopy {
-			name += ", during a first copy"
-		}
-		c.step(name, func() { c.inflict(c.kinds[kind], &c.records[kind], aimAtCopy) })
-	}
-	c.finish()
-	t.Log("\n" + c.summary(time.Since(began)))
+	return c
 }
 
 func (c *campaign) mountDisk() {
@@ -72,16 +97,24 @@ func (c *campaign) mountDisk() {
 	must(c.t, n.Configure(nodes.Secret, c.Nodes...))
 }
 
-// plan has each kind once, and then the kinds by their weights.
-func (c *campaign) plan() []int {
-	plan := c.random.Perm(len(c.kinds))
+// plan has each kind once, then once more so that each has met both a first copy and
+// a stream, and then the kinds by their weights.
+func (c *campaign) plan() (plan []blow) {
+	for i, kind := range c.random.Perm(len(c.kinds)) {
+		plan = append(plan, blow{kind, i%copyEvery == 0})
+	}
 	if *faultCount == 0 {
 		return plan
 	}
+	for _, i := range c.random.Perm(len(c.kinds)) {
+		plan = append(plan, blow{plan[i].kind, !plan[i].inCopy})
+	}
 	for len(plan) < *faultCount {
-		var deck []int
+		var deck []blow
 		for i, kind := range c.kinds {
-			deck = append(deck, slices.Repeat([]int{i}, kind.weight)...)
+			for range kind.weight {
+				deck = append(deck, blow{i, c.random.IntN(copyEvery) == 0})
+			}
 		}
 		c.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		plan = append(plan, deck...)
@@ -89,24 +122,38 @@ func (c *campaign) plan() []int {
 	return plan[:*faultCount]
 }
 
-func (c *campaign) inflict(f fault, r *record, aimAtCopy bool) {
-	began := time.Now()
-	leader := c.whole()
+func (c *campaign) inflict(b blow) {
+	f, r, began := c.kinds[b.kind], &c.records[b.kind], time.Now()
 	if f.needsDisk && c.random.IntN(2) == 0 {
-		c.run(leader, "cluster", "transfer", c.Nodes[len(c.Nodes)-1].Name)
-		leader = c.whole()
+		c.transfer(c.whole(), c.Nodes[len(c.Nodes)-1])
 	}
-	if aimAtCopy && c.beginCopy(leader) {
+	if b.inCopy {
+		c.holdFirstCopy()
 		r.duringCopy++
 	}
+	leader := c.whole()
 	c.takePause()
 	f.strike(c, leader)
 	c.progress()
-	if pause := c.takePause(); f.pauseLimit != "" && !aimAtCopy {
+	if pause := c.takePause(); f.pauseLimit != "" && !b.inCopy {
+		c.t.Logf("node %s led, and the pause was %.2f s", leader.Name, pause.Seconds())
 		r.pauses = append(r.pauses, pause)
 	}
 	r.faults++
 	r.took += time.Since(began)
+}
+
+// progress first lets a held copy go on, since the fault has struck by now.
+func (c *campaign) progress() {
+	c.t.Helper()
+	c.openValves()
+	c.rig.progress()
+}
+
+func (c *campaign) openValves() {
+	for _, v := range c.valves {
+		v.open()
+	}
 }
 
 // takePause returns the longest pause that any database target has seen since the last call.
@@ -119,35 +166,41 @@ func (c *campaign) takePause() (longest time.Duration) {
 	return longest
 }
 
-// beginCopy replaces a pipeline, or one of its targets, with a new one. That also keeps the ledgers
-// short. It returns as soon as the status shows the copy, and false if that was over too soon.
-func (c *campaign) beginCopy(leader *nodes.Node) (copying bool) {
+// holdFirstCopy replaces a pipeline, or one of its targets, with a new one. That also keeps the ledgers
+// short. It returns with the copy held midway, as it leaves the source or as it enters the target.
+func (c *campaign) holdFirstCopy() {
 	l, via := pick(c, c.lanes), pick(c, c.Nodes)
-	fresh := c.random.IntN(len(l.mirrors))
-	var replaced *mirror
+	at := c.random.IntN(len(l.mirrors))
 	if c.random.IntN(2) == 0 {
 		l.retire(via)
 		l = c.newLane(l.source.Server)
 	} else {
-		replaced = l.mirrors[fresh]
+		replaced := l.mirrors[at]
 		_, _ = replaced.watcher.stop() // before the ledger is read
 		l.checkStates(replaced, l.ledger())
-		l.mirrors[fresh] = l.newMirror(replaced.Server)
-	}
-	l.apply(via)
-	if replaced != nil {
 		// Dropping a database takes longer than the copy, so the server keeps this one.
 		_ = replaced.DB.Close()
+		l.mirrors[at] = l.newMirror(replaced.Server)
 	}
-	for deadline := time.Now().Add(testenv.Patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		status, _ := leader.Status(c.t.Context())
-		p, target := status.Pipeline(l.name), l.mirrors[fresh].Name
-		if copying = len(p.Target(target).Suspended) > 0; copying || isExact(p, target) {
-			return copying
-		}
+	fresh, bytes := l.mirrors[at], ballastRowBytes*(8+c.random.Int64N(ballastRows-16))
+	server, direction, where := l.source.Server, testenv.ToClient, "from the source"
+	if c.random.IntN(2) == 0 {
+		server, direction, where = fresh.Server, testenv.ToServer, "into the target"
 	}
-	c.t.Fatalf("pipeline %s began no copy", l.name)
-	return false
+	c.t.Logf("pipeline %s copies to %s, and is held after %d KiB %s", l.name, fresh.Name, bytes>>10, where)
+	trap := c.valves[server].set(direction, bytes)
+	l.apply(via)
+	var missed bool
+	testenv.Eventually(c.t, func() error {
+		// An unplanned election can split a copy into parts that are too small for the trap.
+		state, _ := fresh.watcher.latest()
+		missed = state.Accounts > 0
+		return expect("the copy is held", missed || trap.sprung.Load(), true)
+	})
+	if missed {
+		c.progress()
+		c.holdFirstCopy()
+	}
 }
 
 func pick[T any](c *campaign, among []T) T { return among[c.random.IntN(len(among))] }
@@ -170,7 +223,7 @@ func (c *campaign) summary(took time.Duration) string {
 	fmt.Fprintf(&text, "\n%d faults of seed %d in %s, %d of them in a first copy: nothing lost, doubled or torn.\n", all.faults, *seed, took.Round(time.Second), all.duringCopy)
 	fmt.Fprintf(&text, "Checked %d states of database targets and %d events, against %d transfers in %d pipelines.\n",
 		c.checked.states, c.checked.events, c.checked.transfers, c.checked.pipelines)
-	fmt.Fprintf(&text, "A pause is the longest that any database target stood still. It includes up to %s of the writer's and the reader's rests.\n", transferPause+readPause)
+	fmt.Fprintf(&text, "A pause is the longest that any database target stood still. It includes up to %s of the writer's and the reader's rests.\n", 2*c.rest)
 	if c.disk == nil {
 		fmt.Fprintf(&text, "No disk was filled: that takes a mount, which user %d may not make here.\n", os.Getuid())
 	}

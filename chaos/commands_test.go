@@ -70,7 +70,7 @@ func (l *lane) pauseAndResume(one, other *nodes.Node) {
 	l.run(one, "pause", l.name)
 	paused := l.transfers()
 	leader := l.whole()
-	l.run(one, "cluster", "transfer", other.Name)
+	l.transfer(one, other)
 	l.awaitSlotPast(l.source.Value(l.t, `SELECT pg_current_wal_lsn()`))
 	l.await(func(s nodes.Status) error { return expect("the state", s.Pipeline(l.name).State, "paused") })
 	for _, m := range l.mirrors {
@@ -80,7 +80,7 @@ func (l *lane) pauseAndResume(one, other *nodes.Node) {
 	}
 	l.run(one, "resume", l.name)
 	l.progress()
-	l.run(other, "cluster", "transfer", leader.Name)
+	l.transfer(other, leader)
 }
 
 func (l *lane) awaitSlotPast(lsn string) {

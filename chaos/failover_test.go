@@ -91,14 +91,13 @@ func (r *rig) loseQuorumAndADisk() {
 	r.awaitProblem(wiped, "waiting to join")
 	// Several elections would fit into this time.
 	for end := time.Now().Add(2 * time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if n, _, err := nodes.Leader(r.t.Context(), r.Nodes); err == nil {
+		if n, _, err := r.Leader(r.t.Context()); err == nil {
 			r.t.Fatalf("node %s leads with the vote of a node that has lost its disk", n.Name)
 		}
 		must(r.t, postgres.source.Expect(slotIsPast(lastWithQuorum), "false"))
 	}
 
-	r.run(r.start(away), "cluster", "transfer", wiped.Name)
-	must(r.t, expect("the leader", r.whole().Name, wiped.Name))
+	r.transfer(r.start(away), wiped)
 	postgres.awaitSlotPast(lastWithQuorum)
 }
 

@@ -36,7 +36,7 @@ var faults = []fault{
 	{name: "kill all nodes at once", weight: 3, strike: (*campaign).killAll},
 	{name: "restart PostgreSQL (source and target)", weight: 2, strike: func(c *campaign, _ *nodes.Node) { c.restart(testenv.Postgres(c.t)) }},
 	{name: "restart MySQL (source and target)", weight: 1, strike: func(c *campaign, _ *nodes.Node) { c.restart(testenv.MySQL(c.t)) }},
-	{name: "restart a receiver", weight: 1, strike: (*campaign).restartReceiver},
+	{name: "restart the receivers", weight: 1, strike: (*campaign).restartReceiver},
 }
 
 func (c *campaign) kill(n *nodes.Node) {
@@ -155,8 +155,12 @@ func (c *campaign) restart(server *testenv.Server) {
 }
 
 func (c *campaign) restartReceiver(*nodes.Node) {
-	l := pick(c, c.lanes)
-	l.receiver.Down()
-	l.awaitMirror(l.mirrors[0], l.transfers()+5)
-	must(c.t, l.receiver.Up())
+	for _, l := range c.lanes {
+		l.receiver.Down()
+	}
+	c.openValves()
+	for _, l := range c.lanes {
+		l.awaitMirror(l.mirrors[0], l.transfers()+3)
+		must(c.t, l.receiver.Up())
+	}
 }

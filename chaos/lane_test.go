@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/bank"
@@ -19,11 +18,9 @@ import (
 
 const (
 	laneTables = 3
-	// ballastRows make a copy last long enough for a fault to hit it.
-	ballastRows = 300
-	endpoint    = "endpoint"
-	// transferPause keeps the load light.
-	transferPause = 20 * time.Millisecond
+	// The ballast makes a copy span several transactions of the log.
+	ballastRows, ballastRowBytes = 64, 16 << 10
+	endpoint                     = "endpoint"
 )
 
 var lastName atomic.Int64
@@ -66,9 +63,13 @@ func (r *rig) newLaneOn(source *testenv.Database) *lane {
 	r.t.Helper()
 	must(r.t, bank.Create(source.DB))
 	source.Exec(r.t, `CREATE TABLE ballast (id int PRIMARY KEY, filler text)`, ballast())
+	if source.Server.Engine == testenv.EnginePostgres {
+		// Without it the status never calls the table exact.
+		source.Exec(r.t, `ALTER TABLE ledger REPLICA IDENTITY FULL`)
+	}
 	events, err := receiver.Listen()
 	must(r.t, err)
-	l := &lane{rig: r, name: newName(string(source.Server.Engine)), source: source, sourceURL: source.URL(), receiver: events}
+	l := &lane{rig: r, name: newName(string(source.Server.Engine)), source: source, sourceURL: r.urlOf(source), receiver: events}
 	l.startTransfers()
 	r.lanes = append(r.lanes, l)
 	for _, server := range bothServers(r.t) {
@@ -78,7 +79,7 @@ func (r *rig) newLaneOn(source *testenv.Database) *lane {
 }
 
 func ballast() string {
-	random, filler, rows := rand.NewChaCha8([32]byte{}), make([]byte, 2048), make([]string, ballastRows)
+	random, filler, rows := rand.NewChaCha8([32]byte{}), make([]byte, ballastRowBytes/2), make([]string, ballastRows)
 	for i := range rows {
 		_, _ = random.Read(filler) // never fails
 		rows[i] = fmt.Sprintf("(%d, '%s')", i+1, hex.EncodeToString(filler))
@@ -87,12 +88,12 @@ func ballast() string {
 }
 
 func (l *lane) startTransfers() {
-	l.workload = bank.Start(l.source.DB, uint64(lastName.Add(1)), 1, transferPause)
+	l.workload = bank.Start(l.source.DB, uint64(lastName.Add(1)), 1, l.rest)
 }
 
 func (l *lane) newMirror(server *testenv.Server) *mirror {
 	db := l.newDatabase(server)
-	m := &mirror{Database: db, url: db.URL()}
+	m := &mirror{Database: db, url: l.urlOf(db)}
 	l.watch(m)
 	return m
 }

@@ -24,8 +24,7 @@ func TestMembership(t *testing.T) {
 			r.start(c, a, b)
 		})
 		r.step("leadership moves to a new node", func() {
-			r.run(c, "cluster", "transfer", b.Name)
-			must(t, expect("the leader", r.whole().Name, b.Name))
+			r.transfer(c, b)
 			r.progress()
 		})
 		r.step("the first node is removed, and stays out", func() {

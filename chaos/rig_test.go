@@ -1,10 +1,13 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/nodes"
@@ -23,6 +26,10 @@ type rig struct {
 	lanes   []*lane
 	// checked sums up the lanes that have finished.
 	checked tally
+	// rest is between two transfers, and two reads of a target.
+	rest time.Duration
+	// urlOf gives the URL at which the nodes reach a database.
+	urlOf func(*testenv.Database) string
 }
 
 // newRig configures nodes, and starts none.
@@ -33,10 +40,10 @@ func newRig(t *testing.T, size int) *rig {
 	}
 	cluster, err := nodes.Link(processes...)
 	must(t, err)
-	r := &rig{t: t, Cluster: cluster, members: cluster.Nodes}
+	r := &rig{t: t, Cluster: cluster, members: cluster.Nodes, rest: 100 * time.Millisecond, urlOf: (*testenv.Database).URL}
 	t.Cleanup(func() {
 		if t.Failed() {
-			r.logStatus()
+			r.logEvidence()
 		}
 		cluster.Close()
 		for _, l := range r.lanes {
@@ -46,11 +53,21 @@ func newRig(t *testing.T, size int) *rig {
 	return r
 }
 
-func (r *rig) logStatus() {
+// logEvidence adds to the nodes' own output, which a failed test prints with the leader's goroutines.
+func (r *rig) logEvidence() {
+	const patience = 5 * time.Second
 	for _, n := range r.members {
-		if result, err := n.Command(testenv.Patience, "status"); err == nil {
+		if result, err := n.Command(patience, "status"); err == nil {
 			r.t.Logf("status on node %s: %s", n.Name, result)
 		}
+	}
+	if leader, _, err := r.Leader(context.Background()); err == nil {
+		leader.Process.Signal(syscall.SIGQUIT)
+		_, _ = leader.Process.Wait(patience)
+	}
+	for _, l := range r.lanes {
+		log := l.source.Server.Log()
+		r.t.Logf("the end of the log of %s's source:\n%s", l.name, log[max(0, len(log)-3000):])
 	}
 }
 
@@ -65,7 +82,7 @@ func (r *rig) start(stopped ...*nodes.Node) *nodes.Node {
 
 func (r *rig) whole() (leader *nodes.Node) {
 	r.t.Helper()
-	leader, err := nodes.AwaitWhole(r.members)
+	leader, err := r.AwaitWhole(r.members)
 	must(r.t, err)
 	return leader
 }
@@ -82,11 +99,22 @@ func (r *rig) run(n *nodes.Node, args ...string) string {
 	return output
 }
 
+// transfer moves leadership. On a loaded machine the heir may be too slow, or soon lose an election.
+func (r *rig) transfer(via, heir *nodes.Node) {
+	r.t.Helper()
+	testenv.Eventually(r.t, func() error {
+		if _, err := via.Run("cluster", "transfer", heir.Name); err != nil {
+			return err
+		}
+		return expect("the leader", r.whole().Name, heir.Name)
+	})
+}
+
 // await waits until check accepts the leader's status.
 func (r *rig) await(check func(nodes.Status) error) {
 	r.t.Helper()
 	testenv.Eventually(r.t, func() error {
-		_, status, err := nodes.Leader(r.t.Context(), r.Nodes)
+		_, status, err := r.Leader(r.t.Context())
 		if err != nil {
 			return err
 		}

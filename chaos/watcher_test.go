@@ -11,9 +11,6 @@ import (
 	"rowrelay/testenv/nodes"
 )
 
-// readPause is the rest between two reads of a target, and so the grain of a measured pause.
-const readPause = 25 * time.Millisecond
-
 // watcher reads a database target from the moment that the status names no suspended table of it.
 // No fault calls for a second copy, so from then on every read counts.
 type watcher struct {
@@ -33,9 +30,9 @@ func (l *lane) watch(m *mirror) {
 	m.watcher = w
 	go func() {
 		defer close(w.stopped)
-		for exact := false; ctx.Err() == nil; time.Sleep(readPause) {
+		for exact := false; ctx.Err() == nil; time.Sleep(l.rest) {
 			if !exact {
-				_, status, _ := nodes.Leader(ctx, l.Nodes)
+				_, status, _ := l.Leader(ctx)
 				exact = isExact(status.Pipeline(l.name), m.Name)
 			}
 			if !exact {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,6 +34,8 @@ type Node struct {
 // Cluster is nodes that can reach each other.
 type Cluster struct {
 	Nodes []*Node
+
+	leader atomic.Pointer[Node]
 }
 
 // Link names the processes a, b, c and so on, and configures each with all as its peers.

@@ -77,8 +77,20 @@ func (n *Node) Status(ctx context.Context) (status Status, err error) {
 	return status, err
 }
 
-// Leader returns the first of these nodes to answer that it leads. It is safe for concurrent use.
-func Leader(ctx context.Context, among []*Node) (*Node, Status, error) {
+// Leader returns the first node to answer that it leads. It is safe for concurrent use.
+func (c *Cluster) Leader(ctx context.Context) (*Node, Status, error) {
+	// A follower's status costs a TLS handshake with its leader, so the last leader gets a head start.
+	if last := c.leader.Load(); last != nil {
+		if _, status, err := firstToLead(ctx, []*Node{last}, time.After(500*time.Millisecond)); err == nil {
+			return last, status, nil
+		}
+	}
+	leader, status, err := firstToLead(ctx, c.Nodes, nil)
+	c.leader.Store(leader)
+	return leader, status, err
+}
+
+func firstToLead(ctx context.Context, among []*Node, timeout <-chan time.Time) (*Node, Status, error) {
 	type answer struct {
 		node   *Node
 		status Status
@@ -97,25 +109,29 @@ func Leader(ctx context.Context, among []*Node) (*Node, Status, error) {
 	}
 	refusals := errors.New("no node leads")
 	for range among {
-		a := <-answers
-		if a.err == nil {
-			return a.node, a.status, nil
+		select {
+		case <-timeout:
+			return nil, Status{}, refusals
+		case a := <-answers:
+			if a.err == nil {
+				return a.node, a.status, nil
+			}
+			refusals = errors.Join(refusals, fmt.Errorf("node %s: %w", a.node.Name, a.err))
 		}
-		refusals = errors.Join(refusals, fmt.Errorf("node %s: %w", a.node.Name, a.err))
 	}
 	return nil, Status{}, refusals
 }
 
 // AwaitWhole returns the leader once these nodes, and no others, are its voters and all follow it.
 // It gives up at once if one has exited.
-func AwaitWhole(members []*Node) (leader *Node, err error) {
+func (c *Cluster) AwaitWhole(members []*Node) (leader *Node, err error) {
 	err = testenv.Poll(testenv.Patience, func() (err error) {
 		for _, n := range members {
 			if n.Process.Exited() {
 				return testenv.Abort(fmt.Errorf("node %s has ended:\n%s", n.Name, n.Process.Output()))
 			}
 		}
-		if leader, _, err = Leader(context.Background(), members); err != nil {
+		if leader, _, err = c.Leader(context.Background()); err != nil {
 			return err
 		}
 		for _, n := range members {

@@ -79,7 +79,7 @@ func (d *demo) form() (err error) {
 			return err
 		}
 	}
-	d.leader, err = nodes.AwaitWhole(d.cluster.Nodes)
+	d.leader, err = d.cluster.AwaitWhole(d.cluster.Nodes)
 	return err
 }
 
@@ -143,7 +143,7 @@ func (d *demo) restart() (err error) {
 	if err := d.leader.Up(); err != nil {
 		return err
 	}
-	d.leader, err = nodes.AwaitWhole(d.cluster.Nodes)
+	d.leader, err = d.cluster.AwaitWhole(d.cluster.Nodes)
 	return err
 }
 
