@@ -93,6 +93,9 @@ type Log interface {
 	// don't carry. Database targets get none of its records, even earlier ones,
 	// until it has been copied again. Event targets are warned of a gap.
 	Stale(table schema.TableID, reason string)
+	// Refresh is Stale for a table whose records still apply, though they may
+	// not be all. Database targets go on getting them until the copy begins.
+	Refresh(table schema.TableID, reason string)
 	// Commit ends a transaction, after which capture would resume at position.
 	// It doesn't wait for the disk. A nil position leaves the last one standing.
 	// A commit of no records is cheap, and invisible to targets.

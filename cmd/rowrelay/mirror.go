@@ -22,9 +22,9 @@ type mirrorFlags struct {
 	node     config.Node
 	pipeline config.Pipeline
 	// target has the settings that all targets of a kind share.
-	target  config.Target
-	headers []string
-	once    bool
+	target          config.Target
+	headers         []string
+	once, profiling bool
 }
 
 func mirrorCommand() *cobra.Command {
@@ -45,7 +45,7 @@ sqlite:PATH, or an http:// or https:// URL. Write '${NAME}' in a URL to take a p
 			if err != nil {
 				return err
 			}
-			return mirror(command.Context(), settings, f.once)
+			return f.mirror(command.Context(), settings)
 		},
 	}
 	flags, source := command.Flags(), &f.pipeline.Source
@@ -70,6 +70,7 @@ sqlite:PATH, or an http:// or https:// URL. Write '${NAME}' in a URL to take a p
 	flags.DurationVar(&f.target.Timeout, "http-timeout", 0, "HTTP targets: the limit for one request (default 1m)")
 	flags.BoolVar(&f.target.OmitSchema, "omit-schema", false, "HTTP targets: send plain events, without the schema")
 	flags.IntVar(&f.target.BatchSize, "batch-size", 0, "HTTP targets: send arrays of up to this many events")
+	profilingFlag(command, &f.profiling)
 	return command
 }
 
@@ -122,12 +123,12 @@ var (
 	errRemoved  = errors.New("removed")
 )
 
-func mirror(interrupted context.Context, settings config.Node, once bool) (err error) {
-	name, screen := settings.Pipelines[0].Name, terminal.NewScreen(os.Stderr)
+func (f *mirrorFlags) mirror(interrupted context.Context, settings config.Node) (err error) {
+	name, once, screen := settings.Pipelines[0].Name, f.once, terminal.NewScreen(os.Stderr)
 	ctx, end := context.WithCancelCause(interrupted)
 	defer end(nil)
 	running, err := node.Start(node.Options{
-		Settings: settings, Mirror: name,
+		Settings: settings, Mirror: name, Profiling: f.profiling,
 		Pipelines: pipeline.Options{
 			Logger: screen.Logger(), Foreground: true, Once: once, Abort: end,
 			Connected: sync.OnceFunc(func() {

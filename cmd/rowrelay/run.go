@@ -15,7 +15,10 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	var path string
+	var (
+		path      string
+		profiling bool
+	)
 	command := &cobra.Command{
 		Use:     "run --config FILE",
 		Short:   "Run a node, alone or in a cluster",
@@ -27,7 +30,7 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			logger := terminal.NewScreen(os.Stderr).Logger()
-			running, err := node.Start(node.Options{Settings: settings, Pipelines: pipeline.Options{Logger: logger}})
+			running, err := node.Start(node.Options{Settings: settings, Profiling: profiling, Pipelines: pipeline.Options{Logger: logger}})
 			if err != nil {
 				return err
 			}
@@ -44,7 +47,12 @@ func runCommand() *cobra.Command {
 		},
 	}
 	configFlag(command, &path)
+	profilingFlag(command, &profiling)
 	return command
+}
+
+func profilingFlag(command *cobra.Command, profiling *bool) {
+	command.Flags().BoolVar(profiling, "pprof", false, "serve Go's profiles at /debug/pprof/ on the API's address")
 }
 
 func configFlag(command *cobra.Command, path *string) {

@@ -27,6 +27,8 @@ type Options struct {
 	Settings config.Node
 	// Mirror names the one pipeline of a mirror.
 	Mirror string
+	// Profiling adds Go's profiles to the API, under /debug/pprof.
+	Profiling bool
 	// Pipelines gets its Pipelines, Clustered and LogLimit from Settings.
 	Pipelines pipeline.Options
 }
@@ -89,7 +91,12 @@ func Start(options Options) (_ *Node, err error) {
 			return nil, err
 		}
 	}
-	n.server = &http.Server{Handler: api.Guard(settings.Token, server.Public()), ReadHeaderTimeout: 10 * time.Second}
+	routes := http.NewServeMux()
+	routes.Handle("/", server.Public())
+	if options.Profiling {
+		routes.Handle("/debug/pprof/", api.Profiles())
+	}
+	n.server = &http.Server{Handler: api.Guard(settings.Token, routes), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
 	var ctx context.Context
 	ctx, n.stop = context.WithCancel(context.Background())

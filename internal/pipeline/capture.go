@@ -39,9 +39,6 @@ func (c *capture) Identify(identity string) error {
 			return err
 		}
 	}
-	if connected := c.pipeline.options.Connected; connected != nil {
-		connected()
-	}
 	return c.ledger.update(c.ctx, func(e *edit) { e.source.Identity = identity })
 }
 
@@ -83,6 +80,7 @@ func (c *capture) Append(record *schema.Record) error {
 	seq, err := c.appender.append(c.ctx, record)
 	switch id := record.Table.ID; record.Op {
 	case schema.CopyBegin:
+		c.pipeline.options.connected()
 		c.copying = c.pipeline.progress.begin(id)
 		c.effects = append(c.effects, func(e *edit) { e.beginCopy(id, seq) })
 	case schema.Read:
@@ -99,11 +97,15 @@ func (c *capture) Append(record *schema.Record) error {
 	return err
 }
 
-func (c *capture) Stale(id schema.TableID, reason string) {
+func (c *capture) Stale(id schema.TableID, reason string) { c.copyAgain(id, reason, (*edit).want) }
+
+func (c *capture) Refresh(id schema.TableID, reason string) { c.copyAgain(id, reason, (*edit).refresh) }
+
+func (c *capture) copyAgain(id schema.TableID, reason string, ask request) {
 	if table := c.latest(id); table != nil {
 		c.effects = append(c.effects, func(e *edit) {
 			c.pipeline.logger.Info(fmt.Sprintf("%s needs a new copy: %s", table.Name, reason))
-			e.stale(id, reason)
+			e.missed(id, reason, ask)
 		})
 	}
 }
@@ -119,7 +121,7 @@ func (c *capture) Commit(position []byte) error {
 	}
 	if c.changes > 0 {
 		c.pipeline.progress.captured(c.changes, c.origin)
-		c.pipeline.source.recovered()
+		c.working()
 	}
 	c.reset()
 	return c.appender.room.awaitLog(c.ctx)
@@ -173,10 +175,16 @@ func (c *capture) Reached(barrier uint64) error {
 	if err := c.ledger.update(c.ctx, func(e *edit) { e.source.MayStartOver = false }); err != nil {
 		return err
 	}
-	c.pipeline.source.recovered()
+	c.working()
 	c.pipeline.reached.Store(&mark{barrier: barrier, seq: c.ledger.visibleEnd()})
 	c.ledger.changed.raise()
 	return nil
+}
+
+// working notes that the source is streaming.
+func (c *capture) working() {
+	c.pipeline.options.connected()
+	c.pipeline.source.recovered()
 }
 
 func (c *capture) Warn(key, text string) { c.pipeline.source.warn(key, text) }

@@ -54,11 +54,23 @@ func (e *edit) want(target targetRecord, table schema.TableID, reason string) {
 	})
 }
 
-// stale notes that the log has missed changes of a table. Only databases get a copy unasked.
-func (e *edit) stale(table schema.TableID, reason string) {
+// refresh asks for a new copy, and lets a database that has the table go on getting its changes until then.
+func (e *edit) refresh(target targetRecord, table schema.TableID, reason string) {
+	e.changeCopy(target.Name, table, func(c *copyRecord) {
+		if c.Reason, c.Again = reason, c.From != 0 && c.End != 0 && c.End <= target.Recorded; !c.Again {
+			c.From = 0
+		}
+	})
+}
+
+// request is want or refresh.
+type request func(e *edit, target targetRecord, table schema.TableID, reason string)
+
+// missed notes that the log lacks changes of a table. Only databases get a copy unasked.
+func (e *edit) missed(table schema.TableID, reason string, ask request) {
 	for _, target := range e.ledger.targets {
 		if target.Database {
-			e.want(target, table, reason)
+			ask(e, target, table, reason)
 			continue
 		}
 		e.changeCopy(target.Name, table, func(c *copyRecord) {

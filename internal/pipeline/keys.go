@@ -102,7 +102,7 @@ type copyRecord struct {
 	// Begin and End are the records around the target's latest copy. End is 0 until that is whole.
 	Begin uint64 `json:"begin,omitempty"`
 	End   uint64 `json:"end,omitempty"`
-	// Again asks for a copy for an event target, which gets the table's changes meanwhile.
+	// Again asks for a copy for a target that gets the table's changes meanwhile.
 	Again  bool   `json:"again,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	// Gap says why an event target has missed changes since its latest copy.

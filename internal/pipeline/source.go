@@ -84,7 +84,7 @@ func (p *pipeline) startOver(ctx context.Context) error {
 		e.raw.Deletes, e.raw.DropLogs = append(e.raw.Deletes, p.ledger.keys.position()), held
 		e.raw.Deletes = append(e.raw.Deletes, held...)
 		for _, table := range p.ledger.liveTables() {
-			e.stale(table.ID, reason)
+			e.missed(table.ID, reason, (*edit).want)
 			for _, target := range p.ledger.targets {
 				e.want(target, table.ID, reason)
 			}

@@ -38,8 +38,14 @@ type Options struct {
 	// Foreground makes a setup fault at a pipeline's start call Abort, and Once any fault then.
 	Foreground, Once bool
 	Abort            func(error)
-	// Connected, if set, is called each time that a source has passed its checks.
+	// Connected, if set, is called whenever a source shows that it has passed its checks.
 	Connected func()
+}
+
+func (o *Options) connected() {
+	if o.Connected != nil {
+		o.Connected()
+	}
 }
 
 // Supervisor runs a cluster's pipelines while its node leads, and carries out commands on them.

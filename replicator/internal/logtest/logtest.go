@@ -134,6 +134,9 @@ func (l *Log) Append(record *schema.Record) error {
 // Stale implements replicator.Log.
 func (l *Log) Stale(table schema.TableID, _ string) { l.stale = append(l.stale, table) }
 
+// Refresh implements replicator.Log.
+func (l *Log) Refresh(table schema.TableID, reason string) { l.Stale(table, reason) }
+
 // Commit implements replicator.Log.
 func (l *Log) Commit(position []byte) error {
 	l.mu.Lock()
