@@ -31,6 +31,12 @@ func Code(err error) string {
 	return ""
 }
 
+// IsBadText reports whether the server holds text that it can't convert to UTF-8.
+func IsBadText(err error) bool {
+	const notInRepertoire, untranslatable = "22021", "22P05"
+	return Code(err) == notInRepertoire || Code(err) == untranslatable
+}
+
 // connectError prints on one line, where pgx has one for each attempt.
 type connectError struct {
 	where, reason string

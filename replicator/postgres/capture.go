@@ -112,13 +112,25 @@ func (c *capture) run(ctx context.Context, state replicator.State) error {
 		message, err := w.next()
 		if err == nil {
 			err = c.handle(ctx, message)
-		} else if pgdb.Code(err) == pgdb.UndefinedObject && strings.Contains(err.Error(), "publication") {
-			err = c.lostPublication(c.memo.publications()[0])
+		} else {
+			err = c.explainStreamError(err)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// explainStreamError tells the refusals that would come again at the same place from outages.
+func (c *capture) explainStreamError(err error) error {
+	switch {
+	case pgdb.Code(err) == pgdb.UndefinedObject && strings.Contains(err.Error(), "publication"):
+		return c.lostPublication(c.memo.publications()[0])
+	case pgdb.IsBadText(err):
+		return lost(fmt.Errorf("a change after %s has text with no form in UTF-8: %w", c.at.lsn, err),
+			c.resyncCure()+", which names the table if it still has that text")
+	}
+	return err
 }
 
 // startKeeper hands the keeper's connection over to its own goroutine.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
 	"rowrelay/schema"
@@ -112,7 +113,10 @@ func (s *scanner) table(def *schema.Table, emit func(schema.Row) error) error {
 	warning := ""
 	switch {
 	case err == nil && unaltered:
-		if _, err := s.conn.PgConn().CopyTo(s.ctx, &copyDecoder{def: def, emit: emit}, copySQL(def, u)); err != nil {
+		_, err := s.conn.PgConn().CopyTo(s.ctx, &copyDecoder{def: def, emit: emit}, copySQL(def, u))
+		if pgdb.IsBadText(err) {
+			return fault.Refused(fmt.Errorf("it has text with no form in UTF-8: %w", err), "correct the value, or exclude its column")
+		} else if err != nil {
 			return err
 		}
 	case err == nil || pgdb.Code(err) == pgdb.UndefinedTable:

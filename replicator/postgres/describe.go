@@ -24,7 +24,7 @@ func (c *capture) describe(cat *catalog, u *unit, old *table) (*table, error) {
 		noted := noteColumn{Number: a.number, Name: a.name, Type: a.oid, Stamp: a.stamp, Unsent: !u.published.sends(a)}
 		noted.Excluded = c.exclusion(old, a.number, columnName{u.name, a.name})
 		if noted.Excluded == nil && u.published.lists(a.number) {
-			noted.Facts, noted.Formula = cat.columnFacts(a), cat.formula(u, a)
+			noted.Facts, noted.Formula = cat.columnFacts(a), u.formula(a)
 			t.def.Columns = append(t.def.Columns, cat.describeColumn(u.class, a, old))
 			t.def.Types = cat.appendUserTypes(t.def.Types, a.oid)
 		}

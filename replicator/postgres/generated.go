@@ -23,10 +23,23 @@ type formula struct {
 	Inputs []int16 `json:"inputs,omitempty"`
 }
 
+// tableOID is the number of the system column that says which table holds a row.
+const tableOID = -6
+
+func (f *formula) readsSystemColumn() bool {
+	return f != nil && slices.ContainsFunc(f.Inputs, func(number int16) bool { return number < 0 })
+}
+
 // formula is nil for an attribute that is sent.
-func (cat *catalog) formula(u *unit, a *attribute) *formula {
+func (u *unit) formula(a *attribute) *formula {
 	if u.published.sends(a) {
 		return nil
+	}
+	for _, member := range u.members {
+		// The stream doesn't say which partition a row is in.
+		if own := member.named(a.name); !member.partitioned && own != nil && own.expression != a.expression {
+			return &formula{Inputs: []int16{tableOID}}
+		}
 	}
 	var inputs []string
 	for i, number := range a.inputs {
@@ -38,10 +51,10 @@ func (cat *catalog) formula(u *unit, a *attribute) *formula {
 		if input.collation.Local != "" {
 			collation = " COLLATE " + pgdb.QuoteName(input.collation)
 		}
-		inputs = append(inputs, fmt.Sprintf("$%d::%s%s AS %s", i+1, cat.describeType(input.typed).Native, collation, pgdb.Quote(input.name)))
+		inputs = append(inputs, fmt.Sprintf("$%d::%s%s AS %s", i+1, input.spelling, collation, pgdb.Quote(input.name)))
 	}
 	return &formula{
-		SQL:    fmt.Sprintf("SELECT (%s)::%s FROM (SELECT %s) input", a.expression, cat.describeType(a.typed).Native, strings.Join(inputs, ", ")),
+		SQL:    fmt.Sprintf("SELECT (%s)::%s FROM (SELECT %s) input", a.expression, a.spelling, strings.Join(inputs, ", ")),
 		Inputs: a.inputs,
 	}
 }
@@ -117,12 +130,12 @@ func (c *capture) ask(held *waitingRecord, f boundFormula, tuple []schema.Value,
 	case len(q.inputs) == len(f.sources):
 		held.questions = append(held.questions, q)
 	case unchanged < len(f.sources):
+		lacking := "the table or partition that holds the row"
 		*answer = schema.Value{State: schema.Null}
 		if unchanged > 0 {
-			answer.State = schema.Absent
+			lacking, answer.State = "an unchanged large value, which only REPLICA IDENTITY FULL sends", schema.Absent
 		}
-		c.stale(held.table, fmt.Sprintf("its generated column %s depends on a value that the stream left out (REPLICA IDENTITY FULL sends unchanged large values)",
-			held.record.Table.Columns[f.column].Name))
+		c.stale(held.table, fmt.Sprintf("its generated column %s depends on %s", held.record.Table.Columns[f.column].Name, lacking))
 	}
 }
 
@@ -171,6 +184,8 @@ func (c *capture) answerAll(ctx context.Context, t *table, questions []question)
 	if c.rows.evaluator == nil {
 		config := c.config.Copy()
 		config.RuntimeParams["default_transaction_read_only"] = "on"
+		// The expression is qualified, but the bodies of its functions may need the database's own path.
+		delete(config.RuntimeParams, "search_path")
 		if c.rows.evaluator, err = pgdb.Connect(ctx, config); err != nil {
 			return err
 		}

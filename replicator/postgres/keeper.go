@@ -151,7 +151,9 @@ func countUnpublished(ctx context.Context, conn *pgx.Conn, cat *catalog) (*count
 	rows, _ := conn.Query(ctx, `
 		SELECT unit, concat_ws(' ', sum(pg_stat_get_tuples_inserted(member) * $3::bool::int + pg_stat_get_tuples_updated(member) * $4::bool::int
 				+ pg_stat_get_tuples_deleted(member) * $5::bool::int),
-			extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), NOT current_setting('track_counts')::bool
+			extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
+			(SELECT extract(epoch FROM pg_stat_get_db_stat_reset_time(oid)) FROM pg_database WHERE datname = current_database())),
+			NOT current_setting('track_counts')::bool
 		FROM unnest($1::oid[], $2::oid[]) t (unit, member) GROUP BY unit`, units, members, !p.Insert, !p.Update, !p.Delete)
 	var oid uint32
 	var count string

@@ -152,7 +152,7 @@ func (k *keeper) take(ctx context.Context, steps []step) (taken int, err error) 
 
 // alter runs statements as one transaction.
 func (k *keeper) alter(ctx context.Context, lockTimeout string, statements []string) error {
-	script := "SET TRANSACTION READ WRITE; SET LOCAL lock_timeout = '" + lockTimeout + "'; " + strings.Join(statements, "; ")
+	script := "SET LOCAL lock_timeout = '" + lockTimeout + "'; " + strings.Join(statements, "; ")
 	_, err := k.conn.PgConn().Exec(ctx, script).ReadAll()
 	return err
 }

@@ -34,7 +34,11 @@ func newRig(t *testing.T, setup ...string) *rig {
 }
 
 func newRigOn(t *testing.T, server *testenv.Server, setup ...string) *rig {
-	r := &rig{T: t, db: server.NewDatabase(t), log: logtest.New()}
+	return newRigIn(t, server.NewDatabase(t), setup...)
+}
+
+func newRigIn(t *testing.T, db *testenv.Database, setup ...string) *rig {
+	r := &rig{T: t, db: db, log: logtest.New()}
 	r.user = r.db.NewUser(t)
 	r.options = replicator.Options{URL: r.db.URLAs(r.user, testenv.Password), Pipeline: r.db.Name}
 	r.db.Exec(t, fmt.Sprintf("ALTER ROLE %s REPLICATION; ALTER DATABASE %s OWNER TO %[1]s; GRANT ALL ON SCHEMA public TO %[1]s", r.user, r.db.Name))

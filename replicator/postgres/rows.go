@@ -89,8 +89,7 @@ func (c *capture) checkPartition(ctx context.Context, l *layout, partition *rela
 	}
 	draft := t.revision()
 	draft.note.Members = maps.Clone(t.note.Members)
-	// A new table's file is named after its OID, until it is truncated or rewritten.
-	draft.note.Members[member.oid] = noteMember{File: member.oid, AttachedBy: member.attachedBy}
+	draft.note.Members[member.oid] = firstState(member)
 	return c.revise(ctx, l, draft)
 }
 

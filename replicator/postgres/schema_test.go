@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
@@ -35,6 +36,9 @@ var ddlCases = []ddlCase{
 	{name: "retype", steps: `INSERT INTO @ VALUES (3); ALTER TABLE @ ALTER id TYPE text USING 'n' || id; DELETE FROM @ WHERE id = 'n1'`, copied: true},
 	{name: "vacuumed_default", steps: `ALTER TABLE @ ADD d int DEFAULT 7; VACUUM FULL @`, copied: true},
 	{name: "generated", steps: `ALTER TABLE @ ADD d int GENERATED ALWAYS AS (id * 2) STORED; INSERT INTO @ VALUES (3)`, copied: true},
+	{name: "retyped_then_dropped", steps: `ALTER TABLE @ ALTER a TYPE int USING length(a); UPDATE @ SET b = 'x'; ALTER TABLE @ DROP a`, copied: true},
+	{name: "rewritten_key_dropped", steps: `ALTER TABLE @ ALTER id TYPE int USING 3 - id; DELETE FROM @ WHERE id = 1; ALTER TABLE @ DROP id, ADD PRIMARY KEY (a)`, copied: true},
+	{name: "keyless_come_and_go", steps: `ALTER TABLE @ REPLICA IDENTITY FULL, DROP CONSTRAINT @_pkey, ADD d int DEFAULT 5; DELETE FROM @ WHERE id = 1; ALTER TABLE @ DROP d`, copied: true},
 	{name: "replace", steps: `CREATE TABLE @_x (id int PRIMARY KEY); INSERT INTO @_x VALUES (9); UPDATE @ SET a = 'x'; DROP TABLE @; ALTER TABLE @_x RENAME TO @`, copied: true},
 }
 
@@ -120,4 +124,31 @@ func TestPartitions(t *testing.T) {
 	r.offline(`CREATE TABLE p4 PARTITION OF p FOR VALUES FROM (40) TO (50)`, `INSERT INTO p VALUES (41)`, `DROP TABLE p4`)
 	r.offline(`CREATE TABLE p5 PARTITION OF p FOR VALUES FROM (50) TO (60)`, `INSERT INTO p VALUES (51)`, `TRUNCATE p5`)
 	r.offline(`ALTER TABLE p DETACH PARTITION p2`, `UPDATE p2 SET v = 'unseen'`, `ALTER TABLE p ATTACH PARTITION p2 FOR VALUES FROM (20) TO (30)`)
+	r.offline(`CREATE UNLOGGED TABLE p6 PARTITION OF p FOR VALUES FROM (60) TO (70)`, `INSERT INTO p VALUES (61)`, `ALTER TABLE p6 SET LOGGED`)
+}
+
+func TestPartitionWithItsOwnGeneratedColumn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `CREATE TABLE p (id int PRIMARY KEY, g int GENERATED ALWAYS AS (id * 2) STORED) PARTITION BY LIST (id);
+		CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)`)
+	r.mirror()
+	r.live(`INSERT INTO p VALUES (1)`)
+	r.expectCopies(1, "p")
+	if pgdb.Version(r.connect()) >= 16 {
+		r.offline(`CREATE TABLE p2 PARTITION OF p (g GENERATED ALWAYS AS (id * 3) STORED) DEFAULT`, `INSERT INTO p VALUES (2)`)
+		r.live(`INSERT INTO p VALUES (3)`)
+	}
+}
+
+func TestRowTypesOfTablesAndViews(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `CREATE TABLE a (n int PRIMARY KEY); CREATE VIEW v AS SELECT 1 AS n;
+		CREATE TABLE b (n int PRIMARY KEY, a a, v v, g int GENERATED ALWAYS AS ((a).n) STORED)`)
+	r.mirror()
+	r.live(`INSERT INTO b VALUES (1, '(2)', '(3)')`)
+	r.expectCopies(1, "b")
+	if def := r.log.Table("b"); len(def.Types) != 1 || def.Types[0].Name.Local != "a row" || def.Columns[2].Type.Kind != schema.Text {
+		t.Errorf("the types are %+v, and the view's is %+v", def.Types, def.Columns[2].Type)
+	}
+	r.live(`ALTER TABLE a ADD more text`)
 }

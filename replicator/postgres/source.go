@@ -53,6 +53,7 @@ func New(options replicator.Options) (replicator.Source, error) {
 	}
 	// An error, rather than a short copy.
 	config.RuntimeParams["row_security"] = "off"
+	config.RuntimeParams["default_transaction_read_only"] = "off"
 	// rowrelay's own commits must not wait for a standby, which may be rowrelay itself.
 	config.RuntimeParams["synchronous_commit"] = "local"
 	return &source{options: options, config: config}, nil

@@ -32,11 +32,24 @@ func (t *table) storageChange(u *unit) string {
 		return "the replica identity of its partitions changed"
 	}
 	for _, a := range u.attributes {
-		if known := t.note.column(a.number); moved && !a.dropped && (known == nil || known.Stamp != a.stamp) {
-			return fmt.Sprintf("it was rewritten, and its column %s changed", a.name)
+		known := t.note.column(a.number)
+		switch {
+		case !moved:
+		case a.dropped && known != nil && t.findsRowsBy(a.number):
+			return fmt.Sprintf("it was rewritten, and lost its column %s, by which rows were found", known.Name)
+		case !a.dropped && (known == nil || known.Stamp != a.stamp):
+			return "it was altered, and rewritten or truncated"
 		}
 	}
 	return ""
+}
+
+// findsRowsBy reports whether a wrong value in a column would lead a change to the wrong row, or to none.
+func (t *table) findsRowsBy(number int16) bool {
+	if len(t.def.Key) == 0 {
+		return !t.def.InsertsOnly
+	}
+	return slices.Contains(t.numbers(t.def.Key), number)
 }
 
 // unexplainedFile is for tables that can lose rows without a word in the
@@ -46,11 +59,23 @@ func (t *table) unexplainedFile(u *unit) string {
 		return ""
 	}
 	for _, member := range u.members {
-		if was, known := t.note.Members[member.oid]; known && was.File != member.file && member.xmin != t.truncatedBy {
+		was, known := t.note.Members[member.oid]
+		if !known {
+			was = firstState(member)
+		}
+		if was.File != member.file && member.xmin != t.truncatedBy {
 			return fmt.Sprintf("%s was truncated or rewritten", member.name)
 		}
 	}
 	return ""
+}
+
+// firstState is a partition as it was created. Its file is named after its OID until it is truncated or rewritten.
+func firstState(partition *class) noteMember {
+	if partition.partitioned {
+		return noteMember{AttachedBy: partition.attachedBy}
+	}
+	return noteMember{File: partition.oid, AttachedBy: partition.attachedBy}
 }
 
 // columnChange compares the table with its next definition.
@@ -59,7 +84,9 @@ func (t *table) columnChange(next *table, now *class) string {
 		number := int16(column.ID)
 		known, a := t.column(number), now.live(number)
 		switch {
-		case a == nil: // whatever it holds will be dropped
+		case a == nil && known == nil && next.findsRowsBy(number):
+			return fmt.Sprintf("its column %s came and went, and rows were found by it meanwhile", column.Name)
+		case a == nil && (known == nil || known.Type.Native == column.Type.Native): // whatever it holds will be dropped
 		case known == nil && t.note.column(number) != nil:
 			return fmt.Sprintf("its column %s is no longer left out", column.Name)
 		case known == nil:
@@ -68,6 +95,8 @@ func (t *table) columnChange(next *table, now *class) string {
 			}
 		case t.note.column(number).Type != next.note.column(number).Type && !sameText(known.Type, column.Type):
 			return fmt.Sprintf("its column %s changed from %s to %s", column.Name, known.Type.Native, column.Type.Native)
+		case next.note.column(number).Formula.readsSystemColumn() && !t.note.column(number).Formula.readsSystemColumn():
+			return fmt.Sprintf("its generated column %s has another expression in a new partition", column.Name)
 		case !containsAll(next.note.column(number).Facts, t.note.column(number).Facts):
 			return fmt.Sprintf("the type or expression of its column %s changed, and with it the stored values", column.Name)
 		}

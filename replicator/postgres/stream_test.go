@@ -48,6 +48,25 @@ func TestValuesAreTheSameFromCopyAndStream(t *testing.T) {
 	}
 }
 
+func TestAnotherEncoding(t *testing.T) {
+	t.Parallel()
+	db := testenv.Postgres(t).NewDatabase(t, "ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0")
+	r := newRigIn(t, db, `CREATE TABLE a (U&"cl\00e9" text, id serial PRIMARY KEY); INSERT INTO a VALUES (chr(128))`)
+	r.mirror()
+	r.live(`INSERT INTO a VALUES (chr(255))`)
+	if got := fmt.Sprint(r.log.Table("a").Columns[0].Name, r.log.Rows("a")); got != "clé[ÿ|2 €|1]" {
+		t.Errorf("got %s", got)
+	}
+	// This byte is no character, yet the server stores it.
+	r.stop()
+	r.exec(`INSERT INTO a VALUES (chr(129))`)
+	r.expectLost("no form in UTF-8")
+	r.log.ForgetPosition()
+	_ = r.expectRefusal("public.a", "no form in UTF-8", "correct the value")
+	r.exec(`DELETE FROM a WHERE id = 3`)
+	r.mirror()
+}
+
 func TestDefinition(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN cents AS numeric(9, 2); CREATE TYPE pair AS (m mood, c cents);
@@ -100,7 +119,9 @@ func TestGeneratedColumns(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE TABLE plain (id int PRIMARY KEY); CREATE TABLE g (id int PRIMARY KEY, area numeric(6, 1) GENERATED ALWAYS AS (w * h) STORED, w numeric, h int,
 			body text, size int GENERATED ALWAYS AS (length(body)) STORED, tail text GENERATED ALWAYS AS (right(body, 0)) STORED);
-		CREATE TABLE whole (n int, twice int GENERATED ALWAYS AS (n * 2) STORED); ALTER TABLE whole REPLICA IDENTITY FULL;
+		CREATE FUNCTION two() RETURNS int IMMUTABLE RETURN 2;
+		CREATE FUNCTION doubled(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n * two(); END';
+		CREATE TABLE whole (n int, twice int GENERATED ALWAYS AS (doubled(n)) STORED); ALTER TABLE whole REPLICA IDENTITY FULL;
 		CREATE TABLE mixed (id int PRIMARY KEY, body text, sum int GENERATED ALWAYS AS (id + length(body)) STORED);
 		INSERT INTO g (id, w, h, body) VALUES (1, 1.25, 3, `+large+`); INSERT INTO mixed VALUES (1, `+large+`)`)
 	r.mirror()
@@ -146,6 +167,20 @@ func TestTablesWithoutIdentity(t *testing.T) {
 	r.live(each("DELETE FROM %s WHERE n = 4;"))
 	r.expectCopies(copies, "parts")
 	r.expectChanges("parts", "c  > 1", "c  > 2", "d 4 > ")
+}
+
+func TestResetStatisticsHideNoUpdate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `CREATE TABLE bare (n int); INSERT INTO bare VALUES (1)`)
+	r.mirror()
+	r.capture.Stop()
+	r.exec(`UPDATE bare SET n = 2`)
+	const updates = `SELECT pg_stat_get_tuples_updated('bare'::regclass)`
+	testenv.Eventually(t, func() error { return r.db.Expect(updates, "1") })
+	r.db.Exec(t, `SELECT pg_stat_reset()`)
+	testenv.Eventually(t, func() error { return r.db.Expect(updates, "0") })
+	r.start()
+	testenv.Eventually(t, r.compare)
 }
 
 // Copies are pinned while a keyless table is being written, so a row that is lost or doubled shows.

@@ -44,10 +44,31 @@ func (cat *catalog) readTypes(ctx context.Context, conn *pgx.Conn) error {
 	_, err := pgx.ForEachRow(rows, []any{&oid, &t.name.Namespace, &t.name.Local, &t.form, &t.element, &t.class,
 		&t.of.oid, &t.of.modifier, &t.of.spelling, &t.labels, &t.labelOIDs, &t.extension}, func() error {
 		own := t
+		if c := cat.classes[t.class]; c != nil && !c.composite {
+			own.name.Local = rowTypeName(c)
+		}
 		cat.types[oid], t = &own, pgType{}
 		return nil
 	})
 	return err
+}
+
+// rowTypeName tells a table's row type from the table, since a target makes the two apart, in one namespace.
+func rowTypeName(c *class) string {
+	const longestName = 63
+	if name := c.name.Local + " row"; len(name) <= longestName {
+		return name
+	}
+	return fmt.Sprint("row ", c.oid)
+}
+
+// lookUpType gives nil for a type that has been dropped, and for a view's row type, whose fields aren't read.
+func (cat *catalog) lookUpType(oid uint32) *pgType {
+	t := cat.types[oid]
+	if t != nil && t.class != 0 && !t.builtIn() && cat.classes[t.class] == nil {
+		return nil
+	}
+	return t
 }
 
 func (t *pgType) builtIn() bool {
@@ -63,9 +84,9 @@ var kinds = map[string]schema.Kind{
 	"timestamp": schema.Timestamp, "timestamptz": schema.TimestampTZ, "interval": schema.Interval,
 }
 
-// describeType calls a type that has been dropped text, which holds any value.
+// describeType calls an unknown type text, which holds any value.
 func (cat *catalog) describeType(of typed) schema.Type {
-	t := cat.types[of.oid]
+	t := cat.lookUpType(of.oid)
 	if t == nil {
 		return schema.Type{Kind: schema.Text, Native: "text", Base: "text"}
 	}
@@ -116,7 +137,7 @@ func measure(t *schema.Type, modifier int32) {
 
 // walkType visits the user-defined types that a type is made of, each after those that it needs.
 func (cat *catalog) walkType(oid uint32, visit func(oid uint32, t *pgType)) {
-	t := cat.types[oid]
+	t := cat.lookUpType(oid)
 	if t == nil || t.builtIn() {
 		return
 	}
