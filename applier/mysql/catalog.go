@@ -53,7 +53,8 @@ func (c *conn) uniqueKeys(ctx context.Context, where string) (keys [][]string, e
 		if i == 0 || rows[i-1][0] != row[0] {
 			keys, whole = append(keys, nil), true
 		}
-		if whole = whole && row[1] != "" && row[2] == ""; whole {
+		// A primary key on a prefix is as exact as one under a loose collation.
+		if whole = whole && row[1] != "" && (row[2] == "" || row[0] == "PRIMARY"); whole {
 			keys[len(keys)-1] = append(keys[len(keys)-1], row[1])
 		} else {
 			keys[len(keys)-1] = nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -126,7 +125,7 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 			_ = statement.Close()
 		case c.Classify(err) == sqltarget.Denied:
 			return "", fault.Setup(fmt.Errorf("this user may not create and write tables in the target's database %s: %w", place.Namespace, err),
-				"run: "+c.Grant(sqltarget.ToCreate, place))
+				"run: "+c.Grant(err, sqltarget.ToCreate, place))
 		case mydb.ErrorNumber(err) == 0:
 			return "", err
 		}
@@ -142,7 +141,7 @@ func (c *conn) Close() {
 }
 
 // Literal is for the bookkeeping, whose columns are binary.
-func (c *conn) Literal(text string) string { return "X'" + hex.EncodeToString([]byte(text)) + "'" }
+func (c *conn) Literal(text string) string { return "_binary" + quoteString(text) }
 
 func quoteString(text string) string {
 	return "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
@@ -202,6 +201,8 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 		return sqltarget.Missing
 	case 1553, 1828, 1829, 1832, 1833, 3108, 3730, 3780, 3837, 3959:
 		return sqltarget.Blocked
+	case 1007, 1050:
+		return sqltarget.Taken
 	case 1062, 1586:
 		return sqltarget.Duplicate
 	case 1216, 1217, 1451, 1452:
@@ -210,6 +211,6 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 	return sqltarget.Rejected
 }
 
-func (c *conn) Grant(_ sqltarget.Right, table schema.Name) string {
+func (c *conn) Grant(_ error, _ sqltarget.Right, table schema.Name) string {
 	return "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON " + mydb.Quote(table.Namespace) + ".* TO " + c.account
 }

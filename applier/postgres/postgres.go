@@ -29,6 +29,8 @@ func New(options applier.DatabaseOptions) (applier.Database, error) {
 	}
 	// The user's triggers expect the usual path. All that rowrelay names is qualified.
 	delete(config.RuntimeParams, "search_path")
+	// A policy then fails a statement, instead of hiding rows from it.
+	config.RuntimeParams["row_security"] = "off"
 	return sqltarget.New(&dialect{config, options.Names}, options)
 }
 
@@ -74,9 +76,16 @@ func (c *conn) learn(ctx context.Context) error {
 	}
 	version, _ := strconv.Atoi(rows[0][0])
 	types := typemap.Target{Engine: typemap.Postgres, Version: version, Names: c.names, Namespace: rows[0][1], Collations: map[string]bool{}}
-	collations, err := c.Query(ctx, types.CollationsQuery())
-	for _, row := range collations {
+	if rows, err = c.Query(ctx, types.CollationsQuery()); err != nil {
+		return err
+	}
+	for _, row := range rows {
 		types.Collations[row[0]] = true
+	}
+	rows, err = c.Query(ctx, typemap.ExtensionsQuery)
+	types.Extensions = map[string]string{}
+	for _, row := range rows {
+		types.Extensions[row[0]] = row[1]
 	}
 	later := []string{"SET CONSTRAINTS ALL DEFERRED"}
 	c.traits = sqltarget.Traits{
@@ -106,9 +115,9 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 	case readOnly:
 		return "", fault.Setup(errors.New("the PostgreSQL target is read-only"), "give the URL of the primary, and of a user that may write")
 	case missing && !mayAddSchema:
-		return "", fault.Setup(fmt.Errorf("the target has no schema %s, and this user may not create it", place.Namespace), "run: "+c.Grant(sqltarget.ToCreateNamespace, place))
+		return "", fault.Setup(fmt.Errorf("the target has no schema %s, and this user may not create it", place.Namespace), "run: "+c.Grant(nil, sqltarget.ToCreateNamespace, place))
 	case !missing && !mayAddTables:
-		return "", fault.Setup(fmt.Errorf("this user may not create tables in the target's schema %s", place.Namespace), "run: "+c.Grant(sqltarget.ToCreate, place))
+		return "", fault.Setup(fmt.Errorf("this user may not create tables in the target's schema %s", place.Namespace), "run: "+c.Grant(nil, sqltarget.ToCreate, place))
 	}
 	return pgdb.Identity(ctx, c.pgx)
 }
@@ -203,6 +212,8 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 		if _, namesOne := errors.AsType[detailedError](err); namesOne {
 			return sqltarget.Blocked
 		}
+	case "42P06", "42P07", "42710":
+		return sqltarget.Taken
 	case "23505":
 		return sqltarget.Duplicate
 	case "23503", "23001":
@@ -215,9 +226,11 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 	return sqltarget.Rejected
 }
 
-func (c *conn) Grant(right sqltarget.Right, table schema.Name) string {
+func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) string {
 	user, namespace := pgdb.Quote(c.config.User), pgdb.Quote(table.Namespace)
-	switch {
+	switch reply, _ := errors.AsType[*pgconn.PgError](refusal); {
+	case reply != nil && reply.Routine == "check_enable_rls":
+		return "ALTER ROLE " + user + " BYPASSRLS"
 	case right == sqltarget.ToCreateNamespace:
 		return "CREATE SCHEMA " + namespace + "; GRANT USAGE, CREATE ON SCHEMA " + namespace + " TO " + user
 	case right == sqltarget.ToCreate:

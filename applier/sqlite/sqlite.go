@@ -154,6 +154,6 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 	return sqltarget.Rejected
 }
 
-func (c *conn) Grant(sqltarget.Right, schema.Name) string {
+func (c *conn) Grant(error, sqltarget.Right, schema.Name) string {
 	return "chmod u+w '" + strings.ReplaceAll(c.path, "'", `'\''`) + "'"
 }

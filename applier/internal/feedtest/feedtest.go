@@ -48,6 +48,8 @@ type Log struct {
 	Owner applier.Owner
 	// BatchSize is the most records in a batch.
 	BatchSize int
+	// Void is a checkpoint that is outside the log. A feed that is given it starts at the beginning.
+	Void schema.Position
 
 	mu        sync.Mutex
 	changed   chan struct{}

@@ -2,6 +2,7 @@ package feedtest
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ const patience = 2 * time.Minute
 // Run is a running call of a target's Apply.
 type Run struct {
 	log    *Log
+	feed   *feed
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -26,9 +28,10 @@ func (l *Log) Start(t testing.TB, target applier.Target) *Run {
 	f := &feed{log: l, owner: l.Owner}
 	if !isDatabase {
 		f.after = l.Delivered()
+		f.started.Store(true)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &Run{log: l, cancel: cancel, done: make(chan struct{})}
+	r := &Run{log: l, feed: f, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
 		r.err = target.Apply(ctx, f)
@@ -57,18 +60,26 @@ func (r *Run) Failure(t testing.TB) error {
 // Settle waits until the target has the whole log.
 func (r *Run) Settle(t testing.TB) {
 	t.Helper()
+	if err := r.Await(t); err != nil {
+		t.Fatalf("the target ended: %v", err)
+	}
+}
+
+// Await waits until the target has the whole log, or else returns why the run ended.
+func (r *Run) Await(t testing.TB) error {
+	t.Helper()
 	deadline := time.After(patience)
 	for {
 		r.log.mu.Lock()
-		settled, changed := r.log.delivered == uint64(len(r.log.records)), r.log.changed
+		settled, changed := r.log.delivered == uint64(len(r.log.records)) && r.feed.started.Load(), r.log.changed
 		r.log.mu.Unlock()
 		if settled {
-			return
+			return nil
 		}
 		select {
 		case <-changed:
 		case <-r.done:
-			t.Fatalf("the target ended: %v", r.err)
+			return r.err
 		case <-deadline:
 			t.Fatalf("the target stopped at record %d: %v", r.log.Delivered(), r.log.Stalled())
 		}
@@ -79,15 +90,19 @@ type feed struct {
 	log   *Log
 	owner applier.Owner
 	after uint64
+	// started is set by a database's first Delivered, which follows the work that it found left over.
+	started atomic.Bool
 }
 
 func (f *feed) Owner() applier.Owner { return f.owner }
 
 func (f *feed) Start(checkpoint *schema.Position) error {
-	if checkpoint != nil {
-		f.after = checkpoint.Seq
-	}
-	f.log.update(func() { f.log.delivered = f.after })
+	f.log.update(func() {
+		if checkpoint != nil && *checkpoint != f.log.Void {
+			f.after = checkpoint.Seq
+		}
+		f.log.delivered = f.after
+	})
 	return nil
 }
 
@@ -137,7 +152,10 @@ func (f *feed) Ready() bool {
 }
 
 func (f *feed) Delivered(position schema.Position) {
-	f.log.update(func() { f.log.delivered, f.log.stalled = position.Seq, nil })
+	f.log.update(func() {
+		f.log.delivered, f.log.stalled = position.Seq, nil
+		f.started.Store(true)
+	})
 }
 
 func (f *feed) Stale(table schema.TableID) bool {

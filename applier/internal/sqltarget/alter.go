@@ -90,7 +90,7 @@ func (s *session) compare(name schema.Name, old, definition *schema.Table) (*dif
 		if how, using := s.traits.Types.Retype(&from.Columns[was].Column, &to.Columns[p].Column); how != typemap.Unchanged {
 			d.Retype, d.unindex = append(d.Retype, Retyping{&to.Columns[p], using}), append(d.unindex, column.ID)
 			d.recopy = d.recopy || how == typemap.Recopy
-			d.Rekey = d.Rekey || to.KeyHash != nil && to.InKey(p)
+			d.Rekey = d.Rekey || to.InKey(p) && (from.keyIsCut() || to.keyIsCut())
 		}
 	}
 	return d, nil

@@ -44,8 +44,8 @@ type Conn interface {
 	Together(statements []string) []string
 
 	Classify(err error) Cause
-	// Grant returns the statement that gives the session's user a right.
-	Grant(right Right, table schema.Name) string
+	// Grant returns the statement that gives the session's user a right. The refusal may be nil.
+	Grant(refusal error, right Right, table schema.Name) string
 }
 
 // Fingerprinter is a Conn whose DDL commits.
@@ -156,6 +156,7 @@ const (
 	Denied                 // a right is missing
 	Missing                // a table or a column is
 	Blocked                // something of the user's depends on what DDL would change
+	Taken                  // the name of a new table or namespace is
 	Duplicate              // a unique key
 	Orphan                 // a foreign key
 	Rejected               // any other refusal

@@ -121,13 +121,16 @@ func (s *session) create(record *schema.Record) error {
 	if err := s.ensureNamespace(name); err != nil {
 		return err
 	}
+	if err := s.voidClaims(name); err != nil {
+		return err
+	}
 	e := s.copyBegun(entry{ID: definition.ID, Name: name, Wanted: s.options.Names.Of(definition), Made: true}, record)
 	return s.explainDDL(s.change(name, Steps{Once: []string{l.Create(l.SQL)}}, e), "create", name, ToCreate)
 }
 
 // adopt takes a table that the user made.
 func (s *session) adopt(name schema.Name, definition *schema.Table) error {
-	if err := s.checkUnclaimed(name); err != nil {
+	if err := s.checkUnclaimed(name, s.shares()); err != nil {
 		return err
 	}
 	hasRows, err := s.hasRows(s.traits.Quote(name), allOf(nil))
@@ -228,7 +231,7 @@ func (s *session) stage(t *table, record *schema.Record, visible *Layout) error 
 func (s *session) endCopy(t *table) error {
 	e := t.entry
 	if e.Staged {
-		e.Copy = ended
+		e.Copy, s.mergeDue = ended, true
 	} else {
 		e.Copy, e.Filled = settled, true
 	}

@@ -99,15 +99,15 @@ func (s *session) payOwed(id schema.TableID) error {
 }
 
 func (s *session) ensureNamespace(name schema.Name) error {
-	if err := s.sync(); err != nil {
-		return err
-	}
-	if s.committing != nil && s.tables != nil && name.Namespace != s.traits.Namespace {
-		if err := s.commit(); err != nil {
-			return err
-		}
-	} else if s.tables != nil && name.Namespace == s.traits.Namespace {
+	if name.Namespace == s.traits.Namespace {
 		return nil
+	}
+	prepare := s.sync
+	if s.committing != nil {
+		prepare = s.commit
+	}
+	if err := prepare(); err != nil {
+		return err
 	}
 	if err := s.conn.EnsureNamespace(s.ctx, name.Namespace); err != nil {
 		return s.explainDDL(&statementError{err}, "create the namespace of", name, ToCreateNamespace)

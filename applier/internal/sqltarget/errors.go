@@ -59,7 +59,7 @@ func (s *session) explainDDL(err error, action string, name schema.Name, right R
 	failure := fmt.Errorf("the target refuses to %s table %s: %s", action, name, reply(err))
 	switch cause {
 	case Denied:
-		return fault.Setup(failure, "run: "+s.conn.Grant(right, name))
+		return fault.Setup(failure, "run: "+s.conn.Grant(err, right, name))
 	case Blocked:
 		return fault.Refused(failure, "drop what depends on it, and create that again once the change has passed")
 	}
@@ -100,10 +100,14 @@ func (s *session) explain(err error) error {
 		return errFenced
 	}
 	switch s.conn.Classify(err) {
+	case Duplicate:
+		if err := s.lostRace(); err != nil {
+			return err
+		}
 	case Outage, Missing: // the next session finds out what is missing
 		return err
 	case Denied:
-		return fault.Setup(fmt.Errorf("the target refuses a statement: %s", reply(err)), "run: "+s.conn.Grant(ToWrite, schema.Name{Namespace: s.traits.Namespace}))
+		return fault.Setup(fmt.Errorf("the target refuses a statement: %s", reply(err)), "run: "+s.conn.Grant(err, ToWrite, schema.Name{Namespace: s.traits.Namespace}))
 	}
 	return fault.Refused(fmt.Errorf("the target refuses a transaction: %s", reply(err)), "change the target so that it takes the rows, or resync their table")
 }
@@ -124,7 +128,7 @@ func (s *session) explainRows(failed *WriteError) error {
 	case cause == Missing:
 		return fmt.Errorf("write table %s, which was changed in the target: %w", l.Name, failed.Err)
 	case cause == Denied:
-		return fault.Setup(fmt.Errorf("the target refuses to write table %s: %s", l.Name, reply(failed.Err)), "run: "+s.conn.Grant(ToWrite, l.Name))
+		return fault.Setup(fmt.Errorf("the target refuses to write table %s: %s", l.Name, reply(failed.Err)), "run: "+s.conn.Grant(failed.Err, ToWrite, l.Name))
 	case cause == Orphan && s.neighbourLags(l.Source.ID):
 		return needsCopy("its foreign keys lead to a table that isn't up to date: "+reply(failed.Err), l.Source.ID)
 	}

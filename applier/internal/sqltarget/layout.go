@@ -84,7 +84,7 @@ func (s *session) stagingFor(user *Layout) (*Layout, error) {
 	}
 	for position, column := range user.Columns {
 		own := &l.Columns[position]
-		if slices.Contains(l.Source.Key, position) && (column.LooseKey || l.KeyHash != nil || s.tooLongForKey(column.Type)) {
+		if slices.Contains(l.Source.Key, position) && (column.LooseKey || l.keyIsCut() || s.tooLongForKey(column.Type)) {
 			own.Convert, own.Identity, own.Substitute = column.Convert, column.Identity, column.Substitute
 			continue
 		}
@@ -172,10 +172,13 @@ func (l *Layout) KeyClauses() []string {
 	case l.KeyHash != nil:
 		return l.KeyHash.Clauses
 	case len(l.Source.Key) > 0:
-		return []string{"PRIMARY KEY (" + list(l.Names(l.Source.Key)) + ")"}
+		return []string{"PRIMARY KEY (" + list(l.mapping.KeyParts) + ")"}
 	}
 	return nil
 }
+
+// keyIsCut reports whether rowrelay's own layout indexes only a hash or a prefix of the key.
+func (l *Layout) keyIsCut() bool { return !slices.Equal(l.mapping.KeyParts, l.Names(l.Source.Key)) }
 
 // Create returns CREATE TABLE for the layout under a quoted name, with any further columns.
 func (l *Layout) Create(name string, further ...string) string {

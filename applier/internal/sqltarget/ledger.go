@@ -21,8 +21,6 @@ const (
 	prefix = "_rowrelay_"
 )
 
-var errFenced = errors.New("another node has taken over this target")
-
 // checkpoint is what moves by compare-and-set.
 type checkpoint struct {
 	// Position is the end of the last whole source transaction.
@@ -111,26 +109,39 @@ func (s *session) mine() string { return s.ownedBy(s.owner.Log, s.owner.Target) 
 func (s *session) createLedger() error {
 	short, long := s.traits.ShortText+" NOT NULL", s.traits.LongText+" NOT NULL"
 	for _, ledger := range [][2]string{
-		{"tables", "table_id bigint NOT NULL, namespace " + long + ", name " + long + ", shared int NOT NULL, state " + long +
-			", PRIMARY KEY (log, target, table_id)"},
+		{"tables", "table_id bigint NOT NULL, namespace " + long + ", name " + long + ", place " + short + ", sole int, state " + long +
+			", PRIMARY KEY (log, target, table_id), UNIQUE (place, sole)"},
 		{"checkpoints", "format int NOT NULL, pipeline " + long + ", fence bigint NOT NULL, epoch bigint NOT NULL, seq bigint NOT NULL, " +
 			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, intent " + long + ", PRIMARY KEY (log, target)"},
 	} {
 		name := s.ledgerName(ledger[0])
 		found, err := s.describe(name)
 		if err == nil && found == nil {
-			if err = s.ensureNamespace(name); err == nil {
-				err = s.exec("CREATE TABLE IF NOT EXISTS " + s.traits.Quote(name) + " (log " + short + ", target " + short + ", " + ledger[1] + ")" + s.traits.TableOptions)
-			}
-		}
-		if failed, ok := errors.AsType[*statementError](err); ok && s.conn.Classify(err) == Duplicate {
-			return fmt.Errorf("another pipeline is creating %s: %s", name, failed.Error())
+			err = s.createShared(name, "log "+short+", target "+short+", "+ledger[1])
 		}
 		if err != nil {
-			return s.explainDDL(err, "create", name, ToCreate)
+			return err
 		}
 	}
-	return s.endPlain()
+	return nil
+}
+
+// createShared creates a table that others may be creating too. No lock is held yet by
+// which a frozen session could be found, so each statement commits by itself.
+func (s *session) createShared(name schema.Name, columns string) error {
+	err := s.conn.EnsureNamespace(s.ctx, name.Namespace)
+	action, right := "create the namespace of", ToCreateNamespace
+	if err == nil {
+		action, right = "create", ToCreate
+		err = s.write(raw("CREATE TABLE IF NOT EXISTS " + s.traits.Quote(name) + " (" + columns + ")" + s.traits.TableOptions))
+	}
+	if err == nil {
+		return nil
+	}
+	if cause := s.conn.Classify(err); cause == Duplicate || cause == Taken {
+		return fmt.Errorf("another pipeline is creating %s: %s", name, reply(err))
+	}
+	return s.explainDDL(&statementError{err}, action, name, right)
 }
 
 // endPlain commits a transaction that doesn't move the checkpoint.
@@ -138,59 +149,6 @@ func (s *session) endPlain() error {
 	err := s.exec("COMMIT")
 	s.begun = false
 	return err
-}
-
-// claim makes this session the only one that writes for the owner. It looks at
-// the fence before it takes the lock, so that an old leader can't oust a new one.
-func (s *session) claim() error {
-	if err := s.createLedger(); err != nil {
-		return err
-	}
-	if _, err := s.checkFence(); err != nil {
-		return err
-	}
-	if err := s.endPlain(); err != nil {
-		return err
-	}
-	if err := s.lock(); err != nil {
-		return err
-	}
-	exists, err := s.checkFence()
-	if err != nil {
-		return err
-	}
-	pipeline := s.conn.Literal(s.owner.Pipeline)
-	sql := fmt.Sprintf("UPDATE %s SET fence = %d, pipeline = %s WHERE %s", s.checkpoints(), s.owner.Fence, pipeline, s.mine())
-	if !exists {
-		sql = fmt.Sprintf("INSERT INTO %s (log, target, format, pipeline, fence, epoch, seq, ahead_epoch, ahead_seq, intent) VALUES (%s, %s, %d, %s, %d, 0, 0, 0, 0, '')",
-			s.checkpoints(), s.conn.Literal(s.owner.Log), s.conn.Literal(s.owner.Target), format, pipeline, s.owner.Fence)
-	}
-	if err := s.exec(sql); err != nil {
-		return s.explainDDL(err, "write", s.ledgerName("checkpoints"), ToWrite)
-	}
-	return s.endPlain()
-}
-
-func (s *session) lock() error {
-	if !fenced {
-		return nil
-	}
-	return s.conn.Lock(s.ctx, prefix+s.digest(s.traits.Namespace))
-}
-
-func (s *session) checkFence() (exists bool, err error) {
-	rows, err := s.query("SELECT format, fence FROM " + s.checkpoints() + " WHERE " + s.mine())
-	if err != nil || len(rows) == 0 {
-		return false, s.explainDDL(err, "read", s.ledgerName("checkpoints"), ToWrite)
-	}
-	if stored := number(rows[0][0]); stored != format {
-		return true, fault.Setup(fmt.Errorf("the target's bookkeeping has format %d, and this release reads format %d", stored, format),
-			"run the release of rowrelay that wrote it, or a later one")
-	}
-	if fenced && number(rows[0][1]) > s.owner.Fence {
-		return true, errFenced
-	}
-	return true, nil
 }
 
 // number reads a value of an integer column that is NOT NULL.
@@ -264,72 +222,27 @@ func (s *session) all() []*table {
 	return slices.SortedFunc(maps.Values(s.tables), func(a, b *table) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-func (s *session) saveEntries() (statements []string) {
+// saveEntries deletes before it inserts, since tables may have traded names.
+func (s *session) saveEntries() []string {
+	var deletes, inserts []string
 	for _, id := range slices.Sorted(maps.Keys(s.unsaved)) {
-		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE %s AND table_id = %d", s.entries(), s.mine(), id))
+		deletes = append(deletes, fmt.Sprintf("DELETE FROM %s WHERE %s AND table_id = %d", s.entries(), s.mine(), id))
 		if t := s.tables[id]; t != nil {
-			shared, name, text := 0, s.foldName(t.Name), s.conn.Literal
+			sole, text := "1", s.conn.Literal
 			if t.Shared {
-				shared = 1
+				sole = "NULL"
 			}
-			statements = append(statements, fmt.Sprintf("INSERT INTO %s (log, target, table_id, namespace, name, shared, state) VALUES (%s, %s, %d, %s, %s, %d, %s)",
-				s.entries(), text(s.owner.Log), text(s.owner.Target), id, text(name.Namespace), text(name.Local), shared, text(encode(t.entry))))
+			inserts = append(inserts, fmt.Sprintf("INSERT INTO %s (log, target, table_id, namespace, name, place, sole, state) VALUES (%s, %s, %d, %s, %s, %s, %s, %s)",
+				s.entries(), text(s.owner.Log), text(s.owner.Target), id, text(t.Name.Namespace), text(t.Name.Local), s.placeOf(t.Name), sole, text(encode(t.entry))))
 		}
 	}
 	clear(s.unsaved)
-	return statements
+	return append(deletes, inserts...)
 }
 
 func encode[T entry | intent](value T) string {
 	data, _ := json.Marshal(value) // neither type has anything that JSON refuses
 	return string(data)
-}
-
-// checkUnclaimed refuses a table that another owner has, unless both share it.
-func (s *session) checkUnclaimed(name schema.Name) error {
-	folded := s.foldName(name)
-	rows, err := s.query(fmt.Sprintf("SELECT t.log, t.target, c.pipeline, t.shared FROM (SELECT log, target, shared FROM %s WHERE namespace = %s AND name = %s AND NOT (%s)) AS t "+
-		"JOIN %s AS c ON c.log = t.log AND c.target = t.target",
-		s.entries(), s.conn.Literal(folded.Namespace), s.conn.Literal(folded.Local), s.mine(), s.checkpoints()))
-	for _, row := range rows {
-		if row[3] == "0" || !s.shares() {
-			return fault.Setup(fmt.Errorf("table %s belongs to target %s of pipeline %s", name, row[1], row[2]),
-				"give this pipeline another namespace or table name, or remove that one; if its data folder is gone, run: "+s.releaseSQL(row[0], row[1]))
-		}
-	}
-	return err
-}
-
-func (s *session) releaseSQL(log, target string) string {
-	return "DELETE FROM " + s.entries() + " WHERE " + s.ownedBy(log, target) + "; DELETE FROM " + s.checkpoints() + " WHERE " + s.ownedBy(log, target)
-}
-
-// release gives up the owner's tables, whatever the fence.
-func (s *session) release() error {
-	if found, err := s.describe(s.ledgerName("checkpoints")); found == nil {
-		return err
-	}
-	if err := s.lock(); err != nil {
-		return err
-	}
-	if err := s.load(); err != nil {
-		if errors.Is(err, errFenced) {
-			return nil // there is no checkpoint
-		}
-		return err
-	}
-	for _, t := range s.all() {
-		if t.Staged {
-			t.Owed = append(t.Owed, s.dropSpare("staging", t.ID))
-		}
-		if err := s.exec(t.Owed...); err != nil {
-			return s.explainDDL(err, "tidy up after", t.Name, ToAlter)
-		}
-	}
-	if err := s.exec("DELETE FROM "+s.entries()+" WHERE "+s.mine(), "DELETE FROM "+s.checkpoints()+" WHERE "+s.mine()); err != nil {
-		return err
-	}
-	return s.endPlain()
 }
 
 func (s *session) dropSpare(role string, id schema.TableID) string {

@@ -173,7 +173,7 @@ func merged(e entry) entry {
 // reshape gives the visible table the definition of its staging. If its rows
 // might not fit that, they go first. Where DDL commits, readers would then find
 // the table empty, so staging takes its place instead, unless that would lose
-// the user's triggers or constraints.
+// the user's triggers, constraints or columns.
 func (s *session) reshape(m merger) (swapped bool, err error) {
 	if m.Shape == nil {
 		return false, nil
@@ -183,7 +183,7 @@ func (s *session) reshape(m merger) (swapped bool, err error) {
 		return false, err
 	}
 	empty := d.Rekey || len(d.Retype) > 0
-	if empty && s.committing != nil && !m.visible.guarded {
+	if empty && s.committing != nil && !m.visible.guarded && !m.visible.extra {
 		e, old := merged(m.entry), s.spareName("replaced", m.ID)
 		e.Indexes = nil
 		steps := Steps{s.conn.Rename(Move{e.Name, old}, Move{s.spareName("staging", e.ID), e.Name}), []string{s.dropSpare("replaced", e.ID)}}

@@ -64,6 +64,8 @@ type session struct {
 	substituted         map[substitution]int
 	before, after       []schema.Value
 
+	// mergeDue says that a copy has ended in staging since the last chores.
+	mergeDue bool
 	// waiting is why copies can't be merged yet, and retry when to try again.
 	waiting error
 	retry   time.Time
@@ -150,6 +152,9 @@ func (s *session) next() (applier.Batch, error) {
 
 func (s *session) applyBatch(batch applier.Batch) error {
 	s.epoch = batch.Epoch
+	if batch.Records[0].Seq <= s.now.Seq {
+		s.forgetHistory()
+	}
 	for records := s.skipApplied(batch.Records); len(records) > 0; {
 		end := slices.IndexFunc(records, func(r schema.Record) bool { return r.Op == schema.Commit }) + 1
 		whole := end > 0
@@ -165,15 +170,32 @@ func (s *session) applyBatch(batch applier.Batch) error {
 		if err := s.applyPart(records[:end]); err != nil {
 			return err
 		}
+		// A copy is merged before readers see any later transaction.
+		if whole && s.mergeDue {
+			if err := s.finish(); err != nil {
+				return err
+			}
+		}
 		records = records[end:]
 	}
 	switch {
-	case s.now.ahead == 0 && (s.gathered >= flushSize || !s.feed.Ready()):
+	case s.now.ahead == 0 && s.undelivered && (s.gathered >= flushSize || !s.feed.Ready()):
 		return s.finish()
 	case s.unflushed >= flushSize:
 		return s.flush()
 	}
 	return nil
+}
+
+// forgetHistory is for a log that starts again before the checkpoint, as after a
+// restore. Its numbers then mean other records than those that the target has noted.
+func (s *session) forgetHistory() {
+	s.now, s.resumed = checkpoint{}, checkpoint{}
+	for _, t := range s.all() {
+		e := t.entry
+		e.Begun, e.BegunAfter = schema.Position{}, 0
+		s.keep(e)
+	}
 }
 
 // skipApplied leaves out what an earlier session committed of the first transaction.

@@ -96,7 +96,12 @@ func (s *session) visibleSink(e *entry, whole bool) (*sink, error) {
 	}
 	l.RowID = found.RowID
 	l.ActOnChildren = slices.ContainsFunc(found.Children, func(child schema.Name) bool { return s.holder(child) == nil })
-	k := &sink{layout: l, writable: l.writable(), found: found, extra: len(found.Columns) > len(l.Columns)}
+	k := &sink{layout: l, writable: l.writable(), found: found}
+	if ours := len(l.Columns); l.KeyHash != nil {
+		k.extra = len(found.Columns) > ours+1
+	} else {
+		k.extra = len(found.Columns) > ours
+	}
 	onKey := slices.ContainsFunc(found.Unique, l.isKey)
 	k.guarded = found.Triggers || found.HiddenTriggers && !e.Made || len(found.Parents)+len(found.Children) > 0 ||
 		slices.ContainsFunc(found.Unique, func(columns []string) bool { return !l.isKey(columns) })

@@ -163,7 +163,7 @@ func (s *session) finish() error {
 			s.feed.Delivered(position)
 		}
 	}
-	s.undelivered = false
+	s.undelivered, s.mergeDue = false, false
 	if len(s.chores) == 0 && s.waiting == nil {
 		return s.launchCommit(deliver)
 	}

@@ -1,0 +1,95 @@
+package sqltarget_test
+
+import (
+	"fmt"
+	"testing"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/testenv"
+)
+
+func TestRepeatCopyShowsOldRowsThenNew(t *testing.T) {
+	conform(t, func(r *rig) {
+		// Another session looks after each of the target's commits, and each statement that may commit.
+		filled := false
+		r.intercept = func(w *sqltarget.Write, send func() error) error {
+			if err := send(); err != nil || !filled || w.SQL != "COMMIT" && (!r.isMySQL() || !ddl.MatchString(w.SQL)) {
+				return err
+			}
+			rows, err := testenv.QueryRows(r.db, "SELECT count(*) FROM items")
+			if err == nil && rows[0] != "3" {
+				err = fmt.Errorf("a reader found %s rows after: %s", rows[0], w.SQL)
+			}
+			return err
+		}
+		items := table(1, "items", "id int key", "name short")
+		r.copy(items, "1|same", "2|old", "3|gone")
+		r.settle()
+		r.stop()
+		filled = true
+
+		r.Commit(beginCopy(items), read(items, "1|same"), read(items, "2|OLD"))
+		r.Commit(insert(items, "4|new"), update(items, "", "9|?"), remove(items, "8|?"))
+		r.expect("SELECT * FROM items", "1|same", "2|old", "3|gone")
+		r.Commit(endCopy(items))
+		r.expect("SELECT * FROM items", "1|same", "2|OLD", "4|new")
+
+		// The definition is ahead when the copy begins, and moves on before it ends.
+		items = altered(items, "id bigint", "name short key")
+		r.Commit(beginCopy(items), read(items, "1|a"), read(items, "1|b"))
+		items = altered(items, "id bigint", "name short key", "n int fill=5")
+		r.Commit(define(items), read(items, "2|c|6"))
+		r.expect("SELECT * FROM items", "1|same", "2|OLD", "4|new")
+		r.Commit(endCopy(items))
+		r.expect("SELECT * FROM items", "1|a|5", "1|b|5", "2|c|6")
+		r.tablesAre("items")
+	})
+}
+
+func TestCopyIsMergedBeforeLaterTransactions(t *testing.T) {
+	conform(t, func(r *rig) {
+		debits, credits := table(1, "debits", "n int"), table(2, "credits", "n int")
+		r.copy(debits, "1")
+		r.copy(credits, "1")
+		r.settle()
+		r.stop()
+		r.intercept = func(w *sqltarget.Write, send func() error) error {
+			if err := send(); err != nil || w.SQL != "COMMIT" {
+				return err
+			}
+			return testenv.ExpectRows(r.db, "SELECT (SELECT sum(n) FROM debits) - (SELECT sum(n) FROM credits)", "0")
+		}
+		r.copy(debits, "1")
+		r.Commit(insert(debits, "2"), insert(credits, "2"))
+		r.expect("SELECT n FROM debits", "1", "2")
+	})
+}
+
+func TestInterruptedCopies(t *testing.T) {
+	var s script
+	ledger := table(1, "ledger", "n int")
+	s.add(beginCopy(ledger), read(ledger, "1"))
+	s.add(beginCopy(ledger), read(ledger, "1"), read(ledger, "2"), endCopy(ledger))
+	s.gives("SELECT * FROM ledger", "1", "2")
+
+	s.add(beginCopy(ledger), read(ledger, "3"))
+	ledger = altered(ledger, "n bigint key", "note text")
+	s.add(beginCopy(ledger), read(ledger, "4|x"))
+	s.gives("SELECT * FROM ledger", "1", "2")
+	ledger = renamed(ledger, "book")
+	s.add(define(ledger), endCopy(ledger), insert(ledger, "5|y"))
+	s.gives("SELECT * FROM book", "4|x", "5|y")
+	play(t, s, "book")
+}
+
+func TestTableDroppedWhileCopiedKeepsItsRows(t *testing.T) {
+	conform(t, func(r *rig) {
+		items := table(1, "items", "id int key")
+		r.copy(items, "1")
+		r.Commit(beginCopy(items), read(items, "2"))
+		r.settle()
+		r.Commit(dropped(items))
+		r.expect("SELECT * FROM items", "1")
+		r.tablesAre("items")
+	})
+}
