@@ -96,7 +96,7 @@ func postgresVector(bits int) writer {
 		dst = append(dst, '[')
 		for rest := bytes.Trim(raw, "[]"); ; dst = append(dst, ',') {
 			number, after, more := bytes.Cut(rest, []byte(","))
-			if dst, err = writeFloat(dst, number, bits); err != nil || !more {
+			if dst, err = writeFloat(dst, number, bits, bits); err != nil || !more {
 				return append(dst, ']'), err
 			}
 			rest = after

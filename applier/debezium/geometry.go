@@ -25,9 +25,10 @@ var errGeometry = fmt.Errorf("%w geometry", value.ErrMalformed)
 
 func pointCodec(write writer) codec {
 	point := logical("struct", dataTypes+"geometry.Point")
+	origin := [wkbPointSize]byte{littleEndian, 1}
 	point.Doc = "Geometry (POINT)"
 	point.Fields = []node{required("double", "x"), required("double", "y"), optional("bytes", "wkb"), optional("int32", "srid")}
-	return codec{schema: point, write: write, zero: `{"x":0.0,"y":0.0,"wkb":null,"srid":null}`}
+	return codec{schema: point, write: write, zero: string(appendPoint(nil, origin[:], 0))}
 }
 
 func geometryCodec(name string, write writer) codec {

@@ -57,21 +57,24 @@ func floatType(bits int) node {
 }
 
 func floatCodec(t schema.Type) codec {
-	bits := 64
-	if t.Kind == schema.Float32 && !strings.Contains(t.Native, ",") { // MySQL's FLOAT(m,d) counts as a double
-		bits = 32
+	stored, written := 64, 64
+	if t.Kind == schema.Float32 {
+		stored = 32
+		if !strings.Contains(t.Native, ",") { // MySQL's FLOAT(m,d) is widened to a double
+			written = 32
+		}
 	}
-	return codec{schema: floatType(bits), zero: "0.0", write: func(dst, raw []byte) ([]byte, error) {
-		return writeFloat(dst, raw, bits)
+	return codec{schema: floatType(written), zero: "0.0", write: func(dst, raw []byte) ([]byte, error) {
+		return writeFloat(dst, raw, stored, written)
 	}}
 }
 
-func writeFloat(dst, raw []byte, bits int) ([]byte, error) {
-	number, err := strconv.ParseFloat(string(raw), bits)
+func writeFloat(dst, raw []byte, stored, written int) ([]byte, error) {
+	number, err := strconv.ParseFloat(string(raw), stored)
 	if err != nil {
 		return dst, errNumber
 	}
-	return appendFloat(dst, number, bits), nil
+	return appendFloat(dst, number, written), nil
 }
 
 func fixedDecimalCodec(scale int, write writer) codec {

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -63,7 +64,9 @@ func (c *converter) labelCodec(engine schema.Engine, t schema.Type) codec {
 	}
 	allowed := make([]string, len(t.Labels))
 	for i, label := range t.Labels {
-		allowed[i] = strings.ReplaceAll(label, ",", `\,`)
+		if allowed[i] = label; engine == schema.MySQL {
+			allowed[i] = strings.ReplaceAll(label, ",", `\,`)
+		}
 	}
 	labels.Parameters.Allowed = strings.Join(allowed, ",")
 	if engine == schema.Postgres {
@@ -122,7 +125,13 @@ func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
 		} else {
 			c.first, err = value.AppendPackedBits(c.first[:0], raw)
 		}
+		if t.Base == "varbit" && bytes.HasPrefix(raw, []byte("0")) {
+			c.inexact = lostZeros
+		}
 		slices.Reverse(c.first) // to little-endian
+		if engine == schema.Postgres {
+			c.first = bytes.TrimRight(c.first, "\x00") // as Java's BitSet does
+		}
 		return appendBase64(dst, c.first), err
 	})
 }

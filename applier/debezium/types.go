@@ -46,6 +46,7 @@ const (
 	infiniteDate             = "an infinite date was sent as the largest or smallest int32"
 	averageMonths            = "an interval's months were sent as 30.4375 days each"
 	unknownCharacter         = "a character with no equal in Unicode was sent as U+FFFD"
+	lostZeros                = "a varbit was sent without its leading zeros"
 	lostBounds               = "an array that doesn't start at index 1 was sent without its bounds"
 )
 

@@ -63,7 +63,7 @@ var typeCases = []struct {
 	{pg, sized(schema.Int, 8), plain("int64"), map[string]string{"-9223372036854775808": "-9223372036854775808"}},
 	{pg, other("oid"), plain("int64"), map[string]string{"4294967295": "4294967295"}},
 	{pg, of(schema.Float32), plain("float"), map[string]string{"1": "1.0", "0.1": "0.1", "1e+10": "1.0E10", "3.4028235e+38": "3.4028235E38"}},
-	{my, schema.Type{Kind: schema.Float32, Native: "float(7,2)"}, plain("double"), map[string]string{"5.61": "5.61"}},
+	{my, schema.Type{Kind: schema.Float32, Native: "float(7,2)"}, plain("double"), map[string]string{"5.61": "5.610000133514404"}},
 	{pg, of(schema.Float64), plain("double"), map[string]string{
 		"-0": "-0.0", "0.001": "0.001", "0.00012": "1.2E-4", "9999999": "9999999.0", "10000000": "1.0E7", "1e+100": "1.0E100",
 		"NaN": `"NaN"`, "Infinity": `"Infinity"`, "-Infinity": `"-Infinity"`,
@@ -92,6 +92,8 @@ var typeCases = []struct {
 	{my, of(schema.Bytes), plain("bytes"), map[string]string{"\x00\xff": `"AP8="`}},
 	{pg, of(schema.Bytes), plain("bytes"), map[string]string{`\x00ff`: `"AP8="`, `\x`: `""`, absent: `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`}},
 	{my, sized(schema.Bits, 10), named("bytes", "io.debezium.data.Bits", `,"parameters":{"length":"10"}`), map[string]string{"\x02\x01": `"AQI="`}},
+	{pg, sized(schema.Bits, 10), `"length":"10"`, map[string]string{"1000000001": `"AQI="`, "0000000001": `"AQ=="`, "0000000000": `""`}},
+	{pg, schema.Type{Kind: schema.Bits, Base: "varbit", Length: 9}, `"length":"9"`, map[string]string{"1": `"AQ=="`, "01": `~"AQ=="`}},
 	{pg, schema.Type{Kind: schema.Bits, Base: "varbit"}, named("bytes", "io.debezium.data.Bits", `,"parameters":{"length":"2147483647"}`),
 		map[string]string{"1000000001": `"AQI="`, "": `""`}},
 	{my, of(schema.JSON), named("string", "io.debezium.data.Json", ""), map[string]string{`{"a": 1}`: `"{\"a\": 1}"`}},
@@ -101,7 +103,7 @@ var typeCases = []struct {
 	}},
 	{my, schema.Type{Kind: schema.Enum, Labels: []string{"a", "b,c"}}, named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"a,b\\,c"}`),
 		map[string]string{"2": `"b,c"`, "0": `""`}},
-	{pg, schema.Type{Kind: schema.Enum, Labels: []string{"2", "1"}}, named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"2,1"}`),
+	{pg, schema.Type{Kind: schema.Enum, Labels: []string{"2", "1", "a,b"}}, named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"2,1,a,b"}`),
 		map[string]string{"2": `"2"`}},
 	{my, schema.Type{Kind: schema.Set, Labels: []string{"a", "b", "c"}}, named("string", "io.debezium.data.EnumSet", `,"parameters":{"allowed":"a,b,c"}`),
 		map[string]string{"5": `"a,c"`, "0": `""`}},
@@ -226,6 +228,11 @@ func TestSubstituteInNotNullColumn(t *testing.T) {
 			t.Errorf("%s: got %s, want %s, in %s", raw, got, c.want, event)
 		}
 	}
+}
+
+func TestPointsZeroHasItsWKB(t *testing.T) {
+	_, got := written(t, update(pg, schema.Column{Name: "v", Type: other("point")}, absent))
+	contains(t, got, `~{"x":0.0,"y":0.0,"wkb":"AQEAAAAAAAAAAAAAAAAAAAAAAAAA","srid":null}`)
 }
 
 func TestUsersOwnTypeNamedPointIsText(t *testing.T) {
