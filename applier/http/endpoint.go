@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -44,26 +45,28 @@ type endpoint struct {
 	timeout   time.Duration
 	pace      pace
 	secrets   secrets
-}
 
-// request is one POST. Its body is never written again: the transport may still
-// be reading it after an early reply.
-type request struct {
-	key  string
-	body []byte
-	// subject names the events, for a refusal.
-	subject func() string
+	mu sync.Mutex
+	// quietUntil is the end of the latest Retry-After, which holds for every lane.
+	quietUntil time.Time
 }
 
 // String leaves out the path too, which is the credential of many webhooks.
 func (e *endpoint) String() string { return e.address.Scheme + "://" + e.address.Host }
 
 // deliver returns nil once the request is acknowledged, and fails only when ctx ends.
-func (e *endpoint) deliver(ctx context.Context, r request, stalled func(error)) error {
+func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error)) error {
 	outage := backoff.ExponentialBackOff{
 		InitialInterval: e.pace.first, MaxInterval: e.pace.longest, Multiplier: 2, RandomizationFactor: 0.25,
 	}
-	for {
+	for pause := time.Duration(0); ; {
+		for pause = max(pause, e.quietFor(0)); pause > 0; pause = e.quietFor(0) {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(pause):
+			}
+		}
 		asked, err := e.post(ctx, r)
 		if err == nil {
 			return nil
@@ -71,24 +74,30 @@ func (e *endpoint) deliver(ctx context.Context, r request, stalled func(error)) 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		e.quietFor(asked)
 		stalled(err)
-		pause := e.pace.refused
-		if fault.Of(err) == nil {
+		if pause = e.pace.refused; fault.Of(err) == nil {
 			pause = outage.NextBackOff()
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(max(pause, asked)):
 		}
 	}
 }
 
+// quietFor holds back all requests for at least that long, and returns for how long they now are.
+func (e *endpoint) quietFor(asked time.Duration) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := time.Now()
+	if until := now.Add(asked); until.After(e.quietUntil) {
+		e.quietUntil = until
+	}
+	return e.quietUntil.Sub(now)
+}
+
 // post makes one attempt. With an error it returns the pause that the endpoint asked for.
-func (e *endpoint) post(ctx context.Context, r request) (time.Duration, error) {
+func (e *endpoint) post(ctx context.Context, r *request) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, e.address.String(), bytes.NewReader(r.body))
+	post, err := http.NewRequestWithContext(r.traced(ctx), http.MethodPost, e.address.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return 0, e.unreachable(ctx, err)
 	}
@@ -129,7 +138,7 @@ func (e *endpoint) unreachable(ctx context.Context, err error) error {
 }
 
 // rejected explains a reply other than 2xx: a plain error if it passes by itself, or else a fault.
-func (e *endpoint) rejected(reply *http.Response, r request) error {
+func (e *endpoint) rejected(reply *http.Response, r *request) error {
 	code := reply.StatusCode
 	answer := strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
 	// A body that breaks off is left out: it might end in half of a secret. That of a 101 never ends.

@@ -24,6 +24,9 @@ import (
 const (
 	defaultTimeout = time.Minute
 	maxBatchSize   = 10_000
+	maxInFlight    = 64
+	// writeBufferBytes lets most requests leave in one system call.
+	writeBufferBytes = 256 << 10
 )
 
 // Options are an HTTP target's settings. Only URL is required.
@@ -42,13 +45,18 @@ type Options struct {
 	OmitSchema bool
 	// BatchSize above 1 makes each request a JSON array of at most that many events.
 	BatchSize int
-	Names     applier.Names
+	// InFlight above 1 allows that many requests at once. Events are then in order only for each key.
+	InFlight int
+	Names    applier.Names
 }
 
 // New checks the options and reads CAFile. It does no network I/O.
 func New(options Options) (applier.Target, error) {
 	if options.BatchSize < 0 || options.BatchSize > maxBatchSize {
 		return nil, badOption(fmt.Sprintf("has a batch size of %d", options.BatchSize), fmt.Sprintf("choose one from 1 to %d", maxBatchSize))
+	}
+	if options.InFlight < 0 || options.InFlight > maxInFlight {
+		return nil, badOption(fmt.Sprintf("has an in_flight of %d", options.InFlight), fmt.Sprintf("choose one from 1 to %d", maxInFlight))
 	}
 	if options.Timeout < 0 {
 		return nil, badOption("has a negative time-out", "give one such as 30s")
@@ -156,7 +164,10 @@ func authorize(header http.Header, options Options, user *url.Userinfo) error {
 }
 
 func makeTransport(caFile, scheme string) (*http.Transport, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+		MaxIdleConnsPerHost: maxInFlight, WriteBufferSize: writeBufferBytes,
+	}
 	if caFile == "" {
 		return transport, nil
 	}

@@ -44,6 +44,8 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"port outside":               {URL: "http://localhost:70000"},
 		"batch size of -1":           {URL: address, BatchSize: -1},
 		"from 1 to 10000":            {URL: address, BatchSize: 10001},
+		"in_flight of -1":            {URL: address, InFlight: -1},
+		"from 1 to 64":               {URL: address, InFlight: 65},
 		"negative time-out":          {URL: address, Timeout: -1},
 		"malformed header name":      {URL: address, Headers: map[string]string{"X-Key: hunter2": ""}},
 		"in the header X-Key":        {URL: address, Headers: map[string]string{"X-Key": "hunter2\r\nX-Other: 1"}},

@@ -1,22 +1,12 @@
 package http
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
 	"rowrelay/schema"
 )
-
-// maxBatchBytes bounds a batch's body, unless one event alone is larger. It is
-// the default limit of several web servers.
-const maxBatchBytes = 1 << 20
 
 type target struct {
 	options  Options
@@ -32,11 +22,13 @@ func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
 	}
 	owner := feed.Owner()
 	t.warnings.start(owner.Log)
-	s := sender{target: t, feed: feed, log: owner.Log}
+	s := sender{target: t, feed: feed, log: owner.Log, open: make([]*request, max(t.options.InFlight, 1))}
 	s.encoder = debezium.NewEncoder(debezium.Options{
 		TopicPrefix: owner.Pipeline, OmitSchema: t.options.OmitSchema, Names: t.options.Names,
 		Substituted: t.warnings.substituted,
 	})
+	s.lanes = startLanes(ctx, &t.endpoint, feed, len(s.open), s.batching())
+	defer s.lanes.stop()
 	for {
 		batch, err := feed.Next(ctx)
 		if err != nil {
@@ -48,37 +40,35 @@ func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
 	}
 }
 
-// sender gathers one feed's events into requests.
+// sender renders one feed's events into requests, while the lanes post the earlier ones.
 type sender struct {
 	*target
 	feed    applier.Feed
 	log     string
 	encoder *debezium.Encoder
+	lanes   *lanes
 
-	// The open request: its events' count, JSON, ids and tables.
-	count  int
-	body   []byte
-	ids    []byte
-	tables []*schema.Table
-	// reached is the position that is delivered once the open request is.
+	// open has the request that each lane is gathering, or nil.
+	open []*request
+	// reached is the position up to which every event is in a request.
 	reached schema.Position
+	// inOneLane says that all events not yet acknowledged went to lane 0, whatever their keys.
+	inOneLane bool
 
 	// Scratch space for one record, and for one event.
-	events    []debezium.Event
-	id, event []byte
+	events []debezium.Event
+	values []schema.Value
+	id     []byte
 }
 
 func (s *sender) batching() bool { return s.options.BatchSize > 1 }
 
-// send delivers a whole batch of records, so that no request waits for more to come.
+// send hands over a whole batch of records, so that no request waits for more to come.
 func (s *sender) send(ctx context.Context, batch applier.Batch) error {
 	for i := range batch.Records {
 		if err := s.add(ctx, batch.Epoch, &batch.Records[i]); err != nil {
 			return err
 		}
-	}
-	if cap(s.event)+cap(s.body) > 8*maxBatchBytes {
-		defer func() { s.event, s.body = nil, nil }() // one huge row mustn't hold memory for good
 	}
 	return s.flush(ctx)
 }
@@ -88,23 +78,20 @@ func (s *sender) add(ctx context.Context, epoch uint32, record *schema.Record) e
 	s.reached = schema.Position{Epoch: epoch, Seq: record.Seq - 1}
 	s.warnings.note(epoch, record)
 	s.events = s.encoder.Events(s.events[:0], record)
+	lane, err := s.chooseLane(ctx, record)
+	if err != nil {
+		return err
+	}
 	for part, event := range s.events {
 		s.id = appendID(s.id[:0], s.log, epoch, record.Seq, part)
-		var failed error
-		if s.event, failed = s.encoder.AppendValue(s.event[:0], event); failed != nil {
-			if err := s.flush(ctx); err != nil {
-				return err
-			}
-			return failed
-		}
-		if err := s.enqueue(ctx, record.Table); err != nil {
+		if err := s.render(ctx, lane, event, record.Table); err != nil {
 			return err
 		}
 		if part == len(s.events)-1 {
 			s.reached.Seq = record.Seq
 		}
-		if s.count >= s.options.BatchSize {
-			if err := s.flush(ctx); err != nil {
+		if r := s.open[lane]; r.count >= s.options.BatchSize || len(r.body) >= maxBatchBytes {
+			if err := s.submit(ctx, lane); err != nil {
 				return err
 			}
 		}
@@ -113,82 +100,90 @@ func (s *sender) add(ctx context.Context, epoch uint32, record *schema.Record) e
 	return nil
 }
 
-// appendID writes an event's id. part tells apart the events of one record.
-func appendID(dst []byte, log string, epoch uint32, seq uint64, part int) []byte {
-	dst = append(dst, log...)
-	for _, number := range [...]uint64{uint64(epoch), seq, uint64(part)} {
-		dst = strconv.AppendUint(append(dst, '-'), number, 10)
+// chooseLane returns the lane for a record's events. It first waits for what
+// they mustn't overtake in the other lanes.
+func (s *sender) chooseLane(ctx context.Context, record *schema.Record) (int, error) {
+	spans := spansKeys(record, len(s.events))
+	// A batch that is open in one lane is filled first, or frequent key changes would leave every batch tiny.
+	if len(s.open) == 1 || !spans && (len(s.events) == 0 || s.inOneLane && s.open[0] != nil) {
+		return 0, nil
 	}
-	return dst
-}
-
-// enqueue adds the event in the scratch space to the open request, or to the next if that is too full.
-func (s *sender) enqueue(ctx context.Context, table *schema.Table) error {
-	if s.batching() {
-		s.event = append(s.event[:len(s.event)-1], `,"event_id":"`...)
-		s.event = append(append(s.event, s.id...), `"}`...)
-		if s.count > 0 && len(s.body)+len(s.event)+len("[,]") > maxBatchBytes {
-			if err := s.flush(ctx); err != nil {
-				return err
-			}
+	if spans != s.inOneLane {
+		if err := s.drain(ctx); err != nil {
+			return 0, err
 		}
+		s.inOneLane = spans
 	}
-	if s.count == 0 {
-		s.body, s.event = s.event, s.body
-	} else {
-		s.body = append(append(s.body, ','), s.event...)
-		s.ids = append(s.ids, ',')
+	if spans {
+		return 0, nil
 	}
-	s.count++
-	s.ids = append(s.ids, s.id...)
-	if !slices.Contains(s.tables, table) {
-		s.tables = append(s.tables, table)
+	row := record.After
+	if record.Op == schema.Delete {
+		row = record.Before
 	}
-	return nil
+	s.values = row.Values(s.values[:0])
+	return int(hashKey(record.Table, s.values) % uint32(len(s.open))), nil
 }
 
-// flush posts the open request, if it has events, and reports the position reached.
-func (s *sender) flush(ctx context.Context) error {
-	s.warnings.show(s.feed)
-	if s.count > 0 {
-		if err := s.endpoint.deliver(ctx, s.request(), s.feed.Stalled); err != nil {
+// render adds an event to a lane's open request, or to the next if that gets too large.
+func (s *sender) render(ctx context.Context, lane int, event debezium.Event, table *schema.Table) error {
+	r := s.open[lane]
+	if r == nil {
+		r = newRequest(s.reached, s.batching())
+	}
+	body, err := r.bodyWith(s.encoder, event, s.id)
+	if err != nil {
+		if err := s.drain(ctx); err != nil {
 			return err
 		}
-		s.count, s.body, s.ids, s.tables = 0, s.body[:0], s.ids[:0], s.tables[:0]
+		return err
 	}
-	s.feed.Delivered(s.reached)
+	if r.count > 0 && len(body)+len("]") > maxBatchBytes {
+		next := newRequest(s.reached, true)
+		body = append(append(next.body, '['), body[len(r.body)+len(","):]...)
+		if err := s.submit(ctx, lane); err != nil {
+			return err
+		}
+		r = next
+	}
+	if r.accept(body, s.id, table); r.count == 1 {
+		s.open[lane] = r
+		s.lanes.progress.opened(r)
+	}
 	return nil
 }
 
-func (s *sender) request() request {
-	if !s.batching() {
-		return request{key: string(s.ids), body: bytes.Clone(s.body), subject: s.subject}
+// submit hands a lane its open request, if it has one.
+func (s *sender) submit(ctx context.Context, lane int) error {
+	r := s.open[lane]
+	if r == nil {
+		return nil
 	}
-	// A range wouldn't do as the key: on a repeat it may lack the events of a table gone stale.
-	digest := sha256.Sum256(s.ids)
-	return request{
-		key:     fmt.Sprintf("%s-%x", s.firstID(), digest[:12]),
-		body:    slices.Concat([]byte("["), s.body, []byte("]")),
-		subject: s.subject,
-	}
+	s.open[lane] = nil
+	r.seal()
+	s.report()
+	return s.lanes.submit(ctx, lane, r)
 }
 
-func (s *sender) firstID() []byte {
-	first, _, _ := bytes.Cut(s.ids, []byte(","))
-	return first
+func (s *sender) report() {
+	s.warnings.show(s.feed)
+	s.lanes.progress.reach(s.reached)
 }
 
-func (s *sender) subject() string {
-	const mostNamed = 3
-	var names []string
-	for _, table := range s.tables[:min(len(s.tables), mostNamed)] {
-		names = append(names, strconv.Quote(table.Name.String()))
+func (s *sender) flush(ctx context.Context) error {
+	for lane := range s.open {
+		if err := s.submit(ctx, lane); err != nil {
+			return err
+		}
 	}
-	if len(s.tables) > mostNamed {
-		names = append(names, "and others")
+	s.report()
+	return nil
+}
+
+// drain waits until every event so far is acknowledged.
+func (s *sender) drain(ctx context.Context) error {
+	if err := s.flush(ctx); err != nil {
+		return err
 	}
-	if s.count == 1 {
-		return fmt.Sprintf("event %s of table %s", s.firstID(), names[0])
-	}
-	return fmt.Sprintf("the %d events from %s (of %s)", s.count, s.firstID(), strings.Join(names, ", "))
+	return s.lanes.awaitIdle(ctx)
 }

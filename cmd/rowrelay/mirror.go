@@ -70,6 +70,7 @@ sqlite:PATH, or an http:// or https:// URL. Write '${NAME}' in a URL to take a p
 	flags.DurationVar(&f.target.Timeout, "http-timeout", 0, "HTTP targets: the limit for one request (default 1m)")
 	flags.BoolVar(&f.target.OmitSchema, "omit-schema", false, "HTTP targets: send plain events, without the schema")
 	flags.IntVar(&f.target.BatchSize, "batch-size", 0, "HTTP targets: send arrays of up to this many events")
+	flags.IntVar(&f.target.InFlight, "in-flight", 0, "HTTP targets: send up to this many requests at once, in order per key")
 	profilingFlag(command, &f.profiling)
 	return command
 }

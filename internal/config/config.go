@@ -85,6 +85,7 @@ type Endpoint struct {
 	Timeout     time.Duration     `yaml:"timeout" json:"timeout,omitempty"`
 	OmitSchema  bool              `yaml:"omit_schema" json:"omit_schema,omitempty"`
 	BatchSize   int               `yaml:"batch_size" json:"batch_size,omitempty"`
+	InFlight    int               `yaml:"in_flight" json:"in_flight,omitempty"`
 }
 
 // Names returns what the target calls the source's tables.

@@ -52,7 +52,7 @@ func openTarget(settings config.Target, clustered bool) (target applier.Target, 
 		return httptarget.New(httptarget.Options{
 			URL: settings.URL, Headers: settings.Headers, Username: settings.Username, Password: settings.Password,
 			BearerToken: settings.BearerToken, CAFile: settings.CAFile, Timeout: settings.Timeout,
-			OmitSchema: settings.OmitSchema, BatchSize: settings.BatchSize, Names: settings.Names(),
+			OmitSchema: settings.OmitSchema, BatchSize: settings.BatchSize, InFlight: settings.InFlight, Names: settings.Names(),
 		})
 	default:
 		return nil, config.CheckTargetURL(settings.URL)

@@ -1,0 +1,134 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http/httptrace"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"rowrelay/applier/debezium"
+	"rowrelay/schema"
+)
+
+const (
+	// maxBatchBytes bounds a batch's body, unless one event alone is larger. It is
+	// the default limit of several web servers.
+	maxBatchBytes = 1 << 20
+	// fullBuffer is the most that a buffer grows to on its way to maxBatchBytes.
+	fullBuffer = maxBatchBytes * 3 / 2
+	// mostNamed is how many of a batch's tables a refusal names.
+	mostNamed = 3
+)
+
+// request is one POST: an event, or an array of them.
+type request struct {
+	// from is the position just before the record of the first event.
+	from    schema.Position
+	isArray bool
+	count   int
+	body    []byte
+	// ids are the events', joined by commas.
+	ids    []byte
+	tables []*schema.Table
+	// key is set by seal.
+	key string
+	// readers counts the attempts that may still read the body, as the transport does after an early reply.
+	readers atomic.Int32
+}
+
+// spare keeps buffers for reuse: new ones would cost more than rendering does.
+var spare = sync.Pool{New: func() any { return new(request) }}
+
+func newRequest(from schema.Position, isArray bool) *request {
+	r := spare.Get().(*request)
+	*r = request{from: from, isArray: isArray, body: r.body[:0], ids: r.ids[:0], tables: r.tables[:0]}
+	return r
+}
+
+// release gives up an acknowledged request.
+func (r *request) release() {
+	if r.readers.Load() == 0 && cap(r.body) <= fullBuffer {
+		spare.Put(r)
+	}
+}
+
+// traced returns the context for an attempt, which keeps count of the readers.
+func (r *request) traced(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:      func(httptrace.GotConnInfo) { r.readers.Add(1) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { r.readers.Add(-1) },
+	})
+}
+
+// appendID writes an event's id. part tells apart the events of one record.
+func appendID(dst []byte, log string, epoch uint32, seq uint64, part int) []byte {
+	dst = append(dst, log...)
+	for _, number := range [...]uint64{uint64(epoch), seq, uint64(part)} {
+		dst = strconv.AppendUint(append(dst, '-'), number, 10)
+	}
+	return dst
+}
+
+// bodyWith returns the body with one more event, which is the request's only once it is accepted.
+func (r *request) bodyWith(encoder *debezium.Encoder, event debezium.Event, id []byte) ([]byte, error) {
+	if !r.isArray {
+		return encoder.AppendValue(r.body, event)
+	}
+	separator := byte(',')
+	if r.count == 0 {
+		separator = '['
+	}
+	body, err := encoder.AppendValue(append(r.body, separator), event)
+	if err != nil {
+		return nil, err
+	}
+	body = append(body[:len(body)-len("}")], `,"event_id":"`...)
+	return append(append(body, id...), `"}`...), nil
+}
+
+func (r *request) accept(body, id []byte, table *schema.Table) {
+	if r.count > 0 {
+		r.ids = append(r.ids, ',')
+	}
+	r.count, r.body, r.ids = r.count+1, body, append(r.ids, id...)
+	if len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
+		r.tables = append(r.tables, table)
+	}
+}
+
+// seal makes the request ready to post.
+func (r *request) seal() {
+	if !r.isArray {
+		r.key = string(r.ids)
+		return
+	}
+	// A range wouldn't do as the key: a repeat may lack the events of a table gone stale, or of another lane.
+	digest := sha256.Sum256(r.ids)
+	r.key, r.body = fmt.Sprintf("%s-%x", r.firstID(), digest[:12]), append(r.body, ']')
+}
+
+func (r *request) firstID() []byte {
+	first, _, _ := bytes.Cut(r.ids, []byte(","))
+	return first
+}
+
+// subject names the events, for a refusal.
+func (r *request) subject() string {
+	var names []string
+	for _, table := range r.tables[:min(len(r.tables), mostNamed)] {
+		names = append(names, strconv.Quote(table.Name.String()))
+	}
+	if len(r.tables) > mostNamed {
+		names = append(names, "and others")
+	}
+	if r.count == 1 {
+		return fmt.Sprintf("event %s of table %s", r.firstID(), names[0])
+	}
+	return fmt.Sprintf("the %d events from %s (of %s)", r.count, r.firstID(), strings.Join(names, ", "))
+}
