@@ -48,6 +48,7 @@ func (p *pipeline) trim(ctx context.Context) error {
 		if slowest > max(trimmed, p.trimmedThrough) {
 			p.trimmedThrough = slowest
 			e.raw.Trims = []wal.Trim{{Log: l.keys.log(), Through: slowest}}
+			p.delivered.raise() // the next round forgets the definitions that this one frees
 		}
 		if len(held) == 0 {
 			e.forgetDefinitions(trimmed)
