@@ -23,7 +23,7 @@ func (c *capture) cascade(p *plan, op schema.Op, index uint32, picks func(child 
 		acts, known := p.setsOff(reference, &c.images.aside, deleted)
 		switch {
 		case !acts:
-		case !known || reference.Child == nil || (!deleted || action == schema.SetNullAction) && c.hasVirtualColumn(reference.Child):
+		case !known || reference.Child == nil:
 			c.staleReference(p.table, reference, deleted)
 		default:
 			c.staleBeyond(p.table, beyond)
@@ -51,11 +51,6 @@ func (p *plan) setsOff(reference *history.Reference, aside *pair, deleted bool) 
 		}
 	}
 	return acts, known
-}
-
-// hasVirtualColumn reports whether a value may change with a foreign key's, unlogged.
-func (c *capture) hasVirtualColumn(child *schema.Table) bool {
-	return slices.ContainsFunc(c.history.ByID(child.ID).Layout, func(f history.Field) bool { return f.Virtual && f.Position >= 0 })
 }
 
 func (c *capture) logCascade(p *plan, reference *history.Reference, action schema.Action, deleted bool, index uint32) error {

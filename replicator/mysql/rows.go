@@ -238,17 +238,15 @@ func (im *images) complete(table *history.Table, op schema.Op) (after schema.Row
 		if field.Position < 0 || op == schema.Delete {
 			continue
 		}
-		value, column := row.new[field.Position], &definition.Columns[field.Position]
+		value := row.new[field.Position]
 		switch {
 		case !isAbsent(value):
 		case op == schema.Update:
 			value = row.old[field.Position]
-		case column.Default != nil:
-			value = *column.Default
-		case column.Nullable && !column.ComputedDefault && !field.Generated:
-			value.State = schema.Null
+		case field.Omitted != nil:
+			value = *field.Omitted
 		default:
-			return nil, fmt.Sprintf("the value of %q", column.Name)
+			return nil, fmt.Sprintf("the value of %q", field.Name)
 		}
 		after = after.Append(value)
 	}

@@ -35,7 +35,7 @@ func TestCopyThenStream(t *testing.T) {
 
 func TestPartialRowImages(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
-		m := newMirror(t, server, fruit, "CREATE TABLE bag (n INT, note TEXT); CREATE TABLE strict (id INT PRIMARY KEY, n INT NOT NULL)").start()
+		m := newMirror(t, server, fruit, "CREATE TABLE bag (n INT, note TEXT); CREATE TABLE strict (id INT PRIMARY KEY, n INT NOT NULL, e ENUM('1', '2') NOT NULL, d DECIMAL(3,1) NOT NULL, s TEXT NOT NULL)").start()
 		for i, image := range []string{"MINIMAL", "NOBLOB"} {
 			m.live("SET sql_mode = '', binlog_row_image = "+image, fmt.Sprintf(`INSERT INTO fruit (id) VALUES (%d); UPDATE fruit SET name = NULL WHERE id = %d;
 				UPDATE fruit SET id = id + 100 ORDER BY id DESC LIMIT 2; DELETE FROM fruit ORDER BY id DESC LIMIT 1;
@@ -43,7 +43,8 @@ func TestPartialRowImages(t *testing.T) {
 			m.expectStreamed("fruit", "bag")
 		}
 		m.live("SET sql_mode = '', binlog_row_image = MINIMAL; INSERT INTO strict (id) VALUES (1); INSERT INTO bag VALUES ()")
-		m.expectSame("strict", "bag")
+		m.expectStreamed("strict")
+		m.expectSame("bag")
 	})
 }
 
@@ -142,6 +143,12 @@ func TestCascadesThatRecordsCannotCarry(t *testing.T) {
 		m = newMirror(t, server, family).start()
 		m.live("SET binlog_row_image = MINIMAL; DELETE FROM a WHERE id = 1; UPDATE a SET code = 33 WHERE id = 3")
 		m.expectSame("a", "b")
+
+		m = newMirror(t, server, family, `CREATE TABLE c (b INT, twice INT AS (b * 2) VIRTUAL, FOREIGN KEY (b) REFERENCES b (id) ON DELETE SET NULL);
+			INSERT INTO c (b) VALUES (1), (2)`).start()
+		m.live("DELETE FROM a WHERE id = 1")
+		m.expectSame("c")
+		m.expectStreamed("a", "b")
 	})
 }
 
@@ -163,6 +170,15 @@ func TestWhatTheBinlogDoesNotCarryIsCopiedAgain(t *testing.T) {
 		m.live("INSERT INTO fruit VALUES (8, 'date')")
 		m.expectSame("fruit")
 		m.expectCopies(1, "bystander")
+	})
+}
+
+func TestAFunctionThatWritesUnderStatementFormat(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *testenv.Server) {
+		m := newMirror(t, server, fruit, "CREATE TABLE calls (n INT)",
+			"CREATE FUNCTION next_call() RETURNS INT DETERMINISTIC BEGIN INSERT INTO calls VALUES (1); RETURN 7; END").start()
+		m.live("SET binlog_format = STATEMENT; INSERT INTO fruit (id) VALUES (NEXT_CALL())")
+		m.expectSame("fruit", "calls")
 	})
 }
 

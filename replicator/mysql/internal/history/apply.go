@@ -156,6 +156,7 @@ func (a *applying) create(name schema.Name) {
 	case a.Temporary:
 		a.temporary[k] = true
 		return
+	case a.session.status.Atomic && a.shapes[k] == nil: // so IF NOT EXISTS found none
 	case a.Optional && a.shapes[k] != nil && a.shapes[k].GuessedAt == 0:
 		return
 	case a.Optional && (a.shapes[k] != nil || a.unlisted[k] || a.absent[k] || !a.selects(name)):

@@ -214,6 +214,19 @@ func implicitDefault(t schema.Type) (data string, exact bool) {
 	}
 }
 
+func (c *column) omitted() *schema.Value {
+	switch {
+	case c.Default != nil || c.ComputedDefault || c.Generated:
+		return c.Default
+	case c.Nullable:
+		return &schema.Value{State: schema.Null}
+	}
+	if data, exact := implicitDefault(c.Type); exact {
+		return valueOf(data)
+	}
+	return nil
+}
+
 // setDefault counts a constant that it can't work out as computed.
 func (s *session) setDefault(c *column, l ddl.Literal) {
 	c.Default, c.ComputedDefault = nil, c.AutoIncrement

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"rowrelay/internal/mydb"
@@ -134,38 +133,4 @@ func (r *reading) refine(d *draft, changes []ddl.Change) {
 		}
 	}
 	slices.SortStableFunc(d.Indexes, func(a, b index) int { return order[a.Name] - order[b.Name] })
-}
-
-// sampledRows bounds the search for labels, which runs under the caller's lock.
-const sampledRows = 20000
-
-// recoverLabels finds what the question marks in labels stand for. MariaDB can
-// be made to turn every number into its label. On MySQL only rows show them.
-func (r *reading) recoverLabels(ctx context.Context, table schema.Name, c *column) error {
-	labels, name := slices.Clone(c.Type.Labels), mydb.Quote(c.Name)
-	source := fmt.Sprintf("SELECT %s AS label FROM %s LIMIT %d", name, mydb.QuoteName(table), sampledRows)
-	if r.mariaDB {
-		number := map[schema.Kind]string{schema.Enum: "n + 1", schema.Set: "1 << n"}[c.Type.Kind]
-		source = fmt.Sprintf(`WITH RECURSIVE r (label, n) AS (SELECT %s, 0 FROM (SELECT 1) AS _rowrelay_one LEFT JOIN %s ON FALSE
-			UNION ALL SELECT %s, n + 1 FROM r WHERE n < %d) SELECT label FROM r`, name, mydb.QuoteName(table), number, len(labels))
-	}
-	seen := make([]bool, len(labels))
-	var number, text string
-	query := "SELECT DISTINCT CAST(label + 0 AS UNSIGNED), label FROM (" + source + ") AS sample WHERE label IS NOT NULL"
-	err := each(ctx, r.conn, query, nil, []any{&number, &text}, func() {
-		n, _ := strconv.ParseUint(number, 10, 64)
-		members := strings.Split(text, ",")
-		for i := range labels {
-			if c.Type.Kind == schema.Enum && n == uint64(i)+1 {
-				labels[i], seen[i] = text, true
-			} else if c.Type.Kind == schema.Set && n>>i&1 != 0 && len(members) > 0 && labels[i] != "" {
-				labels[i], seen[i], members = members[0], true, members[1:]
-			}
-		}
-	})
-	c.Type, c.Doubtful = withLabels(c.Type, labels), false
-	for i, label := range labels {
-		c.Doubtful = c.Doubtful || !seen[i] && strings.Contains(label, "?")
-	}
-	return err
 }

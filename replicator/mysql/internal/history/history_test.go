@@ -115,14 +115,29 @@ func TestWhatCannotBeFollowedIsReadFromTheCatalog(t *testing.T) {
 }
 
 func TestWiderFilterDoesNotTakeATableForEmpty(t *testing.T) {
-	r := newRig(t, testenv.MariaDB(t), replicator.Filter{Tables: []string{"a"}}, "CREATE TABLE a (x INT); CREATE TABLE b (x INT)")
-	r.exec("CREATE TABLE IF NOT EXISTS b (y INT)")
-	r.options.Filter.Tables = []string{"b"}
+	onBoth(t, func(t *testing.T, server *testenv.Server) {
+		r := newRig(t, server, replicator.Filter{Tables: []string{"a"}}, "CREATE TABLE a (x INT); CREATE TABLE b (x INT)")
+		r.exec("CREATE TABLE IF NOT EXISTS b (y INT); CREATE TABLE IF NOT EXISTS b LIKE a")
+		r.options.Filter.Tables = []string{"b"}
+		r.restart()
+		r.catchUp()
+		check(t, r.Discover(t.Context(), r.reader))
+		if notes := r.take(); !strings.HasPrefix(notes, "drop a, new b") || strings.Contains(notes, "empty") {
+			t.Error(notes)
+		}
+		r.matchCatalog("another filter")
+	})
+}
+
+func TestCreateIfNotExistsInABacklogNeedsNoCopy(t *testing.T) {
+	r := newRig(t, testenv.MySQL(t), replicator.Filter{})
+	if r.mariaDB {
+		t.Skip("MYSQL_BIN names MariaDB, which doesn't mark its DDL")
+	}
+	r.exec("CREATE TABLE IF NOT EXISTS t (x INT); ALTER TABLE t ADD y INT")
 	r.restart()
 	r.catchUp()
-	check(t, r.Discover(t.Context(), r.reader))
-	equal(t, "notes", r.take(), "drop a, new b")
-	r.matchCatalog("another filter")
+	equal(t, "notes", r.take(), "new t, empty t, define t")
 }
 
 func TestExcludedColumnsStayOutOfTheLog(t *testing.T) {
@@ -233,6 +248,12 @@ func TestLabelsThatTheCatalogGarbles(t *testing.T) {
 		r.expect("ALTER TABLE t MODIFY e ENUM('🍐', 'why?', '🍊') COLLATE utf8mb4_bin; DELETE FROM t", "define t, stale t")
 		r.copy()
 		equal(t, "labels and warnings", labels(), exact)
+
+		// A user who may make a temporary table needs no row to show a label.
+		catalog, err := r.Read(t.Context(), r.admin, nil)
+		check(t, err)
+		columns := catalog.shapes[key{r.db.Name, "t"}].Columns
+		equal(t, "labels of an empty table", fmt.Sprint(columns[0].Type.Labels, columns[1].Type.Labels, 0), exact)
 	})
 }
 

@@ -188,7 +188,8 @@ func (h *History) warnOfLabels(s *shape) {
 	text := ""
 	if c := s.at(slices.IndexFunc(s.Columns, func(c column) bool { return c.Doubtful && h.mirrors(s, &c) })); c != nil {
 		text = fmt.Sprintf(`a label of %s.%s has a "?", which is also how the catalog shows an emoji; `+
-			`if it stands for one, restate the column with ALTER TABLE %s MODIFY %s`, s.Name, c.Name, mydb.QuoteName(s.Name), mydb.Quote(c.Name))
+			`if it stands for one, grant CREATE TEMPORARY TABLES ON %s.* and resync the table, or restate the column with ALTER TABLE %s MODIFY %s`,
+			s.Name, c.Name, mydb.Quote(s.Name.Namespace), mydb.QuoteName(s.Name), mydb.Quote(c.Name))
 	}
 	h.log.Warn(labelsWarning(s.id), text)
 }
@@ -197,7 +198,7 @@ func (h *History) layout(s *shape, definition *schema.Table) []Field {
 	fields := make([]Field, len(s.Columns))
 	for i, c := range s.Columns {
 		fields[i] = Field{
-			Name: c.Name, Type: c.Type, Position: -1, Nullable: c.Nullable,
+			Name: c.Name, Type: c.Type, Position: -1, Nullable: c.Nullable, Omitted: c.omitted(),
 			Generated: c.Generated, Virtual: c.Virtual, RowEnd: c.RowEnd, Compressed: c.Compressed,
 		}
 		if definition != nil {

@@ -40,10 +40,13 @@ type edge struct {
 	parentPlaces []int
 	// blind says that no target can repeat the action.
 	blind bool
+	// computes says that the child has a virtual column, which may change with the key, unlogged.
+	computes bool
 }
 
 func (h *History) edge(child *shape, fk foreignKey) edge {
 	e := edge{foreignKey: fk, child: child, parent: h.shapes[h.key(fk.Parent)], blind: child.id == 0}
+	e.computes = slices.ContainsFunc(child.Columns, func(c column) bool { return c.Virtual && h.mirrors(child, &c) })
 	for i, name := range fk.ParentColumns {
 		if e.parent == nil || e.parent.named(name) == nil {
 			e.parentPlaces, e.blind = nil, true
@@ -89,7 +92,7 @@ func (h *History) link(mirrored []*shape) {
 					queue = append(queue, e.parent)
 				}
 			}
-			h.edges[k], anyBlind = append(h.edges[k], e), anyBlind || e.blind
+			h.edges[k], anyBlind = append(h.edges[k], e), anyBlind || e.blind || e.computes
 		}
 	}
 	tables := make(map[key]linked, len(names))
@@ -128,7 +131,7 @@ func (h *History) reference(e edge, anyBlind bool) Reference {
 }
 
 // reach returns the mirrored tables that a parent's deletion, or else its update,
-// may change by way of an edge, and that lie behind a blind one.
+// may change by way of an edge, and that lie behind a blind one or an update that computes.
 func (h *History) reach(first edge, deletes, blind bool) (ids []schema.TableID) {
 	type visit struct {
 		child          *shape
@@ -142,7 +145,7 @@ func (h *History) reach(first edge, deletes, blind bool) (ids []schema.TableID) 
 		if deletes {
 			action = e.OnDelete
 		}
-		blind = blind || e.blind
+		blind = blind || e.blind || e.computes && (!deletes || action == schema.SetNullAction)
 		if action == "" || seen[visit{e.child, e.Name, deletes, blind}] {
 			return
 		}

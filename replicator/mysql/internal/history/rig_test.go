@@ -345,23 +345,35 @@ func (h held) as(table *schema.Table) (rows []string) {
 	for _, row := range h.rows {
 		var line string
 		for _, c := range table.Columns {
-			v, zeros := c.Backfill, ""
+			v, form := c.Backfill, c.Type
 			if at := h.table.Position(c.ID); at >= 0 {
-				v = row[at]
-				if was := h.table.Columns[at].Type.Scale; c.Type.Scale > was {
-					zeros = map[bool]string{true: "."}[was == 0] + strings.Repeat("0", c.Type.Scale-was)
-				}
+				v, form = row[at], h.table.Columns[at].Type
 			}
 			if v == nil {
 				line += c.Name + "=NULL "
 			} else {
-				line += fmt.Sprintf("%s=%q ", c.Name, string(v.Data)+zeros)
+				line += fmt.Sprintf("%s=%q ", c.Name, cast(string(v.Data), form, c.Type))
 			}
 		}
 		rows = append(rows, line)
 	}
 	slices.Sort(rows)
 	return rows
+}
+
+// cast spells what a value means in a column of another type.
+func cast(data string, from, to schema.Type) string {
+	switch {
+	case from.Kind == schema.Text:
+		data, _ = decode(data, from.Charset)
+	case hasLabels(from.Kind) && to.Kind == schema.Set:
+		return fmt.Sprint(slices.Sorted(strings.SplitSeq(spellMembers(data, from), ",")))
+	case hasLabels(from.Kind) && (data != "0" || to.Kind != schema.Enum):
+		return spellMembers(data, from)
+	case to.Scale > from.Scale:
+		data += map[bool]string{true: "."}[from.Scale == 0] + strings.Repeat("0", to.Scale-from.Scale)
+	}
+	return data
 }
 
 // differ runs a statement that may alter a table, and holds the history to the

@@ -58,7 +58,23 @@ var scripts = map[string]string{
 		ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_bin
 		stale: ALTER TABLE t CONVERT TO CHARSET latin1
 		ALTER TABLE t ADD j VARCHAR(3) DEFAULT 'é', DEFAULT CHARSET = latin2
-		stale: ALTER TABLE t CONVERT TO CHARSET utf8mb4`,
+		stale: ALTER TABLE t CONVERT TO CHARSET utf8mb4
+		stale: ALTER TABLE t CONVERT TO CHARSET latin1
+		ALTER TABLE t DROP d
+		ALTER TABLE t CONVERT TO CHARSET utf8mb4`,
+	"casts": `
+		SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, a INT, b BIGINT, c ENUM('2', '1', '', 'é'), d SET('x', 'y', 'z'), e VARCHAR(3) CHARSET latin1, f TEXT CHARSET latin1)
+		INSERT INTO t VALUES (1, -2147483648, 7, '1', 'x,z', x'81E980', 'ü'), (2, NULL, 0, 'invalid', '', '', NULL), (3, 0, 1, '', 'y', 'a ', ''), (4, 1, 1, 'é', NULL, NULL, '€')
+		ALTER TABLE t ADD g INT DEFAULT 300, ADD h ENUM('p', 'q') DEFAULT 'q', ADD i CHAR(1) CHARSET latin1 DEFAULT 'ñ'
+		ALTER TABLE t MODIFY a DECIMAL(12,2)
+		SET sql_mode = STRICT_ALL_TABLES; ALTER TABLE t MODIFY c ENUM('é', 'new', '', '1', '2'), MODIFY d SET('z', 'w', 'y', 'x'), MODIFY h ENUM('q', 'p')
+		SET sql_mode = ''; ALTER TABLE t MODIFY e VARCHAR(3) CHARSET utf8mb4, MODIFY f MEDIUMTEXT CHARSET utf8mb4, MODIFY i CHAR(1) CHARSET utf8mb4
+		ALTER TABLE t MODIFY c VARCHAR(3), MODIFY d TEXT
+		stale: ALTER TABLE t MODIFY g TINYINT
+		stale: ALTER TABLE t MODIFY h ENUM('p', 'Q')
+		SET sql_mode = STRICT_ALL_TABLES; ALTER TABLE t MODIFY b TINYINT UNSIGNED, MODIFY id DECIMAL(2,1)
+		stale: ALTER TABLE t ADD j VARCHAR(9) AS (concat(b)) VIRTUAL
+		stale: ALTER TABLE t MODIFY b DECIMAL(5,1)`,
 	"keys": `
 		CREATE TABLE t (a INT NOT NULL, b INT NOT NULL, c VARCHAR(9) NOT NULL, d INT, e TEXT, UNIQUE (d), UNIQUE (c(3)), CONSTRAINT z UNIQUE (b), UNIQUE KEY (a), KEY (a, b), INDEX USING BTREE (a DESC) COMMENT 'x', FULLTEXT (e))
 		INSERT INTO t VALUES (1, 1, 'a', 1, 'a'), (2, 2, 'b', 2, 'b')

@@ -33,6 +33,8 @@ type Field struct {
 	// hidden field, and for every field of a table that isn't mirrored.
 	Position int
 	Nullable bool
+	// Omitted is what a new row holds if its INSERT left the column out, or nil if that isn't one known value.
+	Omitted *schema.Value
 	// Generated marks a generated column, and Virtual one that isn't stored.
 	Generated, Virtual bool
 	// Hidden marks a field that no query shows: MariaDB's hash of a long unique key,
@@ -59,7 +61,7 @@ type Reference struct {
 	OnDelete, OnUpdate schema.Action
 	// StaleOnDelete are the mirrored tables that the deletion of a parent may
 	// change in a way that no target can repeat, because the chain of actions
-	// passes through a blind reference. StaleOnUpdate are those for a change of
-	// ParentFields. The caller marks them stale when that happens.
+	// passes through a blind reference, or updates a table with a virtual column.
+	// StaleOnUpdate are those for a change of ParentFields. The caller marks them stale when that happens.
 	StaleOnDelete, StaleOnUpdate []schema.TableID
 }

@@ -7,21 +7,25 @@ import (
 	"rowrelay/schema"
 )
 
-// keepsValues reports whether every value stays as it was when a column is
-// redefined, but for more zeros after the point.
+// keepsValues reports whether every value means what it did when a column is
+// redefined: the same number, characters or labels. A strict server refuses the
+// statement if a value doesn't fit.
 func keepsValues(was, is *column, strict bool) bool {
 	// A TIMESTAMP takes the time in place of NULL, however strict the server.
 	losesNulls := was.Nullable && !is.Nullable && (!strict || is.Type.Kind == schema.TimestampTZ)
-	return !losesNulls && widens(was.Type, is.Type) && was.Generated == is.Generated && (was.AutoIncrement || !is.AutoIncrement)
+	keeps := widens(was.Type, is.Type) ||
+		recasts(was.Type, is.Type, strict) && !was.Doubtful && (was.Backfill == nil || carried(was.Backfill, was.Type, is.Type) != nil)
+	return !losesNulls && keeps && was.Generated == is.Generated && (was.AutoIncrement || !is.AutoIncrement)
 }
 
 // readsAlike reports whether an expression gives the same over a column that kept its values.
 func readsAlike(was, is *column) bool {
 	a, b := was.Type, is.Type
 	padded := strings.Contains(a.Native+b.Native, "zerofill") && a.Native != b.Native
-	return a.Scale == b.Scale && a.Collation == b.Collation && a.Unsigned == b.Unsigned && !padded
+	return widens(a, b) && a.Scale == b.Scale && a.Collation == b.Collation && a.Unsigned == b.Unsigned && !padded
 }
 
+// widens reports whether values keep their form too, but for more zeros after the point.
 func widens(from, to schema.Type) bool {
 	if from.Kind != to.Kind || !sameBytes(from.Charset, to.Charset) {
 		return false
@@ -65,10 +69,12 @@ func sameBytes(from, to string) bool { return from == to || from == "utf8mb3" &&
 
 // carried returns a value in the form of its column's new type, or nil if it doesn't keep.
 func carried(v *schema.Value, from, to schema.Type) *schema.Value {
-	if v == nil || !widens(from, to) {
+	switch {
+	case v == nil:
 		return nil
-	}
-	if to.Scale == from.Scale {
+	case !widens(from, to):
+		return recast(v, from, to)
+	case to.Scale == from.Scale:
 		return v
 	}
 	whole, digits, _ := strings.Cut(string(v.Data), ".")

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"strings"
 
 	"rowrelay/schema"
 )
@@ -27,6 +28,12 @@ func (a *applying) write(ctx context.Context) error {
 			return err
 		}
 	}
+	if !indirect && len(checked) > 0 {
+		var err error
+		if indirect, err = mayCallFunction(ctx, a.conn, a.statement); err != nil {
+			return err
+		}
+	}
 	for k, table := range a.tables {
 		if indirect && table.Definition != nil {
 			a.stale[k] = writtenAsStatement
@@ -43,5 +50,14 @@ func writesOthers(ctx context.Context, conn Conn, name schema.Name) (found bool,
 	err = each(ctx, conn, `SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'VIEW'
 		UNION SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?`,
 		[]any{name.Namespace, name.Local, name.Namespace, name.Local}, []any{&found}, func() {})
+	return found, err
+}
+
+// mayCallFunction reports whether a statement has the name of a stored function anywhere in its text.
+func mayCallFunction(ctx context.Context, conn Conn, statement string) (found bool, err error) {
+	var name string
+	statement = strings.ToLower(statement)
+	err = each(ctx, conn, `SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA <> 'sys'`,
+		nil, []any{&name}, func() { found = found || strings.Contains(statement, strings.ToLower(name)) })
 	return found, err
 }

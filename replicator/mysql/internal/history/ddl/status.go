@@ -22,6 +22,8 @@ type Status struct {
 	OldTimestamps bool
 	// Undone marks the start or the rollback of MariaDB's ALTER in two phases.
 	Undone bool
+	// Atomic marks DDL that MySQL committed to its dictionary, as it doesn't one that had nothing to do.
+	Atomic bool
 }
 
 // The codes of status variables.
@@ -35,6 +37,7 @@ const (
 	databasesCode          = 12
 	microsecondsCode       = 13
 	explicitDefaultsCode   = 16
+	xidCode                = 17
 	utf8mb4Code            = 18
 	mariaMicrosecondsCode  = 128
 	mariaAlterCode         = 130
@@ -48,7 +51,7 @@ const (
 
 var fixedSizes = map[byte]int{
 	flagsCode: 4, modeCode: 8, 3: 4, charsetCode: 6, 7: 2, 8: 2, 9: 8, 10: 4, microsecondsCode: 3,
-	explicitDefaultsCode: 1, 17: 8, utf8mb4Code: 2, 19: 1, 20: 1, mariaMicrosecondsCode: 3, 129: 8,
+	explicitDefaultsCode: 1, xidCode: 8, utf8mb4Code: 2, 19: 1, 20: 1, mariaMicrosecondsCode: 3, 129: 8,
 }
 
 // ErrUnknownStatus is for a variable of a later server. Those are written
@@ -124,6 +127,8 @@ func (s *Status) set(code byte, value []byte, mariaDB bool) {
 		s.Microseconds = int(order.Uint16(value)) | int(value[2])<<16
 	case explicitDefaultsCode:
 		s.OldTimestamps = value[0] == 0
+	case xidCode:
+		s.Atomic = true
 	case utf8mb4Code:
 		s.UTF8MB4 = order.Uint16(value)
 	case mariaAlterCode:
