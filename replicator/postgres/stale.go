@@ -127,7 +127,7 @@ type pacing bool
 
 const paced, unpaced pacing = true, false
 
-// markUnpublishedChanges makes stale the tables whose statistics show changes
+// markUnpublishedChanges asks for copies of the tables whose statistics show changes
 // that the stream leaves out. It reports whether there were any.
 func (c *capture) markUnpublishedChanges(counted *counts, limit pacing) (marked bool) {
 	if counted == nil {
@@ -142,7 +142,7 @@ func (c *capture) markUnpublishedChanges(counted *counts, limit pacing) (marked 
 		if !counted.taken.After(t.counted) || limit == paced && now.Before(t.recopyAt) {
 			continue
 		}
-		c.stale(t, "its statistics show changes that are not published")
+		c.log.Refresh(t.def.ID, "its statistics show changes that are not published")
 		t.reported, t.recopyAt, marked = count, now.Add(time.Minute), true
 	}
 	return marked
