@@ -27,6 +27,8 @@ func (*repeatingFeed) Start(*schema.Position) error { return nil }
 
 func (*repeatingFeed) Owner() applier.Owner { return feedtest.New().Owner }
 
+func (f *repeatingFeed) Ready() bool { return f.after < f.last }
+
 func (f *repeatingFeed) Next(ctx context.Context) (applier.Batch, error) {
 	if f.after == f.last {
 		<-ctx.Done()
@@ -67,7 +69,7 @@ func BenchmarkDeliver(b *testing.B) {
 	for _, c := range []struct {
 		batch, flight int
 		delay         time.Duration
-	}{{1, 1, 0}, {1000, 1, 0}, {1000, 4, 0}, {1000, 1, 20 * time.Millisecond}, {1000, 16, 20 * time.Millisecond}} {
+	}{{1, 1, 0}, {1000, 1, 0}, {1000, 4, 0}, {1000, 1, 20 * time.Millisecond}, {1000, 32, 20 * time.Millisecond}} {
 		b.Run(fmt.Sprintf("batch=%d,flight=%d,delay=%s", c.batch, c.flight, c.delay), func(b *testing.B) {
 			receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				_, _ = io.Copy(io.Discard, r.Body)

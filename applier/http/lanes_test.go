@@ -296,6 +296,18 @@ func TestRenderingAheadIsBoundedInBytes(t *testing.T) {
 	equal(t, arrived.Load(), 12)
 }
 
+func TestBacklogFillsBatchesForAsManyReadsAsLanes(t *testing.T) {
+	hot := slices.Repeat([]schema.Record{insert("7", "")}, 200)
+	r, l := newReceiver(t), newLog(append(inserts(8), hot...)...)
+	l.BatchSize = 10
+	l.Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true, InFlight: 4, BatchSize: 1000})).Settle(t)
+	largest := 0
+	for _, request := range r.take() {
+		largest = max(largest, len(decode[[]payload](t, request.body)))
+	}
+	equal(t, largest, 4*l.BatchSize)
+}
+
 func TestEqualKeysShareALane(t *testing.T) {
 	for _, c := range []struct {
 		engine       schema.Engine

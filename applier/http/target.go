@@ -54,6 +54,8 @@ type sender struct {
 	reached schema.Position
 	// inOneLane says that all events not yet acknowledged went to lane 0, whatever their keys.
 	inOneLane bool
+	// unflushed counts the feed's batches since no request was open.
+	unflushed int
 
 	// Scratch space for one record, and for one event.
 	events []debezium.Event
@@ -63,12 +65,17 @@ type sender struct {
 
 func (s *sender) batching() bool { return s.options.BatchSize > 1 }
 
-// send hands over a whole batch of records, so that no request waits for more to come.
+// send renders a batch of records. No request is left waiting for records that the log doesn't have yet.
 func (s *sender) send(ctx context.Context, batch applier.Batch) error {
 	for i := range batch.Records {
 		if err := s.add(ctx, batch.Epoch, &batch.Records[i]); err != nil {
 			return err
 		}
+	}
+	// One batch can't fill a request in every lane. The limit keeps a quiet lane from holding the position back.
+	if s.unflushed++; s.unflushed < len(s.open) && s.feed.Ready() {
+		s.report()
+		return nil
 	}
 	return s.flush(ctx)
 }
@@ -171,6 +178,7 @@ func (s *sender) report() {
 }
 
 func (s *sender) flush(ctx context.Context) error {
+	s.unflushed = 0
 	for lane := range s.open {
 		if err := s.submit(ctx, lane); err != nil {
 			return err
