@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"rowrelay/applier/internal/sqltarget"
@@ -40,16 +39,15 @@ func (r *rig) crashEverywhere() {
 	}
 }
 
-// recovers restarts the target until it has the whole log, and returns how often.
-func (r *rig) recovers() (restarts int) {
-	r.Helper()
-	for ; ; restarts++ {
+// recover restarts the target until it has the whole log, or fails otherwise than by a crash.
+func (r *rig) recover() error {
+	for {
 		err := r.start().Await(r.T)
 		if err == nil {
-			return restarts
+			return nil
 		}
-		if r.stop(); !errors.Is(err, errCrash) && !strings.Contains(err.Error(), "applied again") {
-			r.Fatalf("after %d restarts: %v", restarts, err)
+		if r.stop(); !errors.Is(err, errCrash) && !errors.Is(err, sqltarget.ErrReplay) {
+			return err
 		}
 	}
 }
@@ -62,7 +60,7 @@ func TestExactlyOnceThroughCrashes(t *testing.T) {
 		r.Commit(slices.Concat([]schema.Record{beginCopy(ledger)}, many(0, 4, ledger, read, "%d"), []schema.Record{endCopy(ledger), beginCopy(other)})...)
 		r.Commit(read(other, "1"), insert(ledger, "4"), endCopy(other))
 		r.Commit(many(5, 12, ledger, insert, "%d")...)
-		if r.recovers() == 0 {
+		if r.must(r.recover()); r.Owner.Fence == 1 {
 			r.Fatal("nothing crashed")
 		}
 		r.has("SELECT count(*), count(DISTINCT n) FROM ledger", "12|12")
@@ -71,7 +69,7 @@ func TestExactlyOnceThroughCrashes(t *testing.T) {
 		wider := altered(ledger, "n int", "note text fill=old")
 		r.Commit(append(many(12, 19, ledger, insert, "%d"), define(wider), insert(wider, "19|new"))...)
 		r.copy(other, "2", "2")
-		r.recovers()
+		r.must(r.recover())
 		r.has("SELECT note, count(*), count(DISTINCT n) FROM ledger GROUP BY note", "old|19|19", "new|1|1")
 		r.has("SELECT n FROM other", "2", "2")
 		r.tablesAre("ledger", "other")

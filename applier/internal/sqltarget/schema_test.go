@@ -29,7 +29,7 @@ func play(t *testing.T, s script, tables ...string) {
 			r.crashEverywhere()
 			for _, step := range s {
 				r.Commit(step.records...)
-				if r.recovers(); step.query != "" {
+				if r.must(r.recover()); step.query != "" {
 					r.has(step.query, step.want...)
 				}
 			}
