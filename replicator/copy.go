@@ -8,7 +8,7 @@ import (
 
 // sliceSize is how many bytes of copied rows make one transaction of the log,
 // so that targets load a table while it is still being read.
-const sliceSize = 256 << 10
+const sliceSize, sliceRows = 256 << 10, 8192
 
 // Snapshot is a consistent view of a source, at the position that its log has reached.
 type Snapshot struct {
@@ -17,6 +17,8 @@ type Snapshot struct {
 	Offset uint64
 	// Scan calls emit with each row of a table. It may reuse the row afterwards.
 	Scan func(table *schema.Table, emit func(schema.Row) error) error
+	// Scans read through one connection each, all in this same view. There is at least one.
+	Scans []Scan
 }
 
 // Copy logs the tables' rows, and commits. If it fails, the capture must end.

@@ -99,7 +99,7 @@ func (s *Server) relayStatus(ctx context.Context, w http.ResponseWriter) {
 		s.writeStatus(ctx, w)
 		return
 	}
-	status.Node = s.Node.Status(ctx).Node
+	status.Node = s.Node.Name()
 	writeJSON(w, http.StatusOK, status)
 }
 

@@ -27,7 +27,7 @@ type capture struct {
 	holding *holding
 	changes int64
 	origin  time.Time
-	// copying is the table whose rows are being read.
+	// copying is the table whose row was read last.
 	copying *copyProgress
 }
 
@@ -84,10 +84,13 @@ func (c *capture) Append(record *schema.Record) error {
 		c.copying = c.pipeline.progress.begin(id)
 		c.effects = append(c.effects, func(e *edit) { e.beginCopy(id, seq) })
 	case schema.Read:
+		if c.copying.table != id {
+			c.copying = c.pipeline.progress.of(id)
+		}
 		c.copying.rows.Add(1)
 	case schema.CopyEnd:
 		c.effects = append(c.effects, func(e *edit) { e.endCopy(id, seq) })
-		if rows := c.copying.rows.Load(); rows > 0 {
+		if rows := c.pipeline.progress.of(id).rows.Load(); rows > 0 {
 			c.pipeline.logger.Info(fmt.Sprintf("read %d rows of %s", rows, record.Table.Name))
 		}
 	default:

@@ -18,13 +18,16 @@ type progress struct {
 	copies map[schema.TableID]*copyProgress
 }
 
-type copyProgress struct{ rows, estimate atomic.Int64 }
+type copyProgress struct {
+	table          schema.TableID
+	rows, estimate atomic.Int64
+}
 
 func (p *progress) of(table schema.TableID) *copyProgress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.copies[table] == nil {
-		p.copies[table] = new(copyProgress)
+		p.copies[table] = &copyProgress{table: table}
 	}
 	return p.copies[table]
 }

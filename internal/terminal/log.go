@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Logger returns a logger that prints "2026-01-02 15:04:05 warning: pipeline shop: message".
+// Logger returns a logger that prints "2026-01-02 15:04:05.000 warning: pipeline shop: message".
 func (s *Screen) Logger() *slog.Logger { return slog.New(logHandler{screen: s}) }
 
 type logHandler struct {
@@ -27,7 +27,7 @@ func (h logHandler) WithGroup(string) slog.Handler { return h }
 
 func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	var line strings.Builder
-	line.WriteString(record.Time.Format(time.DateTime) + " ")
+	line.WriteString(record.Time.Format(time.DateTime+".000") + " ")
 	if record.Level >= slog.LevelError {
 		line.WriteString("error: ")
 	} else if record.Level >= slog.LevelWarn {
