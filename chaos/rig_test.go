@@ -56,12 +56,17 @@ func newRig(t *testing.T, size int) *rig {
 // logEvidence adds to the nodes' own output, which a failed test prints with the leader's goroutines.
 func (r *rig) logEvidence() {
 	const patience = 5 * time.Second
-	for _, n := range r.members {
+	asked := r.members
+	leader, _, err := r.Leader(context.Background())
+	if err == nil {
+		asked = []*nodes.Node{leader}
+	}
+	for _, n := range asked {
 		if result, err := n.Command(patience, "status"); err == nil {
 			r.t.Logf("status on node %s: %s", n.Name, result)
 		}
 	}
-	if leader, _, err := r.Leader(context.Background()); err == nil {
+	if leader != nil {
 		leader.Process.Signal(syscall.SIGQUIT)
 		_, _ = leader.Process.Wait(patience)
 	}

@@ -5,7 +5,6 @@ package chaos
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,11 +47,15 @@ func TestSourceFailoverOfMySQL(t *testing.T) {
 	p.promote = `STOP REPLICA; RESET REPLICA ALL`
 	l, proxy := mirrorThroughProxy(t, p.primary)
 	l.failOver(p, proxy)
-	l.expectOtherHistory(p, "GTID")
+	l.expectOtherHistory(p, "lacks transactions")
 }
 
 func TestSourceFailoverOfPostgres(t *testing.T) {
-	p := newPair(t, testenv.StartPostgres(t, "fsync=off"), testenv.StartPostgres(t, "fsync=off"))
+	other := testenv.StartPostgres(t, "fsync=off")
+	// Test servers come from one template, and so have one system identifier.
+	replaceData(t, other, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C")
+	other.Start(t)
+	p := newPair(t, testenv.StartPostgres(t, "fsync=off"), other)
 	l, proxy := mirrorThroughProxy(t, p.primary)
 	l.step("an unrelated server is refused", func() { l.expectRefusal(p.replica.URL(), "system identifier") })
 	makeStandby(t, p.primary.Server, p.replica.Server)
@@ -71,23 +74,28 @@ func TestSourceFailoverOfPostgres(t *testing.T) {
 	l.expectOtherHistory(p, "timeline")
 }
 
-// makeStandby replaces a server's data with a base backup, and has it follow the primary and its slots.
+// makeStandby has a server follow the primary and its slots.
 func makeStandby(t *testing.T, primary, standby *testenv.Server) {
-	standby.Stop(t)
-	data := standby.DataDir()
+	replaceData(t, standby, "pg_basebackup", "--write-recovery-conf", "--create-slot", "--slot=standby", "--checkpoint=fast",
+		"--dbname", fmt.Sprintf("host=127.0.0.1 port=%d user=postgres password=%s dbname=postgres", primary.Port, testenv.Password))
+	standby.Start(t, "hot_standby_feedback=on", "sync_replication_slots=on")
+}
+
+// replaceData stops a PostgreSQL server, and has one of its programs make its data folder anew.
+func replaceData(t *testing.T, server *testenv.Server, program string, args ...string) {
+	server.Stop(t)
+	data := server.DataDir()
 	folder, err := os.Stat(data)
 	must(t, err)
 	must(t, os.RemoveAll(data))
-	backup := exec.Command(primary.Program("pg_basebackup"), "--pgdata", data, "--write-recovery-conf", "--create-slot", "--slot=standby", "--checkpoint=fast", "--no-sync",
-		"--dbname", fmt.Sprintf("host=127.0.0.1 port=%d user=postgres password=%s dbname=postgres", primary.Port, testenv.Password))
-	if output, err := backup.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	command := exec.Command(server.Program(program), append(args, "--pgdata", data, "--no-sync")...)
+	command.Dir = filepath.Dir(data)
+	if owner := folder.Sys().(*syscall.Stat_t); os.Getuid() == 0 {
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
 	}
-	owner := folder.Sys().(*syscall.Stat_t)
-	must(t, filepath.WalkDir(data, func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
-	}))
-	standby.Start(t, "hot_standby_feedback=on", "sync_replication_slots=on")
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, output)
+	}
 }
 
 func mirrorThroughProxy(t *testing.T, source *testenv.Database) (*lane, *testenv.Proxy) {
