@@ -17,7 +17,7 @@ import (
 
 const (
 	// tick is how often a quiet capture looks at what else there is to do.
-	tick = 100 * time.Millisecond
+	tick = 200 * time.Millisecond
 	// idleCommitInterval limits the commits that only move the position.
 	idleCommitInterval = time.Second
 )
@@ -62,7 +62,8 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	m := memo{Version: formatVersion, Log: state.Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
 	c.watcher = &watcher{memo: m, filter: s.options.Filter}
-	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher, asked: make(chan barrier, 1)}
+	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher,
+		stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
 	defer c.close()
 	err := c.restore(state.Tables)
 	if err != nil {
@@ -157,8 +158,9 @@ func (c *capture) handle(ctx context.Context, message []byte) error {
 		return c.decode(ctx, &r, offset)
 	case 'k':
 		// Inside a transaction this says nothing of what has been sent.
-		if sent := lsn(r.uint64()); c.origin == nil {
-			c.at.lsn = max(c.at.lsn, sent)
+		if sent := lsn(r.uint64()); c.origin == nil && sent > c.at.lsn {
+			c.at.lsn = sent
+			c.keeper.stir()
 		}
 	}
 	if c.origin != nil {
@@ -224,6 +226,7 @@ func (c *capture) finish(ctx context.Context, end lsn) error {
 		return err
 	}
 	c.origin, c.at.lsn = nil, max(c.at.lsn, end)
+	c.keeper.stir()
 	if c.rows.wrote {
 		c.at.commit = end
 		return c.commit()

@@ -12,10 +12,7 @@ import (
 )
 
 const (
-	// The catalog is polled as often as keeps that to a small share of one of the source's cores.
-	shortestPoll, longestPoll = 500 * time.Millisecond, 2 * time.Second
-	pollShare                 = 40
-	countInterval             = 2 * time.Second
+	countInterval = 2 * time.Second
 	// statisticsDelay is how long an idle session may keep its counts to itself.
 	statisticsDelay = 11 * time.Second
 )
@@ -35,6 +32,8 @@ type keeper struct {
 	failures map[uint32]error
 	warnings map[string]string
 
+	// stirred says that the source has written WAL.
+	stirred  chan struct{}
 	asked    chan barrier
 	answered atomic.Pointer[barrier]
 	counted  atomic.Pointer[counts]
@@ -53,6 +52,8 @@ type barrier struct {
 
 func (k *keeper) run(ctx context.Context, wake func()) error {
 	var open *barrier
+	var pace pacer
+	var stirred <-chan struct{}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -61,19 +62,26 @@ func (k *keeper) run(ctx context.Context, wake func()) error {
 			return ctx.Err()
 		case asked := <-k.asked:
 			open = &asked
+		case <-stirred:
+			stirred = nil
+			timer.Reset(time.Until(pace.early(time.Now())))
+			continue
 		case <-timer.C:
 		}
-		started, before := time.Now(), k.inStep
+		started, before := time.Now(), k.watcher.latest.Load()
 		done, err := k.publish(ctx)
 		if err != nil {
 			return err
 		}
-		pause := min(max(time.Since(started)*pollShare, shortestPoll), longestPoll)
-		if k.inStep != before {
-			// DDL comes in runs.
-			pause = shortestPoll
+		after, cost := k.watcher.latest.Load(), time.Since(started)
+		if after.catalog != before.catalog {
+			// DDL comes in runs, so the cost of reading it doesn't put off the next poll.
+			cost = 0
+			wake()
 		}
-		timer.Reset(pause)
+		pace.polled(time.Now(), cost, after != before)
+		stirred = k.stirred
+		timer.Reset(time.Until(pace.due))
 		if open != nil && done {
 			if open, err = k.answer(ctx, open); err != nil {
 				return err
@@ -84,6 +92,14 @@ func (k *keeper) run(ctx context.Context, wake func()) error {
 				return err
 			}
 		}
+	}
+}
+
+// stir asks for an early poll. Any goroutine may call it.
+func (k *keeper) stir() {
+	select {
+	case k.stirred <- struct{}{}:
+	default:
 	}
 }
 
