@@ -53,6 +53,9 @@ type Table struct {
 	// PrimaryKey holds the positions of the declared primary key. It differs
 	// from Key when it is deferrable, or another index is the replica identity.
 	PrimaryKey []int `json:"primary_key,omitempty"`
+	// KeyPrefixes is set if MySQL indexes only the start of some of Key's columns. For
+	// each of Key it has how many characters, or bytes, are unique, or 0 for all.
+	KeyPrefixes []int `json:"key_prefixes,omitempty"`
 	// Indexes are the plain indexes besides the one on Key.
 	Indexes []Index `json:"indexes,omitempty"`
 	// ForeignKeys are those whose actions the source doesn't log as rows.
@@ -90,6 +93,7 @@ func (t *Table) Clone() *Table {
 	c.Columns = slices.Clone(t.Columns)
 	c.Key = slices.Clone(t.Key)
 	c.PrimaryKey = slices.Clone(t.PrimaryKey)
+	c.KeyPrefixes = slices.Clone(t.KeyPrefixes)
 	c.Indexes = slices.Clone(t.Indexes)
 	c.ForeignKeys = slices.Clone(t.ForeignKeys)
 	c.Types = slices.Clone(t.Types)
