@@ -257,6 +257,17 @@ func TestLabelsThatTheCatalogGarbles(t *testing.T) {
 	})
 }
 
+func TestEnginesThatStrayFromTheBinlogAreWarnedOf(t *testing.T) {
+	onBoth(t, func(t *testing.T, server *testenv.Server) {
+		r := newRig(t, server, replicator.Filter{}, "CREATE TABLE part (a INT) ENGINE = MyISAM; CREATE TABLE whole (a INT) ENGINE = MERGE UNION = (part)")
+		if warnings := fmt.Sprint(r.journal.warnings); len(r.journal.warnings) != 1 || !strings.Contains(warnings, "whole is a MERGE table") {
+			t.Errorf("got the warnings %s", warnings)
+		}
+		r.expect("DROP TABLE whole", "drop whole")
+		equal(t, "warnings", len(r.journal.warnings), 0)
+	})
+}
+
 func TestNamesWithoutCase(t *testing.T) {
 	r := newRig(t, testenv.StartServer(t, testenv.EngineMariaDB, "lower_case_table_names=1"), replicator.Filter{Tables: []string{"t*"}})
 	r.expect("CREATE TABLE Things (a INT); ALTER TABLE "+strings.ToUpper(r.db.Name)+".THINGS ADD b INT", "new things, empty things, define things")

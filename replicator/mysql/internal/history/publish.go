@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"rowrelay/internal/fault"
-	"rowrelay/internal/mydb"
 	"rowrelay/replicator/mysql/internal/history/ddl"
 	"rowrelay/schema"
 )
@@ -47,6 +46,7 @@ func (h *History) publish(statement string) error {
 			}
 			dropped = append(dropped, t)
 			h.log.Warn(labelsWarning(id), "")
+			h.log.Warn(engineWarning(id), "")
 		}
 	}
 	byID := func(a, b *schema.Table) int { return cmp.Compare(a.ID, b.ID) }
@@ -102,6 +102,7 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 		return p, err
 	}
 	h.warnOfLabels(s)
+	h.warnOfEngine(s)
 	if old.definition != nil && sameDefinition(t, old.definition) {
 		return p, nil
 	}
@@ -180,18 +181,6 @@ func plainColumns(t *schema.Table, x index) (columns []schema.ColumnID) {
 		columns = append(columns, p.Column)
 	}
 	return columns
-}
-
-func labelsWarning(id schema.TableID) string { return fmt.Sprint("labels ", id) }
-
-func (h *History) warnOfLabels(s *shape) {
-	text := ""
-	if c := s.at(slices.IndexFunc(s.Columns, func(c column) bool { return c.Doubtful && h.mirrors(s, &c) })); c != nil {
-		text = fmt.Sprintf(`a label of %s.%s has a "?", which is also how the catalog shows an emoji; `+
-			`if it stands for one, grant CREATE TEMPORARY TABLES ON %s.* and resync the table, or restate the column with ALTER TABLE %s MODIFY %s`,
-			s.Name, c.Name, mydb.Quote(s.Name.Namespace), mydb.QuoteName(s.Name), mydb.Quote(c.Name))
-	}
-	h.log.Warn(labelsWarning(s.id), text)
 }
 
 func (h *History) layout(s *shape, definition *schema.Table) []Field {

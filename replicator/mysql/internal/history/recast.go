@@ -20,16 +20,20 @@ func recasts(from, to schema.Type, strict bool) bool {
 	case hasLabels(from.Kind) && from.Kind == to.Kind:
 		lost := func(label string) bool { return !slices.Contains(to.Labels, label) }
 		// Only a strict server refuses two labels that its collation takes for one.
-		return strict && from.Collation == to.Collation && isSpelled(to) && !slices.ContainsFunc(from.Labels, lost)
+		return strict && keepsCharacters(from, to) && isSpelled(to) && !slices.ContainsFunc(from.Labels, lost)
 	case hasLabels(from.Kind) && to.Kind == schema.Text:
 		spelled := schema.Type{Base: "varchar", Length: longestSpelling(from)}
 		return sameBytes(from.Charset, to.Charset) && isSpelled(from) && widensString(spelled, to)
-	case from.Kind == schema.Text && to.Kind == schema.Text && from.Charset != to.Charset:
-		// Every byte is a character of latin1. Other sets may hold bytes that are none.
+	case from.Kind == schema.Text && to.Kind == schema.Text && !sameBytes(from.Charset, to.Charset):
 		grows := largeBytes(from.Base) == 0 || largeBytes(to.Base) > largeBytes(from.Base)
-		return to.Charset == "utf8mb4" && from.Charset == "latin1" && grows && widensString(from, to)
+		return keepsCharacters(from, to) && grows && widensString(from, to)
 	}
 	return false
+}
+
+// keepsCharacters holds for latin1 since each of its bytes is a character. Other sets may hold bytes that are none.
+func keepsCharacters(from, to schema.Type) bool {
+	return sameBytes(from.Charset, to.Charset) || from.Charset == "latin1" && to.Charset == "utf8mb4"
 }
 
 // isSpelled reports whether the text of a value tells its labels, since the server converts by that.

@@ -60,8 +60,7 @@ var scripts = map[string]string{
 		ALTER TABLE t ADD j VARCHAR(3) DEFAULT 'é', DEFAULT CHARSET = latin2
 		stale: ALTER TABLE t CONVERT TO CHARSET utf8mb4
 		stale: ALTER TABLE t CONVERT TO CHARSET latin1
-		ALTER TABLE t DROP d
-		ALTER TABLE t CONVERT TO CHARSET utf8mb4`,
+		SET sql_mode = STRICT_ALL_TABLES; ALTER TABLE t CONVERT TO CHARSET utf8mb4`,
 	"casts": `
 		SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, a INT, b BIGINT, c ENUM('2', '1', '', 'é'), d SET('x', 'y', 'z'), e VARCHAR(3) CHARSET latin1, f TEXT CHARSET latin1)
 		INSERT INTO t VALUES (1, -2147483648, 7, '1', 'x,z', x'81E980', 'ü'), (2, NULL, 0, 'invalid', '', '', NULL), (3, 0, 1, '', 'y', 'a ', ''), (4, 1, 1, 'é', NULL, NULL, '€')
