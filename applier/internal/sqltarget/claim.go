@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"rowrelay/applier"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
@@ -91,6 +92,31 @@ func (s *session) checkUnclaimed(name schema.Name, shared bool) error {
 	}
 	return err
 }
+
+// followExisting applies a change of that option to the user's tables. Keep holds at
+// once. Replace takes a copy, at whose beginning the table stops being shared.
+func (s *session) followExisting() error {
+	var replaced []schema.TableID
+	for _, t := range s.all() {
+		switch e := t.entry; {
+		case e.Made:
+		case s.shares() && !e.Shared:
+			e.Shared, e.Filled = true, e.Filled || !e.Staged
+			s.keep(e)
+		case s.unshares(t) && !e.Dropped && !s.feed.Stale(e.ID):
+			if err := s.checkUnclaimed(e.Name, false); err != nil {
+				return err
+			}
+			replaced = append(replaced, e.ID)
+		}
+	}
+	if replaced != nil {
+		return needsCopy("existing is now replace", replaced...)
+	}
+	return nil
+}
+
+func (s *session) unshares(t *table) bool { return t.Shared && s.options.Existing == applier.Replace }
 
 // lostRace returns the refusal for a table that another owner claimed at the same time, if any.
 func (s *session) lostRace() error {

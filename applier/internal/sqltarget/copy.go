@@ -178,10 +178,16 @@ func (s *session) takeOver(old *table, definition *schema.Table) error {
 // the entry into line with the columns that the table really has.
 func (s *session) discardCopy(t *table, found *Found) error {
 	e := t.entry
+	if s.unshares(t) {
+		if err := s.checkUnclaimed(e.Name, false); err != nil {
+			return err
+		}
+		e.Shared = false
+	}
 	var steps Steps
 	if e.Staged {
 		steps.Then = []string{s.dropSpare("staging", e.ID)}
-	} else if e.Copy == running {
+	} else if e.Copy == running && !t.Shared {
 		s.enqueue("DELETE FROM " + s.traits.Quote(e.Name))
 	}
 	e.Definition, e.Shape, e.Staged, e.Copy = e.shape(), nil, false, settled

@@ -8,6 +8,7 @@ import (
 
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/schema"
+	"rowrelay/testenv"
 )
 
 var (
@@ -74,6 +75,27 @@ func TestExactlyOnceThroughCrashes(t *testing.T) {
 		r.has("SELECT n FROM other", "2", "2")
 		r.tablesAre("ledger", "other")
 	})
+}
+
+func TestSilentServerIsNoticed(t *testing.T) {
+	t.Parallel()
+	var rigs []*rig // which wait at the same time
+	for _, engine := range []string{onPostgres, onMySQL} {
+		r := newRig(t, engine)
+		proxy := testenv.NewProxy(t, r.server.Server.Addr())
+		r.options.URL = r.server.URLVia(proxy.Addr())
+		ledger := table(1, "ledger", "n int")
+		r.copy(ledger)
+		r.settle()
+		proxy.BlackHole(testenv.BothWays)
+		r.Commit(insert(ledger, "1"))
+		rigs = append(rigs, r)
+	}
+	for _, r := range rigs {
+		r.mentions(r.failure().Error(), "silent")
+		r.options.URL = r.server.URL()
+		r.expect("SELECT n FROM ledger", "1")
+	}
 }
 
 func TestCrashBeforeCommitLeavesNothing(t *testing.T) {

@@ -28,9 +28,6 @@ func TestRandomHistories(t *testing.T) {
 					m.newTable = mysqlTable
 				}
 				r.intercept = func(w *sqltarget.Write, send func() error) error {
-					if testing.Verbose() {
-						r.Logf("%.300s", w.SQL)
-					}
 					if err := send(); err != nil || crashes.IntN(150) > 0 {
 						return err
 					}
@@ -41,6 +38,12 @@ func TestRandomHistories(t *testing.T) {
 						if m.step(); m.IntN(3) == 0 {
 							r.commitModel(m)
 						}
+					}
+					if len(m.tables) > 0 && m.IntN(2) == 0 { // a resync, which hides a table's backlog
+						r.commitModel(m)
+						r.stop()
+						r.MarkStale(m.tables[0].ID)
+						m.copy(m.tables[0])
 					}
 					r.matches(m)
 				}
@@ -69,7 +72,6 @@ func (r *rig) matches(m *model) {
 		if !ok {
 			r.Fatal(err)
 		}
-		r.Logf("%v: %v", needs.Tables, needs)
 		for _, id := range needs.Tables {
 			r.MarkStale(id)
 		}

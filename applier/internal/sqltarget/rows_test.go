@@ -70,9 +70,14 @@ func TestBulkPathsTakeAwkwardRows(t *testing.T) {
 		r.has("SELECT count(*), count(DISTINCT n) FROM ledger", "1400|1400")
 	}
 	t.Run("load data", func(t *testing.T) {
-		r := rigOn(t, testenv.StartMySQL(t, "local_infile=ON"))
-		test(r)
-		r.has("SHOW GLOBAL STATUS LIKE 'Com_load'", "Com_load|3")
+		r := newRig(t, onMySQL) // no other test runs meanwhile
+		r.exec("SET GLOBAL local_infile = ON")
+		defer r.exec("SET GLOBAL local_infile = OFF")
+		const loads = "SHOW GLOBAL STATUS LIKE 'Com_load'"
+		before := r.server.Value(t, loads)
+		if test(r); r.server.Value(t, loads) == before {
+			t.Fatal("LOAD DATA wasn't used")
+		}
 	})
 	conform(t, test)
 }

@@ -2,7 +2,6 @@ package sqltarget
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,9 +20,6 @@ const (
 	// locks, which PostgreSQL has few of.
 	maxTables = 200
 )
-
-// errReplay ends a session so that the feed starts again at the checkpoint.
-var errReplay = errors.New("a schema change within a large transaction was made ahead of it, and the transaction is applied again")
 
 // session is one connection's work. One goroutine runs it, beside at most one
 // flight of writes.
@@ -118,6 +114,9 @@ func (s *session) start() error {
 		}
 	}
 	if err := s.followNames(); err != nil {
+		return err
+	}
+	if err := s.followExisting(); err != nil {
 		return err
 	}
 	return s.finish()
@@ -238,72 +237,6 @@ func (s *session) applyPart(records []schema.Record) error {
 		}
 	}
 	return nil
-}
-
-func isStructural(record schema.Record) bool {
-	return record.Op == schema.Define || record.Op == schema.CopyBegin
-}
-
-// hoist makes the changes that commit before the transaction that holds them: all
-// DDL on MySQL, and new types and labels on PostgreSQL. If the transaction has
-// already written, it is rolled back and applied again afterwards.
-func (s *session) hoist(records []schema.Record) error {
-	replay := false
-	for i := range records {
-		record := &records[i]
-		if !isStructural(*record) || s.alreadyHas(record) {
-			continue
-		}
-		types, err := s.typeStatements(record.Table)
-		if err != nil {
-			return err
-		}
-		if s.committing == nil && len(types) == 0 {
-			continue
-		}
-		if s.torn {
-			if err := s.abandon(); err != nil {
-				return err
-			}
-			replay = true
-			if types, err = s.typeStatements(record.Table); err != nil {
-				return err
-			}
-		}
-		if s.committing != nil {
-			err = s.apply(record)
-			s.torn = false
-		} else {
-			err = s.createTypes(record.Table, types)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if !replay {
-		return nil
-	}
-	if err := s.commit(); err != nil {
-		return err
-	}
-	return errReplay
-}
-
-// alreadyHas reports whether a record's effect is in place, or was overtaken by a
-// copy, because DDL was made ahead of its transaction.
-func (s *session) alreadyHas(record *schema.Record) bool {
-	t := s.tables[record.Table.ID]
-	switch {
-	case t == nil:
-		return record.Table.Dropped
-	case t.Begun.Epoch == s.epoch && record.Seq <= t.Begun.Seq && record.Seq > t.BegunAfter && t.BegunAfter == s.now.Seq:
-		return true
-	case record.Op != schema.Define:
-		return false
-	case record.Table.Dropped:
-		return t.Dropped
-	}
-	return record.Table.Version <= t.Definition.Version
 }
 
 func (s *session) apply(record *schema.Record) (err error) {

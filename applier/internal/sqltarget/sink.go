@@ -2,7 +2,6 @@ package sqltarget
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"rowrelay/schema"
@@ -244,46 +243,6 @@ func withValue(row schema.Row, position int, value schema.Value) (changed schema
 		changed = changed.Append(old)
 	}
 	return changed
-}
-
-// upgrade restates a record in a later definition. It is for the rows that came
-// before a Define in their transaction, where the Define had to be applied first.
-func upgrade(record *schema.Record, to *schema.Table) (*schema.Record, error) {
-	from := record.Table
-	fits := from.Version < to.Version && slices.Equal(columnIDs(from, from.Key), columnIDs(to, to.Key))
-	for _, column := range to.Columns {
-		if p := from.Position(column.ID); p >= 0 && !sameForm(from.Columns[p].Type, column.Type) {
-			fits = false
-		}
-	}
-	if !fits {
-		return nil, needsCopy("a transaction changed both its rows and their key or types", to.ID)
-	}
-	restate := func(row schema.Row) (restated schema.Row) {
-		if row == nil {
-			return nil
-		}
-		values := row.Values(nil)
-		for _, column := range to.Columns {
-			if p := from.Position(column.ID); p >= 0 {
-				restated = restated.Append(values[p])
-			} else if record.Op == schema.Cascade {
-				restated = restated.AppendAbsent()
-			} else {
-				restated = restated.Append(*cmp.Or(column.Backfill, &schema.Value{State: schema.Null}))
-			}
-		}
-		return restated
-	}
-	upgraded := *record
-	upgraded.Table, upgraded.Before, upgraded.After = to, restate(record.Before), restate(record.After)
-	return &upgraded, nil
-}
-
-// sameForm reports whether a value of one type is written the same in the other.
-func sameForm(a, b schema.Type) bool {
-	widened := a.Kind == b.Kind && (a.Kind == schema.Int || a.Kind == schema.Text && a.Base != "bpchar" && b.Base != "bpchar")
-	return a.Charset == b.Charset && (a.Native == b.Native || widened)
 }
 
 func columnIDs(definition *schema.Table, positions []int) []schema.ColumnID {

@@ -120,6 +120,21 @@ func TestExistingRows(t *testing.T) {
 		third.options.Existing = applier.Replace
 		third.copy(items)
 		_ = third.faults(true, "items", "belongs to")
+
+		// The setting changes, and changes back.
+		r.stop()
+		r.options.Existing = applier.Replace
+		_ = r.faults(true, "items", "pipeline other")
+		other.stop()
+		r.must(other.target().Release(r.Context(), other.Owner))
+		r.needsCopy(items)
+		r.copy(items, "1|shop")
+		r.expect("SELECT * FROM items", "1|shop")
+		r.stop()
+		r.options.Existing = applier.Keep
+		r.exec("INSERT INTO items VALUES (5, 'user')")
+		r.copy(items, "1|again")
+		r.expect("SELECT * FROM items", "1|again", "5|user")
 	})
 }
 
