@@ -159,7 +159,7 @@ func threeNodes(server *testenv.Server) contender {
 				node.Name, nodes.Secret, peers, name, source.URL(), target.URL())))
 			node.Start(b)
 		}
-		_, err := nodes.AwaitWhole(members)
+		_, err := (&nodes.Cluster{Nodes: members}).AwaitWhole(members)
 		must(b, err)
 		must(b, all[0].Sync(patience))
 		for _, node := range all {

@@ -42,7 +42,7 @@ func copyOf(t *testing.T, readers int, rows ...[]string) (records string, err er
 		}
 		return nil
 	}
-	err = replicator.CopyTables(t.Context(), log, replicator.Snapshot{Scans: slices.Repeat([]replicator.Scan{scan}, readers)}, tables)
+	err = replicator.Copy(t.Context(), log, replicator.Snapshot{Scans: slices.Repeat([]replicator.Scan{scan}, readers)}, tables)
 	var got []string
 	for _, r := range log.Records() {
 		switch r.Op {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"rowrelay/internal/mydb"
+	"rowrelay/replicator"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
 	"rowrelay/schema"
@@ -26,7 +28,8 @@ const (
 type copier struct {
 	*capture
 	locker locker
-	viewer *viewer
+	// viewers share each snapshot. Only the first is needed.
+	viewers []*viewer
 
 	// goal is a head to reach first, so that a snapshot isn't open for long.
 	goal binlog.Point
@@ -47,21 +50,44 @@ func newCopier(c *capture) *copier {
 
 func (c *copier) close() {
 	c.locker.close()
-	if c.viewer != nil {
-		c.viewer.Close()
+	for _, v := range c.viewers {
+		v.Close()
 	}
-	c.viewer, c.begun, c.goal = nil, false, binlog.Point{}
+	c.viewers, c.begun, c.goal = nil, false, binlog.Point{}
 }
 
-func (c *copier) lockName() string { return "rowrelay-copy-" + c.reader.String() }
+func (c *copier) lockName(viewer int) string { return fmt.Sprint("rowrelay-copy-", c.reader, "-", viewer) }
 
 // evictPredecessor ends the copy of a node that froze, whose snapshot would stay open.
 func (c *copier) evictPredecessor(ctx context.Context) error {
-	rows, err := c.server.query(ctx, "SELECT IS_USED_LOCK(?)", c.lockName())
-	if err == nil && rows[0][0] != "" {
-		_, _ = c.server.query(ctx, "KILL "+rows[0][0]) // it may just have left
+	var holders []string
+	for viewer := range replicator.MaxReaders {
+		holders = append(holders, "IS_USED_LOCK('"+c.lockName(viewer)+"')")
 	}
-	return err
+	rows, err := c.server.query(ctx, "SELECT "+strings.Join(holders, ", "))
+	if err != nil {
+		return err
+	}
+	for _, holder := range rows[0] {
+		if holder != "" {
+			_, _ = c.server.query(ctx, "KILL "+holder) // it may just have left
+		}
+	}
+	return nil
+}
+
+// openViewers opens those for a copy of so many tables, or as many as the server allows.
+func (c *copier) openViewers(ctx context.Context, tables int) error {
+	for len(c.viewers) < replicator.Readers(tables) {
+		v, err := openViewer(ctx, c.server, c.lockName(len(c.viewers)))
+		if err != nil && len(c.viewers) == 0 {
+			return err
+		} else if err != nil {
+			break
+		}
+		c.viewers = append(c.viewers, v)
+	}
+	return nil
 }
 
 // attend makes one attempt at a copy if one is due, and reports whether it copied.
@@ -95,8 +121,8 @@ func (c *copier) attend(ctx context.Context) (copied bool, err error) {
 	if !c.reached(&c.goal) {
 		return false, nil
 	}
-	if c.viewer == nil {
-		if c.viewer, err = openViewer(ctx, c.server, c.lockName()); err != nil {
+	if c.viewers == nil {
+		if err := c.openViewers(ctx, len(due)); err != nil {
 			return false, err
 		}
 	}
@@ -113,7 +139,12 @@ func (c *copier) attend(ctx context.Context) (copied bool, err error) {
 			c.postpone(table)
 		}
 	}
-	return len(r.copied) > 0, c.viewer.Exec("ROLLBACK")
+	for _, v := range c.viewers {
+		if err := v.Exec("ROLLBACK"); err != nil {
+			return false, err
+		}
+	}
+	return len(r.copied) > 0, nil
 }
 
 func (c *copier) due(wanted []schema.TableID) (due []*history.Table) {

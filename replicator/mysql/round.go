@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"rowrelay/internal/mydb"
@@ -29,8 +30,17 @@ type round struct {
 	taken      time.Time
 	spool      *spool
 
-	skipped, copied []schema.TableID
-	last            bool // no other table is wanted
+	// pinned are the viewers whose snapshots are at point.
+	pinned []*viewer
+
+	copied []schema.TableID
+	last   bool // no other table is wanted
+
+	// The scans write these.
+	mu      sync.Mutex
+	skipped bool
+	// doubt is a head that the binlog had once a table was held.
+	doubt binlog.Point
 }
 
 func (r *round) close() {
@@ -78,27 +88,44 @@ func (r *round) pin(ctx context.Context) (err error) {
 	if err := r.lock(ctx); err != nil || len(r.names) == 0 {
 		return err
 	}
-	if err := r.viewer.begin(); err != nil {
-		return err
-	}
-	if r.how == byAsking {
-		r.point, err = r.viewer.point()
-	} else {
-		r.point, err = r.head(ctx)
-	}
-	if err != nil {
+	if err := r.begin(ctx); err != nil {
 		return err
 	}
 	if first := r.chosen[0]; !first.Transactional {
-		if r.spool, err = r.viewer.spool(first.Definition, func() error { return r.locker.unlock(ctx) }); err != nil && !isAltered(err) {
+		if r.spool, err = r.pinned[0].spool(first.Definition, func() error { return r.locker.unlock(ctx) }); err != nil && !isAltered(err) {
 			return err
 		}
 	}
 	if err := r.locker.unlock(ctx); err != nil {
 		return err
 	}
-	r.taken, err = r.viewer.now()
+	r.taken, err = r.pinned[0].now()
 	return err
+}
+
+// begin opens the viewers' snapshots. With no lock held, a commit may come between two of them.
+func (r *round) begin(ctx context.Context) (err error) {
+	viewers := r.viewers[:min(len(r.viewers), len(r.names))]
+	for _, v := range viewers {
+		if err := v.begin(); err != nil {
+			return err
+		}
+	}
+	if r.how != byAsking {
+		r.pinned = viewers
+		r.point, err = r.head(ctx)
+		return err
+	}
+	for _, v := range viewers {
+		point, err := v.point()
+		if err != nil {
+			return err
+		}
+		if r.pinned == nil || point == r.point {
+			r.point, r.pinned = point, append(r.pinned, v)
+		}
+	}
+	return nil
 }
 
 // lock keeps the names that it has locked, and those that no table has.
@@ -159,13 +186,18 @@ func (r *round) copy(ctx context.Context) error {
 		}
 	}
 	r.last = len(tables) == len(wanted)
-	if err := r.viewer.Exec("SAVEPOINT opened"); err != nil {
-		return err
+	from := replicator.Snapshot{Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset}
+	for _, v := range r.pinned {
+		if err := v.Exec("SAVEPOINT opened"); err != nil {
+			return err
+		}
+		from.Scans = append(from.Scans, func(ctx context.Context, table *schema.Table, emit func(schema.Row) error) error {
+			// A scan that waits for the server ends only with its connection.
+			defer context.AfterFunc(ctx, v.Close)()
+			return r.scan(ctx, v, table, emit)
+		})
 	}
-	return replicator.Copy(roundLog{r.log, r}, replicator.Snapshot{
-		Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset,
-		Scan: func(table *schema.Table, emit func(schema.Row) error) error { return r.scan(ctx, table, emit) },
-	}, tables)
+	return replicator.Copy(ctx, roundLog{r.log, r}, from, tables)
 }
 
 func (r *round) estimate(ctx context.Context, table *schema.Table) {
@@ -177,30 +209,30 @@ func (r *round) estimate(ctx context.Context, table *schema.Table) {
 	}
 }
 
-func (r *round) scan(ctx context.Context, table *schema.Table, emit func(schema.Row) error) error {
+func (r *round) scan(ctx context.Context, v *viewer, table *schema.Table, emit func(schema.Row) error) error {
 	if r.spool != nil {
-		r.copied = append(r.copied, table.ID)
 		return r.spool.scan(emit)
 	}
-	same, err := r.hold(ctx, table.Name)
-	switch {
-	case err != nil:
+	same, err := r.hold(ctx, v, table.Name)
+	if same {
+		err = v.scan(table, "", emit)
+	}
+	if err != nil {
 		return err
-	case same:
-		r.copied = append(r.copied, table.ID)
-		if err := r.viewer.scan(table, "", emit); err != nil {
-			return err
-		}
-	default:
-		r.skipped = append(r.skipped, table.ID)
 	}
 	// This lets go of the table, so that an ALTER waits only for its own table's copy.
-	return r.viewer.Exec("ROLLBACK TO SAVEPOINT opened")
+	if err := v.Exec("ROLLBACK TO SAVEPOINT opened"); err != nil || same {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.skipped = true
+	return replicator.ErrSkip
 }
 
 // hold opens a table, which keeps it from being altered, and reports whether it has been already.
-func (r *round) hold(ctx context.Context, name schema.Name) (same bool, err error) {
-	if err := r.viewer.Exec("SELECT 1 FROM " + mydb.QuoteName(name) + " LIMIT 1"); isAltered(err) {
+func (r *round) hold(ctx context.Context, v *viewer, name schema.Name) (same bool, err error) {
+	if err := v.Exec("SELECT 1 FROM " + mydb.QuoteName(name) + " LIMIT 1"); isAltered(err) {
 		return false, nil
 	} else if err != nil {
 		return false, r.server.explainRead(err, name)
@@ -209,16 +241,25 @@ func (r *round) hold(ctx context.Context, name schema.Name) (same bool, err erro
 		return false, err
 	}
 	// It may still have swapped names with its like, which only the stream can tell.
-	head, err := r.head(ctx)
-	if err != nil || !r.at.Before(head) {
-		return err == nil, err
+	head, err := r.server.head(ctx)
+	if err != nil {
+		return false, err
 	}
-	r.at.doubt = head
-	return true, r.save()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.doubt.Before(head.Point) {
+		r.doubt = head.Point
+	}
+	return true, nil
 }
 
-// roundLog leaves out the tables that dropped out of a round, and makes several
-// rounds look like one snapshot.
+func (r *round) scanned() (skipped bool, doubt binlog.Point) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.skipped, r.doubt
+}
+
+// roundLog notes what a round copies, and makes several rounds look like one snapshot.
 type roundLog struct {
 	replicator.Log
 	round *round
@@ -226,17 +267,26 @@ type roundLog struct {
 
 func (l roundLog) Append(record *schema.Record) error {
 	r := l.round
-	if record.Op != schema.Read {
-		if slices.Contains(r.skipped, record.Table.ID) {
-			return nil
+	switch record.Op {
+	case schema.CopyBegin:
+		if _, doubt := r.scanned(); r.at.Before(doubt) && r.at.doubt.Before(doubt) {
+			r.at.doubt = doubt
+			if err := r.save(); err != nil {
+				return err
+			}
 		}
-		return l.Log.Append(record)
-	}
-	if r.begun {
-		record.Edge &^= schema.FirstOfSnapshot
-	}
-	if r.begun = true; !r.last || len(r.skipped) > 0 {
-		record.Edge &^= schema.LastOfSnapshot
+	case schema.CopyEnd:
+		r.copied = append(r.copied, record.Table.ID)
+	default:
+		if r.begun {
+			record.Edge &^= schema.FirstOfSnapshot
+		}
+		if r.begun = true; record.Edge&schema.LastOfSnapshot == 0 {
+			break
+		}
+		if skipped, _ := r.scanned(); skipped || !r.last {
+			record.Edge &^= schema.LastOfSnapshot
+		}
 	}
 	return l.Log.Append(record)
 }

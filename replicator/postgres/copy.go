@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,7 +37,7 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 	}
 	c.schemas.clean, c.schemas.oldest = false, v.serial
 	units := c.copyable(s.catalog, s.earlier)
-	scan := &scanner{Log: c.log, ctx: ctx, conn: s.conn, watcher: c.watcher, heard: &c.heard, units: map[schema.TableID]*unit{}, skipped: map[schema.TableID]bool{}}
+	scan := &scanner{monitor: c.log, watcher: c.watcher, heard: &c.heard, units: map[schema.TableID]*unit{}}
 	var defs []*schema.Table
 	for _, u := range units {
 		draft := c.tables[u.oid].revision()
@@ -47,11 +48,19 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 		}
 		defs, scan.units[t.def.ID] = append(defs, t.def), u
 	}
-	if err := scan.estimate(defs); err != nil {
+	if err := scan.estimate(ctx, s.conn, defs); err != nil {
 		return err
 	}
-	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scan: scan.table}
-	if err := replicator.Copy(scan, from, defs); err != nil {
+	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scans: []replicator.Scan{scan.through(s.conn)}}
+	for len(from.Scans) < replicator.Readers(len(defs)) {
+		conn, err := c.shareSnapshot(ctx, s)
+		if err != nil {
+			break // the server may limit connections
+		}
+		defer hangUp(conn)
+		from.Scans = append(from.Scans, scan.through(conn))
+	}
+	if err := replicator.Copy(ctx, c.log, from, defs); err != nil {
 		return err
 	}
 	took := time.Since(started)
@@ -61,74 +70,77 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 	}
 	// The stream gets its turn before the next copy.
 	c.copies.wantedSince, c.copies.notBefore = time.Now(), time.Now().Add(min(took, longestWait))
-	if len(scan.skipped) > 0 {
+	if scan.skipped.Load() {
 		c.copies.notBefore = c.copies.notBefore.Add(retryPause)
 	}
 	c.woken.Store(true)
 	return nil
 }
 
-// scanner reads tables in a snapshot. As a log, it drops the beginning and end
-// of the copy of a table that it had to skip, which so stays wanted.
+// scanner reads tables in a snapshot, through several connections at once.
 type scanner struct {
-	replicator.Log
-	ctx     context.Context
-	conn    *pgx.Conn
+	monitor replicator.Monitor
 	watcher *watcher
 	heard   *atomic.Int64
 	units   map[schema.TableID]*unit
-	skipped map[schema.TableID]bool
+	skipped atomic.Bool
 }
 
-func (s *scanner) Append(record *schema.Record) error {
-	s.heard.Add(1)
-	if record.Op != schema.Read && s.skipped[record.Table.ID] {
-		return nil
-	}
-	return s.Log.Append(record)
-}
-
-func (s *scanner) estimate(defs []*schema.Table) error {
+func (s *scanner) estimate(ctx context.Context, conn *pgx.Conn, defs []*schema.Table) error {
 	var ids, members []uint32
 	for _, def := range defs {
 		for _, member := range s.units[def.ID].members {
 			ids, members = append(ids, uint32(def.ID)), append(members, member.oid)
 		}
 	}
-	rows, _ := s.conn.Query(s.ctx, `SELECT id, sum(greatest(reltuples, pg_stat_get_live_tuples(member)))::int8
+	rows, _ := conn.Query(ctx, `SELECT id, sum(greatest(reltuples, pg_stat_get_live_tuples(member)))::int8
 		FROM unnest($1::oid[], $2::oid[]) t (id, member) JOIN pg_class c ON c.oid = member AND relkind = 'r' GROUP BY id`, ids, members)
 	var id uint32
 	var count int64
 	_, err := pgx.ForEachRow(rows, []any{&id, &count}, func() error {
-		s.Estimate(schema.TableID(id), count)
+		s.monitor.Estimate(schema.TableID(id), count)
 		return nil
 	})
 	return err
 }
 
+func (s *scanner) through(conn *pgx.Conn) replicator.Scan {
+	return func(ctx context.Context, def *schema.Table, emit func(schema.Row) error) error {
+		s.heard.Add(1)
+		return s.table(ctx, conn, def, emit)
+	}
+}
+
 // table holds a table's lock only while it reads it.
-func (s *scanner) table(def *schema.Table, emit func(schema.Row) error) error {
+func (s *scanner) table(ctx context.Context, conn *pgx.Conn, def *schema.Table, emit func(schema.Row) error) error {
 	u := s.units[def.ID]
-	unaltered, err := s.lock(u)
-	warning := ""
+	unaltered, err := s.lock(ctx, conn, u)
+	warning, outcome := "", replicator.ErrSkip
 	switch {
 	case err == nil && unaltered:
-		_, err := s.conn.PgConn().CopyTo(s.ctx, &copyDecoder{def: def, emit: emit}, copySQL(def, u))
+		heard := func(row schema.Row) error {
+			s.heard.Add(1)
+			return emit(row)
+		}
+		_, err := conn.PgConn().CopyTo(ctx, &copyDecoder{def: def, emit: heard}, copySQL(def, u))
 		if pgdb.IsBadText(err) {
 			return fault.Refused(fmt.Errorf("it has text with no form in UTF-8: %w", err), "correct the value, or exclude its column")
 		} else if err != nil {
 			return err
 		}
+		outcome = nil
 	case err == nil || pgdb.Code(err) == pgdb.UndefinedTable:
-		s.skipped[def.ID] = true
-	case pgdb.Code(err) != "" && !s.conn.IsClosed():
-		s.skipped[def.ID], warning = true, fmt.Sprintf("%s can't be copied now, and is tried again: %v", u.name, err)
+	case pgdb.Code(err) != "" && !conn.IsClosed():
+		warning = fmt.Sprintf("%s can't be copied now, and is tried again: %v", u.name, err)
 	default:
 		return err
 	}
-	s.Warn(fmt.Sprint("copy ", def.ID), warning)
-	_, err = s.conn.Exec(s.ctx, "ROLLBACK TO scan; RELEASE scan")
-	return err
+	if outcome != nil {
+		s.skipped.Store(true)
+	}
+	s.monitor.Warn(fmt.Sprint("copy ", def.ID), warning)
+	_, err = conn.Exec(ctx, "ROLLBACK TO scan; RELEASE scan")
+	return cmp.Or(err, outcome)
 }
 
 // shapeSQL describes all that decides which rows and columns a COPY by name reads.
@@ -139,8 +151,8 @@ const shapeSQL = `SELECT concat(
 
 // lock keeps a table from being altered, and reports whether it is still as the
 // snapshot has it: a query sees the rows of its snapshot, but the tables of the present.
-func (s *scanner) lock(u *unit) (unaltered bool, err error) {
-	if _, err := s.conn.Exec(s.ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
+func (s *scanner) lock(ctx context.Context, conn *pgx.Conn, u *unit) (unaltered bool, err error) {
+	if _, err := conn.Exec(ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
 		return false, err
 	}
 	var members []uint32
@@ -148,11 +160,11 @@ func (s *scanner) lock(u *unit) (unaltered bool, err error) {
 		members = append(members, member.oid)
 	}
 	var then, now string
-	if err := s.conn.QueryRow(s.ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&then); err != nil {
+	if err := conn.QueryRow(ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&then); err != nil {
 		return false, err
 	}
-	err = s.watcher.with(func(conn *pgx.Conn) error {
-		return conn.QueryRow(s.ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&now)
+	err = s.watcher.with(func(present *pgx.Conn) error {
+		return present.QueryRow(ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&now)
 	})
 	return then == now, err
 }

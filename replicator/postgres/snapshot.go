@@ -21,6 +21,8 @@ const (
 	// is at most nearHead behind, or when a table has waited for longestWait.
 	nearHead, longestWait = 2 * time.Second, time.Minute
 	retryPause            = 2 * time.Second
+
+	importSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
 )
 
 // snapshot is an open transaction that sees exactly the commits before a position.
@@ -53,7 +55,7 @@ func (c *capture) openSnapshot(ctx context.Context, create func(*pgx.Conn) (expo
 		return nil, err
 	}
 	s.at = made.at
-	if _, err = s.conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "+pgdb.Literal(made.name)); err == nil {
+	if _, err = s.conn.Exec(ctx, importSnapshot+pgdb.Literal(made.name)); err == nil {
 		err = s.conn.QueryRow(ctx, `SELECT now()`).Scan(&s.taken)
 	}
 	if err != nil {
@@ -61,6 +63,23 @@ func (c *capture) openSnapshot(ctx context.Context, create func(*pgx.Conn) (expo
 	}
 	s.catalog, err = readCatalog(ctx, s.conn, c.memo, c.options.Filter)
 	return s, err
+}
+
+// shareSnapshot returns another connection that sees what a snapshot does.
+func (c *capture) shareSnapshot(ctx context.Context, s *snapshot) (*pgx.Conn, error) {
+	var name string
+	if err := s.conn.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&name); err != nil {
+		return nil, err
+	}
+	conn, err := pgdb.Connect(ctx, c.config)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.Exec(ctx, importSnapshot+pgdb.Literal(name)); err != nil {
+		hangUp(conn)
+		return nil, err
+	}
+	return conn, nil
 }
 
 // copying is the state of the copies that are made while streaming.

@@ -25,7 +25,8 @@ func (s *session) define(t *table, definition *schema.Table) error {
 		err = s.alterStaging(t, definition)
 	case e.Made:
 		err = s.alterOwn(t, definition, false)
-	case e.Staged && !(reflect.DeepEqual(e.Definition.Columns, definition.Columns) && slices.Equal(e.Definition.Key, definition.Key)):
+	case e.Staged && !(reflect.DeepEqual(e.Definition.Columns, definition.Columns) && slices.Equal(e.Definition.Key, definition.Key) &&
+		slices.Equal(e.Definition.KeyPrefixes, definition.KeyPrefixes)):
 		err = needsCopy("it was altered while it was being copied", e.ID)
 	default:
 		err = s.alterUsers(e, definition, false)
@@ -76,6 +77,7 @@ func (s *session) compare(name schema.Name, old, definition *schema.Table) (*dif
 		}
 	}
 	d.Rekey = !slices.Equal(columnIDs(old, old.Key), columnIDs(definition, definition.Key)) || !reflect.DeepEqual(from.KeyHash, to.KeyHash)
+	d.Rekey = d.Rekey || !slices.Equal(old.KeyPrefixes, definition.KeyPrefixes) && (from.keyIsCut() || to.keyIsCut())
 	last := -1
 	for p, column := range definition.Columns {
 		was := old.Position(column.ID)

@@ -34,6 +34,7 @@ func TestLongKeysStayDistinct(t *testing.T) {
 
 		// MySQL's own key on such a column is on a prefix.
 		notes := mysqlTable(2, "notes", "body text key", "n int")
+		notes.KeyPrefixes = []int{5}
 		r.copy(notes, "a|1")
 		r.settle()
 		notes = altered(notes, "body long key", "n int")
@@ -43,6 +44,11 @@ func TestLongKeysStayDistinct(t *testing.T) {
 		r.settle()
 		r.Commit(update(notes, "", "b"+stem+"|4"), remove(notes, "a|?"))
 		r.expect("SELECT length(body), n FROM notes", "4001|4")
+		notes = altered(notes, "body long key", "n int")
+		notes.KeyPrefixes = []int{9}
+		r.Commit(define(notes))
+		r.Commit(insert(notes, "bkkkkkkX|5"))
+		r.expect("SELECT length(body), n FROM notes", "4001|4", "8|5")
 	})
 }
 

@@ -53,7 +53,7 @@ func (c *Column) storedBytes() int {
 	return 8
 }
 
-// fitKey finds how the key can be unique: whole, by a prefix that holds the source's, or by its hash.
+// fitKey finds how the key can be unique: by the source's own prefixes, whole, or by its hash.
 func (m *Table) fitKey(table *schema.Table) {
 	for i := range m.Columns {
 		c := &m.Columns[i]
@@ -65,22 +65,40 @@ func (m *Table) fitKey(table *schema.Table) {
 	case len(table.Key) == 0:
 	case len(table.Key) > mysqlIndexColumns:
 		m.hashKey(table.Key)
+	case m.takesPrefixes(table):
+		for i, position := range table.Key {
+			part := m.target.Quote(m.Columns[position].Name)
+			if prefix := table.KeyPrefixes[i]; prefix > 0 {
+				part += fmt.Sprintf("(%d)", prefix)
+			}
+			m.KeyParts = append(m.KeyParts, part)
+		}
 	case !m.needsPrefix(table.Key):
 		for _, position := range table.Key {
 			m.KeyParts = append(m.KeyParts, m.target.Quote(m.Columns[position].Name))
 		}
-	case m.hasOneNativeString(table.Key):
-		// The source's key is a prefix too, and none is longer than this.
-		m.KeyParts = m.prefixedParts(table.Key, mysqlIndexBytes)
 	default:
 		m.hashKey(table.Key)
 	}
 }
 
-// hasOneNativeString reports whether a key is one of MySQL's own strings, and any number of its integers.
-func (m *Table) hasOneNativeString(key []int) bool {
-	others := slices.DeleteFunc(slices.Clone(key), func(position int) bool { return m.Columns[position].kept.Kind == schema.Int })
-	return len(others) == 1 && m.Columns[others[0]].native && m.Columns[others[0]].isString()
+// takesPrefixes reports whether the source's key is on prefixes that mean the same here, and that fit.
+func (m *Table) takesPrefixes(table *schema.Table) bool {
+	if len(table.KeyPrefixes) != len(table.Key) {
+		return false
+	}
+	total := 0
+	for i, position := range table.Key {
+		switch c := &m.Columns[position]; {
+		case table.KeyPrefixes[i] == 0:
+			total += min(c.storedBytes(), 1<<16)
+		case c.native && c.isString():
+			total += table.KeyPrefixes[i] * c.unit()
+		default:
+			return false
+		}
+	}
+	return total <= mysqlIndexBytes
 }
 
 func (m *Table) needsPrefix(positions []int) bool {

@@ -153,6 +153,11 @@ func (h *History) definition(s *shape) (*schema.Table, error) {
 			}
 			return nil, fault.Setup(fmt.Errorf("the excluded column %s is in the key of %s", name, s.Name), "mirror the column, or exclude the table")
 		}
+		if slices.ContainsFunc(keyIndex.Parts, func(p part) bool { return p.Prefix > 0 }) {
+			for _, p := range keyIndex.Parts {
+				t.KeyPrefixes = append(t.KeyPrefixes, p.Prefix)
+			}
+		}
 		if keyIndex.Name == ddl.Primary {
 			t.PrimaryKey = slices.Clone(t.Key)
 		}
