@@ -72,7 +72,7 @@ func newCampaign(t *testing.T) *campaign {
 	for _, server := range bothServers(t) {
 		valves[server] = newValve(t, server.Addr())
 	}
-	c := &campaign{rig: newRig(t, 3), random: rand.New(rand.NewPCG(*seed, 0)), valves: valves, kinds: faults}
+	c := &campaign{rig: newRig(t), random: rand.New(rand.NewPCG(*seed, 0)), valves: valves, kinds: faults}
 	c.urlOf = func(db *testenv.Database) string { return db.URLVia(valves[db.Server].addr) }
 	if *faultCount > 0 {
 		c.rest = 20 * time.Millisecond // the grain of a measured pause

@@ -13,7 +13,7 @@ import (
 
 func TestFormingAndCommands(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3)
+	r := newRig(t)
 	a, b, c := r.Nodes[0], r.Nodes[1], r.Nodes[2]
 	r.step("nodes wait for all their peers", func() {
 		c.Start(t)

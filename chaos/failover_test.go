@@ -15,7 +15,7 @@ type detours map[*nodes.Node][]*testenv.Proxy
 
 // startWithDetours starts the cluster, and a pipeline from each engine.
 func startWithDetours(t *testing.T) (*rig, detours) {
-	r, ways := newRig(t, 3), detours{}
+	r, ways := newRig(t), detours{}
 	variable := func(server *testenv.Server) string { return "TARGET_" + string(server.Engine) }
 	for _, n := range r.Nodes {
 		for _, server := range bothServers(t) {
@@ -103,7 +103,7 @@ func (r *rig) loseQuorumAndADisk() {
 
 // This purges the shared MySQL server's log, so it runs alone.
 func TestBacklogOutlivesTheLeadersDiskAndTheSourcesLog(t *testing.T) {
-	r := newRig(t, 3)
+	r := newRig(t)
 	leader := r.start(r.Nodes...)
 	var proxies []*testenv.Proxy
 	for _, server := range bothServers(t) {

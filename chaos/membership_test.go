@@ -10,7 +10,7 @@ import (
 
 func TestMembership(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3)
+	r := newRig(t)
 	a, b, c := r.Nodes[0], r.Nodes[1], r.Nodes[2]
 	must(t, a.Configure(nodes.Secret))
 	r.members = []*nodes.Node{a}

@@ -32,9 +32,9 @@ type rig struct {
 	urlOf func(*testenv.Database) string
 }
 
-// newRig configures nodes, and starts none.
-func newRig(t *testing.T, size int) *rig {
-	processes := make([]*relay.Node, size)
+// newRig configures three nodes, and starts none.
+func newRig(t *testing.T) *rig {
+	processes := make([]*relay.Node, 3)
 	for i := range processes {
 		processes[i] = relay.New(t)
 	}

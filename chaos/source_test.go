@@ -99,7 +99,7 @@ func replaceData(t *testing.T, server *testenv.Server, program string, args ...s
 }
 
 func mirrorThroughProxy(t *testing.T, source *testenv.Database) (*lane, *testenv.Proxy) {
-	r, proxy := newRig(t, 3), testenv.NewProxy(t, source.Server.Addr())
+	r, proxy := newRig(t), testenv.NewProxy(t, source.Server.Addr())
 	l := r.newLaneOn(source)
 	l.sourceURL = source.URLVia(proxy.Addr())
 	l.apply(r.start(r.Nodes...))

@@ -18,7 +18,7 @@ var duration = flag.Duration("duration", 10*time.Minute, "how long the load with
 // Writers that never rest take all the CPU that they can get from the nodes.
 func TestNoElectionUnderFullLoad(t *testing.T) {
 	const writers = 8
-	r, servers := newRig(t, 3), bothServers(t)
+	r, servers := newRig(t), bothServers(t)
 	leader := r.start(r.Nodes...)
 	var sources, targets []*testenv.Database
 	for i, server := range servers {

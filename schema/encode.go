@@ -44,7 +44,8 @@ func (e *Encoder) Append(r *Record) {
 		e.wholeSize, e.wholeCount, e.hasOrigin = len(e.buffer), e.count, false
 		return
 	}
-	b, head := append(e.buffer, byte(r.Op)), len(e.buffer)
+	b, head := e.buffer, len(e.buffer)
+	b = append(b, byte(r.Op))
 	b = binary.AppendUvarint(b, uint64(r.Table.ID))
 	b = binary.AppendUvarint(b, uint64(r.Table.Version))
 	if r.Op.concernsRows() {

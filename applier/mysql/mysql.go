@@ -148,11 +148,7 @@ func quoteString(text string) string {
 }
 
 func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
-	rows, err := c.session.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	return sqltarget.ReadRows(rows)
+	return sqltarget.Query(ctx, c.session, query)
 }
 
 // Lock takes a named lock. A session lets go of it only once its transaction, or

@@ -286,11 +286,7 @@ func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cel
 
 // checkWarnings fails if the last statement altered any value but so many of an ENUM's.
 func (c *writer) checkWarnings(ctx context.Context, excused int) error {
-	rows, err := c.conn.QueryContext(ctx, "SHOW WARNINGS")
-	if err != nil {
-		return err
-	}
-	warnings, err := sqltarget.ReadRows(rows)
+	warnings, err := sqltarget.Query(ctx, c.conn, "SHOW WARNINGS")
 	for _, warning := range warnings {
 		switch code := warning[1]; {
 		case code == "1287": // VALUES() is deprecated, yet all that MariaDB has

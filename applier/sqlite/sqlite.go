@@ -120,11 +120,7 @@ func (c *conn) EnsureNamespace(context.Context, string) error { return nil }
 func (c *conn) Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
-	rows, err := c.session.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	return sqltarget.ReadRows(rows)
+	return sqltarget.Query(ctx, c.session, query)
 }
 
 func code(err error) int {

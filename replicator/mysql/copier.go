@@ -56,7 +56,9 @@ func (c *copier) close() {
 	c.viewers, c.begun, c.goal = nil, false, binlog.Point{}
 }
 
-func (c *copier) lockName(viewer int) string { return fmt.Sprint("rowrelay-copy-", c.reader, "-", viewer) }
+func (c *copier) lockName(viewer int) string {
+	return fmt.Sprint("rowrelay-copy-", c.reader, "-", viewer)
+}
 
 // evictPredecessor ends the copy of a node that froze, whose snapshot would stay open.
 func (c *copier) evictPredecessor(ctx context.Context) error {
@@ -78,14 +80,15 @@ func (c *copier) evictPredecessor(ctx context.Context) error {
 
 // openViewers opens those for a copy of so many tables, or as many as the server allows.
 func (c *copier) openViewers(ctx context.Context, tables int) error {
-	for len(c.viewers) < replicator.Readers(tables) {
-		v, err := openViewer(ctx, c.server, c.lockName(len(c.viewers)))
-		if err != nil && len(c.viewers) == 0 {
-			return err
-		} else if err != nil {
-			break
+	first, err := openViewer(ctx, c.server, c.lockName(0))
+	if err != nil {
+		return err
+	}
+	c.viewers = []*viewer{first}
+	for n := 1; n < replicator.Readers(tables); n++ {
+		if v, refusal := openViewer(ctx, c.server, c.lockName(n)); refusal == nil {
+			c.viewers = append(c.viewers, v)
 		}
-		c.viewers = append(c.viewers, v)
 	}
 	return nil
 }

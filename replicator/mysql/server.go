@@ -196,7 +196,7 @@ func (s *server) head(ctx context.Context) (status, error) {
 	case len(rows) == 0 || len(rows[0]) < 4:
 		return status{}, errors.New("the source's binlog is closed")
 	}
-	row := append(rows[0], "")
+	row := append(slices.Clip(rows[0]), "") // MariaDB has no fifth column
 	offset, err := strconv.ParseUint(row[1], 10, 64)
 	return status{Point: binlog.Point{File: row[0], Offset: offset}, only: row[2], ignored: row[3], executed: row[4]}, err
 }

@@ -25,13 +25,16 @@ func (s *session) define(t *table, definition *schema.Table) error {
 		err = s.alterStaging(t, definition)
 	case e.Made:
 		err = s.alterOwn(t, definition, false)
-	case e.Staged && !(reflect.DeepEqual(e.Definition.Columns, definition.Columns) && slices.Equal(e.Definition.Key, definition.Key) &&
-		slices.Equal(e.Definition.KeyPrefixes, definition.KeyPrefixes)):
+	case e.Staged && !sameShape(e.Definition, definition):
 		err = needsCopy("it was altered while it was being copied", e.ID)
 	default:
 		err = s.alterUsers(e, definition, false)
 	}
 	return s.explainAlter(err, &e)
+}
+
+func sameShape(a, b *schema.Table) bool {
+	return reflect.DeepEqual(a.Columns, b.Columns) && slices.Equal(a.Key, b.Key) && slices.Equal(a.KeyPrefixes, b.KeyPrefixes)
 }
 
 // drop leaves the table as it is, and gives up any copy.

@@ -27,7 +27,7 @@ func TestRandomHistories(t *testing.T) {
 				if m.newTable = table; seed%2 == 1 {
 					m.newTable = mysqlTable
 				}
-				r.intercept = func(w *sqltarget.Write, send func() error) error {
+				r.intercept = func(_ *sqltarget.Write, send func() error) error {
 					if err := send(); err != nil || crashes.IntN(150) > 0 {
 						return err
 					}

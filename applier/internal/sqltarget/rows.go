@@ -1,9 +1,16 @@
 package sqltarget
 
-import "database/sql"
+import (
+	"context"
+	"database/sql"
+)
 
-// ReadRows reads and closes a result, for [Conn.Query].
-func ReadRows(rows *sql.Rows) (all [][]string, err error) {
+// Query is [Conn.Query] for a dialect that uses database/sql.
+func Query(ctx context.Context, conn *sql.Conn, query string) (all [][]string, err error) {
+	rows, err := conn.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
 	defer rows.Close()
 	names, err := rows.Columns()
 	if err != nil {

@@ -140,7 +140,7 @@ func affinityOf(declared string) affinity {
 		return textAffinity
 	case has("BLOB") || declared == "":
 		return noAffinity
-	case has("REAL") || has("FLOA") || has("DOUB"):
+	case has("REAL") || has("FLOA") || has("DOUB"): //nolint:misspell // SQLite's own rule
 		return realAffinity
 	}
 	return numericAffinity

@@ -83,9 +83,9 @@ func (s *server) exec(t *testing.T, statement string, args ...any) {
 }
 
 // rows returns the one column of a query.
-func (s *server) rows(t *testing.T, query string, args ...any) (values []string) {
+func (s *server) rows(t *testing.T, query string) (values []string) {
 	t.Helper()
-	rows, err := s.conn.QueryContext(t.Context(), query, args...)
+	rows, err := s.conn.QueryContext(t.Context(), query)
 	if err != nil {
 		t.Fatalf("%v\nin: %.600q", err, query)
 	}

@@ -90,13 +90,13 @@ func (a *applying) parse(text string) {
 	if !exact {
 		a.Unparsed = errors.New("its text has no exact equal in UTF-8")
 	}
-	for _, names := range [][]schema.Name{a.Statement.Tables, a.Others} {
+	for _, names := range [][]schema.Name{a.Tables, a.Others} {
 		for i := range names {
 			names[i] = a.qualified(names[i])
 		}
 	}
 	for _, change := range a.Changes {
-		if change.Column != nil && a.filter.Excludes(a.Statement.Tables[0], change.Column.Name) {
+		if change.Column != nil && a.filter.Excludes(a.Tables[0], change.Column.Name) {
 			a.statement = "" // it may hold the column's default
 		}
 	}
@@ -112,11 +112,11 @@ func (a *applying) run(ctx context.Context) error {
 	case ddl.Write:
 		return a.write(ctx)
 	case ddl.CreateTable:
-		a.create(a.Statement.Tables[0])
+		a.create(a.Tables[0])
 	case ddl.AlterTable:
-		a.alter(a.Statement.Tables[0])
+		a.alter(a.Tables[0])
 	case ddl.RenameTables:
-		for pair := range slices.Chunk(a.Statement.Tables, 2) {
+		for pair := range slices.Chunk(a.Tables, 2) {
 			a.rename(pair[0], pair[1])
 		}
 	case ddl.DropTables:
@@ -284,7 +284,7 @@ func (a *applying) rename(from, to schema.Name) {
 }
 
 func (a *applying) drop() {
-	for _, name := range a.Statement.Tables {
+	for _, name := range a.Tables {
 		if a.Temporary {
 			delete(a.temporary, a.key(name))
 		} else {
@@ -294,7 +294,7 @@ func (a *applying) drop() {
 }
 
 func (a *applying) truncate() error {
-	for _, name := range a.Statement.Tables {
+	for _, name := range a.Tables {
 		table := a.tables[a.key(name)].Table
 		if table == nil || table.Definition == nil {
 			continue
@@ -311,7 +311,7 @@ func (a *applying) truncate() error {
 }
 
 func (a *applying) repair() {
-	for _, name := range a.Statement.Tables {
+	for _, name := range a.Tables {
 		if s := a.shapes[a.key(name)]; s != nil && s.Engine != "innodb" {
 			a.stale[a.key(name)] = "it was repaired, which may lose rows"
 		}

@@ -13,8 +13,8 @@ const writtenAsStatement = "a write was logged as a statement, not as rows"
 // and those that they cascade to, or all if it goes through a view, a trigger or
 // a routine. Triggers are hidden from a user without the TRIGGER privilege.
 func (a *applying) write(ctx context.Context) error {
-	indirect, checked := len(a.Statement.Tables) == 0, map[key]bool{}
-	for _, name := range a.Statement.Tables {
+	indirect, checked := len(a.Tables) == 0, map[key]bool{}
+	for _, name := range a.Tables {
 		k := a.key(name)
 		if a.tables[k].Table != nil {
 			a.changedUnseen(k, writtenAsStatement)
