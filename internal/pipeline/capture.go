@@ -19,6 +19,7 @@ type capture struct {
 	appender *appender
 	state    replicator.State
 	lastID   schema.TableID
+	greeted  bool
 
 	// The open transaction.
 	defined map[schema.TableID]*schema.Table
@@ -184,9 +185,12 @@ func (c *capture) Reached(barrier uint64) error {
 	return nil
 }
 
-// working notes that the source is streaming.
+// working notes that the source is streaming. It may still be refused a copy.
 func (c *capture) working() {
-	c.pipeline.options.connected()
+	if !c.greeted && len(c.Wanted()) == 0 {
+		c.greeted = true
+		c.pipeline.options.connected()
+	}
 	c.pipeline.source.recovered()
 }
 

@@ -34,7 +34,7 @@ func (s *session) claim() error {
 	pipeline := s.conn.Literal(s.owner.Pipeline)
 	sql := fmt.Sprintf("UPDATE %s SET fence = %d, pipeline = %s WHERE %s", s.checkpoints(), s.owner.Fence, pipeline, s.mine())
 	if !exists {
-		sql = fmt.Sprintf("INSERT INTO %s (log, target, format, pipeline, fence, epoch, seq, ahead_epoch, ahead_seq, intent) VALUES (%s, %s, %d, %s, %d, 0, 0, 0, 0, '')",
+		sql = fmt.Sprintf("INSERT INTO %s (log, target, format, pipeline, fence, epoch, seq, ahead_epoch, ahead_seq, hoisted_seq, intent) VALUES (%s, %s, %d, %s, %d, 0, 0, 0, 0, 0, '')",
 			s.checkpoints(), s.conn.Literal(s.owner.Log), s.conn.Literal(s.owner.Target), format, pipeline, s.owner.Fence)
 	}
 	if err := s.exec(sql); err != nil {

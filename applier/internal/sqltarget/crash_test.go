@@ -42,7 +42,7 @@ func (r *rig) crashEverywhere() {
 
 // recover restarts the target until it has the whole log, or fails otherwise than by a crash.
 func (r *rig) recover() error {
-	for {
+	for range 500 {
 		err := r.start().Await(r.T)
 		if err == nil {
 			return nil
@@ -51,6 +51,7 @@ func (r *rig) recover() error {
 			return err
 		}
 	}
+	return errors.New("the target starts again and again, and gets nowhere")
 }
 
 func TestExactlyOnceThroughCrashes(t *testing.T) {

@@ -43,7 +43,7 @@ func (s *session) hoist(records []schema.Record) error {
 		}
 		if s.committing != nil {
 			err = s.apply(record)
-			s.torn = false
+			s.torn, s.now.hoisted, s.now.aheadEpoch = false, record.Seq, s.epoch
 		} else {
 			err = s.createTypes(record.Table, types)
 		}
@@ -65,6 +65,8 @@ func (s *session) hoist(records []schema.Record) error {
 func (s *session) alreadyHas(record *schema.Record) bool {
 	t := s.tables[record.Table.ID]
 	switch {
+	case record.Seq <= s.now.hoisted && isStructural(*record):
+		return true
 	case t == nil:
 		return record.Table.Dropped
 	case t.Begun.Epoch == s.epoch && record.Seq <= t.Begun.Seq && record.Seq > t.BegunAfter && t.BegunAfter == s.now.Seq:

@@ -29,6 +29,9 @@ type checkpoint struct {
 	// committed only if all up to it went to tables that are being copied.
 	ahead      uint64
 	aheadEpoch uint32
+	// hoisted is the last record of that transaction whose DDL was made ahead of it, or 0.
+	// The entries can't always tell, since a later record may have deleted one.
+	hoisted uint64
 	// intent is DDL that may or may not have run, in JSON.
 	intent string
 }
@@ -112,7 +115,7 @@ func (s *session) createLedger() error {
 		{"tables", "table_id bigint NOT NULL, namespace " + long + ", name " + long + ", place " + short + ", sole int, state " + long +
 			", PRIMARY KEY (log, target, table_id), UNIQUE (place, sole)"},
 		{"checkpoints", "format int NOT NULL, pipeline " + long + ", fence bigint NOT NULL, epoch bigint NOT NULL, seq bigint NOT NULL, " +
-			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, intent " + long + ", PRIMARY KEY (log, target)"},
+			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, hoisted_seq bigint NOT NULL, intent " + long + ", PRIMARY KEY (log, target)"},
 	} {
 		name := s.ledgerName(ledger[0])
 		found, err := s.describe(name)
@@ -158,8 +161,8 @@ func number(text string) uint64 {
 }
 
 func (s *session) moveCheckpoint() *Write {
-	sql := fmt.Sprintf("UPDATE %s SET epoch = %d, seq = %d, ahead_epoch = %d, ahead_seq = %d, intent = %s WHERE %s",
-		s.checkpoints(), s.now.Epoch, s.now.Seq, s.now.aheadEpoch, s.now.ahead, s.conn.Literal(s.now.intent), s.mine())
+	sql := fmt.Sprintf("UPDATE %s SET epoch = %d, seq = %d, ahead_epoch = %d, ahead_seq = %d, hoisted_seq = %d, intent = %s WHERE %s",
+		s.checkpoints(), s.now.Epoch, s.now.Seq, s.now.aheadEpoch, s.now.ahead, s.now.hoisted, s.conn.Literal(s.now.intent), s.mine())
 	if fenced {
 		sql += fmt.Sprintf(" AND fence = %d AND epoch = %d AND seq = %d AND ahead_seq = %d", s.owner.Fence, s.stored.Epoch, s.stored.Seq, s.stored.ahead)
 	}
@@ -168,7 +171,7 @@ func (s *session) moveCheckpoint() *Write {
 
 // load reads the checkpoint and the entries.
 func (s *session) load() error {
-	rows, err := s.query("SELECT epoch, seq, ahead_epoch, ahead_seq, intent FROM " + s.checkpoints() + " WHERE " + s.mine())
+	rows, err := s.query("SELECT epoch, seq, ahead_epoch, ahead_seq, hoisted_seq, intent FROM " + s.checkpoints() + " WHERE " + s.mine())
 	if err != nil {
 		return err
 	}
@@ -176,7 +179,7 @@ func (s *session) load() error {
 		return errFenced
 	}
 	row := rows[0]
-	s.stored = checkpoint{schema.Position{Epoch: uint32(number(row[0])), Seq: number(row[1])}, number(row[3]), uint32(number(row[2])), row[4]}
+	s.stored = checkpoint{schema.Position{Epoch: uint32(number(row[0])), Seq: number(row[1])}, number(row[3]), uint32(number(row[2])), number(row[4]), row[5]}
 	s.now = s.stored
 	if rows, err = s.query("SELECT state FROM " + s.entries() + " WHERE " + s.mine()); err != nil {
 		return s.explainDDL(err, "read", s.ledgerName("tables"), ToWrite)

@@ -150,7 +150,9 @@ func (s *session) next() (applier.Batch, error) {
 }
 
 func (s *session) applyBatch(batch applier.Batch) error {
-	s.epoch = batch.Epoch
+	if s.epoch = batch.Epoch; s.epoch != s.now.aheadEpoch {
+		s.now.hoisted = 0
+	}
 	if batch.Records[0].Seq <= s.now.Seq {
 		s.forgetHistory()
 	}
