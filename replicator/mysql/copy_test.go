@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"rowrelay/replicator"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -102,6 +103,9 @@ func TestAnOpenWriteDelaysOnlyItsOwnTablesCopy(t *testing.T) {
 func TestTablesThatChangeDuringACopy(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		m := newMirror(t, server, `CREATE TABLE a (n INT); INSERT INTO a VALUES (1), (2), (3)`)
+		for i := range replicator.MaxReaders { // which are read along with a
+			m.db.Exec(t, fmt.Sprintf("CREATE TABLE a%d (n INT)", i))
+		}
 		for i, name := range []string{"b", "c", "d", "e", "f", "g"} {
 			m.db.Exec(t, fmt.Sprintf("CREATE TABLE %s (x INT, y INT); INSERT INTO %[1]s VALUES (%d, 0)", name, i+1))
 		}

@@ -254,8 +254,11 @@ func (s hookedSource) Capture(ctx context.Context, log replicator.Log) error {
 
 func TestTableAlteredDuringTheCopyIsNotReadFromThatSnapshot(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `CREATE TABLE a (n int PRIMARY KEY); CREATE TABLE b (n int PRIMARY KEY); CREATE TABLE c (n int PRIMARY KEY);
-		INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1)`)
+	setup := `CREATE TABLE a (n int PRIMARY KEY); INSERT INTO a VALUES (1);`
+	for i := range replicator.MaxReaders { // which are read along with a
+		setup += fmt.Sprintf("CREATE TABLE a%d (n int PRIMARY KEY);", i)
+	}
+	r := newRig(t, setup+`CREATE TABLE b (n int PRIMARY KEY); CREATE TABLE c (n int PRIMARY KEY); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1)`)
 	r.capture = r.log.Start(t, hookedSource{r.source(), func(record *schema.Record) {
 		if record.Op == schema.CopyBegin && record.Table.Name.Local == "a" {
 			// A rewritten table is empty to an older snapshot.
