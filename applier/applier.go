@@ -52,8 +52,9 @@ type Feed interface {
 	// if it has none. If that lies outside the log, every table is copied again.
 	// An event target passes nil, and goes on from its last Delivered.
 	Start(checkpoint *schema.Position) error
-	// Next waits for more records. Only committed ones are ever returned, so the
-	// rest of an open transaction never has to wait for the source.
+	// Next waits for more records. An event target gets only committed ones. A
+	// database may get a large transaction's first inserts, updates and deletes
+	// before the log has its commit; if that doesn't come, Next fails.
 	Next(ctx context.Context) (Batch, error)
 	// Ready reports whether the log has records that Next hasn't returned.
 	Ready() bool

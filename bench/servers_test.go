@@ -34,11 +34,11 @@ func startServer(b *testing.B, engine testenv.Engine, more ...string) *testenv.S
 }
 
 // startSource starts a server that doesn't sync, which shortens the writing of a backlog and not its reading.
-func startSource(b *testing.B, engine testenv.Engine) *testenv.Server {
+func startSource(b *testing.B, engine testenv.Engine, more ...string) *testenv.Server {
 	if engine == testenv.EnginePostgres {
-		return startServer(b, engine, "fsync=off")
+		return startServer(b, engine, append(more, "fsync=off")...)
 	}
-	return startServer(b, engine, "sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_log_writer_threads=OFF", "innodb_doublewrite=0")
+	return startServer(b, engine, append(more, "sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_log_writer_threads=OFF", "innodb_doublewrite=0")...)
 }
 
 func isPostgres(db *testenv.Database) bool { return db.Server.Engine == testenv.EnginePostgres }

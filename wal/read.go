@@ -64,12 +64,21 @@ func (v view) Close() error {
 // Read returns the committed entry that holds the record after+1, or else
 // ErrTrimmed or ErrNoEntry.
 func (s *Store) Read(log string, after uint64) (Entry, error) {
+	return s.read(log, after, func(l logState) uint64 { return l.committed.seq })
+}
+
+// ReadOpen is Read that goes on to the log's End. What lies past Committed may yet be replaced.
+func (s *Store) ReadOpen(log string, after uint64) (Entry, error) {
+	return s.read(log, after, func(l logState) uint64 { return l.end.seq })
+}
+
+func (s *Store) read(log string, after uint64, last func(logState) uint64) (Entry, error) {
 	var l logState
 	v, err := s.view(func(g *generation) error {
 		switch l = g.logs[log]; {
 		case after < l.trimmed.seq:
 			return ErrTrimmed
-		case after >= l.committed.seq:
+		case after >= last(l):
 			return ErrNoEntry
 		}
 		return nil
@@ -78,7 +87,7 @@ func (s *Store) Read(log string, after uint64) (Entry, error) {
 		return Entry{}, err
 	}
 	defer v.Close()
-	entry, err := v.entry(log, after+1, l.committed.seq)
+	entry, err := v.entry(log, after+1, last(l))
 	if err != nil {
 		return Entry{}, fmt.Errorf("read record %d of log %q in %s: %w", after+1, log, s.dir, err)
 	}
@@ -86,8 +95,8 @@ func (s *Store) Read(log string, after uint64) (Entry, error) {
 	return entry, nil
 }
 
-func (v view) entry(log string, seq, committed uint64) (Entry, error) {
-	v.SetBounds(logKey(spaceEntries, log, seq), logKey(spaceEntries, log, committed+1))
+func (v view) entry(log string, seq, through uint64) (Entry, error) {
+	v.SetBounds(logKey(spaceEntries, log, seq), logKey(spaceEntries, log, through+1))
 	h, last, err := entryAt(v.Iterator, v.First())
 	if err != nil {
 		return Entry{}, err

@@ -12,7 +12,11 @@ import (
 	"rowrelay/schema"
 )
 
-func (c *conn) Describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
+	return sqltarget.DescribeEach(ctx, tables, c.describe)
+}
+
+func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
 	namespace, local := quoteString(table.Namespace), quoteString(table.Local)
 	where := " WHERE table_schema = " + namespace + " AND table_name = " + local
 	rows, err := c.Query(ctx, "SELECT engine FROM information_schema.tables"+where)

@@ -174,6 +174,11 @@ func (c *conn) Lock(ctx context.Context, name string) error {
 	}
 }
 
+func (c *conn) Unlock(ctx context.Context, name string) error {
+	_, err := c.session.ExecContext(ctx, "DO RELEASE_LOCK("+quoteString(name)+")")
+	return err
+}
+
 func (c *conn) Probe(ctx context.Context) error {
 	var sessions int
 	err := c.pool.QueryRowContext(ctx, "SELECT count(*) FROM information_schema.processlist WHERE id = "+c.id).Scan(&sessions)

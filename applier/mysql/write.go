@@ -53,7 +53,7 @@ func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) (err erro
 		}
 		switch {
 		case w.Kind == sqltarget.Raw:
-			if len(c.text)+len(w.SQL) > c.limit() {
+			if len(c.text)+len(w.SQL) > c.limit() || w.SQL == sqltarget.Commit {
 				err = c.send(ctx)
 			}
 			c.add(sent{write: w}, w.SQL)

@@ -2,8 +2,9 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
 
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/internal/pgdb"
@@ -33,20 +34,14 @@ const describeQuery = `SELECT json_build_object(
 		WHERE c.relhastriggers AND k.contype = 'f' AND k.conparentid = 0 AND k.confrelid = c.oid))
 FROM pg_class c WHERE c.relname = $2 AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)`
 
-func (c *conn) Describe(ctx context.Context, table schema.Name) (found *sqltarget.Found, err error) {
-	rows, _ := c.pgx.Query(ctx, describeQuery, table.Namespace, table.Local)
-	defer rows.Close()
-	if rows.Next() {
-		var text []byte
-		if err = rows.Scan(&text); err == nil {
-			err = json.Unmarshal(text, &found)
-		}
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
+	var batch pgx.Batch
+	found := make([]*sqltarget.Found, len(tables))
+	for i, table := range tables {
+		batch.Queue("SELECT ("+describeQuery+")", table.Namespace, table.Local).QueryRow(func(row pgx.Row) error { return row.Scan(&found[i]) })
 	}
-	if rows.Close(); err == nil {
-		err = rows.Err()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("describe table %s: %w", table, err)
+	if err := c.pgx.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("describe table %s: %w", tables[0], err)
 	}
 	return found, nil
 }

@@ -67,33 +67,36 @@ func (d *dialect) open(ctx context.Context) (*conn, error) {
 const settingsQuery = `SELECT current_setting('server_version_num'),
 	coalesce((SELECT s FROM unnest(current_schemas(false)) s WHERE to_regclass(quote_ident(s) || '._rowrelay_checkpoints') IS NOT NULL LIMIT 1),
 		current_schema(), 'public'),
+	current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int,
 	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'local', false) END`
 
+// locksForTable is the share of the server's locks that each table of a transaction is taken
+// to need: its own and its indexes', with as many again left to other sessions.
+const locksForTable = 6
+
 func (c *conn) learn(ctx context.Context) error {
-	rows, err := c.Query(ctx, settingsQuery)
+	types := typemap.Target{Engine: typemap.Postgres, Names: c.names, Collations: map[string]bool{}, Extensions: map[string]string{}}
+	results, err := c.pg.Exec(ctx, settingsQuery+";"+types.CollationsQuery()+";"+typemap.ExtensionsQuery).ReadAll()
 	if err != nil {
-		return err
+		return detailed(err)
 	}
-	version, _ := strconv.Atoi(rows[0][0])
-	types := typemap.Target{Engine: typemap.Postgres, Version: version, Names: c.names, Namespace: rows[0][1], Collations: map[string]bool{}}
-	if rows, err = c.Query(ctx, types.CollationsQuery()); err != nil {
-		return err
+	settings := results[0].Rows[0]
+	types.Version, _ = strconv.Atoi(string(settings[0]))
+	types.Namespace = string(settings[1])
+	locks, _ := strconv.Atoi(string(settings[2]))
+	for _, row := range results[1].Rows {
+		types.Collations[string(row[0])] = true
 	}
-	for _, row := range rows {
-		types.Collations[row[0]] = true
-	}
-	rows, err = c.Query(ctx, typemap.ExtensionsQuery)
-	types.Extensions = map[string]string{}
-	for _, row := range rows {
-		types.Extensions[row[0]] = row[1]
+	for _, row := range results[2].Rows {
+		types.Extensions[string(row[0])] = string(row[1])
 	}
 	later := []string{"SET CONSTRAINTS ALL DEFERRED"}
 	c.traits = sqltarget.Traits{
 		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, types.Namespace)),
 		Begin: append([]string{"BEGIN"}, later...), CheckNow: []string{"SET CONSTRAINTS ALL IMMEDIATE"}, CheckLater: later,
-		ShortText: "text", LongText: "text", ForeignKeysAct: true,
+		ShortText: "text", LongText: "text", ForeignKeysAct: true, MaxTables: locks / locksForTable,
 	}
-	return err
+	return nil
 }
 
 func (d *dialect) Inspect(ctx context.Context) (string, error) {
@@ -133,7 +136,11 @@ func (c *conn) Close() {
 }
 
 func (c *conn) Query(ctx context.Context, sql string) ([][]string, error) {
+	asked := time.Now()
 	result := c.pg.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
+	if took := time.Since(asked); c.roundTrip == 0 || took < c.roundTrip {
+		c.roundTrip = took
+	}
 	rows := make([][]string, len(result.Rows))
 	for i, row := range result.Rows {
 		for _, value := range row {
@@ -145,9 +152,7 @@ func (c *conn) Query(ctx context.Context, sql string) ([][]string, error) {
 
 // Lock takes an advisory lock. A session lets go of it only after its transaction has ended.
 func (c *conn) Lock(ctx context.Context, name string) error {
-	hash := fnv.New64a()
-	hash.Write([]byte(name))
-	high, low := hash.Sum64()>>33, uint32(hash.Sum64())>>1
+	high, low := lockKey(name)
 	for {
 		rows, err := c.Query(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d, %d)", high, low))
 		if err != nil || rows[0][0] == "t" {
@@ -163,6 +168,18 @@ func (c *conn) Lock(ctx context.Context, name string) error {
 			return err
 		}
 	}
+}
+
+func (c *conn) Unlock(ctx context.Context, name string) error {
+	high, low := lockKey(name)
+	_, err := c.Query(ctx, fmt.Sprintf("SELECT pg_advisory_unlock(%d, %d)", high, low))
+	return err
+}
+
+func lockKey(name string) (high, low uint32) {
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return uint32(hash.Sum64() >> 33), uint32(hash.Sum64()) >> 1
 }
 
 func (c *conn) Probe(ctx context.Context) error {

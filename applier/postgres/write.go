@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -15,12 +17,14 @@ import (
 )
 
 const (
-	// minCopy is the fewest rows that repay the round trip of a COPY.
-	minCopy = 200
+	// COPY takes two more round trips than an insert, and saves about copySaving for each row.
+	minCopy, copySaving = 200, 2 * time.Microsecond
 	// maxPrepared bounds the server's memory. Further statements are parsed each time.
 	maxPrepared = 3000
 	// maxKept is the largest buffer that is kept for the next write.
 	maxKept = 4 << 20
+
+	divisionByZero = "22012"
 )
 
 // The binary form of text is the text, and an array's needs no escaping.
@@ -28,39 +32,64 @@ var binaryFormat = []int16{pgtype.BinaryFormatCode}
 
 // writer gathers statements, to send them in one round trip.
 type writer struct {
-	pg       *pgconn.PgConn
-	prepared map[string]string // names by SQL
-	batch    pgconn.Batch
-	sent     []sent
-	reader   sqltarget.Reader
-	arrays   [][]byte
+	pg *pgconn.PgConn
+	// roundTrip is the least time that a query has taken.
+	roundTrip time.Duration
+	prepared  map[string]string // names by SQL
+	named     int
+	batch     pgconn.Batch
+	sent      []sent
+	reader    sqltarget.Reader
+	arrays    [][]byte
 }
 
 // sent is a statement in the batch.
 type sent struct {
 	write    *sqltarget.Write
 	from, to int
+	prepares bool
 }
 
 func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) (err error) {
 	c.batch, c.sent = pgconn.Batch{}, nil
+	defer func() {
+		if err != nil {
+			clear(c.prepared) // some may not have been reached
+		}
+	}()
 	for _, w := range writes {
 		switch {
 		case w.Kind == sqltarget.Raw:
-			c.batch.ExecParams(w.SQL, nil, nil, nil, nil)
-			c.sent = append(c.sent, sent{write: w})
-		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minCopy && len(w.Set) > 0:
+			err = c.addRaw(ctx, w)
+		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minCopy+int(2*c.roundTrip/copySaving) && len(w.Set) > 0:
 			err = c.copy(ctx, w)
 		case w.Kind <= sqltarget.Delete:
-			err = c.addBulk(ctx, w)
+			err = c.addBulk(w)
 		default:
-			err = c.addEach(ctx, w)
+			err = c.addEach(w)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return c.send(ctx)
+}
+
+// addRaw has the server itself fail a statement that must find a row, so that a commit can follow unseen.
+func (c *writer) addRaw(ctx context.Context, w *sqltarget.Write) error {
+	unseen := func(s sent) bool { return s.write.Must && s.write.Kind != sqltarget.Raw }
+	if w.SQL == sqltarget.Commit && slices.ContainsFunc(c.sent, unseen) {
+		if err := c.send(ctx); err != nil {
+			return err
+		}
+	}
+	sql := w.SQL
+	if w.Must {
+		sql = "WITH found AS (" + sql + " RETURNING 1) SELECT 1 / count(*) FROM found"
+	}
+	c.batch.ExecParams(sql, nil, nil, nil, nil)
+	c.sent = append(c.sent, sent{write: w})
+	return nil
 }
 
 func (c *writer) send(ctx context.Context) error {
@@ -76,7 +105,7 @@ func (c *writer) send(ctx context.Context) error {
 		if err != nil {
 			break
 		}
-		if s := statements[0]; s.write.Must && tag.RowsAffected() == 0 && missing == nil {
+		if s := statements[0]; s.write.Must && !s.prepares && tag.RowsAffected() == 0 && missing == nil {
 			missing = s.write.Fail(s.from, s.to, sqltarget.ErrNoRow)
 		}
 		statements = statements[1:]
@@ -86,20 +115,23 @@ func (c *writer) send(ctx context.Context) error {
 		return missing
 	}
 	if len(statements) > 0 {
+		if w := statements[0].write; w.Must && w.Kind == sqltarget.Raw && pgdb.Code(err) == divisionByZero {
+			err = sqltarget.ErrNoRow
+		}
 		return statements[0].write.Fail(statements[0].from, statements[0].to, err)
 	}
 	return err
 }
 
 // add puts a statement in the batch. Its SQL gives the parameters' types.
-func (c *writer) add(ctx context.Context, s sent, sql string, parameters [][]byte) error {
+func (c *writer) add(s sent, sql string, parameters [][]byte) {
 	name, known := c.prepared[sql]
-	if !known && len(c.prepared) < maxPrepared {
-		name = "write" + strconv.Itoa(len(c.prepared))
-		if _, err := c.pg.Prepare(ctx, name, sql, nil); err != nil {
-			return s.write.Fail(s.from, s.to, detailed(err))
-		}
+	if !known && c.named < maxPrepared {
+		c.named++
+		name = "write" + strconv.Itoa(c.named)
 		c.prepared[sql] = name
+		c.batch.ExecParams("PREPARE "+name+" AS "+sql, nil, nil, nil, nil)
+		c.sent = append(c.sent, sent{write: s.write, from: s.from, to: s.to, prepares: true})
 	}
 	formats := binaryFormat[:min(1, len(parameters))]
 	if name == "" {
@@ -108,10 +140,9 @@ func (c *writer) add(ctx context.Context, s sent, sql string, parameters [][]byt
 		c.batch.ExecPrepared(name, parameters, formats, nil)
 	}
 	c.sent = append(c.sent, s)
-	return nil
 }
 
-func (c *writer) addEach(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) addEach(w *sqltarget.Write) error {
 	operands := make([]string, len(w.Set)+len(w.Match))
 	for n := range operands {
 		operands[n] = w.Column(n).Cast("$" + strconv.Itoa(n+1) + "::text")
@@ -129,15 +160,13 @@ func (c *writer) addEach(ctx context.Context, w *sqltarget.Write) error {
 				parameters[n] = []byte{}
 			}
 		}
-		if err := c.add(ctx, sent{w, row, row + 1}, sql, parameters); err != nil {
-			return err
-		}
+		c.add(sent{write: w, from: row, to: row + 1}, sql, parameters)
 	}
 	return nil
 }
 
 // addBulk sends a text array for each column.
-func (c *writer) addBulk(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) addBulk(w *sqltarget.Write) error {
 	count := len(w.Set) + len(w.Match)
 	for len(c.arrays) < count {
 		c.arrays = append(c.arrays, nil)
@@ -163,13 +192,13 @@ func (c *writer) addBulk(ctx context.Context, w *sqltarget.Write) error {
 			}
 		}
 	}
-	err := c.add(ctx, sent{w, 0, w.Len()}, bulkSQL(w), arrays)
+	c.add(sent{write: w, to: w.Len()}, bulkSQL(w), arrays)
 	for n := range arrays {
 		if cap(arrays[n]) > maxKept {
 			arrays[n], c.reader = nil, sqltarget.Reader{}
 		}
 	}
-	return err
+	return nil
 }
 
 func bulkSQL(w *sqltarget.Write) string {
@@ -217,5 +246,5 @@ func (c *writer) copy(ctx context.Context, w *sqltarget.Write) error {
 	if err := c.pg.Exec(ctx, "ROLLBACK TO fresh; RELEASE fresh").Close(); err != nil {
 		return err
 	}
-	return c.addBulk(ctx, w)
+	return c.addBulk(w)
 }

@@ -11,7 +11,11 @@ import (
 )
 
 // Describe leaves out foreign keys, which are off in this session, as is SQLite's default.
-func (c *conn) Describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
+	return sqltarget.DescribeEach(ctx, tables, c.describe)
+}
+
+func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
 	name := c.Literal(table.Local)
 	columns, err := c.Query(ctx, "SELECT name, type, hidden, pk FROM pragma_table_xinfo("+name+")")
 	if len(columns) == 0 {

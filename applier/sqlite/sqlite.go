@@ -46,7 +46,7 @@ type conn struct {
 }
 
 var traits = sqltarget.Traits{
-	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{"BEGIN IMMEDIATE"}, ShortText: "TEXT", LongText: "TEXT",
+	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{"BEGIN IMMEDIATE"}, ShortText: "TEXT", LongText: "TEXT", OneWriter: true,
 }
 
 // In WAL mode readers aren't blocked. FULL syncs each commit, since the log forgets what is delivered.
@@ -112,6 +112,8 @@ func (c *conn) Close() {
 
 // Lock has nothing to do: DDL is in the transaction that moves the checkpoint.
 func (c *conn) Lock(context.Context, string) error { return nil }
+
+func (c *conn) Unlock(context.Context, string) error { return nil }
 
 func (c *conn) Probe(context.Context) error { return nil }
 

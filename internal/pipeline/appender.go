@@ -29,8 +29,11 @@ type appender struct {
 	// transactions, and those up to sent have left the encoder.
 	appended, committed, sent uint64
 	dropTail                  bool
-	position                  []byte // not yet sent, if not nil
-	edit                      *edit  // to be sent with the last commit
+	// structural says that the open transaction has more than row changes.
+	structural bool
+	drops      uint64 // as the ledger counts them
+	position   []byte // not yet sent, if not nil
+	edit       *edit  // to be sent with the last commit
 	// commits counts the calls of commit. So many were sent, and so many are durable.
 	commits, commitsSent uint64
 	commitsDurable       atomic.Uint64
@@ -57,6 +60,7 @@ func (a *appender) append(ctx context.Context, record *schema.Record) (uint64, e
 	a.mu.Lock()
 	a.encoder.Append(record)
 	a.appended++
+	a.structural = a.structural || record.Op < schema.Insert || record.Op > schema.Delete
 	seq, full := a.appended, a.encoder.Size() >= batchSize
 	a.mu.Unlock()
 	if !full {
@@ -86,7 +90,7 @@ func (a *appender) commit(position []byte, e *edit) {
 	if position != nil {
 		a.position = append(a.position[:0], position...)
 	}
-	a.edit = e
+	a.edit, a.structural = e, false
 	a.commits++
 }
 
@@ -94,9 +98,9 @@ func (a *appender) rollback() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.encoder.Rollback()
-	a.appended = a.committed
+	a.appended, a.structural = a.committed, false
 	if a.sent > a.committed {
-		a.sent, a.dropTail = a.committed, true
+		a.sent, a.dropTail, a.drops = a.committed, true, a.ledger.dropTail()
 	}
 }
 
@@ -112,6 +116,7 @@ func (a *appender) flush(ctx context.Context) error {
 type flight struct {
 	landed   func() error
 	visible  uint64
+	tail     tail
 	commits  uint64
 	position []byte
 	edit     *edit
@@ -175,7 +180,9 @@ func (a *appender) cut(buffer []byte) (write wal.Write, f flight, due bool) {
 	if closed || full {
 		batch, count := a.encoder.Cut(buffer)
 		write.Append = &wal.Append{Log: a.ledger.keys.log(), After: a.sent, Count: uint32(count), Closed: closed, Data: batch}
-		a.sent += uint64(count)
+		if a.sent += uint64(count); !closed && !a.structural {
+			f.tail = tail{end: a.sent, drops: a.drops}
+		}
 	}
 	a.commitsSent, a.position, a.edit, a.dropTail = a.commits, nil, nil, false
 	if a.encoder.Size() >= batchSize {
@@ -189,6 +196,9 @@ func (a *appender) land(flights <-chan flight, slots <-chan struct{}) {
 		if err := f.landed(); err != nil {
 			a.ledger.fail(err)
 			return
+		}
+		if f.tail.end > 0 {
+			a.ledger.extendTail(f.tail)
 		}
 		a.ledger.advance(f.visible, f.edit)
 		if f.position != nil {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -64,8 +65,7 @@ func (s *script) step(c *capture) {
 	must(s.t, c.Commit([]byte(strconv.Itoa(s.rows))))
 }
 
-// session is one leadership, which ends in the middle of a transaction.
-func (s *script) session(p *pipeline) {
+func (s *script) open(p *pipeline) (*appender, *capture) {
 	a := newAppender(p.ledger, p.room)
 	p.workers.Go(func() { a.run(p.ctx) })
 	c, err := p.newCapture(p.ctx, a)
@@ -76,6 +76,12 @@ func (s *script) session(p *pipeline) {
 		must(s.t, replicator.Empty(c, s.table))
 		must(s.t, c.Commit(nil))
 	}
+	return a, c
+}
+
+// session is one leadership, which ends in the middle of a transaction.
+func (s *script) session(p *pipeline) {
+	a, c := s.open(p)
 	for range 60 {
 		s.step(c)
 	}
@@ -113,31 +119,84 @@ func TestFeedHasExactlyWhatWasCommitted(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := &script{t: t, random: rand.New(rand.NewPCG(seed, 0)), held: map[string][]string{}}
-			stored := spec{Format: stateFormat, Log: "log", Config: config.Pipeline{Targets: []config.Target{{Name: "events", URL: "http://unused"}}}}
 			folder := t.TempDir()
 			for range 3 {
-				loaded := make(chan *pipeline, 1)
-				stop := lead(t, folder, func(node *cluster.Node) func(context.Context, *cluster.Term) {
-					return func(ctx context.Context, term *cluster.Term) {
-						p, err := load(ctx, term, node.Store(), stored, &Options{Logger: slog.New(slog.DiscardHandler)}, func() int64 { return 1 << 40 })
-						if err != nil {
-							t.Error(err)
-							return
-						}
-						loaded <- p
-						<-ctx.Done()
-						p.halt()
-					}
-				})
-				select {
-				case p := <-loaded:
-					s.session(p)
-					s.check(p)
-				case <-time.After(testenv.Patience):
-					t.Fatal("the pipeline didn't load")
-				}
+				p, stop := loadIn(t, folder, "http://unused")
+				s.session(p)
+				s.check(p)
 				stop()
 			}
 		})
+	}
+}
+
+// loadIn loads a pipeline with one target, and starts none of its work.
+func loadIn(t *testing.T, folder, targetURL string) (p *pipeline, stop func()) {
+	stored := spec{Format: stateFormat, Log: "log", Config: config.Pipeline{Targets: []config.Target{{Name: "only", URL: targetURL}}}}
+	loaded := make(chan *pipeline, 1)
+	stop = lead(t, folder, func(node *cluster.Node) func(context.Context, *cluster.Term) {
+		return func(ctx context.Context, term *cluster.Term) {
+			p, err := load(ctx, term, node.Store(), stored, &Options{Logger: slog.New(slog.DiscardHandler)}, func() int64 { return 1 << 40 })
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			loaded <- p
+			<-ctx.Done()
+			p.halt()
+		}
+	})
+	select {
+	case p = <-loaded:
+	case <-time.After(testenv.Patience):
+		t.Fatal("the pipeline didn't load")
+	}
+	return p, stop
+}
+
+func TestDatabaseGetsATailEarlyAndNeverItsReplacement(t *testing.T) {
+	p, _ := loadIn(t, t.TempDir(), "sqlite:unused")
+	s := &script{t: t}
+	a, c := s.open(p)
+	tailOf := func(id string) {
+		row := schema.Row(nil).AppendData([]byte(id)).AppendData(make([]byte, batchSize))
+		must(t, c.Append(&schema.Record{Op: schema.Insert, Table: s.table, After: row, Origin: &schema.Origin{Time: time.Now()}}))
+	}
+	// until reads up to a record of an operation, and returns the first value of the rows on the way.
+	until := func(f *feed, op schema.Op) (ids string) {
+		for {
+			batch, err := f.Next(p.ctx)
+			must(t, err)
+			for _, record := range batch.Records {
+				if record.Op == schema.Insert {
+					ids += string(record.After.Values(nil)[0].Data)
+				}
+			}
+			if batch.Records[len(batch.Records)-1].Op == op {
+				return ids
+			}
+		}
+	}
+	start := func() *feed {
+		f := &feed{delivery: p.deliveries[0], ledger: p.ledger}
+		must(t, f.Start(nil))
+		return f
+	}
+	early := start()
+	tailOf("a")
+	if got := until(early, schema.Insert); got != "a" {
+		t.Fatalf("the tail has %q", got)
+	}
+	must(t, c.Rollback())
+	tailOf("b")
+	tailOf("c")
+	must(t, c.Commit(nil))
+	must(t, a.flush(p.ctx))
+	if _, err := early.Next(p.ctx); !errors.Is(err, errTailDropped) {
+		t.Fatalf("after its tail was dropped, the feed gave %v", err)
+	}
+	again := start()
+	if got := until(again, schema.Insert) + until(again, schema.Commit); got != "bc" {
+		t.Fatalf("the next feed has %q", got)
 	}
 }

@@ -62,7 +62,7 @@ func (d *delivery) run(ctx context.Context) {
 		if needs, ok := errors.AsType[*applier.NeedsCopy](err); ok {
 			err = d.copyAgain(ctx, needs)
 		}
-		if err != nil && attempt.Err() == nil {
+		if err != nil && attempt.Err() == nil && !errors.Is(err, errTailDropped) {
 			if !d.settled.Load() && p.abort("target "+d.config.Name, err) {
 				<-ctx.Done()
 			} else {

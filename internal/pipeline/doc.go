@@ -7,7 +7,7 @@
 //
 // Records are appended by the capture, and become visible once a quorum has
 // their commit on disk. Only then is the source told to forget them, and only
-// then do targets get them. What targets have delivered is recorded in the
+// then may a target show them. What targets have delivered is recorded in the
 // replicated state a few times a second, and the log is trimmed behind the
 // slowest of them.
 package pipeline

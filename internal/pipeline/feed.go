@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"rowrelay/applier"
 	"rowrelay/schema"
+	"rowrelay/wal"
 )
 
 // feed is the applier.Feed of one call of a target's Apply.
@@ -14,7 +16,15 @@ type feed struct {
 	ledger   *ledger
 	// after is the last record that was handed out or left out.
 	after uint64
+	// eager is for a database, which is also handed the ledger's tail.
+	eager bool
+	// inTail says that the last record handed out was from a tail, and drops which one that was.
+	inTail bool
+	drops  uint64
 }
+
+// errTailDropped ends a feed that has handed out part of a transaction which the source will send again, or never.
+var errTailDropped = errors.New("the source broke off a large transaction")
 
 func (f *feed) Owner() applier.Owner { return f.delivery.owner() }
 
@@ -22,7 +32,7 @@ func (f *feed) Start(checkpoint *schema.Position) error {
 	d := f.delivery
 	err := f.ledger.update(d.pipeline.ctx, func(e *edit) {
 		target := f.ledger.targets[d.config.Name]
-		switch {
+		switch f.eager = target.Database; {
 		case !target.Database:
 			f.after = d.delivered.Load()
 		case !target.Detached && checkpoint != nil && f.holds(target, *checkpoint):
@@ -63,7 +73,32 @@ func (f *feed) startAfresh(e *edit, target targetRecord, checkpoint *schema.Posi
 	return e.join(target, reason)
 }
 
-func (f *feed) Ready() bool { return f.after < f.ledger.visibleEnd() }
+func (f *feed) Ready() (ready bool) {
+	l := f.ledger
+	l.read(func() {
+		ready = f.after < l.visible || f.eager && f.after < l.tail.end || f.inTail && f.drops != l.tail.drops
+	})
+	return ready
+}
+
+// read appends the records of the next entry.
+func (f *feed) read(dst []schema.Record) (records []schema.Record, entry wal.Entry, err error) {
+	l, withdrawn := f.ledger, false
+	l.read(func() {
+		if !f.inTail && f.after >= l.visible {
+			f.inTail, f.drops, withdrawn = true, l.tail.drops, f.after >= l.tail.end
+		}
+	})
+	records, entry, err = l.records(dst, l.keys.log(), f.after)
+	l.read(func() { withdrawn = withdrawn || f.inTail && f.drops != l.tail.drops })
+	if withdrawn {
+		return nil, entry, errTailDropped
+	}
+	if err == nil && records[len(records)-1].Op == schema.Commit {
+		f.inTail = false
+	}
+	return records, entry, err
+}
 
 func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 	for size := 0; len(batch.Records) == 0 || (size < batchSize && f.Ready()); {
@@ -77,10 +112,13 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 			return batch, err
 		}
 		start := len(batch.Records)
+		if start > 0 && !f.inTail && f.after >= f.ledger.visibleEnd() {
+			break
+		}
 		if start > 0 && f.ledger.store.EpochAt(f.ledger.keys.log(), f.after+1) != batch.Epoch {
 			break
 		}
-		records, entry, err := f.ledger.records(batch.Records, f.ledger.keys.log(), f.after)
+		records, entry, err := f.read(batch.Records)
 		if err != nil {
 			return batch, err
 		}
@@ -91,7 +129,7 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		batch = applier.Batch{Epoch: entry.Epoch, Records: records[:start+len(f.filter(records[start:]))]}
 		f.after, size = entry.Last, size+len(entry.Data)
 	}
-	f.delivery.offered = max(f.delivery.offered, f.after)
+	f.delivery.offered = max(f.delivery.offered, min(f.after, f.ledger.visibleEnd()))
 	return batch, nil
 }
 

@@ -33,6 +33,7 @@ type ledger struct {
 
 	mu          sync.RWMutex
 	visible     uint64
+	tail        tail
 	source      sourceRecord
 	definitions map[version]definition
 	tables      map[schema.TableID]*schema.Table // the latest definitions, dropped ones too
@@ -41,6 +42,15 @@ type ledger struct {
 	wanted      []schema.TableID
 
 	changed signal
+}
+
+// tail is the start of a large transaction that has no commit yet. Databases may
+// begin to write it, in a transaction that they give up if the tail is dropped.
+type tail struct {
+	// end is its last record that is on disk, with nothing but row changes before it.
+	end uint64
+	// drops counts the tails that were dropped.
+	drops uint64
 }
 
 func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k keys, fail context.CancelCauseFunc) (*ledger, error) {
@@ -102,6 +112,24 @@ func (l *ledger) advance(seq uint64, e *edit) {
 	}
 }
 
+// extendTail has no effect for a tail that has been dropped since.
+func (l *ledger) extendTail(to tail) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if to.drops == l.tail.drops {
+		l.tail = to
+	}
+}
+
+// dropTail is called before any record takes the place of the tail's.
+func (l *ledger) dropTail() (drops uint64) {
+	defer l.changed.raise()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tail = tail{drops: l.tail.drops + 1}
+	return l.tail.drops
+}
+
 func (l *ledger) read(look func()) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -144,7 +172,7 @@ func pack(batch []byte) []byte { return s2.Encode(nil, batch) }
 // records appends those of the entry that holds record after+1, from that one
 // on, and returns the entry with its data unpacked.
 func (l *ledger) records(dst []schema.Record, log string, after uint64) ([]schema.Record, wal.Entry, error) {
-	entry, err := l.store.Read(log, after)
+	entry, err := l.store.ReadOpen(log, after)
 	if err == nil {
 		entry.Data, err = s2.Decode(nil, entry.Data)
 	}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"rowrelay/internal/pgdb"
+	"rowrelay/replicator/internal/gather"
 )
 
 // slot is a replication slot as the server shows it.
@@ -85,14 +87,16 @@ func dropSlot(ctx context.Context, conn *pgx.Conn, m memo) error {
 	return nil
 }
 
+const decodingMemory = "logical_decoding_work_mem"
+
 // connectForReplication opens a connection that takes replication commands.
 func connectForReplication(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
 	config = config.Copy()
 	config.RuntimeParams["replication"] = "database"
 	config.RuntimeParams["wal_sender_timeout"] = "30s"
-	// Large enough that everyday transactions stay off the disk, and small
-	// enough that the server reuses its memory for a bulk load.
-	config.RuntimeParams["logical_decoding_work_mem"] = "32MB"
+	// A larger transaction goes through files in the source, which takes three times as long.
+	config.RuntimeParams[decodingMemory] = cmp.Or(config.RuntimeParams[decodingMemory], "256MB")
+	config.DialFunc = gather.Through(config.DialFunc)
 	return pgdb.Connect(ctx, config)
 }
 

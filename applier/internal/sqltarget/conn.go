@@ -21,16 +21,17 @@ type Conn interface {
 	Close()
 	// Lock takes a named lock for the session's life, and ends any session that holds it.
 	Lock(ctx context.Context, name string) error
+	Unlock(ctx context.Context, name string) error
 	// Probe fails if, seen from a new connection, the server or the session is gone.
 	Probe(ctx context.Context) error
 
 	// Query returns rows as text, with NULL as the empty string.
 	Query(ctx context.Context, sql string) ([][]string, error)
 	// Write runs the writes in order, in few round trips. Where it can tell which
-	// one failed, its error is a [*WriteError].
+	// one failed, its error is a [*WriteError]. A [Commit] runs only if all before it passed.
 	Write(ctx context.Context, writes []*Write) error
-	// Describe returns nil for a table that doesn't exist.
-	Describe(ctx context.Context, table schema.Name) (*Found, error)
+	// Describe gives nil for a table that doesn't exist.
+	Describe(ctx context.Context, tables ...schema.Name) ([]*Found, error)
 	// EnsureNamespace creates a namespace if it is missing. It may commit only if DDL does.
 	EnsureNamespace(ctx context.Context, namespace string) error
 
@@ -71,6 +72,10 @@ type Traits struct {
 	TableOptions string
 	// ForeignKeysAct says that the target's own foreign keys check and change rows.
 	ForeignKeysAct bool
+	// MaxTables is how many tables a transaction may write, or 0 for any number.
+	MaxTables int
+	// OneWriter says that a second connection would only wait for the first.
+	OneWriter bool
 }
 
 // Quote returns a table's name as SQL.

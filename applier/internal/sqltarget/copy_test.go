@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/schema"
 	"rowrelay/testenv"
 )
 
@@ -92,4 +93,44 @@ func TestTableDroppedWhileCopiedKeepsItsRows(t *testing.T) {
 		r.expect("SELECT * FROM items", "1")
 		r.tablesAre("items")
 	})
+}
+
+// loadTwo commits slices of two tables that are large enough for a loader.
+func loadTwo(r *rig, a, b *schema.Table, from int) {
+	r.Commit(append(many(from, from+1500, a, read, "%d|a"), many(from, from+1200, b, read, "%d|b")...)...)
+}
+
+func TestCopiesAreLoadedSideBySide(t *testing.T) {
+	conform(t, func(r *rig) {
+		a, b := table(1, "a", "id int key", "note text"), table(2, "b", "id int key", "note text")
+		r.BatchSize = 5000
+		r.Commit(beginCopy(a), beginCopy(b))
+		r.settle()
+		r.stop()
+
+		// The loader commits b's rows, and the session crashes before its checkpoint.
+		loadTwo(r, a, b, 0)
+		r.intercept = func(w *sqltarget.Write, send func() error) error {
+			if w.Layout != nil && w.Layout.Source.ID == a.ID {
+				return errCrash
+			}
+			return send()
+		}
+		r.mentions(r.failure().Error(), "crash")
+		r.has("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "0|1200")
+		r.intercept = nil
+		r.expect("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "1500|1200")
+		r.stop()
+
+		// An old leader's loader is frozen with its rows, which the next copy doesn't have.
+		loadTwo(r, a, b, 2000)
+		old, wake := r.freeze(func(w *sqltarget.Write) bool { return w.Layout != nil && w.Layout.Source.ID == b.ID })
+		r.MarkStale(b.ID)
+		r.copy(b, "1|new")
+		r.Commit(endCopy(a))
+		r.settle()
+		wake()
+		_ = old.Failure(r.T)
+		r.expect("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "3000|1")
+	}, servers...)
 }

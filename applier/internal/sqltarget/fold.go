@@ -20,6 +20,8 @@ const minFresh = 200
 type fold struct {
 	steps []step
 	keys  schema.Row
+	// usual is how many steps the last transaction had.
+	usual int
 }
 
 type step struct {
@@ -41,6 +43,9 @@ const (
 
 // add takes a row and its values.
 func (f *fold) add(key []int, what effect, row schema.Row, values []schema.Value) {
+	if f.steps == nil {
+		f.steps = make([]step, 0, f.usual+f.usual/4)
+	}
 	start := len(f.keys)
 	for _, position := range key {
 		f.keys = f.keys.Append(values[position])
@@ -78,7 +83,7 @@ func (f *fold) reduce() []step {
 			last.row, last.effect = next.row, replaced
 		}
 	}
-	f.steps, f.keys = f.steps[:0], f.keys[:0]
+	f.steps, f.keys, f.usual = f.steps[:0], f.keys[:0], len(f.steps)
 	return net
 }
 

@@ -198,7 +198,9 @@ func (l *Layout) convert(dst []byte, position int, raw []byte, stored bool) ([]b
 		if l.session.options.Strict {
 			err = errors.New("the value has no equal in the target, and strict allows no substitute")
 		} else {
+			l.session.counting.Lock()
 			l.session.substituted[substitution{l, position}]++
+			l.session.counting.Unlock()
 		}
 	}
 	if err != nil {

@@ -149,7 +149,7 @@ func (s *session) createShared(name schema.Name, columns string) error {
 
 // endPlain commits a transaction that doesn't move the checkpoint.
 func (s *session) endPlain() error {
-	err := s.exec("COMMIT")
+	err := s.exec(Commit)
 	s.begun = false
 	return err
 }

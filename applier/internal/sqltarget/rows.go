@@ -3,6 +3,8 @@ package sqltarget
 import (
 	"context"
 	"database/sql"
+
+	"rowrelay/schema"
 )
 
 // Query is [Conn.Query] for a dialect that uses database/sql.
@@ -31,4 +33,15 @@ func Query(ctx context.Context, conn *sql.Conn, query string) (all [][]string, e
 		all = append(all, row)
 	}
 	return all, rows.Err()
+}
+
+// DescribeEach is [Conn.Describe] for a dialect that asks about one table at a time.
+func DescribeEach(ctx context.Context, tables []schema.Name, describe func(context.Context, schema.Name) (*Found, error)) (all []*Found, err error) {
+	all = make([]*Found, len(tables))
+	for i, table := range tables {
+		if all[i], err = describe(ctx, table); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }

@@ -3,6 +3,7 @@ package sqltarget
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,9 +17,8 @@ const (
 	flushSize = 4 << 20
 	// recordSize is what a record counts for, besides its rows.
 	recordSize = 64
-	// maxTables bounds the tables that a transaction gathers, since each takes
-	// locks, which PostgreSQL has few of.
-	maxTables = 200
+	// maxCreated bounds the tables that a transaction creates, since each takes many locks.
+	maxCreated = 200
 )
 
 // session is one connection's work. One goroutine runs it, beside at most one
@@ -57,8 +57,14 @@ type session struct {
 	unflushed, gathered int
 	touched             map[schema.TableID]bool
 	flight              chan error
-	substituted         map[substitution]int
 	before, after       []schema.Value
+	// described are tables that were looked up ahead of their first rows.
+	described map[schema.Name]*Found
+	loaders   loaders
+
+	// counting guards substituted while loaders run.
+	counting    sync.Mutex
+	substituted map[substitution]int
 
 	// mergeDue says that a copy has ended in staging since the last chores.
 	mergeDue bool
@@ -74,7 +80,7 @@ func newSession(ctx context.Context, t *target, conn Conn, owner applier.Owner) 
 	committing, _ := conn.(Fingerprinter)
 	return &session{
 		target: t, ctx: ctx, conn: conn, traits: conn.Traits(), committing: committing, owner: owner,
-		touched: map[schema.TableID]bool{}, substituted: map[substitution]int{},
+		touched: map[schema.TableID]bool{}, substituted: map[substitution]int{}, described: map[schema.Name]*Found{},
 	}
 }
 
@@ -98,6 +104,9 @@ func (s *session) start() error {
 		return err
 	}
 	if err := s.load(); err != nil {
+		return err
+	}
+	if err := s.evictLoaders(); err != nil {
 		return err
 	}
 	s.resumed = s.stored
@@ -156,6 +165,10 @@ func (s *session) applyBatch(batch applier.Batch) error {
 	if batch.Records[0].Seq <= s.now.Seq {
 		s.forgetHistory()
 	}
+	if err := s.describeAhead(batch.Records); err != nil {
+		return err
+	}
+	defer clear(s.described)
 	for records := s.skipApplied(batch.Records); len(records) > 0; {
 		end := slices.IndexFunc(records, func(r schema.Record) bool { return r.Op == schema.Commit }) + 1
 		whole := end > 0
@@ -163,7 +176,7 @@ func (s *session) applyBatch(batch applier.Batch) error {
 			end = len(records)
 		}
 		// A large transaction starts afresh, so that it can be rolled back alone.
-		if s.now.ahead == 0 && s.undelivered && (!whole || len(s.touched) >= maxTables) {
+		if s.now.ahead == 0 && s.undelivered && (!whole || s.traits.MaxTables > 0 && len(s.touched) >= s.traits.MaxTables) {
 			if err := s.finish(); err != nil {
 				return err
 			}
@@ -232,7 +245,7 @@ func (s *session) applyPart(records []schema.Record) error {
 		size := recordSize + len(record.Before) + len(record.After)
 		s.unflushed, s.gathered = s.unflushed+size, s.gathered+size
 		s.now.ahead, s.now.aheadEpoch = record.Seq, s.epoch
-		if record.Op == schema.CopyBegin && len(s.touched) >= maxTables && !s.torn {
+		if record.Op == schema.CopyBegin && len(s.touched) >= maxCreated && !s.torn {
 			if err := s.commit(); err != nil {
 				return err
 			}

@@ -146,6 +146,11 @@ func (s *session) applyRow(t *table, record *schema.Record) error {
 	if !k.pending {
 		k.pending, s.pending = true, append(s.pending, k)
 	}
+	if record.Op == schema.Read && k.folds { // no two have the same key
+		k.drain()
+		k.queue.add(Write{Kind: Upsert, Layout: k.layout, Set: k.writable, Fresh: true, copied: k.layout.Own}, nil, record.After)
+		return nil
+	}
 	before, after := record.Before, record.After
 	if record.Op == schema.Update && before == nil {
 		before = after

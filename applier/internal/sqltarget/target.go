@@ -62,6 +62,7 @@ func (t *target) withSession(outer context.Context, owner applier.Owner, use fun
 	err = s.explain(use(s))
 	cancel(nil)
 	_ = s.await() // a write still in flight ends with the context
+	s.loaders.close()
 	watcher.Wait()
 	if cause := context.Cause(ctx); err != nil && (outer.Err() != nil || errors.Is(cause, errSilent)) {
 		return cause

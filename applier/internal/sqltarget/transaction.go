@@ -1,6 +1,7 @@
 package sqltarget
 
 import (
+	"maps"
 	"slices"
 
 	"rowrelay/schema"
@@ -21,7 +22,7 @@ func (s *session) collect() {
 		if !k.guarded {
 			s.queue, *k.queue = append(s.queue, *k.queue...), nil
 		}
-		k.fold, k.pending = fold{}, false
+		k.fold, k.pending = fold{usual: k.fold.usual}, false
 	}
 	s.pending = s.pending[:0]
 }
@@ -115,11 +116,47 @@ func (s *session) query(sql string) ([][]string, error) {
 
 // describe needn't wait for rows that are held: DDL never is.
 func (s *session) describe(name schema.Name) (*Found, error) {
+	if found := s.described[name]; found != nil {
+		return found, nil
+	}
+	found, err := s.describeAll(name)
+	if err != nil {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+func (s *session) describeAll(names ...schema.Name) ([]*Found, error) {
 	if err := s.await(); err != nil {
 		return nil, err
 	}
 	defer s.calls.Add(1)
-	return s.conn.Describe(s.ctx, name)
+	return s.conn.Describe(s.ctx, names...)
+}
+
+// describeAhead looks up, in one round trip, the tables that get their first rows in a batch without DDL.
+func (s *session) describeAhead(records []schema.Record) error {
+	wanted := map[schema.Name]bool{}
+	for i := range records {
+		switch record := &records[i]; record.Op {
+		case schema.Define, schema.CopyBegin, schema.CopyEnd:
+			return nil
+		case schema.Commit:
+		default:
+			if t := s.tables[record.Table.ID]; t != nil && t.sink == nil {
+				wanted[t.Name] = true
+			}
+		}
+	}
+	if len(wanted) < 2 || len(s.chores) > 0 || s.waiting != nil {
+		return nil
+	}
+	names := slices.Collect(maps.Keys(wanted))
+	all, err := s.describeAll(names...)
+	for i, found := range all {
+		s.described[names[i]] = found
+	}
+	return err
 }
 
 func (s *session) hasRows(table, condition string) (bool, error) {
@@ -127,19 +164,22 @@ func (s *session) hasRows(table, condition string) (bool, error) {
 	return len(rows) > 0, err
 }
 
-// launchCommit commits all that is held with the entries and the checkpoint, and
-// then calls done. COMMIT waits for the answer to the compare-and-set.
+// launchCommit commits all that is held with the entries and the checkpoint, and then calls done.
 func (s *session) launchCommit(done func()) error {
 	s.endTruncation()
+	loads := s.takeLoads()
 	s.enqueue(s.saveEntries()...)
-	writes := append(s.take(), s.moveCheckpoint())
+	writes, end := s.take(), []*Write{s.moveCheckpoint(), {SQL: Commit}}
 	s.stored, s.begun, s.gathered = s.now, false, 0
 	clear(s.touched)
 	return s.launch(func() error {
-		if err := s.write(writes); err != nil {
-			return err
+		if len(loads) > 0 {
+			if err := s.writeBeside(writes, loads); err != nil {
+				return err
+			}
+			writes = nil
 		}
-		if err := s.write(raw("COMMIT")); err != nil {
+		if err := s.write(append(writes, end...)); err != nil {
 			return err
 		}
 		s.reportSubstitutes()
@@ -172,6 +212,9 @@ func (s *session) finish() error {
 	}
 	if err := s.doChores(); err != nil {
 		return err
+	}
+	if !s.isLoading() {
+		s.loaders.close()
 	}
 	// A copy that waits for another must let the log move on. With none under
 	// way, it must not look as if the target had all.

@@ -23,6 +23,9 @@ const (
 	InsertMissing             // has Set, and Match, which is the key
 )
 
+// Commit is the SQL of the write that ends a transaction.
+const Commit = "COMMIT"
+
 // Write is a statement, or one kind of change to a run of rows.
 type Write struct {
 	Kind Kind
@@ -38,6 +41,8 @@ type Write struct {
 	// Must says that each statement has to find a row, or fail with [ErrNoRow].
 	Must bool
 
+	// copied says that it upserts nothing but new rows of a copy, into a table that rowrelay made.
+	copied bool
 	// counted is how many rows have had their substitutes counted. A dialect may read them twice.
 	counted int
 }
@@ -209,7 +214,8 @@ func (q *queue) add(shape Write, before, after schema.Row) {
 	if len(*q) > 0 {
 		last = (*q)[len(*q)-1]
 	}
-	if last == nil || last.Kind != shape.Kind || last.Layout != shape.Layout || last.Must != shape.Must ||
+	if last == nil || last.Kind != shape.Kind || last.Layout != shape.Layout || last.Must != shape.Must || last.copied != shape.copied ||
+		last.Fresh != shape.Fresh ||
 		!slices.Equal(last.Set, shape.Set) || !slices.Equal(last.Match, shape.Match) {
 		last = new(shape)
 		*q = append(*q, last)

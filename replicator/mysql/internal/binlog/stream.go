@@ -17,6 +17,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/google/uuid"
 
+	"rowrelay/replicator/internal/gather"
 	"rowrelay/replicator/mysql/internal/wire"
 )
 
@@ -67,6 +68,8 @@ type Request struct {
 
 // Open starts a dump, which ends with ctx.
 func Open(ctx context.Context, config *mysql.Config, request Request) (*Stream, error) {
+	config = config.Clone()
+	config.DialFunc = gather.Through(config.DialFunc)
 	conn, err := wire.Dial(ctx, config)
 	if err != nil {
 		return nil, err

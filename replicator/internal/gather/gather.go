@@ -1,0 +1,77 @@
+// Package gather makes a busy stream's reads few and large.
+//
+// A source sends each small message by itself. A reader that keeps up is woken for each, which
+// costs both sides more than the message does, and leaves every later stage with tiny batches.
+package gather
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+const (
+	// A stream is busy once burstReads reads in a row have each come within burstGap of the one before.
+	burstReads, burstGap = 32, 200 * time.Microsecond
+	// It then rests after each read that drains it, for as long as a rest gathers worthBytes.
+	rest, worthBytes = 3 * time.Millisecond, 4 << 10
+)
+
+// Dial opens a connection.
+type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Through returns a Dial whose connections gather. One goroutine at a time may read each.
+func Through(dial Dial) Dial {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &gathering{Conn: conn}, nil
+	}
+}
+
+type gathering struct {
+	net.Conn
+	pace pace
+	// restUntil is when the next read may start.
+	restUntil time.Time
+}
+
+func (g *gathering) Read(p []byte) (int, error) {
+	if !g.restUntil.IsZero() {
+		time.Sleep(time.Until(g.restUntil))
+		g.restUntil = time.Time{}
+	}
+	n, err := g.Conn.Read(p)
+	if now := time.Now(); g.pace.rests(now, n, n < len(p)) {
+		g.restUntil = now.Add(rest)
+	}
+	return n, err
+}
+
+type pace struct {
+	last     time.Time
+	burst    int
+	gathered int // since the last rest
+}
+
+// rests notes a read, and reports whether a rest should follow it.
+func (p *pace) rests(now time.Time, bytes int, drained bool) bool {
+	if p.burst < burstReads {
+		if p.burst++; now.Sub(p.last) > burstGap {
+			p.burst = 0
+		}
+		p.last, p.gathered = now, worthBytes
+		return false
+	}
+	if p.gathered += bytes; !drained {
+		return false
+	}
+	if p.gathered < worthBytes {
+		p.burst = 0
+		return false
+	}
+	p.gathered = 0
+	return true
+}
