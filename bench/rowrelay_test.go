@@ -21,6 +21,8 @@ import (
 
 const patience = time.Hour
 
+const filledQuery = `SELECT count(*) FROM _rowrelay_tables WHERE state LIKE '%"filled":true%'`
+
 // mirror is a stopped `rowrelay mirror`. If level is set, it has made its first copy.
 func mirror(b *testing.B, level bool, args ...string) *relay.Node {
 	node := relay.New(b)
@@ -65,11 +67,12 @@ func via(name string, server *testenv.Server, addr string) contender {
 		target := server.NewDatabase(b)
 		node := mirror(b, level, source.URL(), target.URLVia(addr))
 		c := consumer{target: target, stop: func() (_, _ float64) { return stopAll(b, node) }}
+		tables := fmt.Sprint(len(tablesOf(b, source)))
 		c.drain = func(int) {
 			if node.Start(b); level {
 				drained(b, node, func() error { return target.Expect(markerQuery, "1") })
 			} else {
-				must(b, node.Sync(patience))
+				drained(b, node, func() error { return target.Expect(filledQuery, tables) })
 			}
 		}
 		if server.Engine != source.Server.Engine {

@@ -28,8 +28,9 @@ func BenchmarkPostgres(b *testing.B) {
 		aim float64
 	}{
 		{"updates", oneRowUpdates("PostgreSQL", 1_000_000, 300_000), 1.3},
-		{"insert", bulkInsert("PostgreSQL"), 1.3},
-		{"copy", firstCopy("PostgreSQL", 2_000_000), 1},
+		{"insert", bulkInsert("PostgreSQL", fillAccounts), 1.3},
+		{"copy", firstCopy("PostgreSQL, first copy", fillAccounts, 2_000_000), 1},
+		{"hashes", firstCopy("PostgreSQL, first copy of rows that don't compress", fillItems, 1_000_000), 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			r := race(b, source, c.workload, *rounds, rowrelay, native)
@@ -52,12 +53,12 @@ func BenchmarkMySQL(b *testing.B) {
 		})
 	}
 	b.Run("insert", func(b *testing.B) {
-		r := race(b, source, bulkInsert("MySQL"), *rounds, rowrelay, usual)
+		r := race(b, source, bulkInsert("MySQL", fillItems), *rounds, rowrelay, usual)
 		r[0].against(r[1], 0.8)
 	})
 	b.Run("copy", func(b *testing.B) {
 		plain := into("without local_infile", startServer(b, testenv.EngineMySQL, "local_infile=OFF"))
-		r := race(b, source, firstCopy("MySQL", 1_000_000), *rounds, rowrelay, plain, dump(target))
+		r := race(b, source, firstCopy("MySQL, first copy", fillItems, 1_000_000), *rounds, rowrelay, plain, dump(target))
 		r[0].against(r[2], 1.5)
 		r[1].against(r[2], 1)
 	})

@@ -57,14 +57,26 @@ func oneRowUpdates(engine string, rows, updates int) workload {
 	}}
 }
 
-func bulkInsert(engine string) workload {
+// filler writes so many rows to an empty table of items.
+type filler func(b *testing.B, db *testenv.Database, table string, rows int) int
+
+// fillAccounts has rows like pgbench's, which are mostly padding.
+func fillAccounts(b *testing.B, db *testenv.Database, table string, rows int) int {
+	db.Exec(b, insertSeries(db, table, "n, n / 100000 + 1, repeat(' ', 84), '0'", rows))
+	return rows
+}
+
+func bulkInsert(engine string, fill filler) workload {
 	return workload{engine + ", one insert of a million rows", seedItems(0), func(b *testing.B, db *testenv.Database) int {
-		return fillItems(b, db, "items", scaled(1_000_000))
+		return fill(b, db, "items", scaled(1_000_000))
 	}}
 }
 
-func firstCopy(engine string, rows int) workload {
-	return workload{name: engine + ", first copy", seed: seedItems(rows)}
+func firstCopy(name string, fill filler, rows int) workload {
+	return workload{name: name, seed: func(b *testing.B, db *testenv.Database) int {
+		seedItems(0)(b, db)
+		return fill(b, db, "items", scaled(rows))
+	}}
 }
 
 var pgbench = workload{

@@ -13,8 +13,9 @@ import (
 const (
 	// A stream is busy once burstReads reads in a row have each come within burstGap of the one before.
 	burstReads, burstGap = 32, 200 * time.Microsecond
-	// It then rests after each read that drains it, for as long as a rest gathers worthBytes.
-	rest, worthBytes = 3 * time.Millisecond, 4 << 10
+	// It then rests after each read that drains it, twice as long each time, for as
+	// long as each shortestRest of that gathers worthBytes.
+	shortestRest, longestRest, worthBytes = time.Millisecond, 16 * time.Millisecond, 2 << 10
 )
 
 // Dial opens a connection.
@@ -44,7 +45,8 @@ func (g *gathering) Read(p []byte) (int, error) {
 		g.restUntil = time.Time{}
 	}
 	n, err := g.Conn.Read(p)
-	if now := time.Now(); g.pace.rests(now, n, n < len(p)) {
+	now := time.Now()
+	if rest := g.pace.restAfter(now, n, n < len(p)); rest > 0 {
 		g.restUntil = now.Add(rest)
 	}
 	return n, err
@@ -53,25 +55,26 @@ func (g *gathering) Read(p []byte) (int, error) {
 type pace struct {
 	last     time.Time
 	burst    int
-	gathered int // since the last rest
+	rest     time.Duration // the last one
+	gathered int           // since then
 }
 
-// rests notes a read, and reports whether a rest should follow it.
-func (p *pace) rests(now time.Time, bytes int, drained bool) bool {
+// restAfter notes a read, and returns the rest that should follow it.
+func (p *pace) restAfter(now time.Time, bytes int, drained bool) time.Duration {
 	if p.burst < burstReads {
 		if p.burst++; now.Sub(p.last) > burstGap {
 			p.burst = 0
 		}
-		p.last, p.gathered = now, worthBytes
-		return false
+		p.last = now
+		return 0
 	}
 	if p.gathered += bytes; !drained {
-		return false
+		return 0
 	}
-	if p.gathered < worthBytes {
-		p.burst = 0
-		return false
+	if p.gathered < worthBytes*int(p.rest/shortestRest) {
+		*p = pace{}
+		return 0
 	}
-	p.gathered = 0
-	return true
+	p.gathered, p.rest = 0, min(max(2*p.rest, shortestRest), longestRest)
+	return p.rest
 }

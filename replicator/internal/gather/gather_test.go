@@ -10,7 +10,7 @@ func TestOnlyABusyStreamRests(t *testing.T) {
 	now := time.Now()
 	rests := func(reads, bytes int, gap time.Duration, drained bool) (count int) {
 		for range reads {
-			if now = now.Add(gap); p.rests(now, bytes, drained) {
+			if now = now.Add(gap); p.restAfter(now, bytes, drained) > 0 {
 				count++
 			}
 		}
@@ -29,10 +29,10 @@ func TestOnlyABusyStreamRests(t *testing.T) {
 		want         int
 	}{
 		{"a burst", burstReads - 8, 100, 10 * time.Microsecond, true, 1},
-		{"a backlog", 10, 50_000, rest, true, 10},
+		{"a backlog", 10, 50_000, longestRest, true, 10},
 		{"full buffers", 10, 256 << 10, time.Millisecond, false, 0},
 		{"the backlog's end", 1, 100, time.Millisecond, true, 1},
-		{"a trickle", 100, 100, rest, true, 0},
+		{"a trickle", 100, 100, longestRest, true, 0},
 	} {
 		if got := rests(step.reads, step.bytes, step.gap, step.drained); got != step.want {
 			t.Errorf("%s: %d rests, want %d", step.what, got, step.want)
