@@ -11,7 +11,7 @@ LINT_TAGS    := $(shell scripts/build-tags)
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install test lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
+.PHONY: build install test test-debezium lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -48,11 +48,16 @@ PART     ?= .
 chaos: build servers
 	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
 
+# RECORD=1 also writes what the real programs do to compat/testdata.
+test-debezium: build servers
+	@scripts/install-servers debezium
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags debezium -count=1 -timeout 20m -v ./compat -run 'BesideDebezium/$(PART)' $(if $(RECORD),-record)
+
 # PART is a pattern of benchmark names: see bench/doc.go.
 ROUNDS ?= 3
 SCALE  ?= 1
 bench: build servers
-	@scripts/install-servers sysbench
+	@scripts/install-servers sysbench debezium
 	$(WITH_BINARY) CGO_ENABLED=0 go test -tags bench -timeout 0 ./bench -run '^$$' -bench '$(PART)' -benchtime 1x -rounds $(ROUNDS) -scale $(SCALE)
 
 # FIRST_SEED=17 SEEDS=1 repeats one seed.

@@ -61,6 +61,8 @@ type Feed interface {
 	// Delivered says that the target has all up to a position, for good. For a
 	// database that is the end of a Commit.
 	Delivered(position schema.Position)
+	// Capturing reports whether the source is being read, with no error.
+	Capturing() bool
 	// Stale reports whether a table's records are being left out.
 	Stale(table schema.TableID) bool
 	// Warn shows a warning in the status, in place of any with the same key.

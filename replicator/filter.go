@@ -16,6 +16,8 @@ type Filter struct {
 	Tables         []string
 	ExcludeTables  []string
 	ExcludeColumns []string
+	// Pick, if set, takes the place of Tables, in every namespace.
+	Pick func(schema.Name) bool
 }
 
 // Validate refuses a pattern that is no glob.
@@ -40,6 +42,9 @@ func (f Filter) Selects(name schema.Name, scope string) bool {
 	matches := func(pattern string) bool { return Matches(pattern, name, scope) }
 	if strings.HasPrefix(name.Local, "_rowrelay_") || slices.ContainsFunc(f.ExcludeTables, func(p string) bool { return Matches(p, name, "") }) {
 		return false
+	}
+	if f.Pick != nil {
+		return f.Pick(name)
 	}
 	if len(f.Tables) == 0 {
 		return matches("*")

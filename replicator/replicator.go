@@ -30,6 +30,33 @@ type Source interface {
 	Leftovers(memo []byte) string
 	// Remove drops what Capture made in the source, and nothing else.
 	Remove(ctx context.Context, memo []byte) error
+	// Locate says where a position of this source's is, in the engine's own terms.
+	Locate(position []byte) (Place, error)
+}
+
+// Place is a boundary between transactions in a source's own log.
+type Place struct {
+	// LSN is PostgreSQL's, and the others are MySQL's.
+	LSN    uint64 `json:"lsn,omitempty"`
+	File   string `json:"file,omitempty"`
+	Offset uint64 `json:"offset,omitempty"`
+	GTIDs  string `json:"gtids,omitempty"`
+}
+
+// Handover is how to start in the place of another reader, such as Debezium. The
+// tables are taken to be what they were where that one stopped.
+type Handover struct {
+	// From is where it stopped, if that is known.
+	From Place
+	// TakesSlot says to go on from PostgreSQL's slot if that exists.
+	TakesSlot bool
+	// The first copy is made only if these say so: at the source's head, and after the other reader.
+	CopiesIfNew, CopiesIfResumed bool
+}
+
+// Copies reports whether the first copy is made.
+func (h *Handover) Copies(resumed bool) bool {
+	return resumed && h.CopiesIfResumed || !resumed && h.CopiesIfNew
 }
 
 // Options are a source's settings.
@@ -42,6 +69,9 @@ type Options struct {
 	Slot string
 	// Publication names a publication that a DBA keeps. By default rowrelay keeps its own.
 	Publication string
+	// CreatesPublication has rowrelay keep its own after all if that one doesn't
+	// exist, and ExtendsPublication lets it add tables to one that does.
+	CreatesPublication, ExtendsPublication bool
 	// FullReplicaIdentity allows altering PostgreSQL tables that have no replica identity.
 	FullReplicaIdentity bool
 }
@@ -57,6 +87,8 @@ type State struct {
 	// source then starts at its head, replacing its own slot if need be, and
 	// keeps the ids of the Tables that it still finds. All of them are wanted.
 	Position []byte
+	// Handover, if set, says how to start without a Position.
+	Handover *Handover
 	// Tables are the definitions in force at Position, without dropped ones.
 	Tables []*schema.Table
 }

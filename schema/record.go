@@ -72,16 +72,16 @@ const (
 // Origin is the source transaction, or the snapshot, that rows came from.
 type Origin struct {
 	// Time is when it was committed, or taken, by the source's clock, to the microsecond.
-	Time time.Time
-	// Transaction is PostgreSQL's transaction id.
-	Transaction uint64
+	Time time.Time `json:"time"`
+	// Transaction is PostgreSQL's transaction id, or where MySQL's BEGIN is in File.
+	Transaction uint64 `json:"transaction,omitempty"`
 	// PreviousCommit is the LSN of PostgreSQL's commit before this one, or 0.
-	PreviousCommit uint64
+	PreviousCommit uint64 `json:"previous_commit,omitempty"`
 	// GTID, File, Server and Thread are MySQL's. Each is zero if unknown.
-	GTID   string
-	File   string
-	Server uint32
-	Thread uint32
+	GTID   string `json:"gtid,omitempty"`
+	File   string `json:"file,omitempty"`
+	Server uint32 `json:"server,omitempty"`
+	Thread uint32 `json:"thread,omitempty"`
 }
 
 // Position is a place in a log: just after the record Seq. Recovery from a

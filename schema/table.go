@@ -68,8 +68,18 @@ type Table struct {
 	Dropped bool `json:"dropped,omitempty"`
 	// DDL is the statement that led to this version, where the source logs it.
 	DDL string `json:"ddl,omitempty"`
+	// Logged says where that statement is.
+	Logged *Logged `json:"logged,omitempty"`
+	// Charset is MySQL's default for the table's new columns.
+	Charset string `json:"charset,omitempty"`
 	// Memo is the source's own note, such as where the columns lie in its events.
 	Memo []byte `json:"memo,omitempty"`
+}
+
+// Logged is a statement's place in the source's log.
+type Logged struct {
+	Origin Origin `json:"origin"`
+	Offset uint64 `json:"offset"`
 }
 
 // InDefaultNamespace reports whether the table is in PostgreSQL's public
@@ -111,6 +121,9 @@ type Column struct {
 	Default *Value `json:"default,omitempty"`
 	// ComputedDefault says that the default is an expression or a sequence.
 	ComputedDefault bool `json:"computed_default,omitempty"`
+	// AutoIncrement is MySQL's. Boolean says that the binlog's DDL spelled a TINYINT as BOOLEAN.
+	AutoIncrement bool `json:"auto_increment,omitempty"`
+	Boolean       bool `json:"boolean,omitempty"`
 	// Backfill is what the rows that are older than the column hold in it; nil
 	// means NULL. A source that knows no one such value marks the table stale.
 	Backfill *Value `json:"backfill,omitempty"`

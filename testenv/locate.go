@@ -12,10 +12,12 @@ import (
 	"syscall"
 )
 
-// cacheDir holds installed servers and initialised data folders. It is outside the home folder,
+// InstallDir holds installed servers and initialised data folders. It is outside the home folder,
 // which the account that runs root's servers can't enter. scripts/install-servers uses the same path.
+func InstallDir() string { return fmt.Sprintf("/var/tmp/rowrelay-servers-%d", os.Getuid()) }
+
 func cacheDir() (string, error) {
-	dir := fmt.Sprintf("/var/tmp/rowrelay-servers-%d", os.Getuid())
+	dir := InstallDir()
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -16,11 +17,19 @@ import (
 
 var errVector = fmt.Errorf("%w vector", value.ErrMalformed)
 
+var unknownInArrays = []string{"interval", "xml", "name", "varbit", "point", "box", "line", "lseg", "path", "polygon", "circle"}
+
 // arrayCodec nests further dimensions, which keeps them, although a schema shows only one.
 func (c *converter) arrayCodec(table *schema.Table, t schema.Type) codec {
 	element, delimiter := c.codecFor(table, t), value.Delimiter(t.Base)
-	element.schema.Optional = true
-	array := codec{schema: node{Type: "array", Items: &element.schema}, zero: "[]", placeholder: arrayPlaceholder(t, element)}
+	if c.faithful && t.Base == "money" { // left out even with include.unknown.datatypes
+		return codec{}
+	}
+	if c.faithful && slices.Contains(unknownInArrays, t.Base) || element.write == nil {
+		return c.unknownCodec()
+	}
+	element.schema.Optional = !c.faithful || t.Kind != schema.Enum
+	array := codec{schema: node{Type: "array", Items: &element.schema}, zero: "[]", placeholder: c.arrayPlaceholder(t, element)}
 	array.write = func(dst, raw []byte) ([]byte, error) {
 		if value.HasBounds(raw) {
 			c.inexact = lostBounds
@@ -47,17 +56,17 @@ func (c *converter) arrayCodec(table *schema.Table, t schema.Type) codec {
 	return array
 }
 
-func arrayPlaceholder(t schema.Type, element codec) string {
+func (c *converter) arrayPlaceholder(t schema.Type, element codec) string {
 	switch {
 	case t.Kind == schema.Int:
 		numbers := []byte("[")
-		for _, b := range []byte(unavailable) {
+		for _, b := range []byte(c.unavailable) {
 			numbers = append(strconv.AppendUint(numbers, uint64(b), 10), ',')
 		}
 		return string(numbers[:len(numbers)-1]) + "]"
 	case t.Kind == schema.UUID:
 		// Java's name-based UUID, which has no namespace.
-		id := uuid.UUID(md5.Sum([]byte(unavailable)))
+		id := uuid.UUID(md5.Sum([]byte(c.unavailable)))
 		id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 		return "[" + quote(id.String()) + "]"
 	case element.placeholder != "":

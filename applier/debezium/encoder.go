@@ -1,48 +1,55 @@
-// Package debezium writes a log's records as Debezium's change events in JSON,
-// in that project's default modes. Where those lose data, it keeps the data:
-// docs/http.md lists the differences. It does no I/O.
+// Package debezium turns a log's records into the messages that Debezium's MySQL and PostgreSQL
+// connectors would send, with Kafka Connect's transforms and converters. It does no I/O.
+// docs/debezium.md lists the differences.
 package debezium
 
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 
-	"rowrelay/applier"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
 // Options are an encoder's settings.
 type Options struct {
-	// TopicPrefix starts the names of schemas, and is source.name.
-	TopicPrefix string
-	// OmitSchema leaves out the {"schema","payload"} wrapper.
-	OmitSchema bool
-	Names      applier.Names
+	Format *Format
+	// NoKeys saves the work on keys and headers, for a target that sends neither.
+	NoKeys bool
 	// Substituted, if set, is told of each value that was written inexactly,
 	// for lack of an equal in the format. The reasons are a fixed set of texts.
 	Substituted func(table *schema.Table, column, reason string)
 }
 
-// Encoder turns the records of one log into events. It serves one goroutine.
+// Encoder turns the records of one log into messages. It serves one goroutine.
 type Encoder struct {
+	*Format
 	options Options
 	// tables has the last version seen of each.
-	tables map[schema.TableID]*table
-	types  converter
-	// before and after are scratch space for a record's values.
+	tables      map[schema.TableID]*table
+	types       converter
+	common      commonSchemas
+	context     []Header
+	transaction transaction
+	derived     map[derivation]*node
+
+	// What one call returns lies in these.
+	messages []Message
+	headers  []Header
+	buffer   []byte
+	// Scratch space.
 	before, after []schema.Value
+	parts         [][]byte
 }
 
 // NewEncoder returns an encoder that has seen no table yet.
 func NewEncoder(options Options) *Encoder {
-	return &Encoder{options: options, tables: map[schema.TableID]*table{}}
-}
-
-// Event is one change event. It refers to its record.
-type Event struct {
-	op     byte
-	record *schema.Record
+	return &Encoder{
+		Format: options.Format, options: options, types: converter{modes: options.Format.modes},
+		tables: map[schema.TableID]*table{}, common: newCommonSchemas(), derived: map[derivation]*node{},
+	}
 }
 
 // The values of "op".
@@ -54,113 +61,179 @@ const (
 	opTruncate = 't'
 )
 
-// Events appends the events that a record stands for: none unless it changes
-// rows, and a delete and a create if it changes a key. A Cascade has none, since
-// it doesn't tell which rows it changed.
-func (e *Encoder) Events(dst []Event, record *schema.Record) []Event {
-	switch record.Op {
-	case schema.Read:
-		return append(dst, Event{opRead, record})
-	case schema.Insert:
-		return append(dst, Event{opCreate, record})
-	case schema.Update:
-		if e.changesKey(record) {
-			return append(dst, Event{opDelete, record}, Event{opCreate, record})
-		}
-		return append(dst, Event{opUpdate, record})
-	case schema.Delete:
-		return append(dst, Event{opDelete, record})
-	case schema.Truncate:
-		return append(dst, Event{opTruncate, record})
-	case schema.Define:
-		delete(e.tables, record.Table.ID)
-	}
-	return dst
+var operations = [schema.Commit + 1]byte{
+	schema.Read: opRead, schema.Insert: opCreate, schema.Update: opUpdate, schema.Delete: opDelete, schema.Truncate: opTruncate,
 }
 
-func (e *Encoder) changesKey(record *schema.Record) bool {
-	key := record.Table.PrimaryKey
-	if len(key) == 0 {
-		key = record.Table.Key
+// Encode returns the messages that a record stands for, which are valid until the next call. A Cascade has
+// none, since it doesn't tell which rows it changed. The same record always gives the same keys and values.
+// It fails on a value that isn't in its type's form, or a message that a transform can't take.
+func (e *Encoder) Encode(record *schema.Record) ([]Message, error) {
+	e.reset()
+	switch op := operations[record.Op]; {
+	case op != 0:
+		if err := e.encodeRow(op, record); err != nil {
+			return nil, err
+		}
+	case record.Op == schema.Commit:
+		e.endTransaction()
+	case record.Op == schema.Define || record.Op == schema.CopyBegin:
+		delete(e.tables, record.Table.ID)
+		if e.schemaChanges {
+			e.encodeSchemaChange(record)
+		}
 	}
-	if record.Before == nil {
-		return false
+	return e.transformAll()
+}
+
+func (e *Encoder) reset() {
+	if cap(e.buffer) > 4<<20 {
+		e.buffer = nil
 	}
-	e.split(record)
-	for _, i := range key {
-		old, now := e.before[i], e.after[i]
-		if old.State == schema.Present && now.State == schema.Present && !bytes.Equal(old.Data, now.Data) {
+	e.messages, e.headers, e.buffer = e.messages[:0], e.headers[:0], e.buffer[:0]
+}
+
+// since returns what has been written to the buffer from some point on.
+func (e *Encoder) since(start int) []byte { return slices.Clip(e.buffer[start:]) }
+
+func (e *Encoder) skips(op byte, t *table) bool {
+	if op == opRead {
+		return !t.sendsCopy
+	}
+	return e.copiesOnly || strings.IndexByte(e.skipped, op) >= 0
+}
+
+func (e *Encoder) encodeRow(op byte, record *schema.Record) error {
+	t := e.compiled(record.Table)
+	// PostgreSQL's connector skips events, not changes: a key change is still a delete and a create.
+	if e.skips(op, t) && (op != opUpdate || record.Table.Engine != schema.Postgres) {
+		return nil
+	}
+	e.types.inCopy = op == opRead
+	e.before, e.after = record.Before.Values(e.before[:0]), record.After.Values(e.after[:0])
+	before, after := e.before, e.after
+	// An unchanged value is known if the old row has it.
+	for i := range min(len(before), len(after)) {
+		if after[i].State == schema.Absent {
+			after[i] = before[i]
+		}
+	}
+	oldKey, err := e.keyOf(t, before)
+	if err != nil {
+		return err
+	}
+	newKey, err := e.keyOf(t, after)
+	switch {
+	case err != nil:
+		return err
+	case op == opDelete:
+		return e.addRow(t, record, opDelete, oldKey, before, nil, Header{})
+	case op == opUpdate && differ(t.key, before, after):
+		if err := e.addRow(t, record, opDelete, oldKey, before, nil, Header{"__debezium.newkey", newKey}); err != nil {
+			return err
+		}
+		return e.addRow(t, record, opCreate, newKey, nil, after, Header{"__debezium.oldkey", oldKey})
+	case op == opUpdate && e.skipUnchanged && isWhole(before) && !differ(t.columns, before, after):
+		return nil
+	}
+	return e.addRow(t, record, op, newKey, before, after, Header{})
+}
+
+func isWhole(row []schema.Value) bool {
+	return len(row) > 0 && !slices.ContainsFunc(row, func(v schema.Value) bool { return v.State == schema.Absent })
+}
+
+// differ reports whether an update is known to change one of the columns.
+func differ(columns []column, before, after []schema.Value) bool {
+	for i := 0; i < len(columns) && len(before) > 0; i++ {
+		old, now := before[columns[i].position], after[columns[i].position]
+		if old.State != schema.Absent && (old.State != now.State || !bytes.Equal(old.Data, now.Data)) {
 			return true
 		}
 	}
 	return false
 }
 
-func (e *Encoder) split(record *schema.Record) {
-	e.before, e.after = record.Before.Values(e.before[:0]), record.After.Values(e.after[:0])
+func (e *Encoder) keyOf(t *table, row []schema.Value) (key Datum, err error) {
+	if len(t.key) == 0 || len(row) == 0 || e.options.NoKeys {
+		return key, nil
+	}
+	start := len(e.buffer)
+	e.buffer, err = e.appendRow(e.buffer, t, t.key, row, (*column).omitted, false)
+	return Datum{t.keySchema, e.since(start)}, err
 }
 
-// AppendValue appends an event as one JSON object. The same event always gives
-// the same bytes. It fails on a value that isn't in its type's form.
-func (e *Encoder) AppendValue(dst []byte, event Event) ([]byte, error) {
-	record := event.record
-	t := e.compiled(record.Table)
-	e.split(record)
-	before, after := e.before, e.after
-	switch event.op {
-	case opRead, opCreate:
-		before = nil
-	case opDelete:
-		after = nil
+// addRow adds a change event, and a delete's tombstone.
+func (e *Encoder) addRow(t *table, record *schema.Record, op byte, key Datum, before, after []schema.Value, otherKey Header) error {
+	if e.skips(op, t) {
+		return nil
 	}
-	// An unchanged value is known if the old row has it.
-	for i := range min(len(e.before), len(after)) {
-		if after[i].State == schema.Absent {
-			after[i] = e.before[i]
-		}
-	}
-
-	dst, err := e.appendRow(append(append(dst, t.opening...), `{"before":`...), t, before, (*column).omitted)
+	e.beginTransaction(record)
+	start := len(e.buffer)
+	dst, err := e.appendRow(append(e.buffer, `{"before":`...), t, t.columns, before, (*column).omitted, true)
 	if err != nil {
-		return dst, err
+		return err
 	}
-	if dst, err = e.appendRow(append(dst, `,"after":`...), t, after, (*column).unchanged); err != nil {
-		return dst, err
+	if dst, err = e.appendRow(append(dst, `,"after":`...), t, t.columns, after, (*column).unchanged, true); err != nil {
+		return err
 	}
 	dst = t.source.append(append(dst, `,"source":`...), record)
-	dst = append(append(dst, `,"transaction":null,"op":"`...), event.op, '"')
+	dst = e.appendPlaceInTransaction(append(dst, `,"transaction":`...), t, record)
+	dst = append(append(dst, `,"op":"`...), op, '"')
 	// Debezium writes its own clock here. The source's keeps a repeat identical,
 	// which a receiver that checks a key against its body insists on.
 	micros := record.Origin.Time.UnixMicro()
 	dst = appendFinerTimes(appendMillis(dst, micros), micros)
-	return append(append(dst, '}'), t.closing...), nil
+	dst = append(dst, '}')
+	e.buffer = dst
+
+	m := Message{Topic: t.topic, Key: key, Value: Datum{t.envelope, e.since(start)}, Headers: e.headersWith(otherKey, t.definition.Engine)}
+	if e.messages = append(e.messages, m); op == opDelete && e.tombstones {
+		m.Value = Datum{}
+		e.messages = append(e.messages, m)
+	}
+	return nil
 }
 
-// appendRow writes a row as an object. absent gives the JSON for an absent
-// value, and the reason if that is a substitute.
-func (e *Encoder) appendRow(dst []byte, t *table, values []schema.Value, absent func(*column) (text, reason string)) ([]byte, error) {
+func (e *Encoder) headersWith(otherKey Header, engine schema.Engine) []Header {
+	if e.options.NoKeys {
+		return nil
+	}
+	start := len(e.headers)
+	if otherKey.Name != "" {
+		e.headers = append(e.headers, otherKey)
+	}
+	if e.contextHeaders {
+		e.headers = append(e.headers, e.contextOf(engine)...)
+	}
+	return slices.Clip(e.headers[start:])
+}
+
+// appendRow writes a row as an object. absent gives the JSON for an absent value, and the reason if that is a substitute.
+func (e *Encoder) appendRow(dst []byte, t *table, columns []column, values []schema.Value, absent func(*column) (text, reason string), counts bool) ([]byte, error) {
 	if len(values) == 0 {
 		return append(dst, null...), nil
 	}
-	for i := range t.columns {
-		c := &t.columns[i]
+	dst = append(dst, '{')
+	for i := range columns {
+		c := &columns[i]
 		dst = append(dst, c.label...)
 		var text, reason string
-		switch values[i].State {
+		switch value := &values[c.position]; value.State {
 		case schema.Null:
-			text = null
+			text = c.null
 		case schema.Absent:
 			text, reason = absent(c)
 		default:
 			var err error
-			if dst, reason, err = e.types.append(dst, &c.codec, values[i].Data, c.substitute); err != nil {
+			if dst, reason, err = e.types.append(dst, &c.codec, value.Data, c.substitute); err != nil {
 				return dst, fault.Refused(
 					fmt.Errorf("can't make an event of column %q of table %q: %w", c.name, t.definition.Name, err),
 					"report this fault with the column's type")
 			}
 		}
 		dst = append(dst, text...)
-		if reason != "" && e.options.Substituted != nil {
+		if reason != "" && counts && e.options.Substituted != nil {
 			e.options.Substituted(t.definition, c.name, reason)
 		}
 	}

@@ -47,15 +47,24 @@ func orders(engine schema.Engine) *schema.Table {
 func encode(t *testing.T, e *Encoder, record schema.Record) (events []string) {
 	t.Helper()
 	record.Origin = origin
-	for _, event := range e.Events(nil, &record) {
-		out, err := e.AppendValue([]byte("kept"), event)
-		out, kept := []byte(strings.TrimPrefix(string(out), "kept")), strings.HasPrefix(string(out), "kept")
-		if err != nil || !kept || !json.Valid(out) {
-			t.Fatalf("got %s, %v", out, err)
+	messages, err := e.Encode(&record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range messages {
+		if e.Value.IsNull(m.Value) {
+			continue
 		}
-		events = append(events, string(out))
+		out := e.Value.Append(nil, m.Value)
+		if events = append(events, string(out)); !json.Valid(out) {
+			t.Fatalf("got %s", out)
+		}
 	}
 	return events
+}
+
+func native(prefix string) *Encoder {
+	return NewEncoder(Options{Format: Native(prefix, false, applier.Names{})})
 }
 
 // compact removes the layout from JSON that has no tab or line break in its strings.
@@ -104,11 +113,11 @@ func TestWholeMySQLEvent(t *testing.T) {
 		],"optional":false,"name":"io.debezium.connector.mysql.Source","version":1,"field":"source"},` + commonEnvelope + `
 	],"optional":false,"name":"shop.store.orders.Envelope","version":2},
 	"payload":{"before":{"id":1,"note":"old"},"after":{"id":1,"note":null},
-		"source":{"version":"3.6.1.Final","connector":"mysql","name":"shop","ts_ms":1700000000123,"snapshot":"false",
+		"source":{"version":"3.7.1.Final","connector":"mysql","name":"shop","ts_ms":1700000000123,"snapshot":"false",
 			"db":"store","sequence":null,"ts_us":1700000000123456,"ts_ns":1700000000123456000,"table":"orders","server_id":7,
 			"gtid":"3e11fa47-71ca-11e1-9e33-c80aa9429562:42","file":"binlog.000007","pos":1204,"row":2,"thread":19,"query":null},
 		"transaction":null,"op":"u","ts_ms":1700000000123,"ts_us":1700000000123456,"ts_ns":1700000000123456000}}`)
-	got := encode(t, NewEncoder(Options{TopicPrefix: "shop"}), schema.Record{
+	got := encode(t, native("shop"), schema.Record{
 		Op: schema.Update, Table: orders(schema.MySQL), Offset: 1204, Index: 2, Before: row("1", "old"), After: row("1", sqlNull),
 	})
 	if len(got) != 1 || got[0] != want {
@@ -133,11 +142,11 @@ func TestWholePostgresEvent(t *testing.T) {
 		],"optional":false,"name":"io.debezium.connector.postgresql.Source","version":1,"field":"source"},` + commonEnvelope + `
 	],"optional":false,"name":"shop.public.orders.Envelope","version":2},
 	"payload":{"before":null,"after":{"id":1,"note":"new"},
-		"source":{"version":"3.6.1.Final","connector":"postgresql","name":"shop","ts_ms":1700000000123,"snapshot":"false",
+		"source":{"version":"3.7.1.Final","connector":"postgresql","name":"shop","ts_ms":1700000000123,"snapshot":"false",
 			"db":"store","sequence":"[\"24022000\",\"24023128\"]","ts_us":1700000000123456,"ts_ns":1700000000123456000,
 			"schema":"public","table":"orders","txId":555,"lsn":24023128,"xmin":null,"origin":null,"origin_lsn":null},
 		"transaction":null,"op":"c","ts_ms":1700000000123,"ts_us":1700000000123456,"ts_ns":1700000000123456000}}`)
-	got := encode(t, NewEncoder(Options{TopicPrefix: "shop"}), schema.Record{
+	got := encode(t, native("shop"), schema.Record{
 		Op: schema.Insert, Table: orders(schema.Postgres), Offset: 24023128, After: row("1", "new"),
 	})
 	if len(got) != 1 || got[0] != want {
@@ -184,7 +193,7 @@ func TestImages(t *testing.T) {
 		"definition":             {schema.Define, keyed, nil, nil, ``},
 		"commit":                 {schema.Commit, nil, nil, nil, ``},
 	} {
-		events := encode(t, NewEncoder(Options{OmitSchema: true}), schema.Record{Op: c.op, Table: c.table, Before: c.before, After: c.after})
+		events := encode(t, NewEncoder(Options{Format: Native("", true, applier.Names{})}), schema.Record{Op: c.op, Table: c.table, Before: c.before, After: c.after})
 		for i := range events {
 			events[i] = images(t, events[i])
 		}
@@ -212,7 +221,7 @@ func TestSnapshotMarkers(t *testing.T) {
 		wholeTable | schema.FirstOfSnapshot: "first",
 		wholeTable | schema.FirstOfSnapshot | schema.LastOfSnapshot: "last",
 	} {
-		got := encode(t, NewEncoder(Options{}), schema.Record{Op: schema.Read, Edge: edge, Table: orders(schema.MySQL), After: row("1", "a")})
+		got := encode(t, native(""), schema.Record{Op: schema.Read, Edge: edge, Table: orders(schema.MySQL), After: row("1", "a")})
 		contains(t, got[0], `"snapshot":"`+want+`"`, `"server_id":0,`)
 	}
 }
@@ -221,26 +230,24 @@ func TestUnknownCoordinatesAreNull(t *testing.T) {
 	for engine, want := range map[schema.Engine][]string{
 		schema.MySQL: {`"gtid":null`, `"thread":null`}, schema.Postgres: {`"sequence":"[null,\"9\"]"`, `"txId":null`},
 	} {
-		got, err := NewEncoder(Options{}).AppendValue(nil, Event{opTruncate, &schema.Record{
-			Table: orders(engine), Offset: 9, Origin: &schema.Origin{Time: origin.Time},
-		}})
+		got, err := native("").Encode(&schema.Record{Op: schema.Truncate, Table: orders(engine), Offset: 9, Origin: &schema.Origin{Time: origin.Time}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		contains(t, string(got), want...)
+		contains(t, string(got[0].Value.json), want...)
 	}
 }
 
 func TestNames(t *testing.T) {
 	table := orders(schema.Postgres)
 	table.Columns[1].Name = "a\"b\n"
-	e := NewEncoder(Options{TopicPrefix: "shop", Names: applier.Names{Default: "sales", Tables: map[string]string{"orders": `é"😀`}}})
+	e := NewEncoder(Options{Format: Native("shop", false, applier.Names{Default: "sales", Tables: map[string]string{"orders": `é"😀`}})})
 	got := encode(t, e, schema.Record{Op: schema.Insert, Table: table, After: row("1", "x")})
-	contains(t, got[0], `"name":"shop.sales.____.Envelope"`, `"schema":"sales","table":"é\"😀"`, `"a\"b\n":"x"`, `"field":"a\"b\n"`)
+	contains(t, got[0], `"name":"shop.sales.____.Envelope"`, `"schema":"sales","table":"é\"\uD83D\uDE00"`, `"a\"b\n":"x"`, `"field":"a\"b\n"`)
 }
 
 func TestNewVersionIsCompiled(t *testing.T) {
-	e, old := NewEncoder(Options{}), orders(schema.MySQL)
+	e, old := native(""), orders(schema.MySQL)
 	encode(t, e, schema.Record{Op: schema.Insert, Table: old, After: row("1", "a")})
 	next := old.Clone()
 	next.Version, next.Columns = 2, append(next.Columns, schema.Column{Name: "size", Type: integer})
@@ -255,7 +262,7 @@ func TestMalformedValueIsRefusedUnquoted(t *testing.T) {
 	} {
 		table := orders(schema.Postgres)
 		table.Columns[1].Type = schema.Type{Kind: kind, Element: &integer}
-		_, err := NewEncoder(Options{}).AppendValue(nil, Event{opCreate, &schema.Record{Table: table, After: row("1", "private"), Origin: origin}})
+		_, err := native("").Encode(&schema.Record{Op: schema.Insert, Table: table, After: row("1", "private"), Origin: origin})
 		if !errors.Is(err, value.ErrMalformed) || fault.Of(err) == nil || strings.Contains(err.Error(), "private") {
 			t.Fatalf("%s: got %v", kind, err)
 		}
@@ -269,18 +276,15 @@ func BenchmarkUpdate(b *testing.B) {
 		schema.Column{Name: "total", Type: decimal(12, 2)}, schema.Column{Name: "placed", Type: clock(schema.TimestampTZ, 6)})
 	image := row("123456", "leave it with the neighbour at number 12", "1234.50", "2024-03-01 09:30:00.12+00")
 	record := &schema.Record{Op: schema.Update, Table: table, Before: image, After: image, Origin: origin, Offset: 24023128}
-	e := NewEncoder(Options{TopicPrefix: "shop"})
-	var (
-		events []Event
-		out    []byte
-		err    error
-	)
+	e := native("shop")
+	var out []byte
 	b.ReportAllocs()
 	for b.Loop() {
-		events = e.Events(events[:0], record)
-		if out, err = e.AppendValue(out[:0], events[0]); err != nil {
+		messages, err := e.Encode(record)
+		if err != nil {
 			b.Fatal(err)
 		}
+		out = e.Value.Append(out[:0], messages[0].Value)
 	}
 	b.SetBytes(int64(len(out)))
 }

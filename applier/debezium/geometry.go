@@ -1,12 +1,10 @@
 package debezium
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
-	"strconv"
 
 	"rowrelay/internal/value"
 	"rowrelay/schema"
@@ -25,7 +23,7 @@ var errGeometry = fmt.Errorf("%w geometry", value.ErrMalformed)
 
 func pointCodec(write writer) codec {
 	point := logical("struct", dataTypes+"geometry.Point")
-	origin := [wkbPointSize]byte{littleEndian, 1}
+	origin := [wkbPointSize]byte{littleEndian, wkbPoint}
 	point.Doc = "Geometry (POINT)"
 	point.Fields = []node{required("double", "x"), required("double", "y"), optional("bytes", "wkb"), optional("int32", "srid")}
 	return codec{schema: point, write: write, zero: string(appendPoint(nil, origin[:], 0))}
@@ -33,8 +31,10 @@ func pointCodec(write writer) codec {
 
 func geometryCodec(name string, write writer) codec {
 	geometry := logical("struct", dataTypes+"geometry."+name)
-	geometry.Doc, geometry.Fields = name, []node{required("bytes", "wkb"), optional("int32", "srid")}
-	return codec{schema: geometry, write: write, zero: `{"wkb":"AQcAAAAAAAAA","srid":null}`} // an empty collection
+	texts := node{Type: "map", Keys: &node{Type: "string"}, Values: &node{Type: "string"}}
+	geometry.Version, geometry.Doc = 2, name
+	geometry.Fields = []node{required("bytes", "wkb"), optional("int32", "srid"), texts.orNull().as("extensions")}
+	return codec{schema: geometry, write: write, zero: `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`} // an empty collection
 }
 
 func mysqlGeometryCodec(t schema.Type) codec {
@@ -57,22 +57,8 @@ func mysqlGeometryCodec(t schema.Type) codec {
 		if len(raw) < sridSize+wkbHeaderSize {
 			return dst, errGeometry
 		}
-		return appendShape(append(dst, '{'), raw[sridSize:], binary.LittleEndian.Uint32(raw)), nil
+		return appendGeometry(dst, raw[sridSize:], binary.LittleEndian.Uint32(raw), null), nil
 	})
-}
-
-// writePostgresPoint reads (x,y).
-func writePostgresPoint(dst, raw []byte) ([]byte, error) {
-	wkb := [wkbPointSize]byte{littleEndian, 1}
-	x, y, _ := bytes.Cut(bytes.Trim(raw, "()"), []byte(","))
-	for i, text := range [...][]byte{x, y} {
-		number, err := strconv.ParseFloat(string(text), 64)
-		if err != nil {
-			return dst, errGeometry
-		}
-		binary.LittleEndian.PutUint64(wkb[wkbHeaderSize+8*i:], math.Float64bits(number))
-	}
-	return appendPoint(dst, wkb[:], 0), nil
 }
 
 // writePostGIS reads extended WKB in hex, and passes it on whole.
@@ -84,7 +70,7 @@ func (c *converter) writePostGIS(dst, raw []byte) (_ []byte, err error) {
 	if wkbNumber(wkb, 1, 4)&hasSRID != 0 {
 		srid = wkbNumber(wkb, wkbHeaderSize, 4)
 	}
-	return appendShape(append(dst, '{'), wkb, uint32(srid)), nil
+	return appendGeometry(dst, wkb, uint32(srid), null), nil
 }
 
 // wkbNumber reads size bytes at an offset, in the order that the WKB declares.
@@ -102,11 +88,16 @@ func wkbNumber(wkb []byte, offset, size int) (number uint64) {
 func appendPoint(dst, wkb []byte, srid uint32) []byte {
 	dst = appendFloat(append(dst, `{"x":`...), math.Float64frombits(wkbNumber(wkb, wkbHeaderSize, 8)), 64)
 	dst = appendFloat(append(dst, `,"y":`...), math.Float64frombits(wkbNumber(wkb, wkbHeaderSize+8, 8)), 64)
-	return appendShape(append(dst, ','), wkb, srid)
+	return append(appendShape(append(dst, ','), wkb, srid), '}')
 }
 
-// appendShape ends an open object with "wkb" and "srid".
+func appendGeometry(dst, wkb []byte, srid uint32, extensions string) []byte {
+	dst = appendShape(append(dst, '{'), wkb, srid)
+	return append(append(append(dst, `,"extensions":`...), extensions...), '}')
+}
+
+// appendShape writes the members "wkb" and "srid".
 func appendShape(dst, wkb []byte, srid uint32) []byte {
 	dst = appendBase64(append(dst, `"wkb":`...), wkb)
-	return append(appendIfKnown(append(dst, `,"srid":`...), uint64(srid)), '}')
+	return appendIfKnown(append(dst, `,"srid":`...), uint64(srid))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"math"
 	"strconv"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -21,6 +22,10 @@ func appendString(dst, text []byte) (out []byte, exact bool) {
 			if r == utf8.RuneError && width == 1 {
 				dst, done, exact = utf8.AppendRune(append(dst, text[done:i]...), r), i+1, false
 			}
+			if r > 0xffff { // as Jackson writes it, which decides a key's partition
+				high, low := utf16.EncodeRune(r)
+				dst, done = appendUnit(appendUnit(append(dst, text[done:i]...), high), low), i+width
+			}
 			i += width
 			continue
 		}
@@ -33,11 +38,16 @@ func appendString(dst, text []byte) (out []byte, exact bool) {
 }
 
 func appendEscape(dst []byte, b byte) []byte {
-	const letters, digits = `"\btnfr`, "0123456789ABCDEF"
+	const letters = `"\btnfr`
 	if i := bytes.IndexByte([]byte("\"\\\b\t\n\f\r"), b); i >= 0 {
 		return append(dst, '\\', letters[i])
 	}
-	return append(dst, '\\', 'u', '0', '0', digits[b>>4], digits[b&0xf])
+	return appendUnit(dst, rune(b))
+}
+
+func appendUnit(dst []byte, unit rune) []byte {
+	const digits = "0123456789ABCDEF"
+	return append(dst, '\\', 'u', digits[unit>>12], digits[unit>>8&0xf], digits[unit>>4&0xf], digits[unit&0xf])
 }
 
 func quote(text string) string {

@@ -23,9 +23,31 @@ func booleanCodec(truth byte) codec {
 	}}
 }
 
-// integerWidth gives int64 for BIGINT UNSIGNED too, whose upper half is written as it is.
+// wholeNumberCodec gives int64 for BIGINT UNSIGNED too. The native format writes its upper half as it is.
+func (c *converter) wholeNumberCodec(t schema.Type) codec {
+	whole := integerCodec(node{Type: integerWidth(t)})
+	switch {
+	case !t.Unsigned || t.Length < 8:
+	case c.preciseUnsigned:
+		return c.preciseCodec(20, 0)
+	case c.faithful:
+		whole.write = func(dst, raw []byte) ([]byte, error) {
+			number, err := strconv.ParseUint(string(raw), 10, 64)
+			if err != nil {
+				return dst, errNumber
+			} else if int64(number) < 0 {
+				c.inexact = wrapped
+			}
+			return strconv.AppendInt(dst, int64(number), 10), nil
+		}
+	}
+	return whole
+}
+
 func integerWidth(t schema.Type) string {
 	switch {
+	case t.Length == 1 && !t.Unsigned:
+		return "int8"
 	case t.Length == 1, t.Length == 2 && !t.Unsigned:
 		return "int16"
 	case t.Length == 2, t.Length == 3, t.Length == 4 && !t.Unsigned:
@@ -77,31 +99,57 @@ func writeFloat(dst, raw []byte, stored, written int) ([]byte, error) {
 	return appendFloat(dst, number, written), nil
 }
 
-func fixedDecimalCodec(scale int, write writer) codec {
-	decimal := logical("bytes", "org.apache.kafka.connect.data.Decimal")
-	decimal.Parameters.Scale = strconv.Itoa(scale)
-	return codec{schema: decimal, zero: `"AA=="`, write: write}
+// preciseCodec has no precision in its schema if that is 0.
+func (c *converter) preciseCodec(precision, scale int) codec {
+	decimal := codec{schema: logical("bytes", connectTypes+"Decimal"), zero: `"AA=="`}
+	if decimal.schema.Parameters.Scale = strconv.Itoa(scale); precision > 0 {
+		decimal.schema.Parameters.Precision = strconv.Itoa(precision)
+	}
+	decimal.write = func(dst, raw []byte) ([]byte, error) {
+		written, err := c.writeUnscaled(dst, raw, scale)
+		if c.plainDecimals && err == nil {
+			return append(dst, raw...), nil
+		}
+		return written, err
+	}
+	if c.plainDecimals {
+		decimal.zero = "0"
+	}
+	return decimal
 }
 
+var specialDecimals = map[string]string{"NaN": "NAN", "Infinity": "POSITIVE_INFINITY", "-Infinity": "NEGATIVE_INFINITY"}
+
 func (c *converter) decimalCodec(t schema.Type) codec {
-	if t.Precision == 0 {
+	switch {
+	case c.decimal == "double":
+		return floatCodec(schema.Type{Kind: schema.Float64})
+	case c.decimal == "string":
+		zero := strconv.FormatFloat(0, 'f', max(t.Scale, 0), 64)
+		return codec{schema: node{Type: "string"}, zero: quote(zero), write: func(dst, raw []byte) ([]byte, error) {
+			if special, is := specialDecimals[string(raw)]; is {
+				raw = []byte(special)
+			}
+			return c.appendText(dst, raw), nil
+		}}
+	case t.Precision == 0 && t.Kind != schema.Money:
 		variable := logical("struct", dataTypes+"VariableScaleDecimal")
 		variable.Doc, variable.Fields = "Variable scaled decimal", []node{required("int32", "scale"), required("bytes", "value")}
 		return codec{schema: variable, zero: `{"scale":0,"value":"AA=="}`, write: c.writeVariableDecimal}
 	}
-	fixed := fixedDecimalCodec(t.Scale, func(dst, raw []byte) ([]byte, error) { return c.writeUnscaled(dst, raw, t.Scale) })
-	fixed.schema.Parameters.Precision = strconv.Itoa(t.Precision)
-	return fixed
+	return c.preciseCodec(t.Precision, t.Scale)
 }
 
 func (c *converter) moneyCodec() codec {
-	const scale = 2
-	return fixedDecimalCodec(scale, func(dst, raw []byte) (_ []byte, err error) {
+	money := c.decimalCodec(schema.Type{Kind: schema.Money, Scale: 2})
+	write := money.write
+	money.write = func(dst, raw []byte) (_ []byte, err error) {
 		if c.first, err = value.AppendMoney(c.first[:0], raw); err != nil {
 			return dst, err
 		}
-		return c.writeUnscaled(dst, c.first, scale)
-	})
+		return write(dst, c.first)
+	}
+	return money
 }
 
 func (c *converter) writeVariableDecimal(dst, raw []byte) ([]byte, error) {

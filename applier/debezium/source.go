@@ -6,13 +6,15 @@ import (
 	"rowrelay/schema"
 )
 
-// formatVersion is the Debezium release whose events these follow.
-const formatVersion = "3.6.1.Final"
+// Version is the Debezium release whose events these follow.
+const Version = "3.7.1.Final"
 
 // source writes an event's "source" block. Its texts are the parts that one table's events share.
 type source struct {
 	engine                schema.Engine
 	head, database, table string
+	// streamed is the snapshot marker of what was not copied.
+	streamed string
 }
 
 func connectorOf(engine schema.Engine) string {
@@ -22,12 +24,16 @@ func connectorOf(engine schema.Engine) string {
 	return "mysql"
 }
 
-func newSource(definition *schema.Table, name schema.Name, prefix string) source {
+func (e *Encoder) newSource(definition *schema.Table, name schema.Name) source {
 	s := source{
+		streamed: `"false"`,
 		engine:   definition.Engine,
-		head:     `{"version":"` + formatVersion + `","connector":"` + connectorOf(definition.Engine) + `","name":` + quote(prefix),
+		head:     `{"version":"` + Version + `","connector":"` + connectorOf(definition.Engine) + `","name":` + quote(e.prefix),
 		database: `,"db":` + quote(name.Namespace),
 		table:    `,"table":` + quote(name.Local),
+	}
+	if e.faithful && !e.nullAsDefault { // "false" is only the field's default
+		s.streamed = null
 	}
 	if s.engine == schema.Postgres {
 		s.database, s.table = `,"db":`+quote(definition.Database), `,"schema":`+quote(name.Namespace)+s.table
@@ -59,7 +65,7 @@ func sourceSchema(engine schema.Engine) node {
 func (s *source) append(dst []byte, record *schema.Record) []byte {
 	micros := record.Origin.Time.UnixMicro()
 	dst = appendMillis(append(dst, s.head...), micros)
-	dst = append(append(dst, `,"snapshot":`...), snapshotMarker(record)...)
+	dst = append(append(dst, `,"snapshot":`...), s.snapshotMarker(record)...)
 	dst = append(append(dst, s.database...), `,"sequence":`...)
 	if s.engine == schema.Postgres {
 		dst = appendFinerTimes(appendSequence(dst, record), micros)
@@ -69,10 +75,10 @@ func (s *source) append(dst []byte, record *schema.Record) []byte {
 	return appendMySQLPlace(append(dst, s.table...), record)
 }
 
-func snapshotMarker(record *schema.Record) string {
+func (s *source) snapshotMarker(record *schema.Record) string {
 	switch {
 	case record.Op != schema.Read:
-		return `"false"`
+		return s.streamed
 	case record.Edge&schema.LastOfSnapshot != 0:
 		return `"last"`
 	case record.Edge&schema.FirstOfSnapshot != 0:
@@ -105,9 +111,12 @@ func appendPostgresPlace(dst []byte, record *schema.Record) []byte {
 
 func appendMySQLPlace(dst []byte, record *schema.Record) []byte {
 	origin := record.Origin
-	server := origin.Server
-	if record.Op == schema.Read {
+	server, thread := origin.Server, origin.Thread
+	switch record.Op {
+	case schema.Read:
 		server = 0
+	case schema.Truncate:
+		thread = 0
 	}
 	dst = append(strconv.AppendUint(append(dst, `,"server_id":`...), uint64(server), 10), `,"gtid":`...)
 	if origin.GTID == "" {
@@ -118,7 +127,7 @@ func appendMySQLPlace(dst []byte, record *schema.Record) []byte {
 	dst, _ = appendString(append(dst, `,"file":`...), []byte(origin.File))
 	dst = strconv.AppendUint(append(dst, `,"pos":`...), record.Offset, 10)
 	dst = strconv.AppendUint(append(dst, `,"row":`...), uint64(record.Index), 10)
-	dst = appendIfKnown(append(dst, `,"thread":`...), uint64(origin.Thread))
+	dst = appendIfKnown(append(dst, `,"thread":`...), uint64(thread))
 	return append(dst, `,"query":null}`...)
 }
 

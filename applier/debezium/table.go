@@ -1,33 +1,30 @@
 package debezium
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"strings"
-	"unicode/utf16"
 
 	"rowrelay/schema"
 )
 
 // table is all that the events of one version of a table have in common.
 type table struct {
-	definition *schema.Table
-	// opening and closing wrap a payload. The first holds the schema's text.
-	opening, closing string
-	columns          []column
-	source           source
+	definition          *schema.Table
+	topic               string
+	envelope, keySchema *node
+	columns, key        []column
+	source              source
+	sendsCopy           bool
 }
 
 type column struct {
 	codec
-	name string
-	// label is the JSON up to the value: a brace or a comma, and the name.
+	name     string
+	position int
+	// label is the JSON up to the value: any comma, and the name.
 	label string
-	// substitute stands for a value with no equal: null, or else the type's zero.
-	substitute string
-	// filler stands for a value that an old row lacks.
-	filler string
+	// null stands for NULL, substitute for a value with no equal, and filler for a value that an old row lacks.
+	null, substitute, filler string
 }
 
 // omitted is what "before" has for a column outside the replica identity.
@@ -42,40 +39,71 @@ func (c *column) unchanged() (text, reason string) {
 }
 
 func (e *Encoder) compile(definition *schema.Table) *table {
-	name := e.options.Names.Of(definition)
+	name := e.names.Of(definition)
 	name.Namespace = cmp.Or(name.Namespace, definition.Name.Namespace)
-	t := &table{definition: definition, source: newSource(definition, name, e.options.TopicPrefix)}
-	fields := []node{}
-	separator := "{"
-	for _, declared := range definition.Columns {
-		c, field := e.compileColumn(definition, declared)
-		c.label = separator + quote(declared.Name) + ":"
-		t.columns, fields, separator = append(t.columns, c), append(fields, field), ","
+	t := &table{
+		definition: definition, topic: e.topic(e.prefix, name.Namespace, name.Local), source: e.newSource(definition, name),
+		sendsCopy: e.copied == nil || e.copied.Match(definition.Name.String()),
 	}
-	if !e.options.OmitSchema {
-		envelope := envelopeSchema(topicName(e.options.TopicPrefix, name), fields, definition.Engine)
-		t.opening, t.closing = `{"schema":`+envelope.text()+`,"payload":`, "}"
+	named := func(suffix string) string { return e.adjustSchemaName(t.topic + suffix) }
+	row := structOf(named(".Value"), 0)
+	t.keySchema = structOf(named(".Key"), 0)
+	for position, declared := range definition.Columns {
+		full := definition.Name.String() + "." + declared.Name
+		if c, known := e.compileColumn(definition, position); known && e.includes(full) {
+			e.mask(&c, full, declared)
+			t.columns = e.addField(t.columns, row, c)
+		}
 	}
+	for _, position := range e.keyPositions(definition) {
+		if c, known := e.compileColumn(definition, position); known {
+			t.key = e.addField(t.key, t.keySchema, c)
+		}
+	}
+	block := structOf("event.block", 1, required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order"))
+	t.envelope = structOf(named(".Envelope"), 2,
+		row.orNull().as("before"), row.orNull().as("after"), sourceSchema(definition.Engine).as("source"), block.orNull().as("transaction"),
+		required("string", "op"), optional("int64", "ts_ms"), optional("int64", "ts_us"), optional("int64", "ts_ns"))
 	return t
 }
 
-func (e *Encoder) compileColumn(definition *schema.Table, declared schema.Column) (column, node) {
-	c := column{codec: e.types.codecFor(definition, declared.Type), name: declared.Name, substitute: null, filler: null}
-	field := c.schema.as(declared.Name)
-	field.Optional = declared.Nullable
+func (e *Encoder) addField(columns []column, to *node, c column) []column {
+	field := e.adjustFieldName(c.name)
+	if c.label = quote(field) + ":"; len(columns) > 0 {
+		c.label = "," + c.label
+	}
+	to.Fields = append(to.Fields, c.schema.as(field))
+	return append(columns, c)
+}
+
+// compileColumn reports false for a column of a type that the format leaves out.
+func (e *Encoder) compileColumn(definition *schema.Table, position int) (c column, known bool) {
+	declared := definition.Columns[position]
+	c = column{codec: e.types.codecForColumn(definition, declared), name: declared.Name, position: position, null: null}
+	if c.write == nil {
+		return c, false
+	}
 	byDefault := e.defaultOf(definition.Engine, declared, &c.codec)
-	field.Default = json.RawMessage(byDefault)
-	if !declared.Nullable {
+	c.schema.Optional, c.schema.Default = declared.Nullable, json.RawMessage(byDefault)
+	if e.nullAsDefault {
+		c.null = cmp.Or(byDefault, null)
+	}
+	switch {
+	case declared.Nullable:
+		c.substitute, c.filler = c.null, c.null
+	case e.faithful:
+		c.substitute, c.filler = cmp.Or(byDefault, c.zero), cmp.Or(byDefault, c.zero)
+	default:
 		c.substitute, c.filler = c.zero, cmp.Or(byDefault, c.zero)
 	}
-	return c, field
+	return c, true
 }
 
 // defaultOf returns the JSON of the default that a column's schema shows, or nothing.
 func (e *Encoder) defaultOf(engine schema.Engine, declared schema.Column, c *codec) string {
 	kind := declared.Type.Kind
 	switch {
-	case c.schema.Type == "struct" || c.schema.Type == "array":
+	case c.schema.Type == "struct" || c.schema.Type == "array" || c.schema.Type == "map":
 		return ""
 	case declared.ComputedDefault && (engine == schema.Postgres || kind == schema.Timestamp || kind == schema.TimestampTZ):
 		return c.zero
@@ -87,69 +115,4 @@ func (e *Encoder) defaultOf(engine schema.Engine, declared schema.Column, c *cod
 		return "" // rows carry their own values, so no data depends on it
 	}
 	return string(text)
-}
-
-// topicName follows Kafka's rules for a topic, counting characters as Java does.
-func topicName(prefix string, table schema.Name) string {
-	const longest = 249
-	var name strings.Builder
-	for _, r := range prefix + "." + table.String() {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
-			name.WriteRune(r)
-		} else {
-			name.WriteString(strings.Repeat("_", utf16.RuneLen(r)))
-		}
-	}
-	return name.String()[:min(name.Len(), longest)]
-}
-
-// node is a Kafka Connect schema, with its members in the order that Connect writes them.
-type node struct {
-	Type       string          `json:"type"`
-	Fields     []node          `json:"fields,omitzero"`
-	Items      *node           `json:"items,omitempty"`
-	Optional   bool            `json:"optional"`
-	Name       string          `json:"name,omitempty"`
-	Version    int             `json:"version,omitempty"`
-	Doc        string          `json:"doc,omitempty"`
-	Parameters parameters      `json:"parameters,omitzero"`
-	Default    json.RawMessage `json:"default,omitempty"`
-	Field      string          `json:"field,omitempty"`
-}
-
-type parameters struct {
-	Scale     string `json:"scale,omitempty"`
-	Precision string `json:"connect.decimal.precision,omitempty"`
-	Length    string `json:"length,omitempty"`
-	Allowed   string `json:"allowed,omitempty"`
-}
-
-func required(kind, field string) node { return node{Type: kind, Field: field} }
-
-func optional(kind, field string) node { return node{Type: kind, Field: field, Optional: true} }
-
-func (n node) as(field string) node {
-	n.Field = field
-	return n
-}
-
-func (n node) text() string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(n); err != nil {
-		panic(err) // only a default could fail, and codecs write valid JSON
-	}
-	return strings.TrimSuffix(text.String(), "\n")
-}
-
-func envelopeSchema(topic string, columns []node, engine schema.Engine) node {
-	row := node{Type: "struct", Fields: columns, Optional: true, Name: topic + ".Value"}
-	transaction := node{Type: "struct", Optional: true, Name: "event.block", Version: 1, Fields: []node{
-		required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order"),
-	}}
-	return node{Type: "struct", Name: topic + ".Envelope", Version: 2, Fields: []node{
-		row.as("before"), row.as("after"), sourceSchema(engine).as("source"), transaction.as("transaction"),
-		required("string", "op"), optional("int64", "ts_ms"), optional("int64", "ts_us"), optional("int64", "ts_ns"),
-	}}
 }

@@ -3,6 +3,9 @@ package debezium
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
@@ -12,15 +15,12 @@ import (
 	"rowrelay/schema"
 )
 
-// unavailable is Debezium's mark for an unchanged value that the source left out.
-const unavailable = "__debezium_unavailable_value"
-
-func stringCodec(schema node, write writer) codec {
-	return codec{schema: schema, write: write, zero: `""`, placeholder: quote(unavailable)}
+func (c *converter) stringCodec(schema node, write writer) codec {
+	return codec{schema: schema, write: write, zero: `""`, placeholder: quote(c.unavailable)}
 }
 
-func binaryCodec(schema node, write writer) codec {
-	return codec{schema: schema, write: write, zero: `""`, placeholder: string(appendBase64(nil, []byte(unavailable)))}
+func (c *converter) binaryCodec(schema node, write writer) codec {
+	return codec{schema: schema, write: write, zero: `""`, placeholder: string(appendBase64(nil, []byte(c.unavailable)))}
 }
 
 func (c *converter) appendText(dst, text []byte) []byte {
@@ -36,10 +36,10 @@ func (c *converter) writeText(dst, raw []byte) ([]byte, error) { return c.append
 // textCodec also serves every type that the format doesn't know.
 func (c *converter) textCodec(t schema.Type) codec {
 	if t.Charset == "" || t.Charset == "utf8mb4" {
-		return stringCodec(node{Type: "string"}, c.writeText)
+		return c.stringCodec(node{Type: "string"}, c.writeText)
 	}
 	charset, err := value.CharsetNamed(t.Charset)
-	return stringCodec(node{Type: "string"}, func(dst, raw []byte) ([]byte, error) {
+	return c.stringCodec(node{Type: "string"}, func(dst, raw []byte) ([]byte, error) {
 		if err != nil {
 			return dst, err
 		}
@@ -51,8 +51,20 @@ func (c *converter) textCodec(t schema.Type) codec {
 	})
 }
 
+// jsonCodec writes MySQL's changes without spaces, as Debezium's binlog reader does.
+func (c *converter) jsonCodec(engine schema.Engine) codec {
+	return c.stringCodec(logical("string", dataTypes+"Json"), func(dst, raw []byte) ([]byte, error) {
+		if c.faithful && engine == schema.MySQL && !c.inCopy {
+			if compact := bytes.NewBuffer(c.first[:0]); json.Compact(compact, raw) == nil {
+				raw, c.first = compact.Bytes(), compact.Bytes()
+			}
+		}
+		return c.appendText(dst, raw), nil
+	})
+}
+
 func (c *converter) uuidCodec() codec {
-	uuid := stringCodec(logical("string", dataTypes+"Uuid"), c.writeText)
+	uuid := c.stringCodec(logical("string", dataTypes+"Uuid"), c.writeText)
 	uuid.zero = `"00000000-0000-0000-0000-000000000000"`
 	return uuid
 }
@@ -70,17 +82,20 @@ func (c *converter) labelCodec(engine schema.Engine, t schema.Type) codec {
 	}
 	labels.Parameters.Allowed = strings.Join(allowed, ",")
 	if engine == schema.Postgres {
-		return stringCodec(labels, c.writeText)
+		return c.stringCodec(labels, c.writeText)
 	}
-	return stringCodec(labels, func(dst, raw []byte) (_ []byte, err error) {
+	return c.stringCodec(labels, func(dst, raw []byte) (_ []byte, err error) {
 		c.first, err = spell(c.first[:0], raw, t.Labels)
 		return c.appendText(dst, c.first), err
 	})
 }
 
 func (c *converter) hstoreCodec() codec {
-	hstore := codec{schema: logical("string", dataTypes+"Json"), zero: `"{}"`}
-	hstore.placeholder = quote("{" + quote(unavailable) + ":" + quote(unavailable) + "}")
+	pair := "{" + quote(c.unavailable) + ":" + quote(c.unavailable) + "}"
+	hstore := codec{schema: logical("string", dataTypes+"Json"), zero: `"{}"`, placeholder: quote(pair)}
+	if c.hstoreMaps {
+		hstore = codec{schema: node{Type: "map", Keys: &node{Type: "string"}, Values: &node{Type: "string", Optional: true}}, zero: "{}", placeholder: pair}
+	}
 	hstore.write = func(dst, raw []byte) ([]byte, error) {
 		c.first = append(c.first[:0], '{')
 		err := value.WalkHstore(raw, func(key, text []byte, isNull bool) {
@@ -93,20 +108,36 @@ func (c *converter) hstoreCodec() codec {
 				c.first = c.appendText(c.first, text)
 			}
 		})
-		c.first = append(c.first, '}')
+		if c.first = append(c.first, '}'); c.hstoreMaps {
+			return append(dst, c.first...), err
+		}
 		return c.appendText(dst, c.first), err
 	}
 	return hstore
 }
 
 func (c *converter) bytesCodec(engine schema.Engine) codec {
-	if engine == schema.MySQL {
-		return binaryCodec(node{Type: "bytes"}, func(dst, raw []byte) ([]byte, error) { return appendBase64(dst, raw), nil })
+	kind, spell := "string", base64.StdEncoding.AppendEncode
+	switch c.binary {
+	case "base64":
+	case "base64-url-safe":
+		spell = base64.URLEncoding.AppendEncode
+	case "hex":
+		spell = hex.AppendEncode
+	default:
+		kind = "bytes"
 	}
-	return binaryCodec(node{Type: "bytes"}, func(dst, raw []byte) (_ []byte, err error) {
-		c.first, err = value.AppendBytea(c.first[:0], raw)
-		return appendBase64(dst, c.first), err
+	spelled := c.binaryCodec(node{Type: kind}, func(dst, raw []byte) (_ []byte, err error) {
+		if engine == schema.Postgres {
+			c.first, err = value.AppendBytea(c.first[:0], raw)
+			raw = c.first
+		}
+		return append(spell(append(dst, '"'), raw), '"'), err
 	})
+	if c.binary == "hex" {
+		spelled.placeholder = quote(c.unavailable)
+	}
+	return spelled
 }
 
 func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
@@ -119,7 +150,7 @@ func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
 	}
 	bits := logical("bytes", dataTypes+"Bits")
 	bits.Parameters.Length = strconv.Itoa(cmp.Or(t.Length, math.MaxInt32))
-	return binaryCodec(bits, func(dst, raw []byte) (_ []byte, err error) {
+	return c.binaryCodec(bits, func(dst, raw []byte) (_ []byte, err error) {
 		if engine == schema.MySQL {
 			c.first = append(c.first[:0], raw...)
 		} else {

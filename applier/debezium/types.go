@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/big"
 	"slices"
+	"strconv"
 
 	"rowrelay/schema"
 )
@@ -17,7 +18,7 @@ const (
 // writer appends the JSON of a value that is in its source's form.
 type writer func(dst, raw []byte) ([]byte, error)
 
-// codec is how one type appears in events. Its texts are JSON.
+// codec is how one type appears in events. Its texts are JSON. The zero codec leaves a column out.
 type codec struct {
 	schema node
 	write  writer
@@ -25,8 +26,6 @@ type codec struct {
 	// placeholder marks an unchanged value that the source left out. It is empty if the type has none.
 	placeholder string
 }
-
-func logical(kind, name string) node { return node{Type: kind, Name: name, Version: 1} }
 
 // noEqual is a writer's error for a value that the format can't hold at all.
 // The value's substitute is written instead.
@@ -40,19 +39,23 @@ const sentAsSubstitute = " was sent as null, or as zero in a NOT NULL column"
 const (
 	notANumber       noEqual = "NaN or an infinity" + sentAsSubstitute
 	unrealDate       noEqual = "a zero or impossible date" + sentAsSubstitute
-	outOfRange       noEqual = "a value beyond 64 bits of microseconds" + sentAsSubstitute
+	outOfRange       noEqual = "a time beyond 64 bits" + sentAsSubstitute
+	longTime         noEqual = "a time outside one day" + sentAsSubstitute
 	emptyGeometry    noEqual = "a spatial value of no bytes" + sentAsSubstitute
 	unavailableValue         = "an unchanged value that the source left out" + sentAsSubstitute
-	infiniteDate             = "an infinite date was sent as the largest or smallest int32"
+	infiniteDate             = "an infinite date was sent as a day millions of years away"
 	averageMonths            = "an interval's months were sent as 30.4375 days each"
 	unknownCharacter         = "a character with no equal in Unicode was sent as U+FFFD"
 	lostZeros                = "a varbit was sent without its leading zeros"
+	wrapped                  = "a BIGINT UNSIGNED of 2^63 or more was sent as a negative number; bigint.unsigned.handling.mode=precise avoids that"
 	lostBounds               = "an array that doesn't start at index 1 was sent without its bounds"
 )
 
-// converter makes codecs, which share its scratch space. The modes other than
-// Debezium's defaults belong here: each only changes the choice of a codec.
+// converter makes codecs, which share its scratch space.
 type converter struct {
+	modes
+	// inCopy says that the row was copied. Debezium spells some of MySQL's values otherwise then.
+	inCopy bool
 	// inexact is the reason why the value being written isn't exact, if any.
 	inexact string
 	// first and second hold the stages of one scalar's conversion.
@@ -79,6 +82,15 @@ func (c *converter) writeOr(dst []byte, write writer, raw []byte, substitute str
 	return dst, err
 }
 
+func (c *converter) codecForColumn(table *schema.Table, column schema.Column) codec {
+	if c.faithful && column.Boolean || c.tinyIntOneIsBoolean && column.Type.Native == "tinyint(1)" {
+		return codec{schema: node{Type: "boolean"}, zero: "false", write: func(dst, raw []byte) ([]byte, error) {
+			return strconv.AppendBool(dst, string(raw) != "0"), nil
+		}}
+	}
+	return c.codecFor(table, column.Type)
+}
+
 func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
 	if special, ok := c.codecByName(table, t); ok {
 		return special
@@ -87,7 +99,7 @@ func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
 	case schema.Bool:
 		return booleanCodec('t')
 	case schema.Int:
-		return integerCodec(node{Type: integerWidth(t)})
+		return c.wholeNumberCodec(t)
 	case schema.Year:
 		return integerCodec(logical("int32", timeTypes+"Year"))
 	case schema.Float32, schema.Float64:
@@ -101,21 +113,21 @@ func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
 	case schema.Bits:
 		return c.bitsCodec(table.Engine, t)
 	case schema.JSON:
-		return stringCodec(logical("string", dataTypes+"Json"), c.writeText)
+		return c.jsonCodec(table.Engine)
 	case schema.UUID:
 		return c.uuidCodec()
 	case schema.Enum, schema.Set:
 		return c.labelCodec(table.Engine, t)
 	case schema.Date:
-		return c.dateCodec()
+		return c.dateCodec(table.Engine)
 	case schema.Time:
-		return timeCodec(table.Engine, t)
+		return c.timeCodec(table.Engine, t)
 	case schema.TimeTZ:
-		return zonedTimeCodec()
+		return c.zonedTimeCodec()
 	case schema.Timestamp:
-		return timestampCodec(t)
+		return c.timestampCodec(table.Engine, t)
 	case schema.TimestampTZ:
-		return zonedTimestampCodec(t)
+		return c.zonedTimestampCodec(table.Engine, t)
 	case schema.Interval:
 		return c.intervalCodec()
 	case schema.Geometry:
@@ -124,9 +136,21 @@ func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
 		return vectorCodec(32, writeMySQLVector)
 	case schema.Array:
 		return c.arrayCodec(table, *t.Element)
-	default:
-		return c.textCodec(t)
+	case schema.Other:
+		if c.faithful && table.Engine == schema.Postgres && !slices.Contains(knownAsText, t.Base) {
+			return c.unknownCodec()
+		}
 	}
+	return c.textCodec(t)
+}
+
+var knownAsText = []string{"inet", "cidr", "macaddr", "macaddr8", "int4range", "int8range", "numrange", "tsrange", "tstzrange", "daterange", "citext", "name", "char"}
+
+func (c *converter) unknownCodec() codec {
+	if !c.unknownTypes {
+		return codec{}
+	}
+	return c.bytesCodec(schema.MySQL)
 }
 
 // codecByName finds the PostgreSQL types that have a form in events, but no Kind of their own.
@@ -141,15 +165,17 @@ func (c *converter) codecByName(table *schema.Table, t schema.Type) (codec, bool
 	case "oid":
 		return integerCodec(node{Type: "int64"}), true
 	case "xml":
-		return stringCodec(logical("string", dataTypes+"Xml"), c.writeText), true
+		return c.stringCodec(logical("string", dataTypes+"Xml"), c.writeText), true
 	case "ltree":
-		return stringCodec(logical("string", dataTypes+"Ltree"), c.writeText), true
+		return c.stringCodec(logical("string", dataTypes+"Ltree"), c.writeText), true
 	case "tsvector":
-		return stringCodec(logical("string", dataTypes+"Tsvector"), c.writeText), true
+		return c.stringCodec(logical("string", dataTypes+"Tsvector"), c.writeText), true
 	case "hstore":
 		return c.hstoreCodec(), true
 	case "point":
-		return pointCodec(writePostgresPoint), true
+		return shapeCodec(t.Base), true
+	case "box", "line", "lseg", "path", "polygon", "circle":
+		return shapeCodec(t.Base), c.faithful
 	case "geometry":
 		return geometryCodec("Geometry", c.writePostGIS), true
 	case "geography":

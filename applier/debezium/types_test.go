@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"rowrelay/applier"
 	"rowrelay/schema"
 )
 
@@ -53,7 +54,7 @@ var typeCases = []struct {
 	{pg, of(schema.Bool), plain("boolean"), map[string]string{"t": "true", "f": "false", sqlNull: "null"}},
 	{pg, sized(schema.Bits, 1), plain("boolean"), map[string]string{"1": "true", "0": "false"}},
 	{my, sized(schema.Bits, 1), plain("boolean"), map[string]string{"\x01": "true", "\x00": "false"}},
-	{my, sized(schema.Int, 1), plain("int16"), map[string]string{"-128": "-128", absent: "~null"}},
+	{my, sized(schema.Int, 1), plain("int8"), map[string]string{"-128": "-128", absent: "~null"}},
 	{my, unsigned(1), plain("int16"), map[string]string{"255": "255"}},
 	{pg, sized(schema.Int, 2), plain("int16"), map[string]string{"0": "0"}},
 	{my, unsigned(2), plain("int32"), map[string]string{"65535": "65535"}},
@@ -83,7 +84,7 @@ var typeCases = []struct {
 		"12.3400": `{"scale":2,"value":"BNI="}`, "100": `{"scale":0,"value":"ZA=="}`, "0.000": `{"scale":0,"value":"AA=="}`, "-Infinity": "~null",
 	}},
 	{pg, text, plain("string"), map[string]string{
-		"": `""`, "é\"\\\n\t\x00\x1f😀<": `"é\"\\\n\t\u0000\u001F😀<"`, "a\xffb": "~\"a\ufffdb\"", "\ufffd": "\"\ufffd\"", absent: placeholder,
+		"": `""`, "é\"\\\n\t\x00\x1f😀<": `"é\"\\\n\t\u0000\u001F\uD83D\uDE00<"`, "a\xffb": "~\"a\ufffdb\"", "\ufffd": "\"\ufffd\"", absent: placeholder,
 	}},
 	{my, schema.Type{Kind: schema.Text, Charset: "latin1"}, plain("string"), map[string]string{"caf\xe9 \x80": `"café €"`}},
 	{my, schema.Type{Kind: schema.Text, Charset: "sjis"}, plain("string"), map[string]string{"\x83\x5c": `"ソ"`}},
@@ -117,7 +118,7 @@ var typeCases = []struct {
 		"2024-03-01": "19783", "1969-12-31": "-1", "0001-01-01": "-719162", "0000-00-00": "~null", "2024-02-30": "~null",
 	}},
 	{pg, of(schema.Date), named("int32", "io.debezium.time.Date", ""), map[string]string{
-		"0001-12-31 BC": "-719163", "infinity": "~2147483647", "-infinity": "~-2147483648",
+		"0001-12-31 BC": "-719163", "infinity": "~2146033979", "-infinity": "~-2147483648",
 	}},
 	{pg, clock(schema.Time, 3), named("int32", "io.debezium.time.Time", ""), map[string]string{"00:00:01.5": "1500", "24:00:00": "86400000"}},
 	{pg, clock(schema.Time, 6), named("int64", "io.debezium.time.MicroTime", ""), map[string]string{"00:00:01.000002": "1000002"}},
@@ -126,7 +127,7 @@ var typeCases = []struct {
 		"2024-03-01 09:30:00.120": "1709285400120", "1969-12-31 23:59:59.999": "-1", "0000-00-00 00:00:00.000": "~null",
 	}},
 	{pg, clock(schema.Timestamp, 6), named("int64", "io.debezium.time.MicroTimestamp", ""), map[string]string{
-		"2024-03-01 09:30:00.12": "1709285400120000", "infinity": "9223372036825200000", "-infinity": "-9223372036832400000",
+		"2024-03-01 09:30:00.12": "1709285400120000", "infinity": "9223372036854775807", "-infinity": "-9223372036854775808",
 		"294247-01-10 04:00:54.775807": "9223372036854775807", "294247-01-10 04:00:54.775808": "~null", "294276-12-31 00:00:00": "~null",
 	}},
 	{my, clock(schema.TimestampTZ, 0), named("string", "io.debezium.time.ZonedTimestamp", ""), map[string]string{
@@ -147,11 +148,11 @@ var typeCases = []struct {
 		"optional":true,"name":"io.debezium.data.geometry.Point","version":1,"doc":"Geometry (POINT)","field":"v"}`,
 		map[string]string{"\xe6\x10\x00\x00" + pointWKB: `{"x":1.0,"y":2.0,"wkb":` + pointBase64 + `,"srid":4326}`, "": "~null"}},
 	{pg, other("point"), `"name":"io.debezium.data.geometry.Point"`, map[string]string{"(1,2)": `{"x":1.0,"y":2.0,"wkb":` + pointBase64 + `,"srid":null}`}},
-	{my, of(schema.Geometry), `{"type":"struct","fields":[{"type":"bytes","optional":false,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"}],
-		"optional":true,"name":"io.debezium.data.geometry.Geometry","version":1,"doc":"Geometry","field":"v"}`,
-		map[string]string{"\x00\x00\x00\x00" + pointWKB: `{"wkb":` + pointBase64 + `,"srid":null}`}},
+	{my, of(schema.Geometry), `{"type":"struct","fields":[{"type":"bytes","optional":false,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"},{"type":"map","keys":{"type":"string","optional":false},"values":{"type":"string","optional":false},"optional":true,"field":"extensions"}],
+		"optional":true,"name":"io.debezium.data.geometry.Geometry","version":2,"doc":"Geometry","field":"v"}`,
+		map[string]string{"\x00\x00\x00\x00" + pointWKB: `{"wkb":` + pointBase64 + `,"srid":null,"extensions":null}`}},
 	{pg, other("geography"), `"name":"io.debezium.data.geometry.Geography"`, map[string]string{
-		"0107000020E610000000000000": `{"wkb":"AQcAACDmEAAAAAAAAA==","srid":4326}`, "010700000000000000": `{"wkb":"AQcAAAAAAAAA","srid":null}`,
+		"0107000020E610000000000000": `{"wkb":"AQcAACDmEAAAAAAAAA==","srid":4326,"extensions":null}`, "010700000000000000": `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`,
 	}},
 	{my, of(schema.Vector), `{"type":"array","items":{"type":"float","optional":false},"optional":true,"name":"io.debezium.data.FloatVector","version":1,"field":"v"}`,
 		map[string]string{"\x00\x00\x80\x3f\x00\x00\x20\xc0": "[1.0,-2.5]"}},
@@ -176,7 +177,7 @@ func update(engine schema.Engine, column schema.Column, raw string) schema.Recor
 // written returns the event of a record from update, and its value, marked as in typeCases.
 func written(t *testing.T, record schema.Record) (event, value string) {
 	t.Helper()
-	e := NewEncoder(Options{Substituted: func(*schema.Table, string, string) { value += "~" }})
+	e := NewEncoder(Options{Format: Native("", false, applier.Names{}), Substituted: func(*schema.Table, string, string) { value += "~" }})
 	event = encode(t, e, record)[0]
 	var parsed struct {
 		Payload struct{ After struct{ V json.RawMessage } }
@@ -206,8 +207,8 @@ func TestValuesAllocateNothing(t *testing.T) {
 			if strings.Contains(want, "~") || strings.Contains(raw, `\"`) { // an array's escapes need a buffer
 				continue
 			}
-			e, record, out := NewEncoder(Options{}), update(c.engine, schema.Column{Type: c.of}, raw), make([]byte, 0, 8<<10)
-			if n := testing.AllocsPerRun(5, func() { _, _ = e.AppendValue(out, Event{opUpdate, &record}) }); n > 0 {
+			e, record := native(""), update(c.engine, schema.Column{Type: c.of}, raw)
+			if n := testing.AllocsPerRun(5, func() { _, _ = e.Encode(&record) }); n > 0 {
 				t.Errorf("%s %s %s %q: %v allocations", c.engine, c.of.Kind, c.of.Base, raw, n)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -102,6 +103,7 @@ func (e *endpoint) post(ctx context.Context, r *request) (time.Duration, error) 
 		return 0, e.unreachable(ctx, err)
 	}
 	post.Header = e.header.Clone()
+	maps.Copy(post.Header, r.header)
 	post.Header.Set(keyHeader, r.key)
 	post.Host = e.header.Get("Host")
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
+	"rowrelay/applier/debezium"
 	"rowrelay/internal/fault"
 )
 
@@ -48,6 +49,14 @@ type Options struct {
 	// InFlight above 1 allows that many requests at once. Events are then in order only for each key.
 	InFlight int
 	Names    applier.Names
+
+	// Format, if set, takes the place of OmitSchema and Names, and makes the requests Debezium Server's.
+	Format *debezium.Format
+	// HeaderPrefix then starts the names of a message's headers, whose values are in base64 without PlainHeaders.
+	HeaderPrefix string
+	PlainHeaders bool
+	// AlwaysArrays makes an array even of a batch of one.
+	AlwaysArrays bool
 }
 
 // New checks the options and reads CAFile. It does no network I/O.

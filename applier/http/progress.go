@@ -64,7 +64,7 @@ func (p *progress) advance(recovered bool) {
 	if len(p.pending) > 0 {
 		position = p.pending[0].from
 	}
-	if position != p.delivered || recovered {
+	if position.Seq > 0 && (position != p.delivered || recovered) {
 		p.delivered = position
 		p.feed.Delivered(position)
 		p.showFailure() // Delivered took back that of any other lane too

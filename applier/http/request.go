@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"net/http/httptrace"
 	"slices"
 	"strconv"
@@ -12,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"rowrelay/applier/debezium"
 	"rowrelay/schema"
 )
 
@@ -36,6 +36,8 @@ type request struct {
 	// ids are the events', joined by commas.
 	ids    []byte
 	tables []*schema.Table
+	// header has those of the first event.
+	header http.Header
 	// key is set by seal.
 	key string
 	// readers counts the attempts that may still read the body, as the transport does after an early reply.
@@ -75,21 +77,15 @@ func appendID(dst []byte, log string, epoch uint32, seq uint64, part int) []byte
 	return dst
 }
 
-// bodyWith returns the body with one more event, which is the request's only once it is accepted.
-func (r *request) bodyWith(encoder *debezium.Encoder, event debezium.Event, id []byte) ([]byte, error) {
-	if !r.isArray {
-		return encoder.AppendValue(r.body, event)
+// bodyForNext returns the body up to one more event, which is the request's only once it is accepted.
+func (r *request) bodyForNext() []byte {
+	switch {
+	case !r.isArray:
+		return r.body
+	case r.count == 0:
+		return append(r.body, '[')
 	}
-	separator := byte(',')
-	if r.count == 0 {
-		separator = '['
-	}
-	body, err := encoder.AppendValue(append(r.body, separator), event)
-	if err != nil {
-		return nil, err
-	}
-	body = append(body[:len(body)-len("}")], `,"event_id":"`...)
-	return append(append(body, id...), `"}`...), nil
+	return append(r.body, ',')
 }
 
 func (r *request) accept(body, id []byte, table *schema.Table) {
@@ -97,7 +93,7 @@ func (r *request) accept(body, id []byte, table *schema.Table) {
 		r.ids = append(r.ids, ',')
 	}
 	r.count, r.body, r.ids = r.count+1, body, append(r.ids, id...)
-	if len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
+	if table != nil && len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
 		r.tables = append(r.tables, table)
 	}
 }
@@ -126,6 +122,9 @@ func (r *request) subject() string {
 	}
 	if len(r.tables) > mostNamed {
 		names = append(names, "and others")
+	}
+	if names == nil {
+		return "event " + string(r.firstID())
 	}
 	if r.count == 1 {
 		return fmt.Sprintf("event %s of table %s", r.firstID(), names[0])

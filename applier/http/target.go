@@ -1,40 +1,47 @@
 package http
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
+	"rowrelay/applier/internal/events"
 	"rowrelay/schema"
 )
 
 type target struct {
 	options  Options
 	endpoint endpoint
-	warnings warnings
+	warnings events.Warnings
 }
 
 // Apply returns only when ctx ends, the feed fails, or a record can't be encoded.
-func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
+func (t *target) Apply(ctx context.Context, feed applier.Feed) (err error) {
 	defer t.endpoint.transport.CloseIdleConnections()
-	if err := feed.Start(nil); err != nil {
+	owner := feed.Owner()
+	s := sender{target: t, feed: feed, log: owner.Log, open: make([]*request, max(t.options.InFlight, 1))}
+	s.format = cmp.Or(t.options.Format, debezium.Native(owner.Pipeline, t.options.OmitSchema, t.options.Names))
+	if s.reader, err = events.Start(feed, debezium.Options{Format: s.format, NoKeys: t.options.Format == nil}, &t.warnings); err != nil {
 		return err
 	}
-	owner := feed.Owner()
-	t.warnings.start(owner.Log)
-	s := sender{target: t, feed: feed, log: owner.Log, open: make([]*request, max(t.options.InFlight, 1))}
-	s.encoder = debezium.NewEncoder(debezium.Options{
-		TopicPrefix: owner.Pipeline, OmitSchema: t.options.OmitSchema, Names: t.options.Names,
-		Substituted: t.warnings.substituted,
-	})
 	s.lanes = startLanes(ctx, &t.endpoint, feed, len(s.open), s.batching())
 	defer s.lanes.stop()
 	for {
-		batch, err := feed.Next(ctx)
-		if err != nil {
-			return err
+		batch, heartbeat, err := s.reader.Next(ctx)
+		for i := 0; i < len(heartbeat) && err == nil; i++ {
+			err = s.render(ctx, 0, &heartbeat[i], strconv.AppendInt([]byte(s.log+"-heartbeat-"), time.Now().UnixMilli(), 10), nil)
 		}
-		if err := s.send(ctx, batch); err != nil {
+		if err == nil {
+			err = s.send(ctx, batch)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -43,27 +50,25 @@ func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
 // sender renders one feed's events into requests, while the lanes post the earlier ones.
 type sender struct {
 	*target
-	feed    applier.Feed
-	log     string
-	encoder *debezium.Encoder
-	lanes   *lanes
+	feed   applier.Feed
+	log    string
+	format *debezium.Format
+	reader *events.Reader
+	lanes  *lanes
 
 	// open has the request that each lane is gathering, or nil.
 	open []*request
-	// reached is the position up to which every event is in a request.
-	reached schema.Position
 	// inOneLane says that all events not yet acknowledged went to lane 0, whatever their keys.
 	inOneLane bool
 	// unflushed counts the feed's batches since no request was open.
 	unflushed int
 
 	// Scratch space for one record, and for one event.
-	events []debezium.Event
 	values []schema.Value
 	id     []byte
 }
 
-func (s *sender) batching() bool { return s.options.BatchSize > 1 }
+func (s *sender) batching() bool { return s.options.BatchSize > 1 || s.options.AlwaysArrays }
 
 // send renders a batch of records. No request is left waiting for records that the log doesn't have yet.
 func (s *sender) send(ctx context.Context, batch applier.Batch) error {
@@ -81,38 +86,45 @@ func (s *sender) send(ctx context.Context, batch applier.Batch) error {
 }
 
 func (s *sender) add(ctx context.Context, epoch uint32, record *schema.Record) error {
-	// A record is delivered only with the last of its events.
-	s.reached = schema.Position{Epoch: epoch, Seq: record.Seq - 1}
-	s.warnings.note(epoch, record)
-	s.events = s.encoder.Events(s.events[:0], record)
-	lane, err := s.chooseLane(ctx, record)
+	messages, err := s.reader.Encode(epoch, record)
+	if err != nil {
+		return cmp.Or(s.drain(ctx), err)
+	}
+	// A tombstone has no body to post.
+	messages = slices.DeleteFunc(messages, func(m debezium.Message) bool { return s.format.Value.IsNull(m.Value) })
+	lane, err := s.chooseLane(ctx, record, len(messages))
 	if err != nil {
 		return err
 	}
-	for part, event := range s.events {
+	for part := range messages {
 		s.id = appendID(s.id[:0], s.log, epoch, record.Seq, part)
-		if err := s.render(ctx, lane, event, record.Table); err != nil {
+		if err := s.render(ctx, lane, &messages[part], s.id, record.Table); err != nil {
 			return err
 		}
-		if part == len(s.events)-1 {
-			s.reached.Seq = record.Seq
+		// A record is delivered only with the last of its events.
+		if part == len(messages)-1 {
+			s.reader.Taken(epoch, record)
 		}
-		if r := s.open[lane]; r.count >= s.options.BatchSize || len(r.body) >= maxBatchBytes {
+		if s.isFull(s.open[lane]) {
 			if err := s.submit(ctx, lane); err != nil {
 				return err
 			}
 		}
 	}
-	s.reached.Seq = record.Seq
+	s.reader.Taken(epoch, record)
 	return nil
+}
+
+func (s *sender) isFull(r *request) bool {
+	return r != nil && (r.count >= s.options.BatchSize || len(r.body) >= maxBatchBytes)
 }
 
 // chooseLane returns the lane for a record's events. It first waits for what
 // they mustn't overtake in the other lanes.
-func (s *sender) chooseLane(ctx context.Context, record *schema.Record) (int, error) {
-	spans := spansKeys(record, len(s.events))
+func (s *sender) chooseLane(ctx context.Context, record *schema.Record, events int) (int, error) {
+	spans := spansKeys(record, events)
 	// A batch that is open in one lane is filled first, or frequent key changes would leave every batch tiny.
-	if len(s.open) == 1 || !spans && (len(s.events) == 0 || s.inOneLane && s.open[0] != nil) {
+	if len(s.open) == 1 || !spans && (events == 0 || s.inOneLane && s.open[0] != nil) {
 		return 0, nil
 	}
 	if spans != s.inOneLane {
@@ -133,28 +145,30 @@ func (s *sender) chooseLane(ctx context.Context, record *schema.Record) (int, er
 }
 
 // render adds an event to a lane's open request, or to the next if that gets too large.
-func (s *sender) render(ctx context.Context, lane int, event debezium.Event, table *schema.Table) error {
-	r := s.open[lane]
-	if r == nil {
-		r = newRequest(s.reached, s.batching())
-	}
-	body, err := r.bodyWith(s.encoder, event, s.id)
-	if err != nil {
-		if err := s.drain(ctx); err != nil {
+func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id []byte, table *schema.Table) error {
+	if s.isFull(s.open[lane]) {
+		if err := s.submit(ctx, lane); err != nil {
 			return err
 		}
-		return err
+	}
+	r := s.open[lane]
+	if r == nil {
+		r = newRequest(s.reader.Reached(), s.batching())
+	}
+	body := s.format.Value.Append(r.bodyForNext(), m.Value)
+	if r.isArray && s.options.Format == nil {
+		body = append(append(append(body[:len(body)-len("}")], `,"event_id":"`...), id...), `"}`...)
 	}
 	if r.count > 0 && len(body)+len("]") > maxBatchBytes {
-		next := newRequest(s.reached, true)
+		next := newRequest(s.reader.Reached(), true)
 		body = append(append(next.body, '['), body[len(r.body)+len(","):]...)
 		if err := s.submit(ctx, lane); err != nil {
 			return err
 		}
 		r = next
 	}
-	if r.accept(body, s.id, table); r.count == 1 {
-		s.open[lane] = r
+	if r.accept(body, id, table); r.count == 1 {
+		s.open[lane], r.header = r, s.headersOf(m)
 		s.lanes.progress.opened(r)
 	}
 	return nil
@@ -172,9 +186,25 @@ func (s *sender) submit(ctx context.Context, lane int) error {
 	return s.lanes.submit(ctx, lane, r)
 }
 
-func (s *sender) report() {
-	s.warnings.show(s.feed)
-	s.lanes.progress.reach(s.reached)
+func (s *sender) report() { s.lanes.progress.reach(s.reader.Reached()) }
+
+// headersOf returns a message's own, as Debezium Server names them.
+func (s *sender) headersOf(m *debezium.Message) (header http.Header) {
+	for _, h := range m.Headers {
+		name := s.options.HeaderPrefix + strings.ToUpper(h.Name)
+		if s.format.Header.IsNull(h.Value) || !headerName.MatchString(name) {
+			continue
+		}
+		value := s.format.Header.Append(nil, h.Value)
+		if !s.options.PlainHeaders || controlBytes.Match(value) {
+			value = base64.StdEncoding.AppendEncode(nil, value)
+		}
+		if header == nil {
+			header = http.Header{}
+		}
+		header[name] = []string{string(value)}
+	}
+	return header
 }
 
 func (s *sender) flush(ctx context.Context) error {

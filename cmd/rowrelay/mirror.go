@@ -35,7 +35,8 @@ func mirrorCommand() *cobra.Command {
 		Long: `Copy a database's tables into each target, then follow their changes. Run again, it resumes.
 
 A source is postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE. A target is one of those,
-sqlite:PATH, or an http:// or https:// URL. Write '${NAME}' in a URL to take a password from the environment.`,
+sqlite:PATH, kafka://HOST:PORT, or an http:// or https:// URL.
+Write '${NAME}' in a URL to take a password from the environment.`,
 		Example: `  rowrelay mirror mysql://cdc@db1/shop postgres://app@db2/shop
   rowrelay mirror postgres://db1/shop sqlite:shop.db https://iris.example/cdc --table 'order*'
   rowrelay mirror 'postgres://cdc:${PASSWORD}@db1/shop' sqlite:shop.db --once`,
@@ -68,7 +69,7 @@ sqlite:PATH, or an http:// or https:// URL. Write '${NAME}' in a URL to take a p
 	flags.StringVar(&f.target.BearerToken, "bearer-token", "", "HTTP targets: send this `token`, best written as '${NAME}'")
 	flags.StringVar(&f.target.CAFile, "ca-file", "", "HTTP targets: trust the authorities in this PEM `file`")
 	flags.DurationVar(&f.target.Timeout, "http-timeout", 0, "HTTP targets: the limit for one request (default 1m)")
-	flags.BoolVar(&f.target.OmitSchema, "omit-schema", false, "HTTP targets: send plain events, without the schema")
+	flags.BoolVar(&f.target.OmitSchema, "omit-schema", false, "HTTP and Kafka targets: send plain events, without the schema")
 	flags.IntVar(&f.target.BatchSize, "batch-size", 0, "HTTP targets: send arrays of up to this many events")
 	flags.IntVar(&f.target.InFlight, "in-flight", 0, "HTTP targets: send up to this many requests at once, in order per key")
 	profilingFlag(command, &f.profiling)
@@ -96,9 +97,11 @@ func (f *mirrorFlags) settings(source string, targets []string) (config.Node, er
 		if err != nil {
 			return config.Node{}, err
 		}
-		if config.KindOf(resolved.URL) == config.HTTP {
+		kind := config.KindOf(resolved.URL)
+		if target.OmitSchema = target.OmitSchema && kind.TakesEvents(); kind.TakesEvents() {
 			target.Database = config.Database{}
-		} else {
+		}
+		if kind != config.HTTP {
 			target.Endpoint = config.Endpoint{}
 		}
 		p.Targets = append(p.Targets, target)

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rowrelay/internal/config"
+	"rowrelay/internal/connector"
 	"rowrelay/internal/node"
 	"rowrelay/internal/pipeline"
 	"rowrelay/internal/terminal"
@@ -17,20 +20,31 @@ import (
 func runCommand() *cobra.Command {
 	var (
 		path      string
+		given     config.Node
 		profiling bool
 	)
 	command := &cobra.Command{
-		Use:     "run --config FILE",
-		Short:   "Run a node, alone or in a cluster",
-		Example: "  rowrelay run --config rowrelay.yaml",
-		Args:    arguments(0, 0),
+		Use:   "run [--config FILE]",
+		Short: "Run a node, alone or in a cluster",
+		Long: `Run a node, alone or in a cluster. FILE is YAML, or Debezium Server's application.properties.
+
+Without a file it takes the place of Kafka Connect if BOOTSTRAP_SERVERS is set, and otherwise of
+Debezium Server, with config/application.properties or the DEBEZIUM_* variables.`,
+		Example: `  rowrelay run --config rowrelay.yaml
+  rowrelay run --config config/application.properties
+  BOOTSTRAP_SERVERS=kafka:9092 rowrelay run`,
+		Args: arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			settings, err := loadNode(path)
 			if err != nil {
 				return err
 			}
+			if settings.DataDir, err = filepath.Abs(cmp.Or(given.DataDir, settings.DataDir)); err != nil {
+				return err
+			}
+			settings.Listen = cmp.Or(given.Listen, settings.Listen)
 			logger := terminal.NewScreen(os.Stderr).Logger()
-			running, err := node.Start(node.Options{Settings: settings, Profiling: profiling, Pipelines: pipeline.Options{Logger: logger}})
+			running, err := node.Start(node.Options{Settings: settings, Version: version, Profiling: profiling, Pipelines: pipeline.Options{Logger: logger}})
 			if err != nil {
 				return err
 			}
@@ -47,6 +61,8 @@ func runCommand() *cobra.Command {
 		},
 	}
 	configFlag(command, &path)
+	command.Flags().StringVar(&given.DataDir, "data-dir", "", "the `folder` for the log, in place of the file's")
+	command.Flags().StringVar(&given.Listen, "listen", "", "the API's `address`, in place of the file's")
 	profilingFlag(command, &profiling)
 	return command
 }
@@ -61,12 +77,32 @@ func configFlag(command *cobra.Command, path *string) {
 
 var errNoConfig = errors.New("name the configuration file with --config FILE")
 
-// loadNode reads a node's file, with its defaults filled in.
-func loadNode(path string) (config.Node, error) {
-	if path == "" {
-		return config.Node{}, errNoConfig
+// readNode chooses among the three kinds of configuration.
+func readNode(path string) (config.Node, error) {
+	if path == "" && os.Getenv("BOOTSTRAP_SERVERS") != "" && os.Getenv("DEBEZIUM_SINK_TYPE") == "" {
+		return config.Node{}, nil
 	}
-	settings, err := config.Load(path)
+	for _, usual := range []string{"config/application.properties", "conf/application.properties"} {
+		if _, err := os.Stat(usual); path == "" && err == nil {
+			path = usual
+		}
+	}
+	switch {
+	case path == "" && os.Getenv("DEBEZIUM_SINK_TYPE") == "":
+		return config.Node{}, errNoConfig
+	case path != "" && !strings.HasSuffix(path, ".properties"):
+		return config.Load(path)
+	}
+	settings, err := connector.LoadServer(path)
+	if err != nil {
+		return settings, fmt.Errorf("%s: %w", cmp.Or(path, "the DEBEZIUM_* variables"), err)
+	}
+	return settings, nil
+}
+
+// loadNode reads a node's settings, with their defaults filled in.
+func loadNode(path string) (config.Node, error) {
+	settings, err := readNode(path)
 	if err != nil {
 		return settings, err
 	}

@@ -51,5 +51,5 @@ type request interface {
 
 // reply is what a node may answer.
 type reply interface {
-	Status | Result | failure
+	Status | Result | failure | connectHealth | serverHealth
 }

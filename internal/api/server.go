@@ -9,9 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"time"
 
 	"rowrelay/cluster"
+	"rowrelay/internal/connect"
 	"rowrelay/internal/pipeline"
 )
 
@@ -25,11 +27,17 @@ const (
 type Server struct {
 	Node       *cluster.Node
 	Supervisor *pipeline.Supervisor
+	// Connect gets the calls outside the native API.
+	Connect *connect.API
 }
 
 // Leader returns the handler for calls that have reached the leader.
 func (s *Server) Leader() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", s.Connect.Handler())
+	mux.HandleFunc(prefix+"/", func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, r, http.StatusNotFound, "there is no such route")
+	})
 	mux.HandleFunc("GET "+prefix+"/status", func(w http.ResponseWriter, r *http.Request) { s.writeStatus(r.Context(), w) })
 	handle(mux, "/apply", func(_ *http.Request, a Application) (result Result, err error) {
 		result.Changes, err = s.Supervisor.Apply(a.Pipelines, a.DryRun)
@@ -70,11 +78,11 @@ func (s *Server) Public() http.Handler {
 	forward := &httputil.ReverseProxy{
 		Transport: s.Node.LeaderTransport(),
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", "leader"
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = "http", "leader", r.In.Host
 			r.Out.Header.Del("Authorization")
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, _ error) {
-			writeJSON(w, http.StatusServiceUnavailable, failure{cmp.Or(s.Node.Status(r.Context()).Problem, cluster.ErrNoLeader.Error())})
+			refuse(w, r, http.StatusServiceUnavailable, cmp.Or(s.Node.Status(r.Context()).Problem, cluster.ErrNoLeader.Error()))
 		},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -144,6 +152,15 @@ func codeOf(err error) int {
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusBadRequest
+	}
+}
+
+// refuse writes an error in the shape of the API that was called.
+func refuse(w http.ResponseWriter, r *http.Request, code int, message string) {
+	if strings.HasPrefix(r.URL.Path, prefix) {
+		writeJSON(w, code, failure{message})
+	} else {
+		connect.Refuse(w, code, message)
 	}
 }
 

@@ -23,7 +23,17 @@ type Node struct {
 	// LogLimit is shared evenly among the pipelines. 0 means half of the free disk.
 	LogLimit  Size       `yaml:"log_limit"`
 	Cluster   Cluster    `yaml:"cluster"`
+	Kafka     Broker     `yaml:"kafka"`
+	Connect   Connect    `yaml:"connect"`
 	Pipelines []Pipeline `yaml:"pipelines"`
+
+	// HealthIsPublic allows listening beyond loopback without a token. Only the health routes answer there.
+	HealthIsPublic bool `yaml:"-"`
+}
+
+// Connect has the settings of Kafka Connect's API.
+type Connect struct {
+	ShowPasswords bool `yaml:"show_passwords"`
 }
 
 // Cluster has no peers on a single node.
@@ -39,6 +49,19 @@ type Pipeline struct {
 	Name    string   `yaml:"name" json:"name"`
 	Source  Source   `yaml:"source" json:"source"`
 	Targets []Target `yaml:"targets" json:"targets"`
+	// Connector, if set, has all the settings. Source and Targets are then only for show.
+	Connector *Connector `yaml:"-" json:"connector,omitempty"`
+}
+
+// Connector is a Debezium configuration.
+type Connector struct {
+	Name       string            `json:"name"`
+	Properties map[string]string `json:"properties"`
+	// Offset is where to start, if the pipeline has no position. MidSnapshot says that it is from an unfinished snapshot.
+	Offset      replicator.Place `json:"offset,omitzero"`
+	MidSnapshot bool             `json:"mid_snapshot,omitempty"`
+	// Reset says that its offsets were deleted.
+	Reset bool `json:"reset,omitempty"`
 }
 
 // Source is a pipeline's source.
@@ -64,6 +87,8 @@ type Target struct {
 	TargetSchema  string            `yaml:"target_schema" json:"target_schema,omitempty"`
 	RenameSchemas map[string]string `yaml:"rename_schemas" json:"rename_schemas,omitempty"`
 	RenameTables  map[string]string `yaml:"rename_tables" json:"rename_tables,omitempty"`
+	// OmitSchema is for event targets.
+	OmitSchema bool `yaml:"omit_schema" json:"omit_schema,omitempty"`
 
 	Database `yaml:",inline"`
 	Endpoint `yaml:",inline"`
@@ -83,7 +108,6 @@ type Endpoint struct {
 	BearerToken string            `yaml:"bearer_token" json:"bearer_token,omitempty"`
 	CAFile      string            `yaml:"ca_file" json:"ca_file,omitempty"`
 	Timeout     time.Duration     `yaml:"timeout" json:"timeout,omitempty"`
-	OmitSchema  bool              `yaml:"omit_schema" json:"omit_schema,omitempty"`
 	BatchSize   int               `yaml:"batch_size" json:"batch_size,omitempty"`
 	InFlight    int               `yaml:"in_flight" json:"in_flight,omitempty"`
 }

@@ -43,7 +43,7 @@ func load(path string) (node Node, err error) {
 	if err != nil {
 		return node, err
 	}
-	node.DataDir = rooted(node.DataDir, folder)
+	node.DataDir, node.Kafka.CAFile = rooted(node.DataDir, folder), rooted(node.Kafka.CAFile, folder)
 	for i := range node.Pipelines {
 		node.Pipelines[i].Tidy(folder)
 	}
@@ -64,7 +64,7 @@ var (
 
 	sections = map[string]reflect.Type{
 		"Node": reflect.TypeFor[Node](), "Cluster": reflect.TypeFor[Cluster](), "Pipeline": reflect.TypeFor[Pipeline](),
-		"Source": reflect.TypeFor[Source](), "Target": reflect.TypeFor[Target](),
+		"Source": reflect.TypeFor[Source](), "Target": reflect.TypeFor[Target](), "Broker": reflect.TypeFor[Broker](), "Connect": reflect.TypeFor[Connect](),
 	}
 )
 
@@ -92,7 +92,7 @@ func explainYAML(err error) error {
 
 func keysOf(section reflect.Type) (keys []string) {
 	for _, field := range reflect.VisibleFields(section) {
-		if !field.Anonymous {
+		if !field.Anonymous && field.Tag.Get("yaml") != "-" {
 			keys = append(keys, field.Tag.Get("yaml"))
 		}
 	}

@@ -58,6 +58,8 @@ func (r *resolver) values(templates map[string]string) map[string]string {
 func (n Node) Resolve() (Node, error) {
 	var r resolver
 	r.text(&n.DataDir, &n.Listen, &n.Token, &n.Cluster.Node, &n.Cluster.Listen, &n.Cluster.Secret)
+	n.Kafka.Brokers = Addresses{strings.Join(n.Kafka.Brokers, ",")}
+	r.text(&n.Kafka.Brokers[0], &n.Kafka.CAFile, &n.Kafka.Username, &n.Kafka.Password)
 	n.Cluster.Peers = r.values(n.Cluster.Peers)
 	if r.err != nil {
 		return n, r.err
@@ -65,6 +67,7 @@ func (n Node) Resolve() (Node, error) {
 	host, _ := os.Hostname()
 	n.Cluster.Node = cmp.Or(strings.TrimSpace(n.Cluster.Node), host, "local")
 	n.Listen = strings.TrimSpace(n.Listen)
+	n.Connect.ShowPasswords = n.Connect.ShowPasswords || os.Getenv("ROWRELAY_SHOW_PASSWORDS") == "true"
 	n.Token = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN"))
 	return n, n.Cluster.validate()
 }

@@ -15,12 +15,16 @@ const (
 	MySQL    Kind = "mysql"
 	SQLite   Kind = "sqlite"
 	HTTP     Kind = "http"
+	Kafka    Kind = "kafka"
 )
 
 var kinds = map[string]Kind{
 	"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL,
-	"sqlite": SQLite, "http": HTTP, "https": HTTP,
+	"sqlite": SQLite, "http": HTTP, "https": HTTP, "kafka": Kafka,
 }
+
+// TakesEvents reports whether a target of this kind gets events, and keeps no tables.
+func (k Kind) TakesEvents() bool { return k == HTTP || k == Kafka }
 
 // KindOf returns a URL's kind, by its scheme.
 func KindOf(url string) Kind {
@@ -75,7 +79,7 @@ func CheckSourceURL(url string) error {
 // CheckTargetURL refuses a URL that leads to no target.
 func CheckTargetURL(url string) error {
 	if KindOf(url) == "" {
-		return fmt.Errorf("%s is no target; write a URL that starts with postgres://, mysql://, http:// or https://, or sqlite:PATH", Redacted(url))
+		return fmt.Errorf("%s is no target; write a URL that starts with postgres://, mysql://, http://, https:// or kafka://, or sqlite:PATH", Redacted(url))
 	}
 	return nil
 }

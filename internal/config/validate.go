@@ -141,7 +141,9 @@ func (t Target) Validate(clustered bool) error {
 		return CheckName(t.Name)
 	case kind == SQLite && clustered:
 		return errors.New("a SQLite target is a file on one machine, which another leader couldn't write; use a PostgreSQL or MySQL target, or a single node")
-	case kind == HTTP && t.Database != Database{}:
+	case !kind.TakesEvents() && kind != "" && t.OmitSchema:
+		return errors.New("omit_schema is for HTTP and Kafka targets; leave it out")
+	case kind.TakesEvents() && t.Database != Database{}:
 		return errors.New("existing and strict are for databases; leave them out")
 	case kind != HTTP && kind != "" && !reflect.ValueOf(t.Endpoint).IsZero():
 		return fmt.Errorf("%s are for HTTP targets; leave them out", strings.Join(keysOf(reflect.TypeFor[Endpoint]()), ", "))

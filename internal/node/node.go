@@ -18,6 +18,7 @@ import (
 	"rowrelay/cluster"
 	"rowrelay/internal/api"
 	"rowrelay/internal/config"
+	"rowrelay/internal/connect"
 	"rowrelay/internal/pipeline"
 )
 
@@ -27,9 +28,11 @@ type Options struct {
 	Settings config.Node
 	// Mirror names the one pipeline of a mirror.
 	Mirror string
+	// Version is the program's.
+	Version string
 	// Profiling adds Go's profiles to the API, under /debug/pprof.
 	Profiling bool
-	// Pipelines gets its Pipelines, Clustered and LogLimit from Settings.
+	// Pipelines gets its Pipelines, Clustered, Broker and LogLimit from Settings.
 	Pipelines pipeline.Options
 }
 
@@ -59,13 +62,14 @@ func Start(options Options) (_ *Node, err error) {
 			_ = n.Close()
 		}
 	}()
-	if n.listener, err = listen(settings.Listen, settings.Token); err != nil {
+	if n.listener, err = listen(settings.Listen, settings.Token != "" || settings.HealthIsPublic); err != nil {
 		return nil, err
 	}
 	n.Client = api.Client{Address: localURL(n.listener), Token: settings.Token}
 
 	// Peers may call as soon as the cluster is open, but the handler needs the open cluster.
-	var server api.Server
+	broker := settings.Kafka.URL()
+	server := api.Server{Connect: &connect.API{Broker: broker, Worker: n.listener.Addr().String(), Commit: options.Version, ShowPasswords: settings.Connect.ShowPasswords}}
 	opened := make(chan struct{})
 	leader := server.Leader()
 	membership := clusterConfig(settings, options.Pipelines.Logger)
@@ -78,9 +82,9 @@ func Start(options Options) (_ *Node, err error) {
 	}
 	supervising := options.Pipelines
 	supervising.Pipelines, supervising.LogLimit = settings.Pipelines, int64(settings.LogLimit)
-	supervising.Clustered = len(settings.Cluster.Peers) > 0
+	supervising.Clustered, supervising.Broker = len(settings.Cluster.Peers) > 0, broker
 	n.Supervisor = pipeline.NewSupervisor(n.cluster, supervising)
-	server.Node, server.Supervisor = n.cluster, n.Supervisor
+	server.Node, server.Supervisor, server.Connect.Supervisor = n.cluster, n.Supervisor, n.Supervisor
 	close(opened)
 
 	if err := n.checkMirror(options.Mirror, folder); err != nil {
@@ -92,11 +96,11 @@ func Start(options Options) (_ *Node, err error) {
 		}
 	}
 	routes := http.NewServeMux()
-	routes.Handle("/", server.Public())
-	if options.Profiling {
-		routes.Handle("/debug/pprof/", api.Profiles())
+	routes.Handle("/", api.Guard(settings.Token, server.Public()))
+	if server.RouteHealth(routes); options.Profiling {
+		routes.Handle("/debug/pprof/", api.Guard(settings.Token, api.Profiles()))
 	}
-	n.server = &http.Server{Handler: api.Guard(settings.Token, routes), ReadHeaderTimeout: 10 * time.Second}
+	n.server = &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
 	var ctx context.Context
 	ctx, n.stop = context.WithCancel(context.Background())
@@ -121,7 +125,7 @@ func (n *Node) checkMirror(name string, folder Folder) error {
 	return err
 }
 
-func listen(address, token string) (net.Listener, error) {
+func listen(address string, mayBePublic bool) (net.Listener, error) {
 	if address == "" {
 		if listener, err := net.Listen("tcp", config.DefaultListen); err == nil {
 			return listener, nil
@@ -132,7 +136,7 @@ func listen(address, token string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q is no address to listen on; write it like %s", address, config.DefaultListen)
 	}
-	if !api.IsLoopback(host) && token == "" {
+	if !api.IsLoopback(host) && !mayBePublic {
 		return nil, fmt.Errorf("anyone who can reach %s could control this node; listen on 127.0.0.1, or set a token in ROWRELAY_TOKEN", address)
 	}
 	listener, err := net.Listen("tcp", address)

@@ -105,7 +105,7 @@ func (s *Supervisor) plan(pipelines []config.Pipeline) (changes []Change, err er
 }
 
 func differences(stored, wanted config.Pipeline) (details []string) {
-	if stored.Name != "" && !sameJSON(stored.Source, wanted.Source) {
+	if stored.Name != "" && (!sameJSON(stored.Source, wanted.Source) || !sameJSON(stored.Connector, wanted.Connector)) {
 		details = append(details, "change the source")
 	}
 	named := func(name string) func(config.Target) bool {
@@ -127,7 +127,7 @@ func differences(stored, wanted config.Pipeline) (details []string) {
 }
 
 // sameJSON compares settings as they are stored, where an empty list is no list.
-func sameJSON[T config.Source | config.Target](a, b T) bool {
+func sameJSON[T config.Source | config.Target | *config.Connector](a, b T) bool {
 	first, _ := json.Marshal(a)
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)

@@ -25,29 +25,10 @@ func (s *Supervisor) Wait(ctx context.Context, name string) error {
 }
 
 // Pause stops a pipeline's delivery, and returns once its targets are left alone. Capture goes on.
-func (s *Supervisor) Pause(name string) error { return s.setPaused(name, true) }
+func (s *Supervisor) Pause(name string) error { return s.SetMode(name, ModePaused) }
 
 // Resume undoes Pause.
-func (s *Supervisor) Resume(name string) error { return s.setPaused(name, false) }
-
-func (s *Supervisor) setPaused(name string, paused bool) error {
-	return s.command(func() error {
-		p, err := s.running(name)
-		if err != nil {
-			return err
-		}
-		stored, err := s.stored(name)
-		if err != nil {
-			return err
-		}
-		stored.Paused = paused
-		if err := s.save(stored); err != nil {
-			return err
-		}
-		p.setPaused(paused)
-		return nil
-	})
-}
+func (s *Supervisor) Resume(name string) error { return s.SetMode(name, ModeRunning) }
 
 // Resync asks for new copies, and returns the names of the tables.
 func (s *Supervisor) Resync(name string, request Resync) (tables []string, err error) {
@@ -129,7 +110,7 @@ func (s *Supervisor) cleanSource(stored spec) error {
 	if err != nil || memo == nil {
 		return err
 	}
-	source, err := openSource(stored.Config.Name, stored.Config.Source)
+	source, err := openSource(stored.Config, s.options.Broker)
 	if err != nil {
 		return err
 	}
@@ -140,6 +121,9 @@ func (s *Supervisor) cleanSource(stored spec) error {
 
 // release gives up a target's tables. A target that is gone for good must not block its removal.
 func (s *Supervisor) release(stored spec, settings config.Target) (notes []string) {
+	if stored.Config.Connector != nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(s.ctx, cleanUpPatience)
 	defer cancel()
 	target, err := openTarget(settings, false)
@@ -159,7 +143,7 @@ func (s *Supervisor) Leftovers(name string) string {
 		return ""
 	}
 	memo, memoErr := s.node.Store().Get(stored.Log.memo())
-	source, sourceErr := openSource(name, stored.Config.Source)
+	source, sourceErr := openSource(stored.Config, s.options.Broker)
 	if memo == nil || errors.Join(memoErr, sourceErr) != nil {
 		return ""
 	}

@@ -98,6 +98,9 @@ func (d *delivery) apply(ctx context.Context) error {
 
 // inspect opens the target, and refuses one that is the source.
 func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.Target, error) {
+	if d.pipeline.config.Connector != nil {
+		return d.pipeline.openConnectorTarget()
+	}
 	target, err := openTarget(d.config, d.pipeline.options.Clustered)
 	database, isDatabase := target.(applier.Database)
 	if err != nil || !isDatabase {

@@ -167,3 +167,8 @@ func (f *feed) Stale(table schema.TableID) (stale bool) {
 func (f *feed) Warn(key, text string) { f.delivery.health.warn(key, text) }
 
 func (f *feed) Stalled(err error) { f.delivery.stalled(err) }
+
+func (f *feed) Capturing() bool {
+	p := f.delivery.pipeline
+	return !p.source.failing.Load() && (p.reached.Load() != nil || p.progress.changes.Load() > 0)
+}

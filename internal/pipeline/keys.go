@@ -24,7 +24,7 @@ type spec struct {
 	Format int             `json:"format"`
 	Log    keys            `json:"log"`
 	Config config.Pipeline `json:"config"`
-	Paused bool            `json:"paused,omitempty"`
+	Mode   Mode            `json:"mode,omitempty"`
 }
 
 // keys is a log's identity, which is also the log's name and the prefix of its keys.
@@ -38,6 +38,7 @@ func (k keys) source() string      { return k.all() + "source" }
 func (k keys) definitions() string { return k.all() + "definition/" }
 func (k keys) targets() string     { return k.all() + "target/" }
 func (k keys) copies() string      { return k.all() + "copy/" }
+func (k keys) topics() string      { return k.all() + "topic/" }
 func (k keys) allHeld() string     { return k.all() + "held/" }
 
 func (k keys) definition(v version) string {
@@ -71,6 +72,8 @@ type sourceRecord struct {
 	LastTableID schema.TableID `json:"last_table_id,omitempty"`
 	// MayStartOver is a resync's leave to give up the position, should the source no longer have it.
 	MayStartOver bool `json:"may_start_over,omitempty"`
+	// StartedOver says that it has been, so that a connector's offset no longer counts.
+	StartedOver bool `json:"started_over,omitempty"`
 }
 
 type targetRecord struct {

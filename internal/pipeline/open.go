@@ -3,24 +3,35 @@ package pipeline
 import (
 	"rowrelay/applier"
 	httptarget "rowrelay/applier/http"
+	"rowrelay/applier/kafka"
 	mysqltarget "rowrelay/applier/mysql"
 	postgrestarget "rowrelay/applier/postgres"
 	"rowrelay/applier/sqlite"
 	"rowrelay/internal/config"
+	"rowrelay/internal/connector"
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	mysqlsource "rowrelay/replicator/mysql"
 	postgressource "rowrelay/replicator/postgres"
 )
 
-func openSource(pipeline string, settings config.Source) (source replicator.Source, err error) {
+func openSource(pipeline config.Pipeline, broker string) (source replicator.Source, err error) {
 	defer func() { err = asSetup(err) }()
-	if settings, err = settings.Resolve(); err != nil {
+	settings, err := pipeline.Source.Resolve()
+	if err != nil {
 		return nil, err
 	}
 	options := replicator.Options{
-		URL: settings.URL, Pipeline: pipeline, Filter: settings.Filter(),
+		URL: settings.URL, Pipeline: pipeline.Name, Filter: settings.Filter(),
 		Slot: settings.Slot, Publication: settings.Publication, FullReplicaIdentity: settings.ReplicaIdentity == "full",
+	}
+	if pipeline.Connector != nil {
+		c, err := connector.Read(pipeline.Connector, broker)
+		if err != nil {
+			return nil, err
+		}
+		options = c.Options
+		options.Pipeline = pipeline.Name
 	}
 	switch config.KindOf(settings.URL) {
 	case config.Postgres:
@@ -54,6 +65,8 @@ func openTarget(settings config.Target, clustered bool) (target applier.Target, 
 			BearerToken: settings.BearerToken, CAFile: settings.CAFile, Timeout: settings.Timeout,
 			OmitSchema: settings.OmitSchema, BatchSize: settings.BatchSize, InFlight: settings.InFlight, Names: settings.Names(),
 		})
+	case config.Kafka:
+		return kafka.New(kafka.Options{URL: settings.URL, OmitSchema: settings.OmitSchema, Names: settings.Names()})
 	default:
 		return nil, config.CheckTargetURL(settings.URL)
 	}

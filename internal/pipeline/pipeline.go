@@ -56,7 +56,7 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 	p.source = newHealth(p.logger)
 	p.room = &room{store: store, log: s.Log.log(), limit: limit, health: p.source, makeRoom: p.detachFailing}
 	p.progress.copies = map[schema.TableID]*copyProgress{}
-	p.paused.Store(s.Paused)
+	p.paused.Store(s.Mode == ModePaused)
 	p.barrier.Store(1)
 
 	var err error
@@ -87,9 +87,13 @@ func (p *pipeline) reconcileTargets(e *edit) {
 		names, _ := json.Marshal([]map[string]string{{"": target.TargetSchema}, target.RenameSchemas, target.RenameTables})
 		record, known := e.ledger.targets[target.Name]
 		if !known {
-			record = targetRecord{Name: target.Name, Database: config.KindOf(resolved.URL) != config.HTTP}
+			record = targetRecord{Name: target.Name, Database: !config.KindOf(resolved.URL).TakesEvents()}
 		}
-		if !known || (record.Database && record.Shape != string(names)) {
+		// As for Debezium, a connector with another prefix is a new one.
+		if p.config.Connector != nil {
+			names = []byte(p.config.Connector.Properties["topic.prefix"])
+		}
+		if !known || (record.Database || p.config.Connector != nil) && record.Shape != string(names) {
 			record.Shape = string(names)
 			e.join(record, "the target's names have changed")
 		}
@@ -103,6 +107,9 @@ func (p *pipeline) start() {
 	p.workers.Go(func() { p.runSource(p.ctx, a) })
 	p.workers.Go(func() { p.runTrimming(p.ctx) })
 	p.workers.Go(func() { p.watchStart(p.ctx) })
+	if c := p.connector(); c != nil {
+		p.workers.Go(func() { p.runConnector(p.ctx, c) })
+	}
 	for _, d := range p.deliveries {
 		p.workers.Go(func() { d.run(p.ctx) })
 	}

@@ -16,7 +16,7 @@ func (p *pipeline) runSource(ctx context.Context, a *appender) {
 		if a.flush(ctx) != nil || ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, replicator.ErrPositionLost) && p.ledger.sourceState().MayStartOver {
+		if errors.Is(err, replicator.ErrPositionLost) && p.mayStartOver() {
 			if err = p.startOver(ctx); err == nil {
 				continue
 			}
@@ -30,13 +30,18 @@ func (p *pipeline) runSource(ctx context.Context, a *appender) {
 	}
 }
 
+func (p *pipeline) mayStartOver() bool {
+	c := p.connector()
+	return p.ledger.sourceState().MayStartOver || c != nil && c.CopiesWhenNeeded
+}
+
 // sourceSettled reports whether the source has reached its head, with nothing left to copy for the first time.
 func (p *pipeline) sourceSettled() bool {
 	return p.reached.Load() != nil && p.copiedOnce.Load()
 }
 
 func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
-	source, err := openSource(p.config.Name, p.config.Source)
+	source, err := openSource(p.config, p.options.Broker)
 	if err != nil {
 		return err
 	}
@@ -63,6 +68,9 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 		return nil, err
 	}
 	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position}
+	if c := p.connector(); c != nil && !l.sourceState().StartedOver {
+		state.Handover = &c.Handover
+	}
 	l.read(func() { state.Tables = l.liveTables() })
 	a.durable.Store(&position)
 	return &capture{
@@ -74,13 +82,13 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 // startOver gives up a position that the source no longer has. Every target gets every table again.
 func (p *pipeline) startOver(ctx context.Context) error {
 	const reason = "the source no longer had the changes that came next"
-	p.logger.Warn("starting over at the source's head, as the resync allows: " + reason)
+	p.logger.Warn("starting over at the source's head, as the resync or the snapshot mode allows: " + reason)
 	held, err := heldLogs(p.ledger.store, p.ledger.keys)
 	if err != nil {
 		return err
 	}
 	return p.ledger.update(ctx, func(e *edit) {
-		e.source.MayStartOver = false
+		e.source.MayStartOver, e.source.StartedOver = false, true
 		e.raw.Deletes, e.raw.DropLogs = append(e.raw.Deletes, p.ledger.keys.position()), held
 		e.raw.Deletes = append(e.raw.Deletes, held...)
 		for _, table := range p.ledger.liveTables() {

@@ -31,6 +31,8 @@ type Options struct {
 	// the stored ones. In a cluster they only create what was never seen.
 	Pipelines []config.Pipeline
 	Clustered bool
+	// Broker is the URL of the Kafka cluster that connectors write to, if there is one.
+	Broker string
 	// LogLimit is the bytes that all logs may take. 0 means half of the free disk.
 	LogLimit int64
 	// Idle keeps the pipelines from running, for a command on a folder whose node is stopped.
@@ -145,6 +147,10 @@ func (s *Supervisor) specs() (map[string]spec, error) {
 // launch starts a pipeline that isn't running. The caller holds commanding.
 func (s *Supervisor) launch(stored spec) {
 	name := stored.Config.Name
+	if why := stored.Mode.halted(name); why != nil {
+		s.locked(func() { s.unloaded[name] = why })
+		return
+	}
 	p, err := load(s.ctx, s.term, s.node.Store(), stored, &s.options, s.logShare.Load)
 	if err != nil {
 		if s.ctx.Err() == nil {

@@ -49,6 +49,10 @@ func (j *journal) definitions() (tables []*schema.Table) {
 }
 
 func (j *journal) Define(table *schema.Table) error {
+	if table.Logged = nil; table.DDL != "" {
+		origin, offset := j.origin()
+		table.Logged = &schema.Logged{Origin: *origin, Offset: offset}
+	}
 	j.dirty, j.defined = true, append(j.defined, table)
 	return j.Log.Define(table)
 }

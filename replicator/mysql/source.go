@@ -51,3 +51,12 @@ func (s *source) Leftovers([]byte) string { return "" }
 
 // Remove implements [replicator.Source].
 func (s *source) Remove(context.Context, []byte) error { return nil }
+
+// Locate implements [replicator.Source].
+func (s *source) Locate(stored []byte) (replicator.Place, error) {
+	p, err := parsePosition(stored)
+	if err != nil {
+		return replicator.Place{}, err
+	}
+	return replicator.Place{File: p.File, Offset: p.Offset, GTIDs: string(p.gtids.Append(nil))}, nil
+}

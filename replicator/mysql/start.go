@@ -23,10 +23,13 @@ func (c *capture) start(ctx context.Context) error {
 		return err
 	}
 	c.startHead = head.Point
-	if c.state.Position == nil {
-		err = c.openAtHead(ctx, head)
-	} else {
+	switch handover := c.state.Handover; {
+	case c.state.Position != nil:
 		err = c.resume(ctx)
+	case handover != nil && handover.From.File != "":
+		err = c.openAt(ctx, handover.From)
+	default:
+		err = c.openAtHead(ctx, head)
 	}
 	if err != nil {
 		return err
@@ -71,7 +74,7 @@ func (c *capture) checkTables(ctx context.Context, head status) error {
 	}
 	patterns := c.options.Filter.Tables
 	databases := map[string][]schema.Name{}
-	if len(patterns) == 0 {
+	if len(patterns) == 0 && c.options.Filter.Pick == nil {
 		databases[c.server.config.DBName] = nil
 	}
 	for _, name := range names {
@@ -100,7 +103,14 @@ func (c *capture) defineAll(ctx context.Context) error {
 	if err := c.history.Adopt(catalog); err != nil {
 		return err
 	}
-	if err := c.save(); err != nil || len(c.state.Tables) > 0 {
+	if h := c.state.Handover; h != nil && !h.Copies(h.From.File != "") {
+		for _, table := range c.history.Tables() {
+			if err := replicator.Empty(c.log, table.Definition); err != nil {
+				return err
+			}
+		}
+	}
+	if err := c.save(); err != nil || c.state.Handover != nil && c.state.Handover.From.File != "" || len(c.state.Tables) > 0 {
 		return err
 	}
 	for _, id := range c.log.Wanted() {
@@ -125,6 +135,23 @@ func (c *capture) openAtHead(ctx context.Context, head status) (err error) {
 		return err
 	}
 	return c.open(ctx)
+}
+
+// openAt starts where another reader has stopped.
+func (c *capture) openAt(ctx context.Context, from replicator.Place) (err error) {
+	s := c.server
+	point := binlog.Point{File: from.File, Offset: from.Offset}
+	c.at = position{Place: binlog.PlaceAt(point), mariaDB: s.mariaDB, anonymous: from.GTIDs == "", byGTID: s.gtids && from.GTIDs != ""}
+	if c.at.gtids, err = binlog.ParseGTIDSet(from.GTIDs, s.mariaDB); err != nil {
+		return fault.Setup(fmt.Errorf("the offset's GTIDs: %w", err), "correct the offset")
+	}
+	if c.at.byGTID {
+		c.at.Place = binlog.PlaceAt(c.startHead)
+	}
+	if err = c.open(ctx); isGone(err) {
+		return c.lost(fmt.Errorf("at the offset %s, %w", point, err))
+	}
+	return err
 }
 
 func (c *capture) resume(ctx context.Context) error {

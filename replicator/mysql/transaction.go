@@ -22,6 +22,7 @@ type transaction struct {
 	open           bool
 	server, thread uint32
 	offset         uint64 // of the latest event
+	begunAt        uint64
 	origin         *schema.Origin
 
 	// steps counts the rows events so far, and lastLogged is the count at the
@@ -43,7 +44,7 @@ func (c *capture) isUndone() bool {
 func (c *capture) origin() *schema.Origin {
 	if t := &c.txn; t.origin == nil {
 		var room [96]byte
-		t.origin = &schema.Origin{Time: t.Time, GTID: string(t.GTID.Append(room[:0])), File: c.at.File, Server: t.server, Thread: t.thread}
+		t.origin = &schema.Origin{Time: t.Time, GTID: string(t.GTID.Append(room[:0])), File: c.at.File, Server: t.server, Thread: t.thread, Transaction: t.begunAt}
 	}
 	return c.txn.origin
 }
@@ -168,7 +169,10 @@ func (c *capture) query(ctx context.Context, event *binlog.Event) error {
 	}
 	switch string(query.Text) {
 	case "BEGIN":
-		c.txn.Begun = true
+		if !c.txn.open { // Debezium's offsets point past the GTID event
+			c.txn.open, c.txn.server, c.txn.Time = true, event.Server, time.Unix(int64(event.Time), 0)
+		}
+		c.txn.Begun, c.txn.begunAt = true, event.Offset
 		return nil
 	case "COMMIT":
 		return c.commit(ctx)

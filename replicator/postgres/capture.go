@@ -75,6 +75,10 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	if c.keeper.conn, err = pgdb.Connect(ctx, c.config); err != nil {
 		return err
 	}
+	if err := c.choosePublication(ctx, state); err != nil {
+		return err
+	}
+	c.watcher.memo, c.keeper.memo = c.memo, c.memo
 	group, running := errgroup.WithContext(ctx)
 	c.group = group
 	group.Go(func() error { return c.watch(running) })

@@ -76,7 +76,7 @@ func (k *keeper) publish(ctx context.Context) (done bool, err error) {
 func (k *keeper) plan(cat *catalog) []step {
 	all, inserts := cat.publications[k.memo.allOperations()], cat.publications[k.memo.insertsOnly()]
 	if k.memo.Publication != "" || all == nil || inserts == nil {
-		return k.identitySteps(cat)
+		return append(k.extendingSteps(cat), k.identitySteps(cat)...)
 	}
 	var urgent, others []step
 	for _, c := range cat.classes {
@@ -100,6 +100,17 @@ func (k *keeper) plan(cat *catalog) []step {
 		}
 	}
 	return slices.Concat(urgent, others, k.identitySteps(cat))
+}
+
+// extendingSteps add to another's publication the tables whose updates it is safe to publish.
+func (k *keeper) extendingSteps(cat *catalog) (steps []step) {
+	for _, u := range cat.units {
+		if k.options.ExtendsPublication && k.memo.Publication != "" && u.published.ID == "" && u.identifiable() {
+			statement := fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s", pgdb.Quote(k.memo.Publication), pgdb.QuoteName(u.name))
+			steps = append(steps, step{table: u.class, statements: []string{statement}})
+		}
+	}
+	return steps
 }
 
 func (k *keeper) identitySteps(cat *catalog) []step {

@@ -13,6 +13,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -70,6 +71,10 @@ type memo struct {
 	Slot     string `json:"slot"`
 	// Publication is the DBA's, or empty if rowrelay keeps its own.
 	Publication string `json:"publication,omitempty"`
+	// Own is the name of rowrelay's own, if that isn't the slot's.
+	Own string `json:"own,omitempty"`
+	// Taken says that another reader made the slot.
+	Taken bool `json:"taken,omitempty"`
 }
 
 var errNewerFormat = fault.Setup(errors.New("the log's record of its PostgreSQL source is damaged, or from a later release"),
@@ -84,10 +89,10 @@ func parseMemo(data []byte) (memo, error) {
 }
 
 // allOperations names rowrelay's publication for tables with a replica identity.
-func (m memo) allOperations() string { return m.Slot }
+func (m memo) allOperations() string { return cmp.Or(m.Own, m.Slot) }
 
 // insertsOnly names its publication for the others.
-func (m memo) insertsOnly() string { return m.Slot[:min(len(m.Slot), 55)] + "_inserts" }
+func (m memo) insertsOnly() string { return fmt.Sprintf("%.55s_inserts", m.allOperations()) }
 
 func (m memo) publications() []string {
 	if m.Publication != "" {
@@ -157,4 +162,9 @@ func (s *source) Remove(ctx context.Context, data []byte) error {
 		return err
 	}
 	return dropPublications(ctx, conn, m)
+}
+
+func (s *source) Locate(stored []byte) (replicator.Place, error) {
+	p, err := parsePosition(stored)
+	return replicator.Place{LSN: uint64(p.lsn)}, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 	server, err := pglogrepl.IdentifySystem(ctx, sender.PgConn())
 	if err == nil && state.Position == nil {
 		c.at.timeline = uint32(server.Timeline)
-		err = c.begin(ctx, sender, earlier)
+		err = c.begin(ctx, sender, earlier, state.Handover)
 	} else if err == nil {
 		err = c.resume(ctx, sender, server, state.Position)
 	}
@@ -169,15 +170,19 @@ func (c *capture) lostPublication(name string) error {
 	return lost(fmt.Errorf("the publication %s was dropped, so the changes since then can't be read", name), c.resyncCure())
 }
 
-// begin starts at the source's head. It changes nothing until all checks have passed.
-func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo) error {
+// begin starts at the source's head, or where another reader stopped. It changes nothing until all checks have passed.
+func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo, handover *replicator.Handover) error {
 	conn := c.keeper.conn
 	sameSource := earlier.Identity == c.memo.Identity
 	s, err := readSlot(ctx, conn, c.memo)
 	if err != nil {
 		return err
 	}
-	if err := c.checkSlotIsOurs(s, sameSource && earlier.Slot == c.memo.Slot); err != nil {
+	recorded := sameSource && earlier.Slot == c.memo.Slot
+	if c.memo.Taken, err = c.takesSlot(handover, s, recorded, earlier); err != nil {
+		return err
+	}
+	if err := c.checkSlotIsOurs(s, recorded || c.memo.Taken); err != nil {
 		return err
 	}
 	v, err := c.watcher.look(ctx)
@@ -187,17 +192,18 @@ func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo) err
 	if err := c.checkAccess(ctx, v.catalog, s); err != nil {
 		return err
 	}
-	if sameSource {
-		if err := dropSlot(ctx, conn, earlier); err != nil {
-			return err
-		}
-		if earlier != c.memo {
-			if err := dropPublications(ctx, conn, earlier); err != nil {
-				return err
-			}
-		}
-	} else {
+	switch {
+	case !sameSource:
 		c.matchByName(v.catalog)
+	case recorded && c.memo.Taken:
+		err = evict(ctx, conn, earlier)
+	default:
+		if err = dropSlot(ctx, conn, earlier); err == nil && !slices.Equal(earlier.publications(), c.memo.publications()) {
+			err = dropPublications(ctx, conn, earlier)
+		}
+	}
+	if err != nil {
+		return err
 	}
 	data, err := json.Marshal(c.memo)
 	if err != nil {
@@ -214,10 +220,13 @@ func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo) err
 		return err
 	}
 	c.startKeeper(ctx)
-	return c.firstCopy(ctx, sender)
+	if c.memo.Taken {
+		return c.takeOver(ctx, handover, s)
+	}
+	return c.firstCopy(ctx, sender, handover == nil || handover.Copies(false))
 }
 
-func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn) error {
+func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool) error {
 	c.noteBarrier()
 	slow := time.AfterFunc(5*time.Second, func() { c.log.Warn(copyWarning, waitingForWriters) })
 	snap, err := c.openSnapshot(ctx, func(*pgx.Conn) (exported, error) { return createSlot(ctx, sender, c.memo.Slot, false) })
@@ -226,8 +235,15 @@ func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn) error {
 	if err != nil {
 		return err
 	}
-	c.at.lsn = snap.at
-	return c.copyFrom(ctx, snap)
+	if c.at.lsn = snap.at; withRows {
+		return c.copyFrom(ctx, snap)
+	}
+	hangUp(snap.conn)
+	v, err := c.watcher.look(ctx)
+	if err != nil {
+		return err
+	}
+	return c.defineAll(v, snap.catalog, false)
 }
 
 // checkAccess refuses a user who can't copy or publish the tables, with all the SQL that it takes.

@@ -174,3 +174,5 @@ func (f *feed) Warn(key, text string) {
 }
 
 func (f *feed) Stalled(err error) { f.log.update(func() { f.log.stalled = err }) }
+
+func (f *feed) Capturing() bool { return true }

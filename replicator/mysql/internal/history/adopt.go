@@ -98,6 +98,7 @@ func (c *column) inherit(was *column) {
 		c.Type, c.Doubtful = withLabels(c.Type, labels), was.Doubtful
 		c.Default, c.ComputedDefault = was.Default, was.ComputedDefault
 	}
+	c.Boolean = was.Boolean && was.Type.Native == c.Type.Native
 	c.Backfill = carried(was.Backfill, was.Type, c.Type)
 }
 

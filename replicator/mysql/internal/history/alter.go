@@ -130,8 +130,8 @@ func (a *alteration) define(c *column, definition *ddl.Column) error {
 	}
 	oldTimestamp := a.status.OldTimestamps && t.Kind == schema.TimestampTZ && !d.Null && !d.Generated
 	*c = column{
-		Column:        schema.Column{ID: c.ID, Name: d.Name, Type: t, Nullable: !d.NotNull && !oldTimestamp},
-		AutoIncrement: d.AutoIncrement, Generated: d.Generated, Virtual: d.Generated && !d.Stored, Compressed: d.Compressed,
+		Column:    schema.Column{ID: c.ID, Name: d.Name, Type: t, Nullable: !d.NotNull && !oldTimestamp, AutoIncrement: d.AutoIncrement, Boolean: d.Boolean},
+		Generated: d.Generated, Virtual: d.Generated && !d.Stored, Compressed: d.Compressed,
 	}
 	a.defined[c.ID] = &d
 	a.setDefault(c, d.Default)

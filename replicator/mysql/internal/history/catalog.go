@@ -34,7 +34,7 @@ const baseTables = `TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')`
 // and warns of patterns that match none.
 func (h *History) List(ctx context.Context, conn Conn) ([]schema.Name, error) {
 	query, args := `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE `+baseTables, []any(nil)
-	if h.scope != "" && !strings.Contains(strings.Join(h.filter.Tables, ""), ".") {
+	if h.scope != "" && h.filter.Pick == nil && !strings.Contains(strings.Join(h.filter.Tables, ""), ".") {
 		query, args = query+` AND TABLE_SCHEMA = ?`, []any{h.scope}
 	}
 	var name schema.Name

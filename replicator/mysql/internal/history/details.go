@@ -21,12 +21,11 @@ type catalogColumn struct {
 
 func (r *reading) addColumn(d *draft, from *catalogColumn) {
 	c := column{
-		Column:        schema.Column{ID: d.newColumnID(), Name: from.name, Nullable: from.nullable == "YES"},
-		AutoIncrement: strings.Contains(from.extra, "auto_increment"),
-		Generated:     from.expression.String != "",
-		Virtual:       strings.Contains(from.extra, "VIRTUAL GENERATED"),
-		RowEnd:        from.expression.String == "ROW END",
-		Compressed:    strings.HasSuffix(from.native, "COMPRESSED*/"),
+		Column:     schema.Column{ID: d.newColumnID(), Name: from.name, Nullable: from.nullable == "YES", AutoIncrement: strings.Contains(from.extra, "auto_increment")},
+		Generated:  from.expression.String != "",
+		Virtual:    strings.Contains(from.extra, "VIRTUAL GENERATED"),
+		RowEnd:     from.expression.String == "ROW END",
+		Compressed: strings.HasSuffix(from.native, "COMPRESSED*/"),
 	}
 	native, _, _ := strings.Cut(from.native, " /*")
 	var length, scale int

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"rowrelay/internal/fault"
 	"rowrelay/replicator/mysql/internal/history/ddl"
@@ -116,7 +117,7 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 
 func sameDefinition(fresh, logged *schema.Table) bool {
 	bare := *logged
-	bare.Version, bare.DDL = 0, ""
+	bare.Version, bare.DDL, bare.Logged = 0, "", nil
 	a, errA := json.Marshal(fresh)
 	b, errB := json.Marshal(&bare)
 	return errA == nil && errB == nil && bytes.Equal(a, b)
@@ -133,6 +134,7 @@ func (h *History) mirrorsWhole(s *shape) bool {
 
 func (h *History) definition(s *shape) (*schema.Table, error) {
 	t := &schema.Table{ID: s.id, Engine: schema.MySQL, Database: h.scope, Name: s.Name}
+	t.Charset, _, _ = strings.Cut(s.Collation, "_")
 	for _, c := range s.Columns {
 		if !h.filter.Excludes(s.Name, c.Name) {
 			t.Columns = append(t.Columns, c.Column)

@@ -35,11 +35,10 @@ type shape struct {
 
 type column struct {
 	schema.Column
-	AutoIncrement bool `json:"auto_increment,omitempty"`
-	Generated     bool `json:"generated,omitempty"`
-	Virtual       bool `json:"virtual,omitempty"`
-	RowEnd        bool `json:"row_end,omitempty"`
-	Compressed    bool `json:"compressed,omitempty"`
+	Generated  bool `json:"generated,omitempty"`
+	Virtual    bool `json:"virtual,omitempty"`
+	RowEnd     bool `json:"row_end,omitempty"`
+	Compressed bool `json:"compressed,omitempty"`
 	// Redacted says that its default and labels were kept out of the log, and are lost.
 	Redacted bool `json:"redacted,omitempty"`
 	// Doubtful says that a question mark in a label may stand for another character.

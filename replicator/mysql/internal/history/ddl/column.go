@@ -35,6 +35,7 @@ func (r *reader) definition(ts tokens) (spec *ast.AlterTableSpec) {
 // column reads a column's definition into a change, and adds the keys that it declares.
 func (r *reader) column(change Change, ts tokens) {
 	c := &Column{Name: ts.next().text}
+	c.Boolean = ts.at(0).is("BOOL", "BOOLEAN")
 	plain := append(tokens{raw("COLUMN c")}, r.liftType(c, &ts)...)
 	var reference tokens
 	for len(ts) > 0 {

@@ -121,8 +121,10 @@ type Column struct {
 	Base               string
 	Length, Scale      int
 	Unsigned, Zerofill bool
-	Labels             []Literal
-	Encoding           Encoding
+	// Boolean says that a TINYINT was spelled so.
+	Boolean  bool
+	Labels   []Literal
+	Encoding Encoding
 	// BinaryCollation is the attribute BINARY.
 	BinaryCollation bool
 	Null, NotNull   bool

@@ -1,4 +1,4 @@
-package http
+package events
 
 import (
 	"fmt"
@@ -13,9 +13,9 @@ type warning struct {
 	column, reason string
 }
 
-// warnings counts what the events leave out. It outlives a feed, and counts a
+// Warnings counts what the events leave out. It outlives a feed, and counts a
 // record once however often it is sent.
-type warnings struct {
+type Warnings struct {
 	log     string
 	counts  map[warning]uint64
 	changed map[warning]bool
@@ -25,9 +25,9 @@ type warnings struct {
 }
 
 // start prepares for a new feed, which is shown the warnings so far.
-func (w *warnings) start(log string) {
+func (w *Warnings) start(log string) {
 	if w.counts == nil || w.log != log {
-		*w = warnings{log: log, counts: map[warning]uint64{}, changed: map[warning]bool{}}
+		*w = Warnings{log: log, counts: map[warning]uint64{}, changed: map[warning]bool{}}
 	}
 	for key := range w.counts {
 		w.changed[key] = true
@@ -35,7 +35,7 @@ func (w *warnings) start(log string) {
 }
 
 // note is called with each record before it is encoded.
-func (w *warnings) note(epoch uint32, record *schema.Record) {
+func (w *Warnings) note(epoch uint32, record *schema.Record) {
 	w.repeat = epoch < w.counted.Epoch || epoch == w.counted.Epoch && record.Seq <= w.counted.Seq
 	if !w.repeat {
 		w.counted = schema.Position{Epoch: epoch, Seq: record.Seq}
@@ -45,18 +45,18 @@ func (w *warnings) note(epoch uint32, record *schema.Record) {
 	}
 }
 
-func (w *warnings) substituted(table *schema.Table, column, reason string) {
+func (w *Warnings) substituted(table *schema.Table, column, reason string) {
 	w.count(warning{table.Name, column, reason})
 }
 
-func (w *warnings) count(key warning) {
+func (w *Warnings) count(key warning) {
 	if !w.repeat {
 		w.counts[key]++
 		w.changed[key] = true
 	}
 }
 
-func (w *warnings) show(feed applier.Feed) {
+func (w *Warnings) show(feed applier.Feed) {
 	for key := range w.changed {
 		if key.reason == "" {
 			feed.Warn(fmt.Sprintf("gap %q", key.table), fmt.Sprintf(
