@@ -29,6 +29,8 @@ type contender struct {
 type consumer struct {
 	// target is nil if it is no server's database.
 	target *testenv.Database
+	// prime, if set, starts it before the clock does, and returns at its first event.
+	prime func()
 	// drain starts it, and returns once the target has that many more changes, which are all.
 	drain func(changes int)
 	// stop returns what it used outside the servers.
@@ -95,6 +97,9 @@ func (c consumer) measure(b *testing.B, source *testenv.Database, changes int) (
 	if c.target != nil {
 		settle(b, c.target)
 		targetCPU = func() float64 { return cpuSeconds(b, c.target.Server.PID()) }
+	}
+	if c.prime != nil {
+		c.prime()
 	}
 	sourceBefore, targetBefore, started := cpuSeconds(b, source.Server.PID()), targetCPU(), time.Now()
 	c.drain(changes)

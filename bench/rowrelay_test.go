@@ -3,12 +3,7 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -94,55 +89,6 @@ var intoSQLite = contender{"into SQLite", func(b *testing.B, source *testenv.Dat
 		check: func() { must(b, compare.Equal(compare.Server(source), compare.SQLite(file.DB))) },
 	}
 }}
-
-// intoEndpoint posts whole envelopes, schema included, to a receiver that only counts them.
-var intoEndpoint = contender{"HTTP in batches", func(b *testing.B, source *testenv.Database, level bool) consumer {
-	var events atomic.Int64
-	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		counter := eventCounter{}
-		if _, err := io.Copy(&counter, r.Body); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		events.Add(counter.events)
-	}))
-	b.Cleanup(receiver.Close)
-	node, want := mirror(b, level, source.URL(), receiver.URL, "--batch-size", "500"), int64(0)
-	hasAll := func() error {
-		if got := events.Load(); got != want {
-			return fmt.Errorf("the endpoint has %d events, want %d", got, want)
-		}
-		return nil
-	}
-	return consumer{
-		drain: func(changes int) {
-			want = events.Load() + int64(changes)
-			node.Start(b)
-			drained(b, node, hasAll)
-		},
-		stop:  func() (_, _ float64) { return stopAll(b, node) },
-		check: func() { must(b, hasAll()) },
-	}
-}}
-
-// eventCounter counts a word that each event has once, and that a write may end within.
-type eventCounter struct {
-	events int64
-	tail   []byte
-}
-
-var oncePerEvent = []byte(`yload":`)
-
-func (c *eventCounter) Write(p []byte) (int, error) {
-	overlap := len(oncePerEvent) - 1
-	seam := append(c.tail, p[:min(len(p), overlap)]...) //nolint:gocritic // the tail is replaced below
-	c.events += int64(bytes.Count(seam, oncePerEvent) + bytes.Count(p, oncePerEvent))
-	if len(p) > overlap {
-		seam = p
-	}
-	c.tail = bytes.Clone(seam[max(0, len(seam)-overlap):])
-	return len(p), nil
-}
 
 // threeNodes is a cluster on this machine. Its time includes its election.
 func threeNodes(server *testenv.Server) contender {

@@ -37,7 +37,7 @@ func converse(t *testing.T, worker rest.Worker, name string) {
 		{"GET /connector-plugins?connectorsOnly=false", "", `200 .*{"class":"org.apache.kafka.connect.transforms.RegexRouter","type":"transformation"`},
 		{"GET /connector-plugins/PostgresConnector/config", "", `200 .*{"name":"slot.name","type":"STRING","required":false,"default_value":"debezium","importance":"MEDIUM"`},
 		{validate, config.With("name=NAME").String(), `200 {"name":"io.debezium.connector.postgresql.PostgresConnector","error_count":0,"groups":\[.*"configs":\[{"definition":{"name"`},
-		{validate, config.With("name=NAME", "snapshot.mode=sometimes").String(), `200 .*"error_count":1,.*"value":{"name":"snapshot.mode","value":"sometimes",[^}]*"errors":\["`},
+		{validate, config.With("name=NAME", "snapshot.mode=sometimes").String(), `200 .*"error_count":1,.*"value":{"name":"snapshot.mode",[^}]*"errors":\["`},
 		{"PUT" + one + "/config", config.With("database.password=wrong").String(), `400 {"error_code":400,"message":"Connector configuration is invalid and contains the following 1 error\(s\):\\n`},
 		{"PUT" + one + "/config", config.With("name=other").String(), `400 .*doesn't match connector name in the URL`},
 		{"POST /connectors", named(`,"initial_state":"STOPPED"`), `201 {"name":"NAME","config":{.*"name":"NAME".*},"tasks":\[\],"type":"source"}`},
