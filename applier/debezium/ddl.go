@@ -127,9 +127,10 @@ func (e *Encoder) describe(definition *schema.Table) *describedTable {
 		for _, label := range t.Labels {
 			c.Labels = append(c.Labels, "'"+label+"'")
 		}
-		if t.Kind == schema.Enum {
+		switch t.Kind {
+		case schema.Enum:
 			c.Length = new(1)
-		} else if t.Kind == schema.Set {
+		case schema.Set:
 			c.Length = new(2*len(t.Labels) - 1)
 		}
 		table.Columns = append(table.Columns, c)

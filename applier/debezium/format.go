@@ -140,7 +140,7 @@ func readSkipped(r property.Reader) string {
 		return "t"
 	case slices.Equal(operations, []string{"none"}):
 		return ""
-	case slices.ContainsFunc(operations, func(op string) bool { return len(op) != 1 || !strings.Contains("cudt", op) }):
+	case slices.ContainsFunc(operations, func(op string) bool { return !slices.Contains([]string{"c", "u", "d", "t"}, op) }):
 		r.Fail("skipped.operations", "use any of c, u, d and t, or none")
 	}
 	return strings.Join(operations, "")

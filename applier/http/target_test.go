@@ -29,7 +29,7 @@ func TestEventsArriveInOrder(t *testing.T) {
 func TestPayloadAlone(t *testing.T) {
 	r := newReceiver(t)
 	newLog(insert("1", "a")).Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true})).Settle(t)
-	equal(t, r.take()[0].body, `{"before":null,"after":{"id":1,"note":"a"},"source":{"version":"3.6.1.Final","connector":"mysql",`+
+	equal(t, r.take()[0].body, `{"before":null,"after":{"id":1,"note":"a"},"source":{"version":"3.7.1.Final","connector":"mysql",`+
 		`"name":"shop","ts_ms":1700000000000,"snapshot":"false","db":"store","sequence":null,"ts_us":1700000000000000,`+
 		`"ts_ns":1700000000000000000,"table":"orders","server_id":0,"gtid":null,"file":"","pos":0,"row":0,"thread":null,"query":null},`+
 		`"transaction":null,"op":"c","ts_ms":1700000000000,"ts_us":1700000000000000,"ts_ns":1700000000000000000}`)

@@ -14,6 +14,7 @@ import (
 
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/applier/internal/typemap"
+	"rowrelay/schema"
 )
 
 const (
@@ -148,7 +149,10 @@ func (c *writer) tooLarge(size int) error {
 // addRows adds the statements for a write's rows in [from, to).
 func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) error {
 	start, end := bulkSQL(w)
-	open := false
+	open, between, appendOne := false, ",", appendRow
+	if deletesByCondition(w) {
+		between, appendOne = " OR ", appendCondition
+	}
 	finish := func() {
 		if open {
 			c.text, open = append(c.text, end...), false
@@ -174,24 +178,37 @@ func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) 
 		case w.Kind > sqltarget.Delete:
 			c.add(sent{w, row, row + 1}, w.RowSQL(literals(w, cells)))
 		case open:
-			c.text = appendRow(append(c.text, ','), w, cells)
+			c.text = appendOne(append(c.text, between...), w, cells)
 			last := &c.sent[len(c.sent)-1]
 			if last.to++; w.Kind == sqltarget.Delete && last.to-last.from == maxDeleted {
 				finish()
 			}
 		default:
 			c.add(sent{w, row, row + 1}, start)
-			c.text, open = appendRow(c.text, w, cells), true
+			c.text, open = appendOne(c.text, w, cells), true
 		}
 	}
 	finish()
 	return nil
 }
 
+// deletesByCondition is true unless the key is all integers. In a list of rows after IN, the
+// server compares a TIME or an ENUM otherwise than "=" does, and misses rows.
+func deletesByCondition(w *sqltarget.Write) bool {
+	return w.Kind == sqltarget.Delete && slices.ContainsFunc(w.Match, func(p int) bool { return w.Layout.Source.Columns[p].Type.Kind != schema.Int })
+}
+
+func appendCondition(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+	return append(dst, w.Condition(literals(w, cells))...)
+}
+
 // bulkSQL returns what goes before and after the rows.
 func bulkSQL(w *sqltarget.Write) (start, end string) {
 	switch w.Kind {
 	case sqltarget.Delete:
+		if deletesByCondition(w) {
+			return "DELETE FROM " + w.Layout.SQL + " WHERE ", ""
+		}
 		return "DELETE FROM " + w.Layout.SQL + " WHERE (" + strings.Join(w.Layout.Names(w.Match), ", ") + ") IN (", ")"
 	case sqltarget.Upsert:
 		columns := w.Overwritten()
@@ -269,7 +286,7 @@ func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cel
 	if excused > 0 {
 		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
 	}
-	if start, end := bulkSQL(w); w.Kind > sqltarget.Delete {
+	if start, end := bulkSQL(w); w.Kind >= sqltarget.Delete {
 		c.add(sent{w, row, row + 1}, w.RowSQL(operands))
 	} else {
 		c.add(sent{w, row, row + 1}, start+"("+strings.Join(operands, ",")+")"+end)

@@ -22,6 +22,7 @@ func TestGuard(t *testing.T) {
 		{"secret", "localhost", "", "", http.StatusUnauthorized},
 	} {
 		request := httptest.NewRequest(http.MethodPost, "http://"+c.host+"/", nil)
+		request.RemoteAddr = "127.0.0.1:50000"
 		request.Header.Set("Origin", c.origin)
 		request.Header.Set("Authorization", c.authorization)
 		response := httptest.NewRecorder()

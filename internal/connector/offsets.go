@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"rowrelay/internal/config"
 	"rowrelay/replicator"
@@ -64,8 +65,9 @@ func offsetInFile(content []byte, prefix string) (*Offset, error) {
 	if len(content) == 0 {
 		return nil, nil
 	}
-	const endOfMap = 0x78
-	if !bytes.HasPrefix(content, []byte{0xac, 0xed, 0, 5}) || content[len(content)-1] != endOfMap {
+	// The map ends with an "x", after its last value, a null, or its size of 0.
+	endsWith := func(last string) bool { return bytes.HasSuffix(content, []byte(last+"x")) }
+	if !bytes.HasPrefix(content, []byte{0xac, 0xed, 0, 5}) || !slices.ContainsFunc([]string{"}", "p", "\x00\x00\x00\x00"}, endsWith) {
 		return nil, errOffsetsFile
 	}
 	ours := false

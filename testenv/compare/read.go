@@ -122,7 +122,7 @@ func (r *reader) expression(c column) string {
 	case "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "year":
 		return "concat(" + name + " + 0)" // without ZEROFILL's zeros
 	case "float", "double":
-		return "concat(" + name + " * 1e0)" // a FLOAT prints only six digits
+		return name + " * 1e0" // a FLOAT prints only six digits, and concat would cut a DOUBLE at 22 characters
 	case "bit":
 		return fmt.Sprintf("lpad(bin(%s), %s, '0')", name, strings.Trim(c.declared, "bit()"))
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry", "point", "linestring", "polygon",
@@ -163,7 +163,9 @@ func (r *reader) text(c column, value any) string {
 	text := fmt.Sprint(value)
 	switch value := value.(type) {
 	case float64:
-		return formatFloat(value, 64)
+		if r.engine == EngineSQLite {
+			return formatFloat(value, 64)
+		}
 	case []byte:
 		if r.engine == EngineSQLite {
 			return `\x` + hex.EncodeToString(value)

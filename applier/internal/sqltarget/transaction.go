@@ -148,7 +148,7 @@ func (s *session) describeAhead(records []schema.Record) error {
 			}
 		}
 	}
-	if len(wanted) < 2 || len(s.chores) > 0 || s.waiting != nil {
+	if busy := len(s.chores) > 0 || s.waiting != nil; busy || len(wanted) < 2 {
 		return nil
 	}
 	names := slices.Collect(maps.Keys(wanted))

@@ -122,7 +122,7 @@ func (w *Write) OnConflict() string {
 // RowSQL returns the statement for one row, given the SQL of each of its cells.
 func (w *Write) RowSQL(cells []string) string {
 	l := w.Layout
-	condition := w.condition(cells[len(w.Set):])
+	condition := w.Condition(cells[len(w.Set):])
 	if w.Kind == InsertMissing {
 		return w.Into() + "SELECT " + list(cells[:len(w.Set)]) + " FROM (SELECT 1) AS _rowrelay_one WHERE NOT EXISTS (SELECT 1 FROM " +
 			l.SQL + " WHERE " + condition + ")"
@@ -147,7 +147,8 @@ func Assign(columns, values []string) string {
 	return list(assignments)
 }
 
-func (w *Write) condition(operands []string) string {
+// Condition finds the row whose values at Match are the operands.
+func (w *Write) Condition(operands []string) string {
 	l := w.Layout
 	conditions := make([]string, len(w.Match))
 	for i, position := range w.Match {

@@ -271,7 +271,7 @@ func describe(s *shape) (lines []string) {
 	}
 	slices.Sort(lines)
 	for i, c := range s.Columns {
-		c.ID, c.Backfill = schema.ColumnID(i), nil
+		c.ID, c.Backfill, c.Boolean = schema.ColumnID(i), nil, false // which no catalog shows
 		data, _ := json.Marshal(c)
 		lines = append(lines, string(data))
 	}
