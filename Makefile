@@ -22,6 +22,7 @@ install: build
 
 # Go's test cache sees neither the servers nor the binary, hence -count=1. The race detector needs cgo.
 test: build servers
+	@scripts/install-servers chromium
 	$(WITH_BINARY) CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./...
 
 lint: $(LINT)

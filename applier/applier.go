@@ -14,6 +14,9 @@ type Target interface {
 	// Apply connects, and delivers the feed until ctx ends or something fails.
 	// Its caller then calls it again with a new feed, maybe on another node.
 	Apply(ctx context.Context, feed Feed) error
+	// Check connects, and changes nothing. Its error joins all that would keep a pipeline's
+	// tables from arriving, and each warning says what would hurt, with its cure.
+	Check(ctx context.Context, pipeline string, tables []*schema.Table) (warnings []string, err error)
 }
 
 // Database is a target that keeps tables, and its own checkpoint with them.
@@ -92,3 +95,17 @@ type NeedsCopy struct {
 func (e *NeedsCopy) Error() string {
 	return fmt.Sprintf("%d tables need a new copy: %s", len(e.Tables), e.Reason)
 }
+
+// Refusal is the error of a target that won't take one change, but would take others.
+type Refusal struct {
+	Err error
+	// Seq is the change's record. A target that has folded changes gives Table and Row instead.
+	Seq   uint64
+	Table *schema.Table
+	// Row is the one that was written, or else the one that was to be deleted.
+	Row schema.Row
+}
+
+func (e *Refusal) Error() string { return e.Err.Error() }
+
+func (e *Refusal) Unwrap() error { return e.Err }

@@ -5,6 +5,7 @@ package replicator
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"rowrelay/schema"
 )
@@ -25,6 +26,8 @@ type Source interface {
 	// maybe on another node, with a log that has dropped what wasn't durable.
 	// It takes over whatever an earlier call still holds in the source.
 	Capture(ctx context.Context, log Log) error
+	// Check changes nothing. Its error joins all that would stop a new pipeline, and the report has what it learned nonetheless.
+	Check(ctx context.Context) (Report, error)
 	// Leftovers names what stays in the source while nothing captures, and what
 	// that costs, in a sentence for the user. It is empty if nothing does.
 	Leftovers(memo []byte) string
@@ -34,6 +37,15 @@ type Source interface {
 	Locate(position []byte) (Place, error)
 }
 
+// Report is what a check has learned of a source.
+type Report struct {
+	// Identity is as for [Log.Identify].
+	Identity string
+	Tables   []*schema.Table
+	// Warnings say what would hurt, each with its cure.
+	Warnings []string
+}
+
 // Place is a boundary between transactions in a source's own log.
 type Place struct {
 	// LSN is PostgreSQL's, and the others are MySQL's.
@@ -41,6 +53,24 @@ type Place struct {
 	File   string `json:"file,omitempty"`
 	Offset uint64 `json:"offset,omitempty"`
 	GTIDs  string `json:"gtids,omitempty"`
+}
+
+// String is an LSN as PostgreSQL prints it, or FILE:OFFSET. It is empty for the zero place.
+func (p Place) String() string {
+	switch {
+	case p.File != "":
+		return fmt.Sprintf("%s:%d", p.File, p.Offset)
+	case p.LSN != 0:
+		return fmt.Sprintf("%X/%X", p.LSN>>32, uint32(p.LSN))
+	}
+	return ""
+}
+
+// Sighting is one look at the source's own log.
+type Sighting struct {
+	Head Place
+	// Behind is how many of its bytes lie past the durable position, and Held how many PostgreSQL keeps for the slot.
+	Behind, Held int64
 }
 
 // Handover is how to start in the place of another reader, such as Debezium. The
@@ -167,4 +197,6 @@ type Monitor interface {
 	Warn(key, text string)
 	// Estimate says about how many rows the coming copy of a table has.
 	Estimate(table schema.TableID, rows int64)
+	// Sighted is called every few seconds, also while the log is full.
+	Sighted(Sighting)
 }

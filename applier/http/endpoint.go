@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"rowrelay/applier"
 	"rowrelay/internal/fault"
 )
 
@@ -55,7 +57,10 @@ type endpoint struct {
 // String leaves out the path too, which is the credential of many webhooks.
 func (e *endpoint) String() string { return e.address.Scheme + "://" + e.address.Host }
 
-// deliver returns nil once the request is acknowledged, and fails only when ctx ends.
+// errSplit says that a batch was refused for something in it.
+var errSplit = errors.New("the batch is to be sent event by event")
+
+// deliver returns nil once the request is acknowledged. It fails only with errSplit, or when ctx ends.
 func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error)) error {
 	outage := backoff.ExponentialBackOff{
 		InitialInterval: e.pace.first, MaxInterval: e.pace.longest, Multiplier: 2, RandomizationFactor: 0.25,
@@ -76,6 +81,9 @@ func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error))
 			return ctx.Err()
 		}
 		e.quietFor(asked)
+		if _, refused := errors.AsType[*applier.Refusal](err); refused && r.count > 1 {
+			return errSplit
+		}
 		stalled(err)
 		if pause = e.pace.refused; fault.Of(err) == nil {
 			pause = outage.NextBackOff()
@@ -153,8 +161,15 @@ func (e *endpoint) rejected(reply *http.Response, r *request) error {
 	if code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
 		return fmt.Errorf("%s answered %s", e, answer)
 	}
-	return fault.Refused(fmt.Errorf("%s refused %s with %s", e, r.subject(), answer), cureFor(code))
+	err := fault.Refused(fmt.Errorf("%s refused %s with %s", e, r.subject(), answer), cureFor(code))
+	if slices.Contains(aboutTheBody, code) {
+		return &applier.Refusal{Err: err, Seq: r.events[0].seq}
+	}
+	return err
 }
+
+// aboutTheBody are the statuses that one event may get while others pass.
+var aboutTheBody = []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
 
 func cureFor(status int) string {
 	switch {
@@ -165,7 +180,7 @@ func cureFor(status int) string {
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		return "check the path in the target's URL"
 	case status == http.StatusRequestEntityTooLarge:
-		return "raise the endpoint's limit on a request's size, or lower batch_size"
+		return "raise the endpoint's limit on a request's size"
 	default:
 		return "delivery goes on from there once the endpoint answers 2xx"
 	}

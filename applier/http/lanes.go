@@ -2,6 +2,7 @@ package http
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -45,7 +46,7 @@ func (l *lanes) serve(ctx context.Context, to *endpoint, queue <-chan *request) 
 		case <-ctx.Done():
 			return
 		case r := <-queue:
-			if to.deliver(ctx, r, func(err error) { l.progress.failed(r, err) }) != nil {
+			if l.deliver(ctx, to, r) != nil {
 				return
 			}
 			l.progress.acknowledged(r)
@@ -53,6 +54,20 @@ func (l *lanes) serve(ctx context.Context, to *endpoint, queue <-chan *request) 
 			r.release()
 		}
 	}
+}
+
+func (l *lanes) deliver(ctx context.Context, to *endpoint, r *request) error {
+	stalled := func(err error) { l.progress.failed(r, err) }
+	if err := to.deliver(ctx, r, stalled); !errors.Is(err, errSplit) {
+		return err
+	}
+	for _, part := range r.split() {
+		l.progress.narrowed(r, part.from)
+		if err := to.deliver(ctx, part, stalled); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *lanes) weight(r *request) int64 { return min(int64(cap(r.body)), l.roomBytes) }

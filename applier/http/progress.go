@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -45,6 +46,16 @@ func (p *progress) failed(r *request, err error) {
 	p.showFailure()
 }
 
+// narrowed says that a request's events are acknowledged up to a position.
+func (p *progress) narrowed(r *request, from schema.Position) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	waiting := &p.pending[p.index(r)]
+	recovered := waiting.failure != nil
+	r.from, waiting.failure = from, nil
+	p.advance(recovered)
+}
+
 func (p *progress) acknowledged(r *request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -62,7 +73,7 @@ func (p *progress) index(r *request) int {
 func (p *progress) advance(recovered bool) {
 	position := p.reached
 	if len(p.pending) > 0 {
-		position = p.pending[0].from
+		position = slices.MinFunc(p.pending, func(a, b pending) int { return cmp.Compare(a.from.Seq, b.from.Seq) }).from
 	}
 	if position.Seq > 0 && (position != p.delivered || recovered) {
 		p.delivered = position

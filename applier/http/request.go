@@ -36,6 +36,7 @@ type request struct {
 	// ids are the events', joined by commas.
 	ids    []byte
 	tables []*schema.Table
+	events []event
 	// header has those of the first event.
 	header http.Header
 	// key is set by seal.
@@ -44,12 +45,35 @@ type request struct {
 	readers atomic.Int32
 }
 
+// event is one of a request's. A heartbeat has no record.
+type event struct {
+	// from is the position just before its record.
+	from  schema.Position
+	seq   uint64
+	table *schema.Table
+	// end is where it ends in the body.
+	end int
+}
+
+// split returns a sealed batch's events as batches of one.
+func (r *request) split() (parts []*request) {
+	start := len("[")
+	for i, id := range bytes.Split(r.ids, []byte(",")) {
+		e := r.events[i]
+		part := &request{from: e.from, isArray: true, header: r.header}
+		part.accept(append([]byte("["), r.body[start:e.end]...), id, e)
+		part.seal()
+		parts, start = append(parts, part), e.end+len(",")
+	}
+	return parts
+}
+
 // spare keeps buffers for reuse: new ones would cost more than rendering does.
 var spare = sync.Pool{New: func() any { return new(request) }}
 
 func newRequest(from schema.Position, isArray bool) *request {
 	r := spare.Get().(*request)
-	*r = request{from: from, isArray: isArray, body: r.body[:0], ids: r.ids[:0], tables: r.tables[:0]}
+	*r = request{from: from, isArray: isArray, body: r.body[:0], ids: r.ids[:0], tables: r.tables[:0], events: r.events[:0]}
 	return r
 }
 
@@ -88,12 +112,14 @@ func (r *request) bodyForNext() []byte {
 	return append(r.body, ',')
 }
 
-func (r *request) accept(body, id []byte, table *schema.Table) {
+func (r *request) accept(body, id []byte, e event) {
+	e.end = len(body)
+	r.events = append(r.events, e)
 	if r.count > 0 {
 		r.ids = append(r.ids, ',')
 	}
 	r.count, r.body, r.ids = r.count+1, body, append(r.ids, id...)
-	if table != nil && len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
+	if table := e.table; table != nil && len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
 		r.tables = append(r.tables, table)
 	}
 }

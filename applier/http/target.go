@@ -36,7 +36,7 @@ func (t *target) Apply(ctx context.Context, feed applier.Feed) (err error) {
 	for {
 		batch, heartbeat, err := s.reader.Next(ctx)
 		for i := 0; i < len(heartbeat) && err == nil; i++ {
-			err = s.render(ctx, 0, &heartbeat[i], strconv.AppendInt([]byte(s.log+"-heartbeat-"), time.Now().UnixMilli(), 10), nil)
+			err = s.render(ctx, 0, &heartbeat[i], strconv.AppendInt([]byte(s.log+"-heartbeat-"), time.Now().UnixMilli(), 10), &schema.Record{})
 		}
 		if err == nil {
 			err = s.send(ctx, batch)
@@ -98,7 +98,7 @@ func (s *sender) add(ctx context.Context, epoch uint32, record *schema.Record) e
 	}
 	for part := range messages {
 		s.id = appendID(s.id[:0], s.log, epoch, record.Seq, part)
-		if err := s.render(ctx, lane, &messages[part], s.id, record.Table); err != nil {
+		if err := s.render(ctx, lane, &messages[part], s.id, record); err != nil {
 			return err
 		}
 		// A record is delivered only with the last of its events.
@@ -145,7 +145,7 @@ func (s *sender) chooseLane(ctx context.Context, record *schema.Record, events i
 }
 
 // render adds an event to a lane's open request, or to the next if that gets too large.
-func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id []byte, table *schema.Table) error {
+func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id []byte, record *schema.Record) error {
 	if s.isFull(s.open[lane]) {
 		if err := s.submit(ctx, lane); err != nil {
 			return err
@@ -167,7 +167,7 @@ func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id [
 		}
 		r = next
 	}
-	if r.accept(body, id, table); r.count == 1 {
+	if r.accept(body, id, event{from: s.reader.Reached(), seq: record.Seq, table: record.Table}); r.count == 1 {
 		s.open[lane], r.header = r, s.headersOf(m)
 		s.lanes.progress.opened(r)
 	}

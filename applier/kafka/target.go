@@ -15,6 +15,7 @@ import (
 	"rowrelay/applier/debezium"
 	"rowrelay/applier/internal/events"
 	"rowrelay/internal/fault"
+	"rowrelay/schema"
 )
 
 type target struct {
@@ -26,16 +27,33 @@ type target struct {
 	warnings events.Warnings
 }
 
-// Apply waits out a broker's outage by itself once it is connected.
-func (t *target) Apply(outer context.Context, feed applier.Feed) error {
+func (t *target) Check(ctx context.Context, _ string, _ []*schema.Table) ([]string, error) {
+	client, err := t.connect(ctx)
+	if err == nil {
+		client.Close()
+	}
+	return nil, err
+}
+
+func (t *target) connect(ctx context.Context) (*kgo.Client, error) {
 	client, err := kgo.NewClient(t.client...)
 	if err != nil {
-		return fault.Setup(err, "correct the Kafka target's URL")
+		return nil, fault.Setup(err, "correct the Kafka target's URL")
+	}
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		return nil, t.explain(err)
+	}
+	return client, nil
+}
+
+// Apply waits out a broker's outage by itself once it is connected.
+func (t *target) Apply(outer context.Context, feed applier.Feed) error {
+	client, err := t.connect(outer)
+	if err != nil {
+		return err
 	}
 	defer client.Close()
-	if err := client.Ping(outer); err != nil {
-		return t.explain(err)
-	}
 	format := cmp.Or(t.options.Format, debezium.Native(feed.Owner().Pipeline, t.options.OmitSchema, t.options.Names))
 	reader, err := events.Start(feed, debezium.Options{Format: format}, &t.warnings)
 	if err != nil {
@@ -70,11 +88,11 @@ func (p *producer) run(reader *events.Reader) error {
 			return err
 		}
 		f := p.progress.begin()
-		err = p.produce(f, heartbeat)
+		err = p.produce(f, 0, heartbeat)
 		for i := 0; i < len(batch.Records) && err == nil; i++ {
 			var messages []debezium.Message
 			if messages, err = reader.Encode(batch.Epoch, &batch.Records[i]); err == nil {
-				err = p.produce(f, messages)
+				err = p.produce(f, batch.Records[i].Seq, messages)
 			}
 			if err == nil {
 				reader.Taken(batch.Epoch, &batch.Records[i])
@@ -90,7 +108,7 @@ func (p *producer) run(reader *events.Reader) error {
 // toFirstPartition is the Partition of a record that has to go to partition 0.
 const toFirstPartition = -2
 
-func (p *producer) produce(f *flight, messages []debezium.Message) error {
+func (p *producer) produce(f *flight, seq uint64, messages []debezium.Message) error {
 	// A batch and a record take at most so many bytes besides keys, values and headers.
 	const framing = 200
 	records := make([]kgo.Record, len(messages))
@@ -107,7 +125,8 @@ func (p *producer) produce(f *flight, messages []debezium.Message) error {
 			r.Partition = toFirstPartition
 		}
 		if size > p.largest {
-			return fault.Refused(fmt.Errorf("the message for %s with the key %s has %d bytes, over the limit of %d", m.Topic, payloadOf(r.Key), size, p.largest), raiseLimit)
+			cause := fmt.Errorf("the message for %s with the key %s has %d bytes, over the limit of %d", m.Topic, payloadOf(r.Key), size, p.largest)
+			return &applier.Refusal{Err: fault.Refused(cause, raiseLimit), Seq: seq}
 		}
 		if err := p.ensureTopic(m.Topic); err != nil {
 			return err

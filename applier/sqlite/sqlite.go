@@ -53,7 +53,17 @@ var traits = sqltarget.Traits{
 const settings = "_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16384)" +
 	"&_pragma=wal_autocheckpoint(4096)&_pragma=journal_size_limit(67108864)"
 
-func (d dialect) Open(ctx context.Context) (sqltarget.Conn, error) {
+func (d dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx, settings) }
+
+// Peek neither makes the file nor changes its journal mode.
+func (d dialect) Peek(ctx context.Context) (sqltarget.Conn, error) {
+	if _, err := os.Stat(d.path); errors.Is(err, fs.ErrNotExist) {
+		return d.open(ctx, "mode=memory")
+	}
+	return d.open(ctx, "mode=rw&_pragma=busy_timeout(5000)")
+}
+
+func (d dialect) open(ctx context.Context, settings string) (sqltarget.Conn, error) {
 	if _, err := d.Inspect(ctx); err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ that was further ahead is copied again, and a source that has moved on asks for 
 			if err != nil {
 				return err
 			}
-			if err := node.Recover(settings, terminal.NewScreen(os.Stderr).Logger()); err != nil {
+			if err := node.Recover(settings, terminal.NewScreen(os.Stderr, false).Logger()); err != nil {
 				return err
 			}
 			say(command, "Node "+settings.Cluster.Node+" is a cluster of its own. Start it, then the others with empty data folders.")

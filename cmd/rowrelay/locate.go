@@ -28,6 +28,19 @@ func (l *locator) flags(command *cobra.Command) {
 	command.Flags().StringVar(&l.address, "addr", "", "any node's `URL` (default: your running mirror, or http://"+config.DefaultListen+")")
 	command.Flags().StringVar(&l.dataDir, "data-dir", "", "find the node by its data `folder`")
 	command.Flags().StringVar(&l.config, "config", "", "find the node by its YAML `file`")
+	if strings.Contains(command.Use, " PIPELINE") {
+		command.ValidArgsFunction = l.completePipeline
+	}
+}
+
+func (l *locator) completePipeline(command *cobra.Command, given []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(given) == 0 {
+		status, _ := gatherStatus(command.Context(), *l) // with no node there is nothing to offer
+		for _, p := range status.Pipelines {
+			names = append(names, p.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 func clientAt(address string) api.Client {
@@ -35,7 +48,13 @@ func clientAt(address string) api.Client {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
-	return api.Client{Address: address, Token: os.Getenv("ROWRELAY_TOKEN")}
+	return api.Client{Address: address, Token: os.Getenv("ROWRELAY_TOKEN"), CAFile: os.Getenv("ROWRELAY_CA_FILE")}
+}
+
+func clientOf(sign node.Sign) api.Client {
+	client := clientAt(sign.Address)
+	client.CAFile = sign.CertFile
+	return client
 }
 
 // place is a node to call, and its folder if the node is stopped.
@@ -82,7 +101,7 @@ func hasPipeline(ctx context.Context, client api.Client, name string) bool {
 func placeOf(folder node.Folder) (place, error) {
 	sign, err := folder.Sign()
 	if folder.InUse() {
-		return place{client: clientAt(sign.Address)}, err
+		return place{client: clientOf(sign)}, err
 	}
 	return place{stopped: folder}, err
 }
@@ -94,6 +113,17 @@ func (l *locator) running(ctx context.Context, name string) (api.Client, error) 
 		err = fmt.Errorf("no node is running in %s; start it first", found.stopped)
 	}
 	return found.client, err
+}
+
+// tell runs a command on a node that must be running, and prints its notes.
+func (l *locator) tell(command *cobra.Command, name string, do func(api.Client) (api.Result, error)) error {
+	client, err := l.running(command.Context(), name)
+	if err != nil {
+		return err
+	}
+	result, err := do(client)
+	say(command, result.Notes...)
+	return err
 }
 
 // call runs a command on the pipeline's node. If that is stopped, it opens its folder for the purpose.

@@ -1,9 +1,10 @@
 // Rowrelay keeps copies of MySQL and PostgreSQL tables in other databases, and
-// sends their changes to HTTP endpoints.
+// sends their changes to HTTP endpoints and Kafka.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rowrelay/internal/api"
+	"rowrelay/internal/pipeline"
 	"rowrelay/internal/terminal"
 )
 
@@ -27,7 +30,7 @@ func main() {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rowrelay",
-		Short:         "Mirror MySQL and PostgreSQL tables into other databases and HTTP endpoints",
+		Short:         "Mirror MySQL and PostgreSQL tables into other databases, HTTP endpoints and Kafka",
 		Example:       "  rowrelay mirror mysql://cdc@db1/shop postgres://app@db2/shop\n  rowrelay status",
 		Version:       version,
 		SilenceErrors: true,
@@ -37,8 +40,8 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf(`%w; see "%s --help"`, err, command.CommandPath())
 	})
 	root.AddCommand(
-		mirrorCommand(), runCommand(), statusCommand(), waitCommand(), pauseCommand(), resumeCommand(),
-		resyncCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
+		checkCommand(), mirrorCommand(), runCommand(), statusCommand(), waitCommand(), tailCommand(), pauseCommand(), resumeCommand(),
+		resyncCommand(), skipCommand(), lettersCommand(), rewindCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
 	)
 	return root
 }
@@ -53,7 +56,15 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// say prints one line of a command's result.
-func say(command *cobra.Command, line string) {
-	fmt.Fprintln(command.OutOrStdout(), terminal.Printable(line))
+// say prints lines of a command's result.
+func say(command *cobra.Command, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(command.OutOrStdout(), terminal.Printable(line))
+	}
+}
+
+func printJSON[T api.Status | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter](command *cobra.Command, result T, indent string) error {
+	encoder := json.NewEncoder(command.OutOrStdout())
+	encoder.SetIndent("", indent)
+	return encoder.Encode(result)
 }

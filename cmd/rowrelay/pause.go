@@ -19,9 +19,10 @@ func resumeCommand() *cobra.Command {
 func switchCommand(verb, short, outcome string, do func(api.Client, context.Context, string) (api.Result, error)) *cobra.Command {
 	var where locator
 	command := &cobra.Command{
-		Use:   verb + " PIPELINE",
-		Short: short,
-		Args:  arguments(1, 1),
+		Use:     verb + " PIPELINE",
+		Short:   short,
+		Example: "  rowrelay " + verb + " shop",
+		Args:    arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			return where.call(command.Context(), args[0], func(client api.Client) error {
 				_, err := do(client, command.Context(), args[0])

@@ -55,7 +55,8 @@ func copyLines(copies []pipeline.CopyStatus) (lines []string) {
 		if c.EstimatedRows > 0 {
 			filled, total = int(min(barWidth, barWidth*c.Rows/c.EstimatedRows)), " of about "+humanize.Comma(c.EstimatedRows)
 		}
-		lines = append(lines, fmt.Sprintf("  [%-*s] %s: %s%s rows", barWidth, strings.Repeat("#", filled), c.Table, humanize.Comma(c.Rows), total))
+		lines = append(lines, fmt.Sprintf("  [%-*s] %s: %s%s rows%s", barWidth, strings.Repeat("#", filled), c.Table, humanize.Comma(c.Rows), total,
+			about(", about ", c.SecondsLeft, " left")))
 	}
 	if more := len(copies) - shownCopies; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more to copy", more))
@@ -64,7 +65,25 @@ func copyLines(copies []pipeline.CopyStatus) (lines []string) {
 }
 
 func targetLine(target pipeline.TargetStatus) string {
-	return fmt.Sprintf("target %s: %s, %.1f s behind (%s)", target.Name, target.State, target.LagSeconds, target.URL)
+	applied := ""
+	if target.AppliedPosition != "" {
+		applied = ", applied " + target.AppliedPosition
+	}
+	return fmt.Sprintf("target %s: %s%s, %s behind (%s)", target.Name, target.State, applied, behind(target.LagSeconds, target.LagBytes), target.URL)
+}
+
+func behind(seconds float64, bytes int64) string {
+	return fmt.Sprintf("%.1f s and %s", seconds, size(bytes))
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// about words an estimate, if there is one.
+func about(before string, seconds *float64, after string) string {
+	if seconds == nil {
+		return ""
+	}
+	return before + (time.Duration(*seconds+1) * time.Second).String() + after
 }
 
 func count(n int, noun string) string {

@@ -42,8 +42,11 @@ Debezium Server, with config/application.properties or the DEBEZIUM_* variables.
 			if settings.DataDir, err = filepath.Abs(cmp.Or(given.DataDir, settings.DataDir)); err != nil {
 				return err
 			}
-			settings.Listen = cmp.Or(given.Listen, settings.Listen)
-			logger := terminal.NewScreen(os.Stderr).Logger()
+			settings.Listen, settings.LogFormat = cmp.Or(given.Listen, settings.Listen), cmp.Or(given.LogFormat, settings.LogFormat)
+			if err := settings.Validate(); err != nil {
+				return err
+			}
+			logger := terminal.NewScreen(os.Stderr, settings.LogFormat == "json").Logger()
 			running, err := node.Start(node.Options{Settings: settings, Version: version, Profiling: profiling, Pipelines: pipeline.Options{Logger: logger}})
 			if err != nil {
 				return err
@@ -63,12 +66,17 @@ Debezium Server, with config/application.properties or the DEBEZIUM_* variables.
 	configFlag(command, &path)
 	command.Flags().StringVar(&given.DataDir, "data-dir", "", "the `folder` for the log, in place of the file's")
 	command.Flags().StringVar(&given.Listen, "listen", "", "the API's `address`, in place of the file's")
+	logFormatFlag(command, &given.LogFormat)
 	profilingFlag(command, &profiling)
 	return command
 }
 
 func profilingFlag(command *cobra.Command, profiling *bool) {
 	command.Flags().BoolVar(profiling, "pprof", false, "serve Go's profiles at /debug/pprof/ on the API's address")
+}
+
+func logFormatFlag(command *cobra.Command, format *string) {
+	command.Flags().StringVar(format, "log-format", "", "`json` prints each log line as an object (default: text)")
 }
 
 func configFlag(command *cobra.Command, path *string) {

@@ -3,14 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rowrelay/internal/api"
@@ -26,22 +24,19 @@ func statusCommand() *cobra.Command {
 		asJSON bool
 	)
 	command := &cobra.Command{
-		Use:   "status",
-		Short: "Show nodes, pipelines, targets, lag and warnings",
-		Args:  arguments(0, 0),
+		Use:     "status",
+		Short:   "Show nodes, pipelines, targets, lag and warnings",
+		Example: "  rowrelay status\n  rowrelay status --addr http://node-a:8083 --json",
+		Args:    arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			status, err := gatherStatus(command.Context(), where)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				encoder := json.NewEncoder(command.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(status)
+				return printJSON(command, status, "  ")
 			}
-			for _, line := range statusLines(status) {
-				say(command, line)
-			}
+			say(command, statusLines(status)...)
 			return nil
 		},
 	}
@@ -71,7 +66,7 @@ func gatherStatus(ctx context.Context, where locator) (api.Status, error) {
 		if mirrors[folder].Address == client.Address || !folder.InUse() {
 			continue
 		}
-		switch other, otherErr := askStatus(ctx, clientAt(mirrors[folder].Address)); {
+		switch other, otherErr := askStatus(ctx, clientOf(mirrors[folder])); {
 		case otherErr != nil:
 			status.Warnings = append(status.Warnings, fmt.Sprintf("the mirror in %s: %v", folder, otherErr))
 		case err != nil:
@@ -108,8 +103,15 @@ func statusLines(status api.Status) (lines []string) {
 func pipelineLines(p pipeline.Status) []string {
 	lines := []string{fmt.Sprintf("pipeline %s: %s, %s (%s)", p.Name, p.State, count(p.Tables, "table"), p.Source)}
 	lines = append(lines, troubleLines("  ", p.Error, p.Warnings)...)
+	if p.CapturedPosition != "" {
+		line := fmt.Sprintf("  source: at %s, captured %s, %s behind", cmp.Or(p.SourcePosition, "an unknown position"), p.CapturedPosition, behind(p.LagSeconds, p.LagBytes))
+		if p.SlotBytes > 0 {
+			line += "; the slot holds " + size(p.SlotBytes)
+		}
+		lines = append(lines, line)
+	}
 	if p.LogLimit > 0 {
-		lines = append(lines, fmt.Sprintf("  log: at record %s, %s of %s", humanize.Comma(int64(p.Position)), humanize.IBytes(uint64(p.LogBytes)), humanize.IBytes(uint64(p.LogLimit))))
+		lines = append(lines, fmt.Sprintf("  log: %s of %s%s", size(p.LogBytes), size(p.LogLimit), about(", full in about ", p.LogFullSeconds, "")))
 	}
 	lines = append(lines, copyLines(p.Copies)...)
 	for _, target := range p.Targets {

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Client struct {
 	Address   string
 	Token     string
 	Transport http.RoundTripper
+	// CAFile, if set, replaces Transport as [trusting] says.
+	CAFile string
 }
 
 // Status returns the cluster's state.
@@ -78,14 +81,18 @@ func pipelinePath(name, action string) string {
 
 type unavailableError struct{ error }
 
-// post repeats a command while the node asks for that, for as long as patience, or for ever if that is 0.
 func post[T request](ctx context.Context, c Client, path string, body T, patience time.Duration) (Result, error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return Result{}, err
 	}
-	return backoff.Retry(ctx, func() (Result, error) {
-		result, err := call[Result](ctx, c, http.MethodPost, path, encoded)
+	return persist[Result](ctx, c, http.MethodPost, path, encoded, patience)
+}
+
+// persist repeats a call while the node asks for that, for as long as patience, or for ever if that is 0.
+func persist[T reply](ctx context.Context, c Client, method, path string, body []byte, patience time.Duration) (T, error) {
+	return backoff.Retry(ctx, func() (T, error) {
+		result, err := call[T](ctx, c, method, path, body)
 		if _, unavailable := errors.AsType[unavailableError](err); err != nil && !unavailable {
 			return result, backoff.Permanent(err)
 		}
@@ -101,7 +108,15 @@ func call[T reply](ctx context.Context, c Client, method, path string, body []by
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
+	if c.CAFile != "" {
+		if c.Transport, err = trusting(c.CAFile); err != nil {
+			return answer, err
+		}
+	}
 	response, err := (&http.Client{Transport: c.Transport}).Do(request)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return answer, fmt.Errorf("%w; name the PEM file of its authority in ROWRELAY_CA_FILE", errors.Unwrap(err))
+	}
 	if err != nil {
 		return answer, fmt.Errorf("%w at %s (%w); start one, or give its address with --addr", ErrUnreachable, request.URL.Host, errors.Unwrap(err))
 	}

@@ -5,26 +5,58 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 )
 
-// Guard admits only callers with the token. Without a token it admits those on
-// this machine who address it by a loopback name, which keeps out DNS rebinding. No
-// page of another origin is admitted either way.
-func Guard(token string, next http.Handler) http.Handler {
+// Access says who may call a node.
+type Access struct {
+	Token string
+	// Open admits other machines without a token.
+	Open bool
+	// Hosts are further names that the node may be called by. "*" is any, and "*.example.com" any below that.
+	Hosts []string
+}
+
+// Guard admits only callers with the token. Without a token, unless access is open, it admits those on this machine.
+func (a Access) Guard(next http.Handler) http.Handler {
+	return a.GuardPage(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+a.Token)) != 1 {
+			refuse(w, r, http.StatusUnauthorized, "the token is missing or wrong; put the node's token in ROWRELAY_TOKEN")
+			return
+		}
+		next.ServeHTTP(w, r)
+	}))
+}
+
+// GuardPage is Guard for what a browser loads before it can ask for the token.
+func (a Access) GuardPage(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := r.Header.Get("Origin")
-		switch {
+		switch origin := r.Header.Get("Origin"); {
 		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
 			refuse(w, r, http.StatusForbidden, "pages of another origin may not call this API")
-		case token == "" && (!IsLoopback((&url.URL{Host: r.Host}).Hostname()) || !IsLoopback((&url.URL{Host: r.RemoteAddr}).Hostname())):
-			refuse(w, r, http.StatusForbidden, "without a token this node answers to localhost only; call it by that name, or set a token")
-		case token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1:
-			refuse(w, r, http.StatusUnauthorized, "the token is missing or wrong; put the node's token in ROWRELAY_TOKEN")
+		case a.isLocal() && !IsLoopback(hostOf(r.RemoteAddr)):
+			refuse(w, r, http.StatusForbidden, "without a token this node answers to localhost only; set ROWRELAY_TOKEN")
+		case !a.knows(strings.ToLower(hostOf(r.Host))):
+			refuse(w, r, http.StatusForbidden, "this node isn't known by that host name; add it to allowed_hosts, or to ROWRELAY_ALLOWED_HOSTS")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
+
+func (a Access) isLocal() bool { return a.Token == "" && !a.Open }
+
+// knows keeps out DNS rebinding, which takes a name that somebody else can register: one with a dot.
+func (a Access) knows(host string) bool {
+	return IsLoopback(host) || !a.isLocal() && (net.ParseIP(host) != nil || !strings.Contains(host, ".")) ||
+		slices.ContainsFunc(a.Hosts, func(allowed string) bool {
+			ending, isPattern := strings.CutPrefix(strings.ToLower(hostOf(allowed)), "*")
+			return host == ending || isPattern && strings.HasSuffix(host, ending)
+		})
+}
+
+func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }
 
 // IsLoopback reports whether a host is this machine's alone.
 func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

@@ -7,26 +7,33 @@ import (
 )
 
 func TestGuard(t *testing.T) {
+	const here, afar, bearer = "127.0.0.1:50000", "192.0.2.1:50000", "Bearer secret"
+	local, token, open := Access{}, Access{Token: "secret", Hosts: []string{"Node.example", "*.svc"}}, Access{Open: true}
 	for _, c := range []struct {
-		token, host, origin, authorization string
-		want                               int
+		Access
+		from, host, origin, authorization string
+		want                              int
 	}{
-		{"", "127.0.0.1:8083", "", "", http.StatusNoContent},
-		{"", "[::1]:8083", "", "", http.StatusNoContent},
-		{"", "localhost:8083", "http://localhost:8083", "", http.StatusNoContent},
-		{"", "rebound.example:8083", "", "", http.StatusForbidden},
-		{"", "localhost:8083", "http://page.example", "", http.StatusForbidden},
-		{"secret", "node.example", "", "Bearer secret", http.StatusNoContent},
-		{"secret", "node.example", "http://page.example", "Bearer secret", http.StatusForbidden},
-		{"secret", "localhost", "", "Bearer wrong", http.StatusUnauthorized},
-		{"secret", "localhost", "", "", http.StatusUnauthorized},
+		{local, here, "127.0.0.1:8083", "", "", http.StatusNoContent},
+		{local, here, "[::1]:8083", "", "", http.StatusNoContent},
+		{local, here, "localhost:8083", "http://localhost:8083", "", http.StatusNoContent},
+		{local, afar, "localhost:8083", "", "", http.StatusForbidden},
+		{local, here, "rebound.example:8083", "", "", http.StatusForbidden},
+		{local, here, "localhost:8083", "http://page.example", "", http.StatusForbidden},
+		{token, afar, "node.example", "", bearer, http.StatusNoContent},
+		{token, afar, "relay.shop.svc:8083", "", bearer, http.StatusNoContent},
+		{token, afar, "rebound.example", "", bearer, http.StatusForbidden},
+		{token, afar, "node.example", "http://page.example", bearer, http.StatusForbidden},
+		{token, here, "localhost", "", "Bearer wrong", http.StatusUnauthorized},
+		{token, here, "localhost", "", "", http.StatusUnauthorized},
+		{open, afar, "connect:8083", "", "", http.StatusNoContent},
+		{open, afar, "192.0.2.2:8083", "", "", http.StatusNoContent},
+		{open, afar, "rebound.example", "", "", http.StatusForbidden},
 	} {
 		request := httptest.NewRequest(http.MethodPost, "http://"+c.host+"/", nil)
-		request.RemoteAddr = "127.0.0.1:50000"
-		request.Header.Set("Origin", c.origin)
-		request.Header.Set("Authorization", c.authorization)
+		request.RemoteAddr, request.Header = c.from, http.Header{"Origin": {c.origin}, "Authorization": {c.authorization}}
 		response := httptest.NewRecorder()
-		Guard(c.token, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })).ServeHTTP(response, request)
+		c.Guard(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })).ServeHTTP(response, request)
 		if response.Code != c.want {
 			t.Errorf("%+v got %d", c, response.Code)
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -26,6 +27,15 @@ type serverCheck struct {
 
 // RouteHealth adds the routes that probes ask. They say too little to need a token.
 func (s *Server) RouteHealth(mux *http.ServeMux) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	// No source or target counts: a restart wouldn't cure it, and a follower serves as well as the leader.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if s.Node.Status(r.Context()).Leader == "" {
+			http.Error(w, "the cluster has no leader", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, r *http.Request) {
 		if view := s.Node.Status(r.Context()); view.Leader == "" {
 			writeJSON(w, http.StatusServiceUnavailable, connectHealth{"starting", "The cluster has no leader."})

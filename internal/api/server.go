@@ -60,6 +60,7 @@ func (s *Server) Leader() http.Handler {
 		result.Notes, err = s.Supervisor.Remove(r.PathValue("name"), removal)
 		return result, err
 	})
+	s.routeChanges(mux)
 	handle(mux, "/cluster/add", func(r *http.Request, peer Peer) (Result, error) {
 		return Result{}, s.Node.Add(r.Context(), peer.Name, peer.Address)
 	})

@@ -20,6 +20,13 @@ type Node struct {
 	DataDir string `yaml:"data_dir"`
 	Listen  string `yaml:"listen"`
 	Token   string `yaml:"token"`
+	// Auth is "none" to let anyone who can reach the API use it.
+	Auth string `yaml:"auth"`
+	// AllowedHosts are further names that the API may be called by.
+	AllowedHosts Addresses `yaml:"allowed_hosts"`
+	TLS          TLS       `yaml:"tls"`
+	// LogFormat is "text" or "json".
+	LogFormat string `yaml:"log_format"`
 	// LogLimit is shared evenly among the pipelines. 0 means half of the free disk.
 	LogLimit  Size       `yaml:"log_limit"`
 	Cluster   Cluster    `yaml:"cluster"`
@@ -29,6 +36,12 @@ type Node struct {
 
 	// HealthIsPublic allows listening beyond loopback without a token. Only the health routes answer there.
 	HealthIsPublic bool `yaml:"-"`
+}
+
+// TLS has the PEM files that the API is served with.
+type TLS struct {
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
 }
 
 // Connect has the settings of Kafka Connect's API.
@@ -49,6 +62,8 @@ type Pipeline struct {
 	Name    string   `yaml:"name" json:"name"`
 	Source  Source   `yaml:"source" json:"source"`
 	Targets []Target `yaml:"targets" json:"targets"`
+	// Retain is how long the log keeps delivered changes.
+	Retain time.Duration `yaml:"retain" json:"retain,omitempty"`
 	// Connector, if set, has all the settings. Source and Targets are then only for show.
 	Connector *Connector `yaml:"-" json:"connector,omitempty"`
 }
@@ -88,11 +103,21 @@ type Target struct {
 	RenameSchemas map[string]string `yaml:"rename_schemas" json:"rename_schemas,omitempty"`
 	RenameTables  map[string]string `yaml:"rename_tables" json:"rename_tables,omitempty"`
 	// OmitSchema is for event targets.
-	OmitSchema bool `yaml:"omit_schema" json:"omit_schema,omitempty"`
+	OmitSchema bool      `yaml:"omit_schema" json:"omit_schema,omitempty"`
+	OnRefusal  OnRefusal `yaml:"on_refusal" json:"on_refusal,omitempty"`
 
 	Database `yaml:",inline"`
 	Endpoint `yaml:",inline"`
 }
+
+// OnRefusal is what becomes of a change that a target won't take.
+type OnRefusal string
+
+// The target waits there, which is the default, or goes on and keeps the change as a dead letter.
+const (
+	Hold OnRefusal = "hold"
+	Park OnRefusal = "park"
+)
 
 // Database has the settings of database targets alone.
 type Database struct {

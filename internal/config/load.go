@@ -44,6 +44,7 @@ func load(path string) (node Node, err error) {
 		return node, err
 	}
 	node.DataDir, node.Kafka.CAFile = rooted(node.DataDir, folder), rooted(node.Kafka.CAFile, folder)
+	node.TLS = TLS{rooted(node.TLS.CertFile, folder), rooted(node.TLS.KeyFile, folder)}
 	for i := range node.Pipelines {
 		node.Pipelines[i].Tidy(folder)
 	}

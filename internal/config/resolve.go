@@ -12,14 +12,21 @@ import (
 	"rowrelay/internal/fault"
 )
 
-var reference = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+var reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*|file:[^}]+)\}`)
 
-// resolver replaces ${NAME} by the environment's value, and keeps its first failure.
+// resolver replaces ${NAME} by the environment's value and ${file:PATH} by a file's, and keeps its first failure.
 type resolver struct{ err error }
 
 func (r *resolver) expand(text string, escape func(string) string) string {
 	return reference.ReplaceAllStringFunc(text, func(match string) string {
 		name := match[2 : len(match)-1]
+		if path, isFile := strings.CutPrefix(name, "file:"); isFile {
+			content, err := os.ReadFile(path)
+			if err != nil && r.err == nil {
+				r.err = fault.Setup(err, "put the secret in that file, on every node")
+			}
+			return escape(strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")))
+		}
 		value, set := os.LookupEnv(name)
 		if !set && r.err == nil {
 			r.err = fault.Setup(fmt.Errorf("the environment variable %s is not set", name), "set it for rowrelay, on every node")
@@ -57,6 +64,10 @@ func (r *resolver) values(templates map[string]string) map[string]string {
 // Resolve fills in the node's own references and defaults. Its pipelines keep theirs.
 func (n Node) Resolve() (Node, error) {
 	var r resolver
+	n.Token, n.Auth = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN")), cmp.Or(n.Auth, os.Getenv("ROWRELAY_AUTH"))
+	n.LogFormat = cmp.Or(n.LogFormat, os.Getenv("ROWRELAY_LOG_FORMAT"))
+	n.AllowedHosts = strings.FieldsFunc(strings.Join(n.AllowedHosts, ",")+","+os.Getenv("ROWRELAY_ALLOWED_HOSTS"), func(r rune) bool { return r == ',' || r == ' ' })
+	r.text(&n.TLS.CertFile, &n.TLS.KeyFile)
 	r.text(&n.DataDir, &n.Listen, &n.Token, &n.Cluster.Node, &n.Cluster.Listen, &n.Cluster.Secret)
 	n.Kafka.Brokers = Addresses{strings.Join(n.Kafka.Brokers, ",")}
 	r.text(&n.Kafka.Brokers[0], &n.Kafka.CAFile, &n.Kafka.Username, &n.Kafka.Password)
@@ -68,8 +79,7 @@ func (n Node) Resolve() (Node, error) {
 	n.Cluster.Node = cmp.Or(strings.TrimSpace(n.Cluster.Node), host, "local")
 	n.Listen = strings.TrimSpace(n.Listen)
 	n.Connect.ShowPasswords = n.Connect.ShowPasswords || os.Getenv("ROWRELAY_SHOW_PASSWORDS") == "true"
-	n.Token = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN"))
-	return n, n.Cluster.validate()
+	return n, n.Validate()
 }
 
 // Resolve fills in the source's references.

@@ -93,6 +93,9 @@ func (p Pipeline) validate(clustered bool) error {
 	if len(p.Targets) == 0 {
 		return errors.New(`it has no target; list at least one under "targets"`)
 	}
+	if p.Retain < 0 {
+		return errors.New(`retain is negative; write it like "24h"`)
+	}
 	p.NameTargets(nil)
 	for i, t := range p.Targets {
 		if err := t.Validate(clustered); err != nil {
@@ -137,6 +140,8 @@ func (t Target) Validate(clustered bool) error {
 		return errNoURL
 	case t.Existing != "" && t.Existing != applier.Replace && t.Existing != applier.Keep:
 		return fmt.Errorf(`existing is %q; write "replace" or "keep"`, t.Existing)
+	case t.OnRefusal != "" && t.OnRefusal != Hold && t.OnRefusal != Park:
+		return fmt.Errorf(`on_refusal is %q; write "hold" or "park"`, t.OnRefusal)
 	case isReference(t.URL):
 		return CheckName(t.Name)
 	case kind == SQLite && clustered:
@@ -149,6 +154,21 @@ func (t Target) Validate(clustered bool) error {
 		return fmt.Errorf("%s are for HTTP targets; leave them out", strings.Join(keysOf(reflect.TypeFor[Endpoint]()), ", "))
 	}
 	return cmp.Or(CheckName(t.Name), CheckTargetURL(t.URL))
+}
+
+// Validate checks a resolved node's own settings.
+func (n Node) Validate() error {
+	switch {
+	case n.Auth != "" && n.Auth != "none" && n.Auth != "token":
+		return fmt.Errorf(`auth (ROWRELAY_AUTH) is %q; write "none", or leave it out`, n.Auth)
+	case n.Auth == "none" && n.Token != "":
+		return errors.New("there is a token, yet auth (ROWRELAY_AUTH) is none; leave one of them out")
+	case n.LogFormat != "" && n.LogFormat != "text" && n.LogFormat != "json":
+		return fmt.Errorf(`the log format is %q; write "text" or "json"`, n.LogFormat)
+	case (n.TLS.CertFile == "") != (n.TLS.KeyFile == ""):
+		return errors.New("tls needs both cert_file and key_file")
+	}
+	return n.Cluster.validate()
 }
 
 func (c Cluster) validate() error {

@@ -24,6 +24,8 @@ type Folder string
 type Sign struct {
 	// Address is the URL of the node's API.
 	Address string `json:"address"`
+	// CertFile has the certificate that the API is served with, if any.
+	CertFile string `json:"cert_file,omitempty"`
 	// Mirror is the name of the pipeline, if the node is a mirror.
 	Mirror    string `json:"mirror,omitempty"`
 	Clustered bool   `json:"clustered,omitempty"`

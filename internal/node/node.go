@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -62,10 +61,10 @@ func Start(options Options) (_ *Node, err error) {
 			_ = n.Close()
 		}
 	}()
-	if n.listener, err = listen(settings.Listen, settings.Token != "" || settings.HealthIsPublic); err != nil {
+	n.Client = api.Client{Token: settings.Token, CAFile: settings.TLS.CertFile}
+	if n.listener, n.Client.Address, err = listen(settings); err != nil {
 		return nil, err
 	}
-	n.Client = api.Client{Address: localURL(n.listener), Token: settings.Token}
 
 	// Peers may call as soon as the cluster is open, but the handler needs the open cluster.
 	broker := settings.Kafka.URL()
@@ -91,16 +90,14 @@ func Start(options Options) (_ *Node, err error) {
 		return nil, err
 	}
 	if !supervising.Idle {
-		if err := folder.putUp(Sign{Address: n.Client.Address, Mirror: options.Mirror, Clustered: supervising.Clustered}); err != nil {
+		if err := folder.putUp(Sign{Address: n.Client.Address, CertFile: settings.TLS.CertFile, Mirror: options.Mirror, Clustered: supervising.Clustered}); err != nil {
 			return nil, err
 		}
 	}
-	routes := http.NewServeMux()
-	routes.Handle("/", api.Guard(settings.Token, server.Public()))
-	if server.RouteHealth(routes); options.Profiling {
-		routes.Handle("/debug/pprof/", api.Guard(settings.Token, api.Profiles()))
+	n.server = &http.Server{
+		Handler: routes(&server, options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(supervising.Logger.Handler(), slog.LevelWarn),
 	}
-	n.server = &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
 	var ctx context.Context
 	ctx, n.stop = context.WithCancel(context.Background())
@@ -123,38 +120,6 @@ func (n *Node) checkMirror(name string, folder Folder) error {
 		}
 	}
 	return err
-}
-
-func listen(address string, mayBePublic bool) (net.Listener, error) {
-	if address == "" {
-		if listener, err := net.Listen("tcp", config.DefaultListen); err == nil {
-			return listener, nil
-		}
-		address = "127.0.0.1:0"
-	}
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, fmt.Errorf("%q is no address to listen on; write it like %s", address, config.DefaultListen)
-	}
-	if !api.IsLoopback(host) && !mayBePublic {
-		return nil, fmt.Errorf("anyone who can reach %s could control this node; listen on 127.0.0.1, or set a token in ROWRELAY_TOKEN", address)
-	}
-	listener, err := net.Listen("tcp", address)
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf(`the port of %s is already in use; stop what has it, or choose another with --listen or "listen"`, address)
-	case err != nil:
-		return nil, fmt.Errorf(`%w; choose another address with --listen or "listen"`, err)
-	}
-	return listener, nil
-}
-
-func localURL(listener net.Listener) string {
-	address := *listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + address.String()
 }
 
 // Halt stops the pipelines. The stored state can still be read.

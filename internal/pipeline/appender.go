@@ -34,6 +34,8 @@ type appender struct {
 	drops      uint64 // as the ledger counts them
 	position   []byte // not yet sent, if not nil
 	edit       *edit  // to be sent with the last commit
+	// blanks waits for the end of the open transaction.
+	blanks *blanks
 	// commits counts the calls of commit. So many were sent, and so many are durable.
 	commits, commitsSent uint64
 	commitsDurable       atomic.Uint64
@@ -92,6 +94,42 @@ func (a *appender) commit(position []byte, e *edit) {
 	}
 	a.edit, a.structural = e, false
 	a.commits++
+	a.addBlanks()
+}
+
+// blanks asks for empty transactions, and is told the first one's number.
+type blanks struct {
+	count int
+	first chan uint64
+}
+
+// appendBlanks adds empty transactions between the source's, and waits until they are durable. Callers take turns.
+func (a *appender) appendBlanks(ctx context.Context, count int) (first uint64, err error) {
+	request := &blanks{count, make(chan uint64, 1)}
+	a.mu.Lock()
+	a.blanks = request
+	a.addBlanks()
+	a.mu.Unlock()
+	select {
+	case first = <-request.first:
+		return first, a.flush(ctx)
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+}
+
+func (a *appender) addBlanks() {
+	if a.blanks == nil || a.appended > a.committed {
+		return
+	}
+	a.blanks.first <- a.appended + 1
+	for range a.blanks.count {
+		a.encoder.Append(&schema.Record{Op: schema.Commit})
+		a.appended++
+	}
+	a.committed, a.blanks = a.appended, nil
+	a.commits++
+	a.wake()
 }
 
 func (a *appender) rollback() {
@@ -102,6 +140,7 @@ func (a *appender) rollback() {
 	if a.sent > a.committed {
 		a.sent, a.dropTail, a.drops = a.committed, true, a.ledger.dropTail()
 	}
+	a.addBlanks()
 }
 
 // flush waits until every commit is durable and visible.
@@ -153,6 +192,7 @@ func (a *appender) run(ctx context.Context) {
 				buffer = batch[:0]
 			}
 			write.Append.Data = pack(write.Append.Data)
+			a.ledger.recent.add(write.Append)
 		}
 		f.landed = a.ledger.term.Propose(ctx, write)
 		flights <- f

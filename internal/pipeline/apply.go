@@ -108,6 +108,9 @@ func differences(stored, wanted config.Pipeline) (details []string) {
 	if stored.Name != "" && (!sameJSON(stored.Source, wanted.Source) || !sameJSON(stored.Connector, wanted.Connector)) {
 		details = append(details, "change the source")
 	}
+	if stored.Name != "" && stored.Retain != wanted.Retain {
+		details = append(details, "change retain")
+	}
 	named := func(name string) func(config.Target) bool {
 		return func(t config.Target) bool { return t.Name == name }
 	}

@@ -199,3 +199,5 @@ func (c *capture) Warn(key, text string) { c.pipeline.source.warn(key, text) }
 func (c *capture) Estimate(table schema.TableID, rows int64) {
 	c.pipeline.progress.begin(table).estimate.Store(rows)
 }
+
+func (c *capture) Sighted(seen replicator.Sighting) { c.pipeline.sighted(seen) }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,9 @@ type delivery struct {
 	offered uint64
 
 	mu     sync.Mutex
-	cancel context.CancelFunc
-	// applying is held while the target is being written.
-	applying sync.Mutex
+	cancel context.CancelCauseFunc
+	// applying is held while the target is being written, and resting while it must not start to be.
+	applying, resting sync.Mutex
 }
 
 func (d *delivery) owner() applier.Owner {
@@ -37,11 +38,13 @@ func (d *delivery) owner() applier.Owner {
 }
 
 // interrupt makes the target start again from its checkpoint, with a new feed, unless it is paused.
-func (d *delivery) interrupt() {
+func (d *delivery) interrupt() { d.interruptFor(nil) }
+
+func (d *delivery) interruptFor(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.cancel != nil {
-		d.cancel()
+		d.cancel(cause)
 	}
 }
 
@@ -49,7 +52,7 @@ func (d *delivery) interrupt() {
 func (d *delivery) run(ctx context.Context) {
 	p := d.pipeline
 	for ctx.Err() == nil {
-		attempt, cancel := context.WithCancel(ctx)
+		attempt, cancel := context.WithCancelCause(ctx)
 		d.mu.Lock()
 		d.cancel = cancel
 		d.mu.Unlock()
@@ -62,6 +65,10 @@ func (d *delivery) run(ctx context.Context) {
 		if needs, ok := errors.AsType[*applier.NeedsCopy](err); ok {
 			err = d.copyAgain(ctx, needs)
 		}
+		err = d.trace(err)
+		if refused := cmp.Or(parkable(context.Cause(attempt)), parkable(err)); refused != nil {
+			err = refused.park()
+		}
 		if err != nil && attempt.Err() == nil && !errors.Is(err, errTailDropped) {
 			if !d.settled.Load() && p.abort("target "+d.config.Name, err) {
 				<-ctx.Done()
@@ -69,7 +76,7 @@ func (d *delivery) run(ctx context.Context) {
 				_ = sleep(attempt, d.health.fail(err))
 			}
 		}
-		cancel()
+		cancel(nil)
 	}
 }
 
@@ -79,8 +86,20 @@ func (d *delivery) awaitRest() {
 	defer d.applying.Unlock()
 }
 
+// whileAtRest keeps the target waiting meanwhile. It then starts with a new feed.
+func (d *delivery) whileAtRest(do func() error) error {
+	d.resting.Lock()
+	defer d.resting.Unlock()
+	d.interrupt()
+	d.awaitRest()
+	defer d.pipeline.delivered.raise()
+	return do()
+}
+
 func (d *delivery) apply(ctx context.Context) error {
+	d.resting.Lock()
 	d.applying.Lock()
+	d.resting.Unlock()
 	defer d.applying.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err
@@ -101,14 +120,18 @@ func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.
 	if d.pipeline.config.Connector != nil {
 		return d.pipeline.openConnectorTarget()
 	}
-	target, err := openTarget(d.config, d.pipeline.options.Clustered)
+	return inspectTarget(ctx, d.config, d.pipeline.options.Clustered, sourceIdentity)
+}
+
+func inspectTarget(ctx context.Context, settings config.Target, clustered bool, sourceIdentity string) (applier.Target, error) {
+	target, err := openTarget(settings, clustered)
 	database, isDatabase := target.(applier.Database)
 	if err != nil || !isDatabase {
 		return target, err
 	}
 	identity, err := database.Inspect(ctx)
 	if err == nil && identity == sourceIdentity {
-		err = fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(d.config.URL)), "name another database as the target")
+		err = fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(settings.URL)), "name another database as the target")
 	}
 	return target, err
 }
@@ -137,7 +160,9 @@ func (d *delivery) copyAgain(ctx context.Context, needs *applier.NeedsCopy) erro
 
 // stalled takes the error of a target that retries by itself.
 func (d *delivery) stalled(err error) {
-	if d.settled.Load() || !d.pipeline.abort("target "+d.config.Name, err) {
+	if err = d.trace(err); parkable(err) != nil {
+		d.interruptFor(err)
+	} else if d.settled.Load() || !d.pipeline.abort("target "+d.config.Name, err) {
 		d.health.fail(err)
 	}
 }

@@ -17,17 +17,19 @@ type edit struct {
 	definitions    []definition
 	targets        map[string]targetRecord
 	copies         map[copyKey]copyRecord
+	letters        map[letterKey]letter
+	removedLetters []letterKey
 	removedTargets []string
 	forgotten      []version
 }
 
 func (l *ledger) newEdit() *edit {
-	return &edit{ledger: l, source: l.source, targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{}}
+	return &edit{ledger: l, source: l.source, targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{}, letters: map[letterKey]letter{}}
 }
 
 func (e *edit) isEmpty() bool {
 	return e.source == e.ledger.source && len(e.raw.Puts)+len(e.raw.Deletes)+len(e.raw.Trims)+
-		len(e.definitions)+len(e.targets)+len(e.copies)+len(e.removedTargets)+len(e.forgotten) == 0
+		len(e.definitions)+len(e.targets)+len(e.copies)+len(e.letters)+len(e.removedLetters)+len(e.removedTargets)+len(e.forgotten) == 0
 }
 
 // changeCopy edits a copy record as the edit has it so far.
@@ -134,6 +136,12 @@ func (e *edit) encode() wal.Write {
 	for key, c := range e.copies {
 		put(&write, k.copy(key), c)
 	}
+	for key, l := range e.letters {
+		put(&write, k.letter(key), l)
+	}
+	for _, key := range e.removedLetters {
+		write.Deletes = append(write.Deletes, k.letter(key), k.letterBody(key))
+	}
 	for _, name := range e.removedTargets {
 		write.Deletes = append(write.Deletes, k.targets()+name)
 	}
@@ -184,6 +192,10 @@ func (e *edit) install() {
 	}
 	maps.Copy(l.targets, e.targets)
 	maps.Copy(l.copies, e.copies)
+	maps.Copy(l.letters, e.letters)
+	for _, key := range e.removedLetters {
+		delete(l.letters, key)
+	}
 
 	l.wanted = nil
 	for id, table := range l.tables {

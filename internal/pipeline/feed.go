@@ -21,6 +21,7 @@ type feed struct {
 	// inTail says that the last record handed out was from a tail, and drops which one that was.
 	inTail bool
 	drops  uint64
+	sieve  *sieve
 }
 
 // errTailDropped ends a feed that has handed out part of a transaction which the source will send again, or never.
@@ -43,6 +44,7 @@ func (f *feed) Start(checkpoint *schema.Position) error {
 		// Trimming is planned under the same lock, so it can't pass the new start.
 		d.delivered.Store(f.after)
 	})
+	f.sieve = newSieve(f)
 	d.started.Store(true)
 	d.pipeline.delivered.raise()
 	return err
@@ -126,11 +128,15 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		if start > 0 && records[start-1].Op == schema.Commit && records[len(records)-1].Op != schema.Commit {
 			break
 		}
-		batch = applier.Batch{Epoch: entry.Epoch, Records: records[:start+len(f.filter(records[start:]))]}
+		kept, err := f.sieve.sift(f.filter(records[start:]))
+		if err != nil {
+			return batch, err
+		}
+		batch = applier.Batch{Epoch: entry.Epoch, Records: records[:start+len(kept)]}
 		f.after, size = entry.Last, size+len(entry.Data)
 	}
 	f.delivery.offered = max(f.delivery.offered, min(f.after, f.ledger.visibleEnd()))
-	return batch, nil
+	return batch, f.sieve.store()
 }
 
 // filter leaves out the records that aren't for this target.

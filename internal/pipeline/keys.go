@@ -39,6 +39,7 @@ func (k keys) definitions() string { return k.all() + "definition/" }
 func (k keys) targets() string     { return k.all() + "target/" }
 func (k keys) copies() string      { return k.all() + "copy/" }
 func (k keys) topics() string      { return k.all() + "topic/" }
+func (k keys) letters() string     { return k.all() + "letter/" }
 func (k keys) allHeld() string     { return k.all() + "held/" }
 
 func (k keys) definition(v version) string {
@@ -47,6 +48,14 @@ func (k keys) definition(v version) string {
 
 func (k keys) copy(c copyKey) string {
 	return fmt.Sprintf("%s%s/%d", k.copies(), c.target, c.table)
+}
+
+func (k keys) letter(l letterKey) string {
+	return fmt.Sprintf("%s%s/%d", k.letters(), l.target, l.seq)
+}
+
+func (k keys) letterBody(l letterKey) string {
+	return fmt.Sprintf("%sletter-body/%s/%020d", k.all(), l.target, l.seq)
 }
 
 // held names both the log of a prepared transaction's changes and the key that lists that log.
@@ -74,6 +83,8 @@ type sourceRecord struct {
 	MayStartOver bool `json:"may_start_over,omitempty"`
 	// StartedOver says that it has been, so that a connector's offset no longer counts.
 	StartedOver bool `json:"started_over,omitempty"`
+	// ForgottenTime is when the last change was committed that a log with retention has trimmed, in microseconds.
+	ForgottenTime int64 `json:"forgotten_time,omitempty"`
 }
 
 type targetRecord struct {
@@ -108,7 +119,7 @@ type copyRecord struct {
 	// Again asks for a copy for a target that gets the table's changes meanwhile.
 	Again  bool   `json:"again,omitempty"`
 	Reason string `json:"reason,omitempty"`
-	// Gap says why an event target has missed changes since its latest copy.
+	// Gap says why a target has missed changes since its latest copy.
 	Gap string `json:"gap,omitempty"`
 }
 
@@ -135,7 +146,7 @@ func (c copyRecord) passes(r *schema.Record) bool {
 
 // stored is what is kept as JSON.
 type stored interface {
-	spec | definition | sourceRecord | targetRecord | copyRecord
+	spec | definition | sourceRecord | targetRecord | copyRecord | letter | letterBody
 }
 
 func put[T stored](write *wal.Write, key string, value T) {

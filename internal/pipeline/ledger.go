@@ -39,8 +39,10 @@ type ledger struct {
 	tables      map[schema.TableID]*schema.Table // the latest definitions, dropped ones too
 	targets     map[string]targetRecord
 	copies      map[copyKey]copyRecord
+	letters     map[letterKey]letter
 	wanted      []schema.TableID
 
+	recent  recent
 	changed signal
 }
 
@@ -61,13 +63,14 @@ func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k key
 	l := &ledger{
 		term: term, store: store, keys: k, fail: fail,
 		definitions: map[version]definition{}, tables: map[schema.TableID]*schema.Table{},
-		targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{},
+		targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{}, letters: map[letterKey]letter{},
 	}
 	sources, sourceErr := list[sourceRecord](store, k.source())
 	definitions, definitionErr := list[definition](store, k.definitions())
 	targets, targetErr := list[targetRecord](store, k.targets())
 	copies, copyErr := list[copyRecord](store, k.copies())
-	if err := errors.Join(sourceErr, definitionErr, targetErr, copyErr); err != nil {
+	letters, letterErr := list[letter](store, k.letters())
+	if err := errors.Join(sourceErr, definitionErr, targetErr, copyErr, letterErr); err != nil {
 		return nil, err
 	}
 	all := l.newEdit()
@@ -80,6 +83,9 @@ func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k key
 	}
 	for _, c := range copies {
 		all.copies[copyKey{c.Target, c.Table}] = c
+	}
+	for _, one := range letters {
+		all.letters[one.key()] = one
 	}
 	l.advance(store.Bounds(k.log()).Committed, all)
 	return l, nil
@@ -141,6 +147,11 @@ func (l *ledger) visibleEnd() (seq uint64) {
 	return seq
 }
 
+func (l *ledger) tailEnd() (seq uint64) {
+	l.read(func() { seq = l.tail.end })
+	return seq
+}
+
 func (l *ledger) target(name string) (record targetRecord) {
 	l.read(func() { record = l.targets[name] })
 	return record
@@ -173,16 +184,19 @@ func pack(batch []byte) []byte { return s2.Encode(nil, batch) }
 // on, and returns the entry with its data unpacked.
 func (l *ledger) records(dst []schema.Record, log string, after uint64) ([]schema.Record, wal.Entry, error) {
 	entry, err := l.store.ReadOpen(log, after)
-	if err == nil {
-		entry.Data, err = s2.Decode(nil, entry.Data)
-	}
 	start := len(dst)
 	if err == nil {
-		dst = slices.Grow(dst, int(entry.Last-entry.First+1))
-		dst, err = schema.Decode(dst, entry.Data, entry.First, l.definition)
+		dst, err = l.unpack(dst, &entry)
 	}
 	if err != nil {
 		return nil, entry, fmt.Errorf("read the log after record %d: %w", after, err)
 	}
 	return slices.Delete(dst, start, start+int(after+1-entry.First)), entry, nil
+}
+
+func (l *ledger) unpack(dst []schema.Record, entry *wal.Entry) (_ []schema.Record, err error) {
+	if entry.Data, err = s2.Decode(nil, entry.Data); err != nil {
+		return nil, err
+	}
+	return schema.Decode(slices.Grow(dst, int(entry.Last-entry.First+1)), entry.Data, entry.First, l.definition)
 }

@@ -15,6 +15,7 @@ import (
 	"rowrelay/cluster"
 	"rowrelay/internal/config"
 	"rowrelay/internal/fault"
+	"rowrelay/replicator"
 	"rowrelay/schema"
 	"rowrelay/wal"
 )
@@ -28,7 +29,11 @@ type pipeline struct {
 	deliveries []*delivery
 	source     *health
 	room       *room
+	appender   *appender
 	progress   progress
+	// opened is the source of the latest capture.
+	opened   atomic.Pointer[replicator.Source]
+	sighting atomic.Pointer[sighting]
 
 	paused     atomic.Bool
 	barrier    atomic.Uint64
@@ -37,6 +42,7 @@ type pipeline struct {
 	// delivered is raised when a target gets further.
 	delivered      signal
 	trimmedThrough uint64
+	retention      retention
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -58,6 +64,7 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 	p.progress.copies = map[schema.TableID]*copyProgress{}
 	p.paused.Store(s.Mode == ModePaused)
 	p.barrier.Store(1)
+	p.sighting.Store(&sighting{whole: time.Now()})
 
 	var err error
 	if p.ledger, err = loadLedger(ctx, term, store, s.Log, p.stop); err == nil {
@@ -67,6 +74,7 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 		p.stop(err)
 		return nil, err
 	}
+	p.appender = newAppender(p.ledger, p.room)
 	for _, target := range s.Config.Targets {
 		d := &delivery{pipeline: p, config: target, health: newHealth(p.logger.With("target", target.Name)), offered: p.ledger.visibleEnd()}
 		d.delivered.Store(p.ledger.target(target.Name).Recorded)
@@ -79,6 +87,9 @@ func (p *pipeline) reconcileTargets(e *edit) {
 	for name := range e.ledger.targets {
 		if !slices.ContainsFunc(p.config.Targets, func(t config.Target) bool { return t.Name == name }) {
 			e.removedTargets = append(e.removedTargets, name)
+			for _, l := range e.ledger.lettersOf(name) {
+				e.removedLetters = append(e.removedLetters, l.key())
+			}
 		}
 	}
 	for _, target := range p.config.Targets {
@@ -101,10 +112,9 @@ func (p *pipeline) reconcileTargets(e *edit) {
 }
 
 func (p *pipeline) start() {
-	a := newAppender(p.ledger, p.room)
 	p.room.measure()
-	p.workers.Go(func() { a.run(p.ctx) })
-	p.workers.Go(func() { p.runSource(p.ctx, a) })
+	p.workers.Go(func() { p.appender.run(p.ctx) })
+	p.workers.Go(func() { p.runSource(p.ctx, p.appender) })
 	p.workers.Go(func() { p.runTrimming(p.ctx) })
 	p.workers.Go(func() { p.watchStart(p.ctx) })
 	if c := p.connector(); c != nil {

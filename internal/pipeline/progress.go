@@ -21,6 +21,8 @@ type progress struct {
 type copyProgress struct {
 	table          schema.TableID
 	rows, estimate atomic.Int64
+	// begun is when its reading began, in microseconds.
+	begun atomic.Int64
 }
 
 func (p *progress) of(table schema.TableID) *copyProgress {
@@ -35,7 +37,17 @@ func (p *progress) of(table schema.TableID) *copyProgress {
 func (p *progress) begin(table schema.TableID) *copyProgress {
 	copying := p.of(table)
 	copying.rows.Store(0)
+	copying.begun.Store(time.Now().UnixMicro())
 	return copying
+}
+
+func (c *copyProgress) status(table schema.Name) CopyStatus {
+	status := CopyStatus{Table: table.String(), Rows: c.rows.Load(), EstimatedRows: c.estimate.Load()}
+	if status.Rows > 0 && status.EstimatedRows > status.Rows {
+		taken := time.Since(time.UnixMicro(c.begun.Load()))
+		status.SecondsLeft = new(taken.Seconds() * float64(status.EstimatedRows-status.Rows) / float64(status.Rows))
+	}
+	return status
 }
 
 func (p *progress) captured(changes int64, committed time.Time) {

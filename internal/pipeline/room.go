@@ -23,7 +23,7 @@ type room struct {
 	// makeRoom is called for as long as the log is at its limit.
 	makeRoom func(context.Context) error
 
-	full, diskLow atomic.Bool
+	full, diskLow, waiting atomic.Bool
 }
 
 func (r *room) measure() {
@@ -54,6 +54,8 @@ func (r *room) awaitDisk(ctx context.Context) error {
 
 func (r *room) await(ctx context.Context, lacking *atomic.Bool, warning string) error {
 	defer r.health.warn("room", "")
+	defer r.waiting.Store(false)
+	r.waiting.Store(true)
 	for start := time.Now(); ; {
 		if r.measure(); !lacking.Load() {
 			return nil

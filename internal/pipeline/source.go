@@ -49,6 +49,7 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	if err != nil {
 		return err
 	}
+	p.opened.Store(&source)
 	p.source.forgetWarnings()
 	return source.Capture(ctx, log)
 }

@@ -2,10 +2,11 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"rowrelay/internal/config"
 	"rowrelay/internal/fault"
@@ -29,11 +30,16 @@ const (
 	Detached State = "detached"
 )
 
+// States lists them all.
+var States = []State{Starting, Copying, Streaming, Waiting, Stopped, Paused, Detached}
+
 // Status is a pipeline's. Its State and Error are those of its source.
 type Status struct {
-	Name     string   `json:"name"`
-	State    State    `json:"state"`
-	Error    string   `json:"error"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	Error string `json:"error"`
+	// Cure is the end of Error that says what to do, if it needs a person.
+	Cure     string   `json:"cure"`
 	Warnings []string `json:"warnings"`
 	Source   string   `json:"source"`
 	Tables   int      `json:"tables"`
@@ -43,6 +49,16 @@ type Status struct {
 	Position uint64 `json:"position"`
 	LogBytes int64  `json:"log_bytes"`
 	LogLimit int64  `json:"log_limit"`
+	// LogFullSeconds is how long the log has room, if it is growing.
+	LogFullSeconds *float64 `json:"log_full_seconds"`
+	// SourcePosition is where the source's own log ends, and CapturedPosition how far it has been read.
+	SourcePosition   string `json:"source_position"`
+	CapturedPosition string `json:"captured_position"`
+	// LagSeconds and LagBytes are what lies between the two.
+	LagSeconds float64 `json:"lag_seconds"`
+	LagBytes   int64   `json:"lag_bytes"`
+	// SlotBytes is the WAL that PostgreSQL keeps for the pipeline.
+	SlotBytes int64 `json:"slot_bytes"`
 	// Copies are the tables that the source is reading, or has yet to read.
 	Copies  []CopyStatus   `json:"copies"`
 	Targets []TargetStatus `json:"targets"`
@@ -50,9 +66,10 @@ type Status struct {
 
 // CopyStatus is how far the source has read a table.
 type CopyStatus struct {
-	Table         string `json:"table"`
-	Rows          int64  `json:"rows"`
-	EstimatedRows int64  `json:"estimated_rows"`
+	Table         string   `json:"table"`
+	Rows          int64    `json:"rows"`
+	EstimatedRows int64    `json:"estimated_rows"`
+	SecondsLeft   *float64 `json:"seconds_left"`
 }
 
 // TargetStatus is one target's.
@@ -60,12 +77,20 @@ type TargetStatus struct {
 	Name     string   `json:"name"`
 	State    State    `json:"state"`
 	Error    string   `json:"error"`
+	Cure     string   `json:"cure"`
 	Warnings []string `json:"warnings"`
 	URL      string   `json:"url"`
 	// Position is the last record that the target has.
 	Position uint64 `json:"position"`
 	// LagSeconds is the age of the oldest change that the target lacks.
 	LagSeconds float64 `json:"lag_seconds"`
+	// LagBytes is about how much of the log it lacks.
+	LagBytes int64 `json:"lag_bytes"`
+	// AppliedPosition is where in the source's own log that begins.
+	AppliedPosition string `json:"applied_position"`
+	// Refused is the change that holds the target, if one does.
+	Refused     *RowChange `json:"refused"`
+	DeadLetters int        `json:"dead_letters"`
 	// Suspended are the tables that may show a state that the source never had.
 	Suspended []Suspension `json:"suspended"`
 }
@@ -97,7 +122,7 @@ func (s *Supervisor) Status(notLeading string) (statuses []Status, warnings []st
 				status.Targets[i].State = Waiting
 			}
 		case unloaded[name] != nil:
-			status.State, status.Error = stateOf(unloaded[name])
+			status.State, status.Error, status.Cure = stateOf(unloaded[name])
 		}
 		statuses = append(statuses, status)
 	}
@@ -114,11 +139,15 @@ func blankStatus(settings config.Pipeline) Status {
 	return status
 }
 
-func stateOf(err error) (State, string) {
-	if fault.Of(err) != nil {
-		return Stopped, err.Error()
+func stateOf(err error) (state State, text, cure string) {
+	found, text := fault.Of(err), err.Error()
+	if found == nil {
+		return Waiting, text, ""
 	}
-	return Waiting, err.Error()
+	if at := strings.LastIndex(text, found.Cure); at > 0 {
+		cure = text[at:]
+	}
+	return Stopped, text, cure
 }
 
 func (p *pipeline) status() Status {
@@ -130,8 +159,7 @@ func (p *pipeline) status() Status {
 		tables = p.ledger.liveTables()
 		for _, table := range tables {
 			if p.ledger.awaitsRows(table.ID) {
-				read := p.progress.of(table.ID)
-				status.Copies = append(status.Copies, CopyStatus{Table: table.Name.String(), Rows: read.rows.Load(), EstimatedRows: read.estimate.Load()})
+				status.Copies = append(status.Copies, p.progress.of(table.ID).status(table.Name))
 			}
 		}
 	})
@@ -141,7 +169,7 @@ func (p *pipeline) status() Status {
 	status.Warnings = append(status.Warnings, warnings...)
 	switch {
 	case err != nil:
-		status.State, status.Error = stateOf(err)
+		status.State, status.Error, status.Cure = stateOf(err)
 	case p.paused.Load():
 		status.State = Paused
 	case len(status.Copies) > 0:
@@ -149,8 +177,10 @@ func (p *pipeline) status() Status {
 	case p.reached.Load() != nil || status.Changes > 0:
 		status.State = Streaming
 	}
+	p.describePositions(&status)
 	for i, d := range p.deliveries {
 		d.describe(&status.Targets[i], tables)
+		d.describeLag(&status.Targets[i], &status)
 	}
 	return status
 }
@@ -169,26 +199,41 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 	l := d.pipeline.ledger
 	warnings, err := d.health.current()
 	status.Position, status.Warnings = d.delivered.Load(), append(status.Warnings, warnings...)
-	copying := false
+	if refused, is := errors.AsType[*refusedChange](err); is {
+		status.Refused = new(describeChange(&refused.record))
+	}
+	copying, lastLetter := false, map[schema.TableID]uint64{}
+	for _, parked := range l.lettersOf(status.Name) {
+		if !parked.Discarded {
+			status.DeadLetters, lastLetter[parked.Table] = status.DeadLetters+1, parked.Seq
+		}
+	}
+	if status.DeadLetters > 0 {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("it has refused changes, and gone on without them (%d); see: rowrelay dead-letters list %s", status.DeadLetters, d.pipeline.config.Name))
+	}
 	l.read(func() {
 		for _, table := range tables {
 			c := l.copies[copyKey{status.Name, table.ID}]
-			if c.Gap != "" {
+			if c.Gap != "" && l.targets[status.Name].Database {
+				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), fmt.Sprintf(`inexact: %s; "rowrelay resync %s --target %s --table %s" copies it again`,
+					c.Gap, d.pipeline.config.Name, status.Name, table.Name)})
+			} else if c.Gap != "" {
 				status.Warnings = append(status.Warnings, fmt.Sprintf(`the events of %s have a gap: %s; "rowrelay resync %s --target %s" sends every row again, and ends this warning`,
 					table.Name, c.Gap, d.pipeline.config.Name, status.Name))
 			}
 			if !c.exactAt(status.Position) {
 				copying = true
 				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "being copied: " + cmp.Or(c.Reason, "it is new to this target")})
+			} else if lastLetter[table.ID] > c.Begin {
+				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "missing its dead letters"})
 			} else if table.InsertsOnly {
 				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "published for inserts only"})
 			}
 		}
 	})
-	status.LagSeconds = d.lag(status.Position).Round(time.Millisecond).Seconds()
 	switch {
 	case err != nil:
-		status.State, status.Error = stateOf(err)
+		status.State, status.Error, status.Cure = stateOf(err)
 	case d.pipeline.paused.Load():
 		status.State = Paused
 	case copying:
@@ -199,20 +244,4 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 	if l.target(status.Name).Detached {
 		status.State = Detached
 	}
-}
-
-// lag compares the source's clock with ours, so it is no truer than they agree.
-func (d *delivery) lag(delivered uint64) time.Duration {
-	l, lag := d.pipeline.ledger, max(0, d.pipeline.progress.lag())
-	for after := delivered; after < l.visibleEnd(); {
-		records, entry, err := l.records(nil, l.keys.log(), after)
-		if err != nil { // trimmed just now, or the target is detached
-			break
-		}
-		if at := slices.IndexFunc(records, func(r schema.Record) bool { return r.Origin != nil }); at >= 0 {
-			return max(lag, time.Since(records[at].Origin.Time))
-		}
-		after = entry.Last
-	}
-	return lag
 }

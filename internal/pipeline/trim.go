@@ -17,8 +17,13 @@ func (p *pipeline) runTrimming(ctx context.Context) {
 		if p.trim(ctx) != nil || sleep(ctx, recordEvery) != nil {
 			return
 		}
+		var aged <-chan time.Time
+		if p.config.Retain > 0 {
+			aged = time.After(retentionEvery)
+		}
 		select {
 		case <-delivered:
+		case <-aged:
 		case <-ctx.Done():
 			return
 		}
@@ -41,16 +46,24 @@ func (p *pipeline) trim(ctx context.Context) error {
 			if delivered := d.delivered.Load(); delivered != target.Recorded {
 				target.Recorded = delivered
 				e.targets[target.Name] = target
+				if len(l.letters) > 0 {
+					p.delivered.raise() // the next round settles those that it has passed
+				}
 			}
 			slowest = min(slowest, target.Recorded)
 		}
 		trimmed := l.store.Bounds(l.keys.log()).Trimmed
-		if slowest > max(trimmed, p.trimmedThrough) {
+		if slowest = p.trimmable(slowest); slowest > max(trimmed, p.trimmedThrough) {
+			if p.config.Retain == 0 {
+				e.source.ForgottenTime = 0
+			} else {
+				e.source.ForgottenTime = max(e.source.ForgottenTime, l.lastTimeThrough(slowest))
+			}
 			p.trimmedThrough = slowest
 			e.raw.Trims = []wal.Trim{{Log: l.keys.log(), Through: slowest}}
 			p.delivered.raise() // the next round forgets the definitions that this one frees
 		}
-		if len(held) == 0 {
+		if e.settleLetters(); len(held) == 0 {
 			e.forgetDefinitions(trimmed)
 		}
 	})

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -9,7 +10,7 @@ import (
 )
 
 // Logger returns a logger that prints "2026-01-02 15:04:05.000 warning: pipeline shop: message".
-func (s *Screen) Logger() *slog.Logger { return slog.New(logHandler{screen: s}) }
+func (s *Screen) Logger() *slog.Logger { return cmp.Or(s.structured, slog.New(logHandler{screen: s})) }
 
 type logHandler struct {
 	screen *Screen

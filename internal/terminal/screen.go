@@ -3,6 +3,7 @@ package terminal
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -32,20 +33,31 @@ func Printable(text string) string {
 // Screen keeps a few live lines below those that scroll by.
 type Screen struct {
 	file *os.File
-	mu   sync.Mutex
-	live []string
+	// structured, if set, gets all lines, for a program to read.
+	structured *slog.Logger
+	mu         sync.Mutex
+	live       []string
 }
 
 // NewScreen returns a screen on a file, which need not be a terminal.
-func NewScreen(file *os.File) *Screen { return &Screen{file: file} }
+func NewScreen(file *os.File, asJSON bool) *Screen {
+	if asJSON {
+		return &Screen{structured: slog.New(slog.NewJSONHandler(file, nil))}
+	}
+	return &Screen{file: file}
+}
 
 // IsTerminal reports whether live lines can be shown.
 func (s *Screen) IsTerminal() bool {
-	return term.IsTerminal(int(s.file.Fd())) && os.Getenv("TERM") != "dumb"
+	return s.structured == nil && term.IsTerminal(int(s.file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // Println adds a line for good.
 func (s *Screen) Println(line string) {
+	if s.structured != nil {
+		s.structured.Info(line)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.draw(Printable(line)+"\n", s.live)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
@@ -191,9 +190,7 @@ func (c *copier) choose(due []*history.Table) (*round, error) {
 	first := due[0]
 	r := &round{copier: c, how: c.pinning(first), chosen: due[:1]}
 	if r.how == byServerLock && c.locker.globalDenied {
-		return nil, c.server.needsGrant(
-			fmt.Errorf("a copy of %s needs a lock for a moment, and the user has neither LOCK TABLES nor RELOAD", first.Name),
-			"LOCK TABLES ON "+mydb.Quote(first.Name.Namespace)+".*")
+		return nil, c.server.needsLock(first.Name)
 	}
 	if first.Transactional {
 		r.chosen = slices.DeleteFunc(due, func(table *history.Table) bool {

@@ -58,6 +58,7 @@ func waitForMore(t *testing.T, commits *atomic.Int64) {
 // Keyless tables show a row that is missed or repeated at the seam.
 func TestCopiesUnderLoadWithTheLeastGrants(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
+		server = withoutGTIDs(t, server)
 		for _, lock := range []string{"LOCK TABLES ON $db.*", "RELOAD ON *.*"} {
 			m := newMirror(t, server, "CREATE TABLE a (w INT, n INT); CREATE TABLE b LIKE a; CREATE TABLE c (w INT, n INT) ENGINE = MyISAM")
 			m.as("SELECT ON $db.*", replication, lock)

@@ -39,6 +39,14 @@ func onBoth(t *testing.T, test func(t *testing.T, server *testenv.Server)) {
 	t.Run("mariadb", func(t *testing.T) { test(t, testenv.MariaDB(t)) })
 }
 
+// withoutGTIDs returns a server that lets one transaction write InnoDB and MyISAM, which MySQL 9 refuses by default.
+func withoutGTIDs(t *testing.T, server *testenv.Server) *testenv.Server {
+	if server.Engine != testenv.EngineMySQL || server.NewDatabase(t).Value(t, "SELECT @@enforce_gtid_consistency") == "OFF" {
+		return server
+	}
+	return testenv.StartMySQL(t, "gtid_mode=OFF", "enforce_gtid_consistency=OFF")
+}
+
 // realMySQL returns the shared MySQL server, for a test of what MariaDB lacks.
 func realMySQL(t *testing.T) *testenv.Server {
 	server := testenv.MySQL(t)

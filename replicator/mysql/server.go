@@ -43,11 +43,12 @@ func isError(err error, numbers ...uint16) bool {
 // quickQuery bounds a query that reads no table, so that a silent server is noticed.
 const quickQuery = 10 * time.Second
 
-// server is a source that has passed the checks of its settings.
+// server is a source. check fills in all but its connection.
 type server struct {
 	config *driver.Config
 	db     *sql.DB
 
+	setting   map[string]string
 	identity  string
 	id        uint32
 	account   string // quoted, for a GRANT
@@ -56,7 +57,7 @@ type server struct {
 	headQuery string
 }
 
-func connect(ctx context.Context, config *driver.Config, log replicator.Log) (*server, error) {
+func connect(ctx context.Context, config *driver.Config) (*server, error) {
 	config = config.Clone()
 	config.ReadTimeout, config.InterpolateParams = time.Minute, true
 	config.Params["lock_wait_timeout"], config.Params["autocommit"] = "30", "1"
@@ -64,12 +65,7 @@ func connect(ctx context.Context, config *driver.Config, log replicator.Log) (*s
 	if err != nil {
 		return nil, err
 	}
-	s := &server{config: config, db: db, headQuery: "SHOW BINARY LOG STATUS"}
-	if err := s.check(ctx, log); err != nil {
-		s.close()
-		return nil, err
-	}
-	return s, nil
+	return &server{config: config, db: db, headQuery: "SHOW BINARY LOG STATUS"}, nil
 }
 
 func (s *server) close() { _ = s.db.Close() }
@@ -89,7 +85,8 @@ func (s *server) check(ctx context.Context, log replicator.Log) (err error) {
 
 func (s *server) checkSettings(ctx context.Context, monitor replicator.Monitor) error {
 	rows, err := s.query(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
-		('version', 'server_id', 'log_bin', 'binlog_format', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'read_only')`)
+		('version', 'server_id', 'log_bin', 'binlog_format', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'read_only',
+		'binlog_expire_logs_seconds', 'basedir', 'aurora_version')`)
 	if err != nil {
 		return fmt.Errorf("read the server's settings: %w", err)
 	}
@@ -98,16 +95,15 @@ func (s *server) checkSettings(ctx context.Context, monitor replicator.Monitor) 
 		setting[row[0]] = row[1]
 	}
 	id, _ := strconv.ParseUint(setting["server_id"], 10, 32)
-	s.id, s.mariaDB = uint32(id), strings.Contains(setting["version"], "MariaDB")
+	s.setting, s.id, s.mariaDB = setting, uint32(id), strings.Contains(setting["version"], "MariaDB")
 	s.gtids = s.mariaDB || setting["gtid_mode"] == "ON"
 	switch {
 	case strings.HasPrefix(setting["version"], "5."):
 		return fault.Setup(fmt.Errorf("the source runs version %s", setting["version"]), "upgrade it to MySQL 8.0 or MariaDB 10.11, or later")
 	case setting["log_bin"] != "ON":
-		return fault.Setup(errors.New("the source keeps no binlog"), "set log_bin and binlog_format=ROW in its configuration, and restart it")
+		return fault.Setup(errors.New("the source keeps no binlog"), curesFor(setting).enable)
 	case setting["binlog_format"] != "ROW":
-		return fault.Setup(fmt.Errorf("the source has binlog_format=%s", setting["binlog_format"]),
-			"have a DBA run SET GLOBAL binlog_format = 'ROW', put that in its configuration too, and let the application reconnect")
+		return fault.Setup(fmt.Errorf("the source has binlog_format=%s", setting["binlog_format"]), curesFor(setting).format)
 	case id == 0:
 		return fault.Setup(errors.New("the source has server_id=0, and so serves no binlog"), "have a DBA run SET GLOBAL server_id = 1, and put that in its configuration too")
 	}
@@ -173,6 +169,11 @@ func (s *server) needsGrant(cause error, grant string) error {
 
 func (s *server) needsReplication(cause error) error {
 	return s.needsGrant(cause, "REPLICATION SLAVE, REPLICATION CLIENT ON *.*")
+}
+
+func (s *server) needsLock(table schema.Name) error {
+	return s.needsGrant(fmt.Errorf("a copy of %s needs a lock for a moment, and the user has neither LOCK TABLES nor RELOAD", table),
+		"LOCK TABLES ON "+mydb.Quote(table.Namespace)+".*")
 }
 
 // status is where the binlog ends, and what it leaves out.

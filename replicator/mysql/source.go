@@ -5,6 +5,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	driver "github.com/go-sql-driver/mysql"
 
@@ -33,15 +34,22 @@ func New(options replicator.Options) (replicator.Source, error) {
 func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	sessions, cancel := context.WithCancel(ctx) // ends every connection
 	defer cancel()
-	server, err := connect(sessions, s.config, log)
+	server, err := connect(sessions, s.config)
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	defer server.close()
+	if err := server.check(sessions, log); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
 	c := newCapture(server, s.options, log)
 	defer c.close()
 	if err = c.start(sessions); err == nil {
+		var sighting sync.WaitGroup
+		sighting.Go(func() { server.sight(sessions, log) })
 		err = c.run(sessions)
+		cancel()
+		sighting.Wait()
 	}
 	return cmp.Or(ctx.Err(), err)
 }

@@ -93,14 +93,18 @@ func (c *capture) checkTables(ctx context.Context, head status) error {
 	return nil
 }
 
-// defineAll defines the tables as they are now, a little after the position. The
-// stream brings any that are made meanwhile, and each copy reads its definition again.
-func (c *capture) defineAll(ctx context.Context) error {
+func (c *capture) adoptCatalog(ctx context.Context) error {
 	catalog, err := c.history.Read(ctx, c.server.db, nil)
 	if err != nil {
 		return err
 	}
-	if err := c.history.Adopt(catalog); err != nil {
+	return c.history.Adopt(catalog)
+}
+
+// defineAll defines the tables as they are now, a little after the position. The
+// stream brings any that are made meanwhile, and each copy reads its definition again.
+func (c *capture) defineAll(ctx context.Context) error {
+	if err := c.adoptCatalog(ctx); err != nil {
 		return err
 	}
 	if h := c.state.Handover; h != nil && !h.Copies(h.From.File != "") {

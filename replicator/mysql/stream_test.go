@@ -65,7 +65,7 @@ func TestCompressedEvents(t *testing.T) {
 
 func TestRollbacksInTheBinlog(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
-		m := newMirror(t, server, fruit, "CREATE TABLE tally (n INT) ENGINE = MyISAM; INSERT INTO tally VALUES (0)").start()
+		m := newMirror(t, withoutGTIDs(t, server), fruit, "CREATE TABLE tally (n INT) ENGINE = MyISAM; INSERT INTO tally VALUES (0)").start()
 		script := `BEGIN; INSERT INTO fruit (id) VALUES (10); SAVEPOINT Outer1; INSERT INTO fruit (id) VALUES (11); SAVEPOINT b;
 			DELETE FROM fruit WHERE id = 1; INSERT INTO tally VALUES (1); ROLLBACK TO b; INSERT INTO fruit (id) VALUES (12);
 			ROLLBACK TO outer1; INSERT INTO fruit (id) VALUES (13); SAVEPOINT b; UPDATE fruit SET name = 'no'; INSERT INTO tally VALUES (2); ROLLBACK TO b; COMMIT;

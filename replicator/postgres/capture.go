@@ -57,28 +57,36 @@ type capture struct {
 	sent    bool
 }
 
-func (s *source) Capture(ctx context.Context, log replicator.Log) error {
-	state := log.Resume()
-	m := memo{Version: formatVersion, Log: state.Log, Slot: s.options.Slot, Publication: s.options.Publication}
+func (s *source) newCapture(log replicator.Log) *capture {
+	m := memo{Version: formatVersion, Log: log.Resume().Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
 	c.watcher = &watcher{memo: m, filter: s.options.Filter}
-	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher,
+	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, durable: log.Durable, watcher: c.watcher,
 		stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
-	defer c.close()
-	err := c.restore(state.Tables)
-	if err != nil {
-		return err
-	}
+	return c
+}
+
+func (c *capture) connect(ctx context.Context, state replicator.State) (err error) {
 	if c.watcher.conn, err = pgdb.Connect(ctx, c.config); err != nil {
 		return err
 	}
 	if c.keeper.conn, err = pgdb.Connect(ctx, c.config); err != nil {
 		return err
 	}
-	if err := c.choosePublication(ctx, state); err != nil {
+	err = c.choosePublication(ctx, state)
+	c.watcher.memo, c.keeper.memo = c.memo, c.memo
+	return err
+}
+
+func (s *source) Capture(ctx context.Context, log replicator.Log) error {
+	c, state := s.newCapture(log), log.Resume()
+	defer c.close()
+	if err := c.restore(state.Tables); err != nil {
 		return err
 	}
-	c.watcher.memo, c.keeper.memo = c.memo, c.memo
+	if err := c.connect(ctx, state); err != nil {
+		return err
+	}
 	group, running := errgroup.WithContext(ctx)
 	c.group = group
 	group.Go(func() error { return c.watch(running) })

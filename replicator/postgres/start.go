@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,8 +61,10 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 	return sender, nil
 }
 
+const oldestVersion = 14
+
 func checkServer(ctx context.Context, conn *pgx.Conn) error {
-	if version := pgdb.Version(conn); version < 14 {
+	if version := pgdb.Version(conn); version < oldestVersion {
 		return fault.Setup(fmt.Errorf("the source is PostgreSQL %d", version), "upgrade it to 14 or later")
 	}
 	var level string
@@ -74,7 +77,7 @@ func checkServer(ctx context.Context, conn *pgx.Conn) error {
 		return errors.New("the source is a standby; promote it, or give the primary's URL")
 	}
 	if level != "logical" {
-		return fault.Setup(fmt.Errorf("the source has wal_level = %s", level), "run: ALTER SYSTEM SET wal_level = logical; then restart PostgreSQL")
+		return fault.Setup(fmt.Errorf("the source has wal_level = %s", level), hostOf(ctx, conn).enableDecoding())
 	}
 	return nil
 }
@@ -189,7 +192,7 @@ func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo, han
 	if err != nil {
 		return err
 	}
-	if err := c.checkAccess(ctx, v.catalog, s); err != nil {
+	if err := cmp.Or(c.checkFreeSlot(ctx, s), v.checkExclusions(c.options.Filter), c.checkPublications(ctx, v.catalog), c.checkReadable(v.catalog)); err != nil {
 		return err
 	}
 	switch {
@@ -246,25 +249,21 @@ func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool
 	return c.defineAll(v, snap.catalog, false)
 }
 
-// checkAccess refuses a user who can't copy or publish the tables, with all the SQL that it takes.
-func (c *capture) checkAccess(ctx context.Context, cat *catalog, s slot) error {
-	var mayCreate bool
-	var free int
-	err := c.keeper.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE'),
-		current_setting('max_replication_slots')::int - (SELECT count(*)::int FROM pg_replication_slots)`).Scan(&mayCreate, &free)
+func (c *capture) checkFreeSlot(ctx context.Context, s slot) error {
+	var most, used int
+	err := c.keeper.conn.QueryRow(ctx, `SELECT current_setting('max_replication_slots')::int, count(*) FROM pg_replication_slots`).Scan(&most, &used)
 	if err != nil {
 		return fmt.Errorf("read the source's settings: %w", err)
 	}
-	if free <= 0 && !s.exists {
-		return fault.Setup(errors.New("the source has no free replication slot"),
-			"drop one that is unused, or run: ALTER SYSTEM SET max_replication_slots = 20 (or more); then restart PostgreSQL")
+	if used < most || s.exists {
+		return nil
 	}
-	if err := cat.checkExclusions(c.options.Filter); err != nil {
-		return err
-	}
-	if err := c.checkPublications(cat, mayCreate); err != nil {
-		return err
-	}
+	return fault.Setup(errors.New("the source has no free replication slot"),
+		"drop one that is unused, or "+hostOf(ctx, c.keeper.conn).set("max_replication_slots", fmt.Sprint(most+10), ""))
+}
+
+// checkReadable refuses a user who can't copy the tables, with all the SQL that it takes.
+func (c *capture) checkReadable(cat *catalog) error {
 	var causes, cures []string
 	for _, u := range cat.units {
 		if u.published.ID == "" && c.memo.Publication != "" {
@@ -280,7 +279,7 @@ func (c *capture) checkAccess(ctx context.Context, cat *catalog, s slot) error {
 	return fault.Setup(errors.New(some(causes, ", ")), "leave such tables out, or run: "+some(distinct(cures), "; "))
 }
 
-func (c *capture) checkPublications(cat *catalog, mayCreate bool) error {
+func (c *capture) checkPublications(ctx context.Context, cat *catalog) error {
 	if name := c.memo.Publication; name != "" {
 		if cat.publications[name] == nil {
 			return fault.Setup(fmt.Errorf("the publication %s doesn't exist", name), "correct --publication, or run: "+cat.publicationSQL(name))
@@ -305,6 +304,10 @@ func (c *capture) checkPublications(cat *catalog, mayCreate bool) error {
 	}
 	if len(foreign) > 0 {
 		return fault.Setup(fmt.Errorf("%s can't publish tables that it doesn't own: %s", c.config.User, some(foreign, ", ")), "connect as their owner, or "+alternative)
+	}
+	var mayCreate bool
+	if err := c.keeper.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE')`).Scan(&mayCreate); err != nil {
+		return fmt.Errorf("read the user's rights: %w", err)
 	}
 	if missing && !mayCreate {
 		return fault.Setup(fmt.Errorf("%s may not create publications", c.config.User),

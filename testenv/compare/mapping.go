@@ -21,6 +21,10 @@ func mapping(source, target testenv.Engine, from, to column) (convert, tidy func
 		return func(text string) string { return text + "+00:00" }, same
 	case source == testenv.EnginePostgres && target == EngineSQLite:
 		return postgresToSQLite(from), same
+	case target == testenv.EngineMariaDB && floatBits[to.base] != 0: // which has no -0
+		return func(text string) string {
+			return substituting(map[string]string{"-0e+00": "0e+00"})(postgresToMySQL(from, to)(text))
+		}, same
 	case source == testenv.EnginePostgres && isMySQL(target):
 		if to.base == "decimal" || to.base == "datetime" || to.base == "time" {
 			return postgresToMySQL(from, to), trimFraction

@@ -53,7 +53,11 @@ func (r *Reader) Next(ctx context.Context) (batch applier.Batch, heartbeat []deb
 func (r *Reader) Encode(epoch uint32, record *schema.Record) ([]debezium.Message, error) {
 	r.reach(epoch, record.Seq-1)
 	r.warnings.note(epoch, record)
-	return r.encoder.Encode(record)
+	messages, err := r.encoder.Encode(record)
+	if err != nil {
+		return nil, &applier.Refusal{Err: err, Seq: record.Seq}
+	}
+	return messages, nil
 }
 
 // Taken says that the target has taken all of a record's messages.

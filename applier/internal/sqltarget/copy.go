@@ -20,8 +20,8 @@ func (s *session) beginCopy(record *schema.Record) error {
 	if t == nil {
 		return s.create(record)
 	}
-	if found.Unfit != "" {
-		return fault.Setup(fmt.Errorf("table %s in the target %s", t.Name, found.Unfit), "make it an ordinary, transactional table, or drop it")
+	if err := found.checkFit(t.Name); err != nil {
+		return err
 	}
 	if err := s.discardCopy(t, found); err != nil {
 		return err
@@ -133,6 +133,22 @@ func (s *session) adopt(name schema.Name, definition *schema.Table) error {
 	if err := s.checkUnclaimed(name, s.shares()); err != nil {
 		return err
 	}
+	if err := s.checkEmpty(name); err != nil {
+		return err
+	}
+	s.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: s.options.Names.Of(definition), Shared: s.shares()})
+	return nil
+}
+
+func (f *Found) checkFit(name schema.Name) error {
+	if f.Unfit == "" {
+		return nil
+	}
+	return fault.Setup(fmt.Errorf("table %s in the target %s", name, f.Unfit), "make it an ordinary, transactional table, or drop it")
+}
+
+// checkEmpty refuses a table with rows, unless the user has said what becomes of them.
+func (s *session) checkEmpty(name schema.Name) error {
 	hasRows, err := s.hasRows(s.traits.Quote(name), allOf(nil))
 	if err != nil {
 		return s.explainDDL(err, "read", name, ToWrite)
@@ -141,7 +157,6 @@ func (s *session) adopt(name schema.Name, definition *schema.Table) error {
 		return fault.Setup(fmt.Errorf("table %s in the target has rows that this pipeline didn't write", name),
 			fmt.Sprintf("set existing (--existing) to %s to make them the source's, or to %s to leave them", applier.Replace, applier.Keep))
 	}
-	s.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: s.options.Names.Of(definition), Shared: s.shares()})
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/internal/fault"
+	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
@@ -132,7 +133,19 @@ func (s *session) explainRows(failed *WriteError) error {
 	case cause == Orphan && s.neighbourLags(l.Source.ID):
 		return needsCopy("its foreign keys lead to a table that isn't up to date: "+reply(failed.Err), l.Source.ID)
 	}
-	return refuse(l.Source.Name.String()+s.locate(failed), failed.Err)
+	w, name := failed.Write, l.Source.Name.String()
+	if w.Kind == Raw {
+		return refuse(name, failed.Err)
+	}
+	rows := w.After
+	if rows == nil {
+		rows = w.Before
+	}
+	from, to := s.locate(failed)
+	if to-from > 1 {
+		return refuse(fmt.Sprintf("%s, one of %d rows from %s to %s", name, to-from, value.Key(l.Source, rows[from]), value.Key(l.Source, rows[to-1])), failed.Err)
+	}
+	return &applier.Refusal{Err: refuse(name+", row "+value.Key(l.Source, rows[from]), failed.Err), Table: l.Source, Row: rows[from]}
 }
 
 // neighbourLags reports whether a foreign key of the target ties a table to one
@@ -152,13 +165,10 @@ func (s *session) neighbourLags(id schema.TableID) bool {
 		s.traits.ForeignKeysAct && slices.ContainsFunc(found.Parents, unknown)
 }
 
-// locate names the row that failed. Of many in one statement, it looks for the
+// locate finds the row that failed. Of many in one statement, it looks for the
 // shortest run that fails in the same way, in transactions that it rolls back.
-func (s *session) locate(failed *WriteError) string {
+func (s *session) locate(failed *WriteError) (from, to int) {
 	w, from, to := failed.Write, failed.From, failed.To
-	if w.Kind == Raw {
-		return ""
-	}
 	if to-from > 1 && s.rollback() == nil {
 		found := from + sort.Search(to-from, func(n int) bool {
 			part := *w
@@ -176,32 +186,5 @@ func (s *session) locate(failed *WriteError) string {
 			from, to = found, found+1
 		}
 	}
-	if to-from > 1 {
-		return fmt.Sprintf(", one of %d rows from %s to %s", to-from, describeRow(w, from), describeRow(w, to-1))
-	}
-	return ", row " + describeRow(w, from)
-}
-
-// describeRow shows a row's key, or its first values if it has none.
-func describeRow(w *Write, i int) string {
-	rows, source := w.After, w.Layout.Source
-	if rows == nil {
-		rows = w.Before
-	}
-	shown := source.Key
-	if len(shown) == 0 {
-		shown = w.Layout.where(func(p int) bool { return p < 3 })
-	}
-	values, parts := rows[i].Values(nil), []string{}
-	for _, position := range shown {
-		column, value := source.Columns[position], values[position]
-		text := fmt.Sprintf("%.60q", value.Data)
-		if value.State != schema.Present {
-			text = "NULL"
-		} else if column.Type.Kind == schema.Int {
-			text = string(value.Data)
-		}
-		parts = append(parts, column.Name+"="+text)
-	}
-	return "(" + list(parts) + ")"
+	return from, to
 }

@@ -184,8 +184,7 @@ func (s *session) load() error {
 	if rows, err = s.query("SELECT state FROM " + s.entries() + " WHERE " + s.mine()); err != nil {
 		return s.explainDDL(err, "read", s.ledgerName("tables"), ToWrite)
 	}
-	s.tables, s.held = map[schema.TableID]*table{}, map[schema.Name]*table{}
-	s.unsaved, s.chores = map[schema.TableID]bool{}, map[schema.TableID]bool{}
+	s.forgetEntries()
 	for _, row := range rows {
 		var e entry
 		if err := json.Unmarshal([]byte(row[0]), &e); err != nil || e.Definition == nil {
@@ -195,6 +194,11 @@ func (s *session) load() error {
 	}
 	clear(s.unsaved)
 	return s.resolveIntent()
+}
+
+func (s *session) forgetEntries() {
+	s.tables, s.held = map[schema.TableID]*table{}, map[schema.Name]*table{}
+	s.unsaved, s.chores = map[schema.TableID]bool{}, map[schema.TableID]bool{}
 }
 
 func (s *session) damaged() error {

@@ -242,3 +242,6 @@ func (l *Log) Warn(key, text string) {
 
 // Estimate implements replicator.Log.
 func (l *Log) Estimate(schema.TableID, int64) {}
+
+// Sighted does nothing.
+func (l *Log) Sighted(replicator.Sighting) {}

@@ -1,0 +1,30 @@
+package http
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+
+	"rowrelay/schema"
+)
+
+// Check only connects, since any request might count as an event.
+func (t *target) Check(ctx context.Context, _ string, _ []*schema.Table) ([]string, error) {
+	e := &t.endpoint
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	if proxy, _ := e.transport.Proxy(&http.Request{URL: e.address}); proxy != nil {
+		return []string{e.String() + " is behind a proxy, and was not tried; watch `rowrelay status` after the start"}, nil
+	}
+	dial := new(net.Dialer).DialContext
+	if e.address.Scheme == "https" {
+		dial = (&tls.Dialer{Config: e.transport.TLSClientConfig}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(e.address.Hostname(), cmp.Or(e.address.Port(), e.address.Scheme)))
+	if err != nil {
+		return nil, e.unreachable(ctx, err)
+	}
+	return nil, conn.Close()
+}

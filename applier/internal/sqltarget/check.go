@@ -1,0 +1,126 @@
+package sqltarget
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+// Peeker is a Dialect whose Open would change something, such as making a file.
+type Peeker interface {
+	Peek(ctx context.Context) (Conn, error)
+}
+
+// checkup is a session that only looks.
+type checkup struct {
+	*session
+	hasLedger bool
+	warnings  []string
+	// substitutes has the columns that may get each.
+	substitutes map[string][]string
+}
+
+func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Table) ([]string, error) {
+	open := t.dialect.Open
+	if peeker, is := t.dialect.(Peeker); is {
+		open = peeker.Peek
+	}
+	conn, err := open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	c := checkup{session: newSession(ctx, t, conn, applier.Owner{Pipeline: pipeline}), substitutes: map[string][]string{}}
+	c.forgetEntries()
+	ledger, faults := c.describe(c.ledgerName("checkpoints"))
+	c.hasLedger = ledger != nil
+	for _, definition := range tables {
+		if faults = errors.Join(faults, c.table(definition), c.rollbackIfBegun()); ctx.Err() != nil {
+			break
+		}
+	}
+	for _, substitute := range slices.Sorted(maps.Keys(c.substitutes)) {
+		columns := c.substitutes[substitute]
+		if len(columns) > 5 {
+			columns = append(columns[:5], fmt.Sprintf("and %d more", len(columns)-5))
+		}
+		cure := "to stop at such a value instead, set strict (--strict)"
+		if t.options.Strict {
+			cure = "with strict, such a value holds the target instead"
+		}
+		c.warnings = append(c.warnings, fmt.Sprintf("some values of %s have no equal in the target: %s; %s", list(columns), substitute, cure))
+	}
+	return c.warnings, faults
+}
+
+func (c *checkup) rollbackIfBegun() error {
+	if !c.begun {
+		return nil
+	}
+	return c.rollback()
+}
+
+func (c *checkup) table(definition *schema.Table) error {
+	name, _, err := c.nameFor(definition)
+	if err != nil {
+		return err
+	}
+	c.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: c.options.Names.Of(definition)})
+	found, err := c.describe(name)
+	if err != nil {
+		return err
+	}
+	l, err := c.ownLayout(name, definition)
+	if err == nil && found != nil {
+		l, err = c.existing(l, found)
+	}
+	if err != nil {
+		return err
+	}
+	for p, column := range l.Columns {
+		if column.Substitute != "" {
+			c.substitutes[column.Substitute] = append(c.substitutes[column.Substitute], definition.Name.String()+"."+definition.Columns[p].Name)
+		}
+	}
+	return nil
+}
+
+var boundedText = regexp.MustCompile(`(?i)^(?:varchar|char|character|character varying)\((\d+)\)`)
+
+// existing checks a table that is there. One that a pipeline of this name has is taken to be this one's.
+func (c *checkup) existing(own *Layout, found *Found) (*Layout, error) {
+	name, definition := own.Name, own.Source
+	if c.hasLedger {
+		ours, err := c.hasRows(c.entries(), "place = "+c.placeOf(name)+" AND log IN (SELECT log FROM "+c.checkpoints()+" WHERE pipeline = "+c.conn.Literal(c.owner.Pipeline)+")")
+		if ours || err != nil {
+			return own, err
+		}
+		if err := c.checkUnclaimed(name, c.shares()); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmp.Or(found.checkFit(name), c.checkEmpty(name)); err != nil {
+		return nil, err
+	}
+	for p, existing := range found.bind(own) {
+		source := definition.Columns[p]
+		if existing == nil {
+			c.warnings = append(c.warnings, fmt.Sprintf("table %s lacks the column %s, which will be added; to do without it, exclude it", name, source.Name))
+		} else if bound := boundedText.FindStringSubmatch(existing.Type); bound != nil && source.Type.Kind == schema.Text && c.traits.Namespace != "" {
+			if length, _ := strconv.Atoi(bound[1]); length < source.Type.Length || source.Type.Length == 0 {
+				verb := map[bool]string{true: "MODIFY %s %s", false: "ALTER %s TYPE %s"}[c.isMySQL()]
+				c.warnings = append(c.warnings, fmt.Sprintf("the column %s of table %s is %s, which is too short for the source's %s; run: ALTER TABLE %s "+verb,
+					existing.Name, name, existing.Type, source.Type.Native, own.SQL, c.traits.Types.Quote(existing.Name), own.Columns[p].Type))
+			}
+		}
+	}
+	return c.userLayout(name, definition, found)
+}

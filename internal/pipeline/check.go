@@ -1,0 +1,91 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"rowrelay/applier"
+	"rowrelay/internal/config"
+	"rowrelay/internal/connector"
+	"rowrelay/internal/fault"
+	"rowrelay/replicator"
+)
+
+// checkPatience bounds the check of one server.
+const checkPatience = time.Minute
+
+// Checkup is what a check has found at a pipeline's source or at one target. Each finding ends with its cure.
+type Checkup struct {
+	Pipeline string `json:"pipeline"`
+	// Target is empty for the source.
+	Target string `json:"target"`
+	URL    string `json:"url"`
+	Tables int    `json:"tables"`
+	// Errors would stop the pipeline, and Warnings hurt it.
+	Errors   []string `json:"errors"`
+	Warnings []string `json:"warnings"`
+}
+
+// Check looks at a pipeline's servers, and changes nothing.
+func Check(ctx context.Context, settings config.Pipeline, broker string, clustered bool) []Checkup {
+	var report replicator.Report
+	look := func(target, url string, check func(context.Context) ([]string, error)) Checkup {
+		ctx, cancel := context.WithTimeout(ctx, checkPatience)
+		defer cancel()
+		warnings, err := check(ctx)
+		return Checkup{settings.Name, target, config.Redacted(url), len(report.Tables), findings(err), append([]string{}, warnings...)}
+	}
+	all := []Checkup{look("", settings.Source.URL, func(ctx context.Context) ([]string, error) {
+		source, err := openSource(settings, broker)
+		if err == nil {
+			report, err = source.Check(ctx)
+		}
+		return report.Warnings, err
+	})}
+	settings.NameTargets(nil)
+	for _, target := range settings.Targets {
+		all = append(all, look(target.Name, target.URL, func(ctx context.Context) ([]string, error) {
+			opened, err := inspectTarget(ctx, target, clustered, report.Identity)
+			if settings.Connector != nil {
+				opened, err = checkedConnectorTarget(settings.Connector, broker)
+			}
+			if err != nil {
+				return nil, err
+			}
+			return opened.Check(ctx, settings.Name, report.Tables)
+		}))
+	}
+	return all
+}
+
+func checkedConnectorTarget(settings *config.Connector, broker string) (applier.Target, error) {
+	c, err := connector.Read(settings, broker)
+	if err != nil {
+		return nil, asSetup(err)
+	}
+	return c.Target(nil)
+}
+
+// findings takes joined errors apart. An outage has no cure of its own.
+func findings(err error) []string {
+	found := []string{}
+	if joined, is := err.(interface{ Unwrap() []error }); is && strings.Contains(err.Error(), "\n") {
+		for _, one := range joined.Unwrap() {
+			found = append(found, findings(one)...)
+		}
+		return slices.Compact(found)
+	}
+	switch {
+	case err == nil:
+	case fault.Of(err) != nil:
+		found = append(found, err.Error())
+	case errors.Is(err, context.DeadlineExceeded):
+		found = append(found, err.Error()+"; check the host and the port in the URL, and any firewall between")
+	default:
+		found = append(found, err.Error()+"; start the server, or check the host and the port in the URL")
+	}
+	return found
+}

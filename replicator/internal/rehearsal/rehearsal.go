@@ -1,0 +1,64 @@
+// Package rehearsal is a log that keeps nothing but definitions and warnings, for checking a source.
+package rehearsal
+
+import (
+	"maps"
+	"slices"
+
+	"rowrelay/replicator"
+	"rowrelay/schema"
+)
+
+// Log is a new one that wants no copy. It takes what a source says before it streams, and no more.
+type Log struct {
+	replicator.Log
+	identity string
+	lastID   schema.TableID
+	tables   []*schema.Table
+	warnings map[string]string
+}
+
+// New returns an empty log.
+func New() *Log { return &Log{warnings: map[string]string{}} }
+
+// Report returns what the source has said.
+func (l *Log) Report() replicator.Report {
+	return replicator.Report{Identity: l.identity, Tables: l.tables, Warnings: slices.Sorted(maps.Values(l.warnings))}
+}
+
+// Resume returns the state of a log that no other has the identity of.
+func (*Log) Resume() replicator.State { return replicator.State{Log: "check"} }
+
+// Identify notes the identity.
+func (l *Log) Identify(identity string) error {
+	l.identity = identity
+	return nil
+}
+
+// NewTableID counts from 1.
+func (l *Log) NewTableID() schema.TableID {
+	l.lastID++
+	return l.lastID
+}
+
+// Define notes a table.
+func (l *Log) Define(table *schema.Table) error {
+	l.tables = append(l.tables, table)
+	return nil
+}
+
+// Warn notes a warning.
+func (l *Log) Warn(key, text string) {
+	if l.warnings[key] = text; text == "" {
+		delete(l.warnings, key)
+	}
+}
+
+// Remember does nothing.
+func (*Log) Remember([]byte) error { return nil }
+
+// Stale does nothing.
+func (*Log) Stale(schema.TableID, string) {}
+
+// Wanted returns no table.
+func (*Log) Wanted() []schema.TableID { return nil }

@@ -1,0 +1,91 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/replicator"
+	"rowrelay/replicator/internal/rehearsal"
+)
+
+// Check implements [replicator.Source].
+func (s *source) Check(ctx context.Context) (replicator.Report, error) {
+	ctx, cancel := context.WithCancel(ctx) // ends every connection
+	defer cancel()
+	log := rehearsal.New()
+	server, err := connect(ctx, s.config)
+	if err != nil {
+		return replicator.Report{}, err
+	}
+	defer server.close()
+	c := newCapture(server, s.options, log)
+	defer c.close()
+	err = c.check(ctx)
+	report := log.Report()
+	for _, table := range report.Tables {
+		if len(table.Key) == 0 {
+			report.Warnings = append(report.Warnings, fmt.Sprintf("%s has no key, so each update and delete searches the target's whole table; run: "+
+				"ALTER TABLE %s ADD row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE PRIMARY KEY", table.Name, mydb.QuoteName(table.Name)))
+		}
+	}
+	return report, err
+}
+
+func (c *capture) check(ctx context.Context) error {
+	s := c.server
+	faults := []error{s.check(ctx, c.log)}
+	if s.setting["log_bin"] != "ON" || s.id == 0 || s.checkSession(ctx) != nil {
+		return faults[0]
+	}
+	s.checkRetention(c.log)
+	head, err := s.head(ctx)
+	if err == nil {
+		err = c.openAtHead(ctx, head)
+	}
+	faults = append(faults, err)
+	if err = c.restoreHistory(ctx); err == nil {
+		err = c.checkTables(ctx, head)
+	}
+	if err == nil {
+		err = errors.Join(c.adoptCatalog(ctx), c.checkLocks(ctx))
+	}
+	return errors.Join(append(faults, err)...)
+}
+
+func (s *server) checkRetention(monitor replicator.Monitor) {
+	const enough = 3 * 24 * time.Hour // a weekend
+	seconds, _ := strconv.Atoi(s.setting["binlog_expire_logs_seconds"])
+	cure := curesFor(s.setting).retain
+	if kept := time.Duration(seconds) * time.Second; strings.Contains(cure, "rds_") {
+		monitor.Warn("retention", "Amazon purges the binlog early by default, and a pipeline that was stopped then needs a new copy; "+cure)
+	} else if kept > 0 && kept < enough {
+		monitor.Warn("retention", fmt.Sprintf("the binlog is kept for only %s, and a pipeline that is stopped for longer needs a new copy; %s", kept, cure))
+	}
+}
+
+var mayLockServer = regexp.MustCompile(`^GRANT .*\b(ALL PRIVILEGES|RELOAD|FLUSH_TABLES)\b.* ON \*\.\* `)
+
+// checkLocks takes no lock: only a user who may lock any table of a database learns that one doesn't exist.
+func (c *capture) checkLocks(ctx context.Context) (faults error) {
+	grants, err := c.server.query(ctx, "SHOW GRANTS")
+	if err != nil || slices.ContainsFunc(grants, func(row []string) bool { return mayLockServer.MatchString(row[0]) }) {
+		return err
+	}
+	tried := map[string]bool{}
+	for _, table := range c.history.Tables() {
+		if name := table.Definition.Name; !tried[name.Namespace] {
+			tried[name.Namespace] = true
+			if _, err := c.server.query(ctx, "LOCK TABLES "+mydb.Quote(name.Namespace)+"._rowrelay_absent READ"); isError(err, errDatabaseDenied) {
+				faults = errors.Join(faults, c.server.needsLock(name))
+			}
+		}
+	}
+	return faults
+}
