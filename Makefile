@@ -7,11 +7,13 @@ LINT_VERSION := v2.15.0
 LINT         := $(HOME)/.cache/rowrelay/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Every build tag that a Go file here asks for, but for the toolchain's own.
 LINT_TAGS    := $(shell scripts/build-tags)
+NFPM_VERSION := v2.45.2
+NFPM         := $(HOME)/.cache/rowrelay/nfpm-$(NFPM_VERSION)/nfpm
 
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install test test-debezium lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
+.PHONY: build install dist test test-debezium lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -20,9 +22,15 @@ install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/rowrelay '$(DESTDIR)$(PREFIX)/bin/rowrelay'
 
+dist: $(NFPM)
+	scripts/dist '$(VERSION)' '$(NFPM)'
+
+$(NFPM):
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
 # Go's test cache sees neither the servers nor the binary, hence -count=1. The race detector needs cgo.
 test: build servers
-	@scripts/install-servers chromium
+	@scripts/install-servers chromium python
 	$(WITH_BINARY) CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./...
 
 lint: $(LINT)
@@ -76,4 +84,4 @@ servers-all:
 	@scripts/install-servers postgresql-14 postgresql-17 postgresql-18 mysql-8.0 mysql-8.4 mysql-9 mariadb
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -58,12 +58,18 @@ func into(name string, server *testenv.Server) contender { return via(name, serv
 
 // via is into, through another address.
 func via(name string, server *testenv.Server, addr string) contender {
+	return mirroring(name, server, addr, func(*testing.B, *relay.Node) func() { return func() {} })
+}
+
+// mirroring is via, with something that goes on during the drain.
+func mirroring(name string, server *testenv.Server, addr string, meanwhile func(*testing.B, *relay.Node) (stop func())) contender {
 	return contender{name, func(b *testing.B, source *testenv.Database, level bool) consumer {
 		target := server.NewDatabase(b)
 		node := mirror(b, level, source.URL(), target.URLVia(addr))
 		c := consumer{target: target, stop: func() (_, _ float64) { return stopAll(b, node) }}
 		tables := fmt.Sprint(len(tablesOf(b, source)))
 		c.drain = func(int) {
+			defer meanwhile(b, node)()
 			if node.Start(b); level {
 				drained(b, node, func() error { return target.Expect(markerQuery, "1") })
 			} else {

@@ -116,7 +116,7 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 	place := schema.Name{Namespace: c.traits.Namespace}
 	switch {
 	case readOnly:
-		return "", fault.Setup(errors.New("the PostgreSQL target is read-only"), "give the URL of the primary, and of a user that may write")
+		return "", fault.Setup(errors.New("the PostgreSQL target is read-only"), "give the URL of the primary, or turn default_transaction_read_only off for this database and user")
 	case missing && !mayAddSchema:
 		return "", fault.Setup(fmt.Errorf("the target has no schema %s, and this user may not create it", place.Namespace), "run: "+c.Grant(nil, sqltarget.ToCreateNamespace, place))
 	case !missing && !mayAddTables:

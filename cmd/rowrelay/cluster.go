@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,10 +13,11 @@ import (
 
 func clusterCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "cluster",
-		Short: "Add and remove nodes, move leadership, recover from a lost quorum",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "cluster",
+		Short:   "Add and remove nodes, move leadership, recover from a lost quorum",
+		Args:    cobra.NoArgs,
+		Example: "  rowrelay cluster add d node-d:7300\n  rowrelay cluster transfer b\n  rowrelay cluster remove a",
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(
 		membershipCommand("add NAME HOST:PORT", "Let a running node join; it votes once it has caught up", arguments(2, 2), "The node is joining."),
@@ -29,9 +31,10 @@ func clusterCommand() *cobra.Command {
 func membershipCommand(use, short string, args cobra.PositionalArgs, outcome string) *cobra.Command {
 	var where locator
 	command := &cobra.Command{
-		Use:   use,
-		Short: short,
-		Args:  args,
+		Use:     use,
+		Short:   short,
+		Args:    args,
+		Example: "  rowrelay cluster " + strings.NewReplacer("[NAME]", "d", "NAME", "d", "HOST:PORT", "node-d:7300").Replace(use) + " --addr http://node-a:8083",
 		RunE: func(command *cobra.Command, given []string) error {
 			client, err := where.running(command.Context(), "")
 			if err != nil {
@@ -57,7 +60,8 @@ func recoverCommand() *cobra.Command {
 		Long: `Make a stopped survivor of a lost quorum a cluster of its own, which blank nodes can then join.
 Use it only when most nodes' disks are gone for good. What only they held is lost: a database target
 that was further ahead is copied again, and a source that has moved on asks for a resync.`,
-		Args: arguments(0, 0),
+		Example: "  rowrelay cluster recover --config rowrelay.yaml",
+		Args:    arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			settings, err := loadNode(path)
 			if err != nil {

@@ -66,6 +66,7 @@ var (
 	sections = map[string]reflect.Type{
 		"Node": reflect.TypeFor[Node](), "Cluster": reflect.TypeFor[Cluster](), "Pipeline": reflect.TypeFor[Pipeline](),
 		"Source": reflect.TypeFor[Source](), "Target": reflect.TypeFor[Target](), "Broker": reflect.TypeFor[Broker](), "Connect": reflect.TypeFor[Connect](),
+		"TLS": reflect.TypeFor[TLS](),
 	}
 )
 
@@ -106,7 +107,7 @@ func shapeOf(goType string) string {
 	}
 	shapes := map[string]string{
 		"bool": "true or false", "int": "a whole number", "time.Duration": `a duration, like "30s"`,
-		"string": "text", "applier.Existing": "text",
+		"string": "text", "applier.Existing": "text", "config.OnRefusal": "hold or park",
 	}
 	return cmp.Or(shapes[goType], "a mapping, like {key: value}")
 }

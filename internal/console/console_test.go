@@ -55,17 +55,18 @@ func (p page) keys(keys string) {
 	must(p.T, err)
 }
 
+func has(text string, words ...string) error {
+	for _, word := range words {
+		if !strings.Contains(text, word) || strings.Contains(text, testenv.Password) {
+			return fmt.Errorf("want %q and no password in: %s", word, text)
+		}
+	}
+	return nil
+}
+
 func (p page) await(words ...string) {
 	p.Helper()
-	testenv.Eventually(p.T, func() error {
-		text := p.text("document.body")
-		for _, word := range words {
-			if !strings.Contains(text, word) || strings.Contains(text, testenv.Password) {
-				return fmt.Errorf("want %q and no password in: %s", word, text)
-			}
-		}
-		return nil
-	})
+	testenv.Eventually(p.T, func() error { return has(p.text("document.body"), words...) })
 }
 
 // press tabs to the control whose text has some words, and presses Enter.
@@ -88,6 +89,7 @@ func (p page) photograph(name string) {
 }
 
 func TestConsoleByKeyboard(t *testing.T) {
+	t.Parallel()
 	source, err := testenv.Postgres(t).CreateDatabase("shop")
 	must(t, err)
 	target, endpoint := testenv.Postgres(t).NewDatabase(t), receiver.New(t)
@@ -101,7 +103,7 @@ func TestConsoleByKeyboard(t *testing.T) {
 
 	p := open(t, node)
 	p.await("Sign in", "The node's token")
-	p.keys("sesame"+kb.Enter)
+	p.keys("sesame" + kb.Enter)
 	p.await("All targets are in step", "leader", "Slot holds")
 	p.press("Pause")
 	p.await("is paused")
@@ -113,9 +115,9 @@ func TestConsoleByKeyboard(t *testing.T) {
 
 	const script = "<script>document.body.remove()</script><img src=x>"
 	source.Exec(t, "UPDATE orders SET state = '"+script+"' WHERE id = 1")
-	p.await("Target postgres of shop is stopped", "value too long", "What to do:", "(id=1)")
+	p.await("Target postgres of shop is stopped", "longer than the column", "What to do:", "(id=1)")
 	p.press("Recent changes")
-	p.await("update public.orders (id=1)")
+	p.await("Operation", "insert public.orders (id=400)")
 	p.press("update public.orders (id=1)")
 	p.await("paid\t" + script)
 	p.photograph("refused")

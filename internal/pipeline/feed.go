@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -107,13 +108,13 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		if !f.Ready() && f.delivery.delivered.Load() == f.after {
 			f.delivery.health.recovered()
 		}
-		if err := f.ledger.changed.await(ctx, f.Ready); err != nil {
-			return batch, err
-		}
-		if err := ctx.Err(); err != nil {
-			return batch, err
-		}
+		// Records that have been taken are handed out, even if ctx has ended since.
 		start := len(batch.Records)
+		if start == 0 {
+			if err := cmp.Or(f.ledger.changed.await(ctx, f.Ready), ctx.Err()); err != nil {
+				return batch, err
+			}
+		}
 		if start > 0 && !f.inTail && f.after >= f.ledger.visibleEnd() {
 			break
 		}
@@ -157,8 +158,10 @@ func (f *feed) filter(records []schema.Record) []schema.Record {
 }
 
 func (f *feed) Delivered(position schema.Position) {
-	f.delivery.delivered.Store(position.Seq)
-	f.delivery.health.recovered()
+	// A target that has only connected again may be refused the same change.
+	if f.delivery.delivered.Swap(position.Seq) != position.Seq {
+		f.delivery.health.recovered()
+	}
 	f.delivery.pipeline.delivered.raise()
 }
 

@@ -38,7 +38,7 @@ type Status struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
 	Error string `json:"error"`
-	// Cure is the end of Error that says what to do, if it needs a person.
+	// Cure is the end of Error that says what to do.
 	Cure     string   `json:"cure"`
 	Warnings []string `json:"warnings"`
 	Source   string   `json:"source"`
@@ -142,7 +142,8 @@ func blankStatus(settings config.Pipeline) Status {
 func stateOf(err error) (state State, text, cure string) {
 	found, text := fault.Of(err), err.Error()
 	if found == nil {
-		return Waiting, text, ""
+		const patience = "it is tried again by itself; if this lasts, check the server and the network to it"
+		return Waiting, text + "; " + patience, patience
 	}
 	if at := strings.LastIndex(text, found.Cure); at > 0 {
 		cure = text[at:]
@@ -221,12 +222,13 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 				status.Warnings = append(status.Warnings, fmt.Sprintf(`the events of %s have a gap: %s; "rowrelay resync %s --target %s" sends every row again, and ends this warning`,
 					table.Name, c.Gap, d.pipeline.config.Name, status.Name))
 			}
-			if !c.exactAt(status.Position) {
+			switch {
+			case !c.exactAt(status.Position):
 				copying = true
 				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "being copied: " + cmp.Or(c.Reason, "it is new to this target")})
-			} else if lastLetter[table.ID] > c.Begin {
+			case lastLetter[table.ID] > c.Begin:
 				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "missing its dead letters"})
-			} else if table.InsertsOnly {
+			case table.InsertsOnly:
 				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "published for inserts only"})
 			}
 		}

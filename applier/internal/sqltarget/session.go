@@ -19,6 +19,8 @@ const (
 	recordSize = 64
 	// maxCreated bounds the tables that a transaction creates, since each takes many locks.
 	maxCreated = 200
+	// pingEvery is how often an idle session makes sure of its server, so that an outage shows.
+	pingEvery = 4 * time.Second
 )
 
 // session is one connection's work. One goroutine runs it, beside at most one
@@ -140,10 +142,11 @@ func (s *session) next() (applier.Batch, error) {
 		if err := s.await(); err != nil {
 			return applier.Batch{}, err
 		}
-		ctx, cancel := s.ctx, func() {}
-		if s.waiting != nil && s.now.ahead == 0 {
-			ctx, cancel = context.WithDeadline(s.ctx, s.retry)
+		merging, deadline := s.waiting != nil && s.now.ahead == 0, time.Now().Add(pingEvery)
+		if merging {
+			deadline = s.retry
 		}
+		ctx, cancel := context.WithDeadline(s.ctx, deadline)
 		s.idle.Store(true)
 		batch, err := s.feed.Next(ctx)
 		s.idle.Store(false)
@@ -152,7 +155,13 @@ func (s *session) next() (applier.Batch, error) {
 		if err == nil || !expired {
 			return batch, err
 		}
-		if err := s.finish(); err != nil {
+		if merging {
+			err = s.finish()
+		} else {
+			_, err = s.conn.Query(s.ctx, "SELECT 1")
+			s.calls.Add(1)
+		}
+		if err != nil {
 			return applier.Batch{}, err
 		}
 	}

@@ -78,8 +78,7 @@ func TestRandomDDLMatchesTheServer(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		for seed := range *seeds {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-				// A background thread of MySQL 9.6 crashes on some of these histories.
-				r := newRig(t, server, replicator.Filter{}, "CREATE TABLE t (a INT NOT NULL, b VARCHAR(4), c DECIMAL(5,2)) STATS_AUTO_RECALC = 0", "INSERT INTO t VALUES (1, 'x ', 2.5)")
+				r := newRig(t, server, replicator.Filter{}, "CREATE TABLE t (a INT NOT NULL, b VARCHAR(4), c DECIMAL(5,2))", "INSERT INTO t VALUES (1, 'x ', 2.5)")
 				g, streamed := generator{Rand: rand.New(rand.NewPCG(seed, 1))}, 0
 				for range 50 {
 					g.table = r.shapes[key{r.db.Name, "t"}]

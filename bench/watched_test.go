@@ -1,0 +1,51 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	"rowrelay/testenv"
+	"rowrelay/testenv/relay"
+)
+
+// BenchmarkWatched asks once a second what an open console with its list of changes does, and what
+// Prometheus does. It takes more rounds, since the aim is close to the noise.
+func BenchmarkWatched(b *testing.B) {
+	target := startServer(b, testenv.EnginePostgres)
+	r := race(b, startSource(b, testenv.EnginePostgres), pgbench, 3**rounds, mirroring("watched", target, target.Addr(), watch), into("unwatched", target))
+	r[0].against(r[1], 0.97)
+}
+
+func watch(b *testing.B, node *relay.Node) (stop func()) {
+	ctx, cancel := context.WithCancel(b.Context())
+	answers := make(chan int)
+	go func() {
+		answered := 0
+		for ticks := time.Tick(time.Second); ; {
+			select {
+			case <-ctx.Done():
+				answers <- answered
+				return
+			case <-ticks:
+			}
+			for _, path := range []string{"/api/v1/status", "/api/v1/pipelines/" + node.Name + "/changes?limit=25", "/metrics"} {
+				if reply, err := http.Get("http://" + node.Addr + path); err == nil {
+					if _, err := io.Copy(io.Discard, reply.Body); err == nil && reply.StatusCode == http.StatusOK {
+						answered++
+					}
+					_ = reply.Body.Close()
+				}
+			}
+		}
+	}()
+	return func() {
+		if cancel(); <-answers < 3 && *scale >= 1 {
+			b.Fatal("the node wasn't watched")
+		}
+	}
+}
