@@ -27,6 +27,8 @@ type Database interface {
 	// the engine's source computes for the same database. It fails as Apply
 	// would if it can't log in, or if the user may not create what it needs.
 	Inspect(ctx context.Context) (identity string, err error)
+	// Audit connects, for as long as ctx lasts, to read the owner's tables.
+	Audit(ctx context.Context, owner Owner) (Auditor, error)
 	// Release deletes the owner's checkpoint and gives up its tables, which stay.
 	Release(ctx context.Context, owner Owner) error
 }

@@ -157,9 +157,12 @@ func (l *lane) blame(m *mirror, err error) error {
 	return fmt.Errorf("pipeline %s, %s target %s: %w", l.name, m.Server.Engine, m.Name, err)
 }
 
-// finish stops the transfers, and checks all that the targets have shown against the source.
+// finish verifies the databases under load, stops the transfers, and checks all that the targets have shown against the source.
 func (l *lane) finish() {
 	l.t.Helper()
+	for _, m := range l.mirrors {
+		l.run(l.whole(), "verify", l.name, "--target", m.Name)
+	}
 	l.workload.Stop()
 	l.run(l.whole(), "wait", l.name, "--timeout", testenv.Patience.String())
 	ledger := l.ledger()

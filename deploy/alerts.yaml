@@ -41,3 +41,7 @@ groups:
         expr: rowrelay_target_dead_letters > 0
         labels: {severity: info}
         annotations: {summary: 'Target {{ $labels.target }} of {{ $labels.pipeline }} has {{ $value }} dead letters'}
+      - alert: RowrelayTargetDiffers
+        expr: rowrelay_target_verified_equal == 0
+        labels: {severity: warning}
+        annotations: {summary: 'Target {{ $labels.target }} of {{ $labels.pipeline }} was not found equal to its source; run "rowrelay verify"'}

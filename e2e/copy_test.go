@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"rowrelay/testenv"
 )
 
@@ -56,10 +54,7 @@ func TestWritesDuringTheFirstCopy(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		seedShop(t, source)
 		targets := everyTarget(t, testenv.Postgres(t), testenv.MySQL(t))
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		var writer errgroup.Group
-		writer.Go(func() error { return writeShop(ctx, source) })
+		stop := meanwhile(t, func(ctx context.Context) error { return writeShop(ctx, source) })
 		testenv.Eventually(t, func() error {
 			return source.Expect(fmt.Sprint(`SELECT count(*) FROM orders WHERE id = `, seededOrders+1), "1")
 		})
@@ -67,7 +62,6 @@ func TestWritesDuringTheFirstCopy(t *testing.T) {
 		node := startMirror(t, source, targets...)
 		node.CatchUp(t)
 		stop()
-		must(t, writer.Wait())
 		expectEqual(t, node, source, targets...)
 	})
 }

@@ -79,5 +79,6 @@ func mirrorHistory(t *testing.T, engine testenv.Engine, seed uint64) {
 		}
 		author.Note("compare")
 		expectEqual(t, node, source, targets...)
+		ask(t, node, 0, "verify", node.Name)
 	}
 }

@@ -88,6 +88,7 @@ func TestRulesAndDashboardUseMetricsThatExist(t *testing.T) {
 	node.CatchUp(t)
 	source.Exec(t, "UPDATE items SET name = 'x'")
 	node.CatchUp(t)
+	ask(t, node, 0, "verify", node.Name)
 	get := func(path string) string {
 		reply, err := http.Get("http://" + node.Addr + path)
 		must(t, err)

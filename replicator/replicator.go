@@ -177,9 +177,17 @@ type Log interface {
 	Discard(id string)
 
 	// Wanted returns the tables that need a copy. The source asks between
-	// transactions, at least four times a second. It then opens a snapshot,
-	// streams up to the snapshot's own position, and calls [Copy].
+	// transactions, at least four times a second. For those that aren't Sliced it
+	// opens a snapshot, streams up to the snapshot's own position, and calls [Copy].
 	Wanted() []schema.TableID
+	// Offer gives the log the means to read tables by itself. It is called once, before Wanted.
+	Offer(slicer Slicer)
+	// Sliced reports whether the log will read a wanted table through the [Slicer],
+	// once the source has made sure of its definition and committed a CopyBegin.
+	Sliced(table schema.TableID) bool
+	// Attend lets the log add and commit records of its own. The source calls it between transactions,
+	// with nothing uncommitted: soon after Wake, and as the stream moves. It is cheap if nothing is due.
+	Attend() error
 	// Barrier returns a number that rises when somebody waits for the source's
 	// head, and starts above 0. The source asks as often as for Wanted. On a new
 	// number it notes where its head is, and looks for changes that its log

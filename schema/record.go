@@ -30,12 +30,16 @@ const (
 	// has of it, and any copy that didn't end. Its Seq is the copy's id, and
 	// its Table the definition to start from.
 	CopyBegin
-	// Read is a copied row, in After, with no absent value. A copy spans commits.
+	// Read is a copied row, in After, with no absent value. A copy spans commits, and
+	// the table's changes go on between them, also of rows that it has yet to bring.
 	Read
 	// CopyEnd says that the table's rows are complete.
 	CopyEnd
 	// Commit ends a transaction. It has no Table.
 	Commit
+	// Mend repairs a row of one database. It has a whole row in After, or else in
+	// Before the key of a row that the source lacks, in the form that the target gave.
+	Mend
 )
 
 // Record is one step of a change log.
@@ -54,7 +58,7 @@ type Record struct {
 	// no key. The others may be absent.
 	Before Row
 	After  Row
-	// Origin is set on Insert, Update, Delete, Truncate, Cascade and Read.
+	// Origin is set on Insert, Update, Delete, Truncate, Cascade, Read and Mend.
 	Origin *Origin
 }
 
@@ -67,6 +71,8 @@ const (
 	LastOfTable
 	FirstOfSnapshot
 	LastOfSnapshot
+	// Reread marks a row that is read out of turn, so that its copy may have it twice.
+	Reread
 )
 
 // Origin is the source transaction, or the snapshot, that rows came from.

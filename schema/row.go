@@ -93,3 +93,36 @@ func (r Row) holds(columns int) bool {
 	}
 	return columns == 0
 }
+
+// AppendKey adds the key among the values of one of a table's rows.
+func (r Row) AppendKey(table *Table, values []Value) Row {
+	for _, position := range table.Key {
+		r = r.Append(values[position])
+	}
+	return r
+}
+
+// Overlay returns a new row with the values of top, and this one's where those are absent.
+func (r Row) Overlay(top Row) Row {
+	row := make(Row, 0, max(len(r), len(top)))
+	for len(top) > 0 {
+		var under, over Value
+		under, r = r.Next()
+		if over, top = top.Next(); over.State == Absent {
+			over = under
+		}
+		row = row.Append(over)
+	}
+	return row
+}
+
+// IsWhole reports whether no value is absent.
+func (r Row) IsWhole() bool {
+	for len(r) > 0 {
+		var v Value
+		if v, r = r.Next(); v.State == Absent {
+			return false
+		}
+	}
+	return true
+}

@@ -102,6 +102,7 @@ func (c *conn) learn(ctx context.Context) error {
 	c.traits = sqltarget.Traits{
 		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)),
 		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
+		Snapshot: []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
 	}
 	mine := "privilege_type = 'TRIGGER' AND grantee = " + quoteString(c.account)
 	rows, err = c.Query(ctx, "SELECT 1 FROM information_schema.user_privileges WHERE "+mine+
@@ -149,6 +150,10 @@ func quoteString(text string) string {
 
 func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
 	return sqltarget.Query(ctx, c.session, query)
+}
+
+func (c *conn) Scan(ctx context.Context, query string, emit func([]schema.Value) error) error {
+	return sqltarget.Scan(ctx, c.session, query, emit)
 }
 
 // Lock takes a named lock. A session lets go of it only once its transaction, or

@@ -94,6 +94,7 @@ func (c *conn) learn(ctx context.Context) error {
 	c.traits = sqltarget.Traits{
 		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, types.Namespace)),
 		Begin: append([]string{"BEGIN"}, later...), CheckNow: []string{"SET CONSTRAINTS ALL IMMEDIATE"}, CheckLater: later,
+		Snapshot:  []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"},
 		ShortText: "text", LongText: "text", ForeignKeysAct: true, MaxTables: locks / locksForTable,
 	}
 	return nil
@@ -148,6 +149,26 @@ func (c *conn) Query(ctx context.Context, sql string) ([][]string, error) {
 		}
 	}
 	return rows, detailed(result.Err)
+}
+
+func (c *conn) Scan(ctx context.Context, sql string, emit func([]schema.Value) error) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rows := c.pg.ExecParams(ctx, sql, nil, nil, nil, nil)
+	var values []schema.Value
+	for err == nil && rows.NextRow() {
+		values = values[:0]
+		for _, data := range rows.Values() {
+			if values = append(values, schema.Value{Data: data}); data == nil {
+				values[len(values)-1].State = schema.Null
+			}
+		}
+		if err = emit(values); err != nil {
+			cancel()
+		}
+	}
+	_, closeErr := rows.Close()
+	return cmp.Or(err, closeErr)
 }
 
 // Lock takes an advisory lock. A session lets go of it only after its transaction has ended.

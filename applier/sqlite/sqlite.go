@@ -46,7 +46,8 @@ type conn struct {
 }
 
 var traits = sqltarget.Traits{
-	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{"BEGIN IMMEDIATE"}, ShortText: "TEXT", LongText: "TEXT", OneWriter: true,
+	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{"BEGIN IMMEDIATE"}, Snapshot: []string{"BEGIN"},
+	ShortText: "TEXT", LongText: "TEXT", OneWriter: true,
 }
 
 // In WAL mode readers aren't blocked. FULL syncs each commit, since the log forgets what is delivered.
@@ -133,6 +134,10 @@ func (c *conn) Literal(text string) string { return "'" + strings.ReplaceAll(tex
 
 func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
 	return sqltarget.Query(ctx, c.session, query)
+}
+
+func (c *conn) Scan(ctx context.Context, query string, emit func([]schema.Value) error) error {
+	return sqltarget.Scan(ctx, c.session, query, emit)
 }
 
 func code(err error) int {

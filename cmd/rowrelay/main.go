@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,8 +22,11 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second Ctrl-C ends the process at once, which loses nothing either.
 	context.AfterFunc(ctx, stop)
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
+	if command, err := rootCommand().ExecuteContextC(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "rowrelay: "+terminal.Printable(err.Error()))
+		if command.Name() == "verify" && !errors.Is(err, errDifferent) {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }
@@ -41,7 +45,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		checkCommand(), mirrorCommand(), runCommand(), statusCommand(), waitCommand(), tailCommand(), pauseCommand(), resumeCommand(),
-		resyncCommand(), skipCommand(), lettersCommand(), rewindCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
+		resyncCommand(), verifyCommand(), skipCommand(), lettersCommand(), rewindCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
 	)
 	return root
 }
@@ -63,7 +67,7 @@ func say(command *cobra.Command, lines ...string) {
 	}
 }
 
-func printJSON[T api.Status | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter](command *cobra.Command, result T, indent string) error {
+func printJSON[T api.Status | pipeline.Report | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter](command *cobra.Command, result T, indent string) error {
 	encoder := json.NewEncoder(command.OutOrStdout())
 	encoder.SetIndent("", indent)
 	return encoder.Encode(result)

@@ -39,6 +39,7 @@ func (f *pipelineFlags) add(command *cobra.Command) {
 	flags.IntVar(&f.target.BatchSize, "batch-size", 0, "HTTP targets: send arrays of up to this many events")
 	flags.IntVar(&f.target.InFlight, "in-flight", 0, "HTTP targets: send up to this many requests at once, in order per key")
 	flags.StringVar((*string)(&f.target.OnRefusal), "on-refusal", "", "`hold` a target at a change that it refuses (the default), or park that as a dead letter")
+	flags.DurationVar(&f.pipeline.Verify.Every, "verify-every", 0, "compare the database targets with the source this often")
 	flags.DurationVar(&f.pipeline.Retain, "retain", 0, "keep delivered changes for this long, for \"rewind\"")
 }
 

@@ -114,9 +114,15 @@ func pipelineLines(p pipeline.Status) []string {
 		lines = append(lines, fmt.Sprintf("  log: %s of %s%s", size(p.LogBytes), size(p.LogLimit), about(", full in about ", p.LogFullSeconds, "")))
 	}
 	lines = append(lines, copyLines(p.Copies)...)
+	if p.Verifying != nil {
+		lines = append(lines, "  "+verifyingLine(p.Verifying))
+	}
 	for _, target := range p.Targets {
 		lines = append(lines, "  "+targetLine(target))
 		lines = append(lines, troubleLines("    ", target.Error, target.Warnings)...)
+		if target.Verified != nil {
+			lines = append(lines, "    verified: "+target.Verified.String())
+		}
 		for _, s := range target.Suspended[:min(len(target.Suspended), shownSuspensions)] {
 			lines = append(lines, fmt.Sprintf("    not exact: %s is %s", s.Table, s.Reason))
 		}

@@ -52,7 +52,7 @@ func tailCommand() *cobra.Command {
 	where.flags(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&query.Tables, "table", nil, "only tables that match this `pattern` (repeatable)")
-	flags.StringSliceVar(&query.Ops, "op", nil, "only these `operations`: insert, update, delete, truncate, cascade, copy")
+	flags.StringSliceVar(&query.Ops, "op", nil, "only these `operations`: insert, update, delete, truncate, cascade, copy, repair")
 	flags.Uint16VarP(&last, "last", "n", 0, "start with up to this `number` of recent changes")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON object per line")
 	return command

@@ -46,10 +46,10 @@ type failure struct {
 
 // request is what a command may carry.
 type request interface {
-	struct{} | Application | Peer | pipeline.Resync | pipeline.Removal | pipeline.Skip | pipeline.Letters | pipeline.Rewind
+	struct{} | Application | Peer | pipeline.Resync | pipeline.Removal | pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
 }
 
 // reply is what a node may answer.
 type reply interface {
-	Status | Result | pipeline.ChangePage | LetterPage | failure | connectHealth | serverHealth
+	Status | Result | pipeline.Report | pipeline.ChangePage | LetterPage | failure | connectHealth | serverHealth
 }

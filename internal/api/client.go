@@ -64,6 +64,12 @@ func (c Client) Resync(ctx context.Context, name string, resync pipeline.Resync)
 	return post(ctx, c, pipelinePath(name, "resync"), resync, leaderChange)
 }
 
+// Verify compares a pipeline's targets with its source. After a change of leader it starts again.
+func (c Client) Verify(ctx context.Context, name string, verify pipeline.Verify) (pipeline.Report, error) {
+	encoded, _ := json.Marshal(verify) // it can't fail
+	return persist[pipeline.Report](ctx, c, http.MethodPost, pipelinePath(name, "verify"), encoded, leaderChange)
+}
+
 // Remove takes a pipeline or a target away.
 func (c Client) Remove(ctx context.Context, name string, removal pipeline.Removal) (Result, error) {
 	return post(ctx, c, pipelinePath(name, "remove"), removal, leaderChange)

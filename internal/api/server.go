@@ -60,6 +60,9 @@ func (s *Server) Leader() http.Handler {
 		result.Notes, err = s.Supervisor.Remove(r.PathValue("name"), removal)
 		return result, err
 	})
+	handle(mux, "/pipelines/{name}/verify", func(r *http.Request, verify pipeline.Verify) (pipeline.Report, error) {
+		return s.Supervisor.Verify(r.Context(), r.PathValue("name"), verify)
+	})
 	s.routeChanges(mux)
 	handle(mux, "/cluster/add", func(r *http.Request, peer Peer) (Result, error) {
 		return Result{}, s.Node.Add(r.Context(), peer.Name, peer.Address)
@@ -127,7 +130,7 @@ func (s *Server) writeStatus(ctx context.Context, w http.ResponseWriter) {
 	writeJSON(w, http.StatusOK, status)
 }
 
-func handle[T request](mux *http.ServeMux, path string, do func(*http.Request, T) (Result, error)) {
+func handle[T request, R reply](mux *http.ServeMux, path string, do func(*http.Request, T) (R, error)) {
 	mux.HandleFunc("POST "+prefix+path, func(w http.ResponseWriter, r *http.Request) {
 		var body T
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodySize))

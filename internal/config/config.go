@@ -64,8 +64,17 @@ type Pipeline struct {
 	Targets []Target `yaml:"targets" json:"targets"`
 	// Retain is how long the log keeps delivered changes.
 	Retain time.Duration `yaml:"retain" json:"retain,omitempty"`
+	Verify Schedule      `yaml:"verify" json:"verify,omitzero"`
 	// Connector, if set, has all the settings. Source and Targets are then only for show.
 	Connector *Connector `yaml:"-" json:"connector,omitempty"`
+}
+
+// Schedule has databases compared with the source now and then, unless Every is 0.
+type Schedule struct {
+	Every time.Duration `yaml:"every" json:"every"`
+	// Rate is the most rows to read from the source in a second.
+	Rate   int  `yaml:"rate" json:"rate,omitempty"`
+	Repair bool `yaml:"repair" json:"repair,omitempty"`
 }
 
 // Connector is a Debezium configuration.

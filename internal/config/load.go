@@ -66,7 +66,7 @@ var (
 	sections = map[string]reflect.Type{
 		"Node": reflect.TypeFor[Node](), "Cluster": reflect.TypeFor[Cluster](), "Pipeline": reflect.TypeFor[Pipeline](),
 		"Source": reflect.TypeFor[Source](), "Target": reflect.TypeFor[Target](), "Broker": reflect.TypeFor[Broker](), "Connect": reflect.TypeFor[Connect](),
-		"TLS": reflect.TypeFor[TLS](),
+		"TLS": reflect.TypeFor[TLS](), "Schedule": reflect.TypeFor[Schedule](),
 	}
 )
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"rowrelay/applier"
 )
@@ -95,6 +96,9 @@ func (p Pipeline) validate(clustered bool) error {
 	}
 	if p.Retain < 0 {
 		return errors.New(`retain is negative; write it like "24h"`)
+	}
+	if v := p.Verify; v != (Schedule{}) && (v.Every < time.Second || v.Rate < 0) {
+		return errors.New(`verify needs an "every" of a second or more, like "24h", and no negative rate`)
 	}
 	p.NameTargets(nil)
 	for i, t := range p.Targets {

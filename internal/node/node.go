@@ -82,6 +82,7 @@ func Start(options Options) (_ *Node, err error) {
 	supervising := options.Pipelines
 	supervising.Pipelines, supervising.LogLimit = settings.Pipelines, int64(settings.LogLimit)
 	supervising.Clustered, supervising.Broker = len(settings.Cluster.Peers) > 0, broker
+	supervising.Scratch = string(folder)
 	n.Supervisor = pipeline.NewSupervisor(n.cluster, supervising)
 	server.Node, server.Supervisor, server.Connect.Supervisor = n.cluster, n.Supervisor, n.Supervisor
 	close(opened)

@@ -82,7 +82,7 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 		return "check the database in the URL, or run: CREATE DATABASE " + Quote(config.Database)
 	case InsufficientPrivilege:
 		if config.RuntimeParams["replication"] != "" {
-			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION (on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User) + ")"
+			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User)
 		}
 		return "run: GRANT CONNECT ON DATABASE " + Quote(config.Database) + " TO " + Quote(config.User)
 	case UndefinedObject, "22023", "08P01":

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -34,6 +35,7 @@ type appender struct {
 	drops      uint64 // as the ledger counts them
 	position   []byte // not yet sent, if not nil
 	edit       *edit  // to be sent with the last commit
+	notes      notes  // so too
 	// blanks waits for the end of the open transaction.
 	blanks *blanks
 	// commits counts the calls of commit. So many were sent, and so many are durable.
@@ -47,7 +49,7 @@ type appender struct {
 
 func newAppender(l *ledger, r *room) *appender {
 	end := l.visibleEnd()
-	return &appender{ledger: l, room: r, appended: end, committed: end, sent: end, work: make(chan struct{}, 1)}
+	return &appender{ledger: l, room: r, appended: end, committed: end, sent: end, notes: notes{}, work: make(chan struct{}, 1)}
 }
 
 func (a *appender) wake() {
@@ -79,8 +81,11 @@ func (a *appender) append(ctx context.Context, record *schema.Record) (uint64, e
 	})
 }
 
-// commit ends the open transaction. The position and the edit, if any, are written atomically with it.
-func (a *appender) commit(position []byte, e *edit) {
+// notes are keys to write, or with a nil value to delete.
+type notes map[string][]byte
+
+// commit ends the open transaction, and returns its last record. The position, the notes and the edit, if any, are written atomically with it.
+func (a *appender) commit(position []byte, n notes, e *edit) uint64 {
 	defer a.wake()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -93,8 +98,10 @@ func (a *appender) commit(position []byte, e *edit) {
 		a.position = append(a.position[:0], position...)
 	}
 	a.edit, a.structural = e, false
+	maps.Copy(a.notes, n)
 	a.commits++
-	a.addBlanks()
+	defer a.addBlanks()
+	return a.committed
 }
 
 // blanks asks for empty transactions, and is told the first one's number.
@@ -214,6 +221,14 @@ func (a *appender) cut(buffer []byte) (write wal.Write, f flight, due bool) {
 	if f.position != nil {
 		putBytes(&write, a.ledger.keys.position(), f.position)
 	}
+	for key, value := range a.notes {
+		if value == nil {
+			write.Deletes = append(write.Deletes, key)
+		} else {
+			putBytes(&write, key, value)
+		}
+	}
+	clear(a.notes)
 	if a.dropTail {
 		write.DropTails = []string{a.ledger.keys.log()}
 	}

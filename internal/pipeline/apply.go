@@ -111,6 +111,9 @@ func differences(stored, wanted config.Pipeline) (details []string) {
 	if stored.Name != "" && stored.Retain != wanted.Retain {
 		details = append(details, "change retain")
 	}
+	if stored.Name != "" && stored.Verify != wanted.Verify {
+		details = append(details, "change verify")
+	}
 	named := func(name string) func(config.Target) bool {
 		return func(t config.Target) bool { return t.Name == name }
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"rowrelay/replicator"
@@ -20,11 +22,36 @@ type capture struct {
 	state    replicator.State
 	lastID   schema.TableID
 	greeted  bool
+	// committed is the last record of the last transaction.
+	committed atomic.Uint64
+
+	slicer  replicator.Slicer
+	readers sync.WaitGroup
+	turns   turns
+	errands chan *errand
+	// errand is the next one, which waits for its watermark.
+	errand    *errand
+	windows   []*window
+	bookmarks map[schema.TableID]*bookmark
+	// unsliced are the tables whose next copy takes one snapshot.
+	unsliced map[schema.TableID]bool
+	keys     keyer
+	// inOneSnapshot holds during a first copy for event targets, which then get no change before its row.
+	inOneSnapshot  bool
+	streamingSince time.Time
+	// midSnapshot says that rows have been read since no copy was last under way.
+	midSnapshot bool
 
 	// The open transaction.
 	defined map[schema.TableID]*schema.Table
 	// effects are what its commit changes in the ledger, in order.
 	effects []func(*edit)
+	notes   notes
+	// abandoned has why copies were given up.
+	abandoned map[schema.TableID]string
+	// begun are the new bookmarks, and moved all that have to be written.
+	begun   []*bookmark
+	moved   map[*bookmark]bool
 	holding *holding
 	changes int64
 	origin  time.Time
@@ -66,6 +93,7 @@ func (c *capture) Define(table *schema.Table) error {
 		table.Version = previous.Version + 1
 	}
 	c.defined[table.ID] = table
+	c.spoilWindows(table.ID)
 	seq, err := c.appender.append(c.ctx, &schema.Record{Op: schema.Define, Table: table})
 	c.effects = append(c.effects, func(e *edit) {
 		e.definitions = append(e.definitions, definition{Seq: seq, Table: table})
@@ -82,14 +110,20 @@ func (c *capture) Append(record *schema.Record) error {
 	switch id := record.Table.ID; record.Op {
 	case schema.CopyBegin:
 		c.pipeline.options.connected()
-		c.copying = c.pipeline.progress.begin(id)
+		c.copying = c.pipeline.progress.resume(id, 0)
 		c.effects = append(c.effects, func(e *edit) { e.beginCopy(id, seq) })
+		c.spoilWindows(id)
+		c.beginBookmark(record.Table, seq)
 	case schema.Read:
-		if c.copying.table != id {
+		if c.copying == nil || c.copying.table != id {
 			c.copying = c.pipeline.progress.of(id)
 		}
 		c.copying.rows.Add(1)
+		c.noteRead(record)
 	case schema.CopyEnd:
+		c.dropBookmark(id)
+		delete(c.unsliced, id)
+		c.midSnapshot, c.streamingSince = c.midSnapshot && len(c.bookmarks) > 0, time.Time{}
 		c.effects = append(c.effects, func(e *edit) { e.endCopy(id, seq) })
 		if rows := c.pipeline.progress.of(id).rows.Load(); rows > 0 {
 			c.pipeline.logger.Info(fmt.Sprintf("read %d rows of %s", rows, record.Table.Name))
@@ -97,6 +131,7 @@ func (c *capture) Append(record *schema.Record) error {
 	default:
 		c.changes++
 		c.origin = record.Origin.Time
+		c.noteChange(record, seq)
 	}
 	return err
 }
@@ -106,6 +141,7 @@ func (c *capture) Stale(id schema.TableID, reason string) { c.copyAgain(id, reas
 func (c *capture) Refresh(id schema.TableID, reason string) { c.copyAgain(id, reason, (*edit).refresh) }
 
 func (c *capture) copyAgain(id schema.TableID, reason string, ask request) {
+	c.spoilWindows(id)
 	if table := c.latest(id); table != nil {
 		c.effects = append(c.effects, func(e *edit) {
 			c.pipeline.logger.Info(fmt.Sprintf("%s needs a new copy: %s", table.Name, reason))
@@ -133,8 +169,9 @@ func (c *capture) Commit(position []byte) error {
 
 // commit waits for the disk only if the ledger changes too, which is rare.
 func (c *capture) commit(position []byte) error {
-	if len(c.effects) == 0 {
-		c.appender.commit(position, nil)
+	if c.noteBookmarks(); len(c.effects) == 0 {
+		c.committed.Store(c.appender.commit(position, c.notes, nil))
+		clear(c.notes)
 		return context.Cause(c.ctx)
 	}
 	c.ledger.editing.Lock()
@@ -143,18 +180,25 @@ func (c *capture) commit(position []byte) error {
 	for _, effect := range c.effects {
 		effect(e)
 	}
-	c.appender.commit(position, e)
+	c.committed.Store(c.appender.commit(position, c.notes, e))
+	clear(c.notes)
 	return c.appender.flush(c.ctx)
 }
 
 func (c *capture) Rollback() error {
 	c.appender.rollback()
+	committed := c.committed.Load()
+	for _, w := range c.windows {
+		w.forget(func(seq uint64) bool { return seq > committed })
+	}
+	// What the transaction did to bookmarks stands, which at worst reads some rows again.
 	c.reset()
 	return nil
 }
 
 func (c *capture) reset() {
 	clear(c.defined)
+	c.windows = slices.DeleteFunc(c.windows, func(w *window) bool { return w.closed.Load() })
 	c.effects, c.holding, c.changes = nil, nil, 0
 }
 
@@ -163,11 +207,6 @@ func (c *capture) Durable() []byte {
 		return *position
 	}
 	return nil
-}
-
-func (c *capture) Wanted() (wanted []schema.TableID) {
-	c.ledger.read(func() { wanted = slices.Clone(c.ledger.wanted) })
-	return wanted
 }
 
 func (c *capture) Barrier() uint64 { return c.pipeline.barrier.Load() }
@@ -197,7 +236,7 @@ func (c *capture) working() {
 func (c *capture) Warn(key, text string) { c.pipeline.source.warn(key, text) }
 
 func (c *capture) Estimate(table schema.TableID, rows int64) {
-	c.pipeline.progress.begin(table).estimate.Store(rows)
+	c.pipeline.progress.of(table).estimate.Store(rows)
 }
 
 func (c *capture) Sighted(seen replicator.Sighting) { c.pipeline.sighted(seen) }

@@ -29,7 +29,7 @@ type RowChange struct {
 }
 
 var opNames = map[schema.Op]string{
-	schema.Insert: "insert", schema.Update: "update", schema.Delete: "delete", schema.Truncate: "truncate", schema.Cascade: "cascade", schema.Read: "copy",
+	schema.Insert: "insert", schema.Update: "update", schema.Delete: "delete", schema.Truncate: "truncate", schema.Cascade: "cascade", schema.Read: "copy", schema.Mend: "repair",
 }
 
 func describeChange(r *schema.Record) RowChange {
@@ -74,8 +74,8 @@ type ChangeQuery struct {
 
 func (q ChangeQuery) validate() error {
 	for _, op := range q.Ops {
-		if !slices.Contains(strings.Fields("insert update delete truncate cascade copy"), op) {
-			return fmt.Errorf("%q is no operation; use insert, update, delete, truncate, cascade or copy", op)
+		if !slices.Contains(strings.Fields("insert update delete truncate cascade copy repair"), op) {
+			return fmt.Errorf("%q is no operation; use insert, update, delete, truncate, cascade, copy or repair", op)
 		}
 	}
 	return replicator.Filter{Tables: q.Tables}.Validate()

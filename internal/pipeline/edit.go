@@ -197,10 +197,14 @@ func (e *edit) install() {
 		delete(l.letters, key)
 	}
 
-	l.wanted = nil
+	l.wanted, l.copying = nil, false
 	for id, table := range l.tables {
+		if table.Dropped || !l.awaitsRows(id) {
+			continue
+		}
+		l.copying = true
 		for name, target := range l.targets {
-			if !table.Dropped && !target.Detached && l.copies[copyKey{name, id}].wanted() {
+			if !target.Detached && l.copies[copyKey{name, id}].wanted() {
 				l.wanted = append(l.wanted, id)
 				break
 			}

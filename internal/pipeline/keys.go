@@ -40,6 +40,8 @@ func (k keys) targets() string     { return k.all() + "target/" }
 func (k keys) copies() string      { return k.all() + "copy/" }
 func (k keys) topics() string      { return k.all() + "topic/" }
 func (k keys) letters() string     { return k.all() + "letter/" }
+func (k keys) bookmarks() string   { return k.all() + "bookmark/" }
+func (k keys) rereads() string     { return k.all() + "reread/" }
 func (k keys) allHeld() string     { return k.all() + "held/" }
 
 func (k keys) definition(v version) string {
@@ -48,6 +50,12 @@ func (k keys) definition(v version) string {
 
 func (k keys) copy(c copyKey) string {
 	return fmt.Sprintf("%s%s/%d", k.copies(), c.target, c.table)
+}
+
+func (k keys) bookmark(table schema.TableID) string { return fmt.Sprint(k.bookmarks(), table) }
+
+func (k keys) reread(table schema.TableID, key string) string {
+	return fmt.Sprintf("%s%d/%x", k.rereads(), table, sha256.Sum256([]byte(key)))
 }
 
 func (k keys) letter(l letterKey) string {
@@ -99,6 +107,8 @@ type targetRecord struct {
 	Void schema.Position `json:"void,omitzero"`
 	// Detached says that the log no longer waits for the target.
 	Detached bool `json:"detached,omitempty"`
+	// Verified is the last comparison of all its tables.
+	Verified Verified `json:"verified,omitzero"`
 }
 
 type copyKey struct {
@@ -121,6 +131,9 @@ type copyRecord struct {
 	Reason string `json:"reason,omitempty"`
 	// Gap says why a target has missed changes since its latest copy.
 	Gap string `json:"gap,omitempty"`
+	// MendsFrom and MendsTo are the records of the table's latest repair in this target.
+	MendsFrom uint64 `json:"mends_from,omitempty"`
+	MendsTo   uint64 `json:"mends_to,omitempty"`
 }
 
 func (c copyRecord) wanted() bool { return c.From == 0 || c.Again }
@@ -137,6 +150,8 @@ func (c copyRecord) passes(r *schema.Record) bool {
 		return true
 	case c.From == 0:
 		return false
+	case r.Op == schema.Mend:
+		return r.Seq >= max(c.From, c.MendsFrom) && r.Seq <= c.MendsTo
 	case r.Op == schema.CopyBegin || r.Op == schema.Read || r.Op == schema.CopyEnd:
 		return r.Seq >= c.Begin && (c.End == 0 || r.Seq <= c.End)
 	default:
@@ -146,7 +161,7 @@ func (c copyRecord) passes(r *schema.Record) bool {
 
 // stored is what is kept as JSON.
 type stored interface {
-	spec | definition | sourceRecord | targetRecord | copyRecord | letter | letterBody
+	spec | definition | sourceRecord | targetRecord | copyRecord | letter | letterBody | bookmark | reread
 }
 
 func put[T stored](write *wal.Write, key string, value T) {

@@ -41,6 +41,8 @@ type ledger struct {
 	copies      map[copyKey]copyRecord
 	letters     map[letterKey]letter
 	wanted      []schema.TableID
+	// copying says that some table is wanted, or under way.
+	copying bool
 
 	recent  recent
 	changed signal

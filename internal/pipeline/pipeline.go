@@ -34,6 +34,9 @@ type pipeline struct {
 	// opened is the source of the latest capture.
 	opened   atomic.Pointer[replicator.Source]
 	sighting atomic.Pointer[sighting]
+	// capture is the latest that has got as far as to offer its slicer.
+	capture atomic.Pointer[capture]
+	audit   audit
 
 	paused     atomic.Bool
 	barrier    atomic.Uint64
@@ -64,6 +67,7 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 	p.progress.copies = map[schema.TableID]*copyProgress{}
 	p.paused.Store(s.Mode == ModePaused)
 	p.barrier.Store(1)
+	p.audit.turn = make(chan struct{}, 1)
 	p.sighting.Store(&sighting{whole: time.Now()})
 
 	var err error
@@ -117,6 +121,9 @@ func (p *pipeline) start() {
 	p.workers.Go(func() { p.runSource(p.ctx, p.appender) })
 	p.workers.Go(func() { p.runTrimming(p.ctx) })
 	p.workers.Go(func() { p.watchStart(p.ctx) })
+	if p.config.Verify.Every > 0 {
+		p.workers.Go(func() { p.runSchedule(p.ctx) })
+	}
 	if c := p.connector(); c != nil {
 		p.workers.Go(func() { p.runConnector(p.ctx, c) })
 	}
@@ -146,10 +153,7 @@ func (p *pipeline) halt() {
 
 // watchStart notes when the source, and then each target, has got through its start.
 func (p *pipeline) watchStart(ctx context.Context) {
-	err := p.ledger.changed.await(ctx, func() (copied bool) {
-		p.ledger.read(func() { copied = len(p.ledger.wanted) == 0 && p.reached.Load() != nil })
-		return copied
-	})
+	err := p.ledger.changed.await(ctx, func() bool { return !p.ledger.isCopying() && p.reached.Load() != nil })
 	if err != nil {
 		return
 	}
@@ -167,9 +171,14 @@ func (p *pipeline) watchStart(ctx context.Context) {
 }
 
 func (p *pipeline) awaitExact(ctx context.Context, d *delivery, seq uint64) error {
+	return p.awaitDelivery(ctx, func() bool { return d.exact(seq) })
+}
+
+// awaitDelivery returns once a condition on the ledger and the targets' positions holds.
+func (p *pipeline) awaitDelivery(ctx context.Context, holds func() bool) error {
 	for {
 		delivered, changed := p.delivered.raised(), p.ledger.changed.raised()
-		if d.exact(seq) {
+		if holds() {
 			return nil
 		}
 		select {
@@ -213,21 +222,29 @@ func (p *pipeline) wait(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.ctx, func() { cancel(ErrRestarting) })()
-	barrier := p.barrier.Add(1)
-	err := p.ledger.changed.await(ctx, func() bool {
-		reached := p.reached.Load()
-		return reached != nil && reached.barrier >= barrier
-	})
+	seq, err := p.awaitHead(ctx)
 	if err != nil {
 		return err
 	}
-	seq := p.reached.Load().seq
 	for _, d := range p.deliveries {
 		if err := p.awaitExact(ctx, d, seq); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// awaitHead returns where the log ends once it has all that the source has committed by now.
+func (p *pipeline) awaitHead(ctx context.Context) (uint64, error) {
+	barrier := p.barrier.Add(1)
+	err := p.ledger.changed.await(ctx, func() bool {
+		reached := p.reached.Load()
+		return reached != nil && reached.barrier >= barrier
+	})
+	if err != nil {
+		return 0, err
+	}
+	return p.reached.Load().seq, nil
 }
 
 func (p *pipeline) setPaused(paused bool) {

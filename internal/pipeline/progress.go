@@ -21,8 +21,18 @@ type progress struct {
 type copyProgress struct {
 	table          schema.TableID
 	rows, estimate atomic.Int64
-	// begun is when its reading began, in microseconds.
-	begun atomic.Int64
+	// begun is when its reading began here, in microseconds, and earlier the rows that it had by then.
+	begun, earlier atomic.Int64
+	// ends are where its latest slices end in the log, and due the one that a target must have before the next is read.
+	ends []uint64
+	due  atomic.Uint64
+}
+
+func (c *copyProgress) placed(end uint64) {
+	if c.ends = append(c.ends, end); len(c.ends) > slicesAhead {
+		c.due.Store(c.ends[0])
+		c.ends = c.ends[1:]
+	}
 }
 
 func (p *progress) of(table schema.TableID) *copyProgress {
@@ -34,18 +44,19 @@ func (p *progress) of(table schema.TableID) *copyProgress {
 	return p.copies[table]
 }
 
-func (p *progress) begin(table schema.TableID) *copyProgress {
+func (p *progress) resume(table schema.TableID, rows int64) *copyProgress {
 	copying := p.of(table)
-	copying.rows.Store(0)
+	copying.rows.Store(rows)
+	copying.earlier.Store(rows)
 	copying.begun.Store(time.Now().UnixMicro())
 	return copying
 }
 
 func (c *copyProgress) status(table schema.Name) CopyStatus {
 	status := CopyStatus{Table: table.String(), Rows: c.rows.Load(), EstimatedRows: c.estimate.Load()}
-	if status.Rows > 0 && status.EstimatedRows > status.Rows {
+	if read := status.Rows - c.earlier.Load(); read > 0 && status.EstimatedRows > status.Rows {
 		taken := time.Since(time.UnixMicro(c.begun.Load()))
-		status.SecondsLeft = new(taken.Seconds() * float64(status.EstimatedRows-status.Rows) / float64(status.Rows))
+		status.SecondsLeft = new(taken.Seconds() * float64(status.EstimatedRows-status.Rows) / float64(read))
 	}
 	return status
 }

@@ -72,3 +72,12 @@ func (r *room) await(ctx context.Context, lacking *atomic.Bool, warning string) 
 		}
 	}
 }
+
+// checkDisk is for other users of the disk, which give up before capture has to wait.
+func (r *room) checkDisk() error {
+	free, err := r.store.FreeDisk()
+	if err == nil && free < 2*diskFloor {
+		return fmt.Errorf("the data folder's disk has under %s free; free some space", humanize.IBytes(2*diskFloor))
+	}
+	return err
+}

@@ -3,7 +3,9 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"rowrelay/internal/config"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
@@ -45,10 +47,16 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	if err != nil {
 		return err
 	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	log, err := p.newCapture(ctx, a)
 	if err != nil {
 		return err
 	}
+	defer func() {
+		end()
+		log.readers.Wait()
+	}()
 	p.opened.Store(&source)
 	p.source.forgetWarnings()
 	return source.Capture(ctx, log)
@@ -56,16 +64,9 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 
 func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error) {
 	l := p.ledger
-	err := l.update(ctx, func(e *edit) {
-		for key, c := range l.copies {
-			if c.underWay() {
-				e.want(l.targets[key.target], key.table, "its copy was interrupted")
-			}
-		}
-	})
 	memo, memoErr := l.store.Get(l.keys.memo())
 	position, positionErr := l.store.Get(l.keys.position())
-	if err := errors.Join(err, memoErr, positionErr); err != nil {
+	if err := errors.Join(memoErr, positionErr); err != nil {
 		return nil, err
 	}
 	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position}
@@ -74,10 +75,16 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 	}
 	l.read(func() { state.Tables = l.liveTables() })
 	a.durable.Store(&position)
-	return &capture{
-		ctx: ctx, pipeline: p, ledger: l, appender: a, state: state,
-		lastID: l.sourceState().LastTableID, defined: map[schema.TableID]*schema.Table{},
-	}, nil
+	c := &capture{
+		ctx: ctx, pipeline: p, ledger: l, appender: a, state: state, lastID: l.sourceState().LastTableID,
+		errands: make(chan *errand, 4*replicator.MaxReaders), bookmarks: map[schema.TableID]*bookmark{}, unsliced: map[schema.TableID]bool{},
+		defined: map[schema.TableID]*schema.Table{}, notes: notes{}, abandoned: map[schema.TableID]string{}, moved: map[*bookmark]bool{},
+		inOneSnapshot: position == nil && slices.ContainsFunc(p.config.Targets, func(t config.Target) bool { return !l.target(t.Name).Database }),
+	}
+	c.committed.Store(l.visibleEnd())
+	err := c.loadBookmarks()
+	c.midSnapshot = len(c.bookmarks) > 0
+	return c, err
 }
 
 // startOver gives up a position that the source no longer has. Every target gets every table again.

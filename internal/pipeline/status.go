@@ -60,8 +60,10 @@ type Status struct {
 	// SlotBytes is the WAL that PostgreSQL keeps for the pipeline.
 	SlotBytes int64 `json:"slot_bytes"`
 	// Copies are the tables that the source is reading, or has yet to read.
-	Copies  []CopyStatus   `json:"copies"`
-	Targets []TargetStatus `json:"targets"`
+	Copies []CopyStatus `json:"copies"`
+	// Verifying is the comparison that is running, if any.
+	Verifying *Verifying     `json:"verifying"`
+	Targets   []TargetStatus `json:"targets"`
 }
 
 // CopyStatus is how far the source has read a table.
@@ -91,6 +93,8 @@ type TargetStatus struct {
 	// Refused is the change that holds the target, if one does.
 	Refused     *RowChange `json:"refused"`
 	DeadLetters int        `json:"dead_letters"`
+	// Verified is its last comparison with the source, if any.
+	Verified *Verified `json:"verified"`
 	// Suspended are the tables that may show a state that the source never had.
 	Suspended []Suspension `json:"suspended"`
 }
@@ -164,7 +168,7 @@ func (p *pipeline) status() Status {
 			}
 		}
 	})
-	status.Tables = len(tables)
+	status.Tables, status.Verifying = len(tables), p.audit.progress.Load()
 
 	warnings, err := p.source.current()
 	status.Warnings = append(status.Warnings, warnings...)
@@ -243,7 +247,11 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 	case d.started.Load():
 		status.State = Streaming
 	}
-	if l.target(status.Name).Detached {
+	target := l.target(status.Name)
+	if target.Detached {
 		status.State = Detached
+	}
+	if target.Verified.Result != "" {
+		status.Verified = &target.Verified
 	}
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Broker string
 	// LogLimit is the bytes that all logs may take. 0 means half of the free disk.
 	LogLimit int64
+	// Scratch is a folder on the log's disk, for files that have no name.
+	Scratch string
 	// Idle keeps the pipelines from running, for a command on a folder whose node is stopped.
 	Idle bool
 	// Foreground makes a setup fault at a pipeline's start call Abort, and Once any fault then.

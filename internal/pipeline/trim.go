@@ -52,6 +52,9 @@ func (p *pipeline) trim(ctx context.Context) error {
 			}
 			slowest = min(slowest, target.Recorded)
 		}
+		if reading := p.audit.reading.Load(); reading > 0 {
+			slowest = min(slowest, reading-1)
+		}
 		trimmed := l.store.Bounds(l.keys.log()).Trimmed
 		if slowest = p.trimmable(slowest); slowest > max(trimmed, p.trimmedThrough) {
 			if p.config.Retain == 0 {

@@ -33,6 +33,7 @@ type capture struct {
 	history *history.History
 	stream  *binlog.Stream
 	copier  *copier
+	slicer  *slicer
 
 	// at is the last boundary that the stream has passed, and saved the last one
 	// that the log was given. lastCommit <= at is where a transaction last ended.
@@ -63,7 +64,7 @@ func newCapture(server *server, options replicator.Options, log replicator.Log) 
 		reader: uuid.NewSHA1(uuid.Nil, []byte(state.Log)), cascaded: map[schema.TableID]bool{}, looked: time.Now(),
 	}
 	c.log.origin = func() (*schema.Origin, uint64) { return c.origin(), c.txn.offset }
-	c.copier = newCopier(c)
+	c.copier, c.slicer = newCopier(c), &slicer{capture: c}
 	return c
 }
 
@@ -77,10 +78,17 @@ func (c *capture) close() {
 func (c *capture) run(ctx context.Context) error {
 	for {
 		copied, err := c.attend(ctx)
-		if err == nil && !copied {
-			err = c.advance(ctx)
-		}
 		if err != nil {
+			return err
+		}
+		if copied {
+			continue
+		}
+		if sent, err := c.stream.Await(&c.slicer.alarm); err != nil {
+			return fmt.Errorf("read the binlog after %s: %w", c.at.Point, err)
+		} else if !sent {
+			c.asked = time.Time{}
+		} else if err := c.advance(ctx); err != nil {
 			return err
 		}
 	}
@@ -121,6 +129,7 @@ func (c *capture) save() error {
 		c.at.doubt = binlog.Point{}
 	}
 	c.encoded, c.saved = c.at.append(c.encoded[:0]), c.at.Point
+	c.slicer.note(c.encoded, c.lastCommit)
 	return c.log.Commit(c.encoded)
 }
 
@@ -137,6 +146,11 @@ func (c *capture) reached(head *binlog.Point) bool {
 func (c *capture) attend(ctx context.Context) (copied bool, err error) {
 	if c.reached(&c.startHead) {
 		if err := c.caughtUp(ctx); err != nil {
+			return false, err
+		}
+	}
+	if c.startHead.File == "" && !c.log.dirty {
+		if err := c.log.Attend(); err != nil {
 			return false, err
 		}
 	}

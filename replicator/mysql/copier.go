@@ -79,13 +79,15 @@ func (c *copier) evictPredecessor(ctx context.Context) error {
 
 // openViewers opens those for a copy of so many tables, or as many as the server allows.
 func (c *copier) openViewers(ctx context.Context, tables int) error {
-	first, err := openViewer(ctx, c.server, c.lockName(0))
+	// By a named lock a later capture can find each session.
+	open := func(n int) (*viewer, error) { return openViewer(ctx, c.server, "DO GET_LOCK('"+c.lockName(n)+"', 1)") }
+	first, err := open(0)
 	if err != nil {
 		return err
 	}
 	c.viewers = []*viewer{first}
 	for n := 1; n < replicator.Readers(tables); n++ {
-		if v, refusal := openViewer(ctx, c.server, c.lockName(n)); refusal == nil {
+		if v, refusal := open(n); refusal == nil {
 			c.viewers = append(c.viewers, v)
 		}
 	}
@@ -123,16 +125,16 @@ func (c *copier) attend(ctx context.Context) (copied bool, err error) {
 	if !c.reached(&c.goal) {
 		return false, nil
 	}
-	if c.viewers == nil {
-		if err := c.openViewers(ctx, len(due)); err != nil {
-			return false, err
-		}
-	}
 	r, err := c.choose(due)
 	if err != nil {
 		return false, err
 	}
 	defer r.close()
+	if c.viewers == nil && r.how != bySlices {
+		if err := c.openViewers(ctx, len(due)); err != nil {
+			return false, err
+		}
+	}
 	if err := r.run(ctx); err != nil {
 		return false, err
 	}
@@ -170,11 +172,15 @@ const (
 	byAsking pinning = iota
 	byTableLocks
 	byServerLock
+	// bySlices needs no snapshot: the log reads the rows.
+	bySlices
 )
 
 func (c *copier) pinning(table *history.Table) pinning {
 	waited, tried := c.waits[table.Definition.ID]
 	switch {
+	case c.log.Sliced(table.Definition.ID):
+		return bySlices
 	case c.server.mariaDB && table.Transactional:
 		return byAsking
 	case c.locker.denied[table.Name.Namespace]:
@@ -194,7 +200,8 @@ func (c *copier) choose(due []*history.Table) (*round, error) {
 	}
 	if first.Transactional {
 		r.chosen = slices.DeleteFunc(due, func(table *history.Table) bool {
-			return !table.Transactional || r.how == byTableLocks && c.pinning(table) != byTableLocks
+			how := c.pinning(table)
+			return !table.Transactional || (how == bySlices) != (r.how == bySlices) || r.how == byTableLocks && how != byTableLocks
 		})
 	}
 	if r.how == byTableLocks {

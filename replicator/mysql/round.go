@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -33,6 +32,7 @@ type round struct {
 	// pinned are the viewers whose snapshots are at point.
 	pinned []*viewer
 
+	sorted map[schema.TableID]bool
 	copied []schema.TableID
 	last   bool // no other table is wanted
 
@@ -85,6 +85,10 @@ func (r *round) run(ctx context.Context) (err error) {
 
 // pin opens the snapshot, and learns the position at which it shows the tables.
 func (r *round) pin(ctx context.Context) (err error) {
+	if r.how == bySlices {
+		r.point, err = r.head(ctx)
+		return err
+	}
 	if err := r.lock(ctx); err != nil || len(r.names) == 0 {
 		return err
 	}
@@ -182,8 +186,15 @@ func (r *round) copy(ctx context.Context) error {
 		}
 		if r.spool == nil && table.Transactional || r.spool != nil && reflect.DeepEqual(r.spool.table.Columns, table.Definition.Columns) {
 			tables = append(tables, table.Definition)
-			r.estimate(ctx, table.Definition)
 		}
+	}
+	if r.how == bySlices {
+		return r.beginSlices(tables)
+	}
+	r.sorted = map[schema.TableID]bool{}
+	for _, table := range tables {
+		r.sorted[table.ID] = r.slicer.Sorts(table)
+		r.log.Estimate(table.ID, r.server.estimate(ctx, table.Name))
 	}
 	r.last = len(tables) == len(wanted)
 	from := replicator.Snapshot{Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset}
@@ -200,13 +211,14 @@ func (r *round) copy(ctx context.Context) error {
 	return replicator.Copy(ctx, roundLog{r.log, r}, from, tables)
 }
 
-func (r *round) estimate(ctx context.Context, table *schema.Table) {
-	rows, err := r.server.query(ctx, "SELECT TABLE_ROWS FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?",
-		table.Name.Namespace, table.Name.Local)
-	if err == nil && len(rows) > 0 { // it is only for the progress bar
-		count, _ := strconv.ParseInt(rows[0][0], 10, 64)
-		r.log.Estimate(table.ID, count)
+func (r *round) beginSlices(tables []*schema.Table) error {
+	for _, table := range tables {
+		if err := r.log.Append(&schema.Record{Op: schema.CopyBegin, Table: table}); err != nil {
+			return err
+		}
+		r.copied = append(r.copied, table.ID)
 	}
+	return r.save()
 }
 
 func (r *round) scan(ctx context.Context, v *viewer, table *schema.Table, emit func(schema.Row) error) error {
@@ -214,8 +226,10 @@ func (r *round) scan(ctx context.Context, v *viewer, table *schema.Table, emit f
 		return r.spool.scan(emit)
 	}
 	same, err := r.hold(ctx, v, table.Name)
-	if same {
-		err = v.scan(table, "", emit)
+	if same && r.sorted[table.ID] {
+		err = v.scan(table, "", orderByKey(table), emit)
+	} else if same {
+		err = v.scan(table, "", "", emit)
 	}
 	if err != nil {
 		return err

@@ -28,8 +28,8 @@ type viewer struct {
 	row    schema.Row
 }
 
-// openViewer connects, and takes a named lock by which a later capture can find the session.
-func openViewer(ctx context.Context, s *server, lockName string) (*viewer, error) {
+// openViewer connects, and runs any further statements.
+func openViewer(ctx context.Context, s *server, further ...string) (*viewer, error) {
 	conn, err := wire.Dial(ctx, s.config)
 	if err != nil {
 		return nil, err
@@ -44,13 +44,14 @@ func openViewer(ctx context.Context, s *server, lockName string) (*viewer, error
 	if s.mariaDB {
 		noTimeLimit = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
 	}
-	// The long time-outs let a copy wait while the log is full.
-	err = conn.Exec(
+	// The long time-outs let a copy wait while the log is full. Keys must compare and sort as their index has them.
+	err = conn.Exec(append([]string{
 		"SET NAMES utf8mb4",
-		rowimage.Session+", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, "+
-			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, "+noTimeLimit,
+		rowimage.Session + ", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, autocommit = 1, " +
+			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, " + noTimeLimit,
+		"SET sql_mode = 'ALLOW_INVALID_DATES', max_sort_length = 65536, sort_buffer_size = 4194304",
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-		"DO GET_LOCK('"+lockName+"', 1)")
+	}, further...)...)
 	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("prepare the session for a copy: %w", err)
@@ -97,9 +98,9 @@ func isAltered(err error) bool {
 	return isError(err, errNoTable, errNoDatabase, errNoColumn, errDefinitionChanged, errLockTimeout)
 }
 
-// scan reads a table's rows. The modifier follows SELECT.
-func (v *viewer) scan(table *schema.Table, modifier string, emit func(schema.Row) error) error {
-	query := "SELECT " + modifier + rowimage.SelectList(table) + " FROM " + mydb.QuoteName(table.Name)
+// scan reads a table's rows. The modifier follows SELECT, and the clauses the table.
+func (v *viewer) scan(table *schema.Table, modifier, clauses string, emit func(schema.Row) error) error {
+	query := "SELECT " + modifier + rowimage.SelectList(table) + " FROM " + mydb.QuoteName(table.Name) + clauses
 	err := v.Query(query, func(row wire.Cursor) (err error) {
 		if v.row, err = rowimage.FromQuery(v.row[:0], row, table); err != nil {
 			return err
@@ -111,6 +112,15 @@ func (v *viewer) scan(table *schema.Table, modifier string, emit func(schema.Row
 	})
 	v.row = nil
 	return v.server.explainRead(err, table.Name)
+}
+
+// estimate is only for showing progress, so a failure gives 0.
+func (s *server) estimate(ctx context.Context, name schema.Name) (count int64) {
+	rows, err := s.query(ctx, "SELECT TABLE_ROWS FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?", name.Namespace, name.Local)
+	if err == nil && len(rows) > 0 {
+		count, _ = strconv.ParseInt(rows[0][0], 10, 64)
+	}
+	return count
 }
 
 var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
@@ -142,7 +152,7 @@ func (v *viewer) spool(table *schema.Table, unlock func() error) (*spool, error)
 	out, locked := bufio.NewWriter(file), true
 	if err = os.Remove(file.Name()); err == nil {
 		// HIGH_PRIORITY passes the writers that wait for our lock.
-		err = v.scan(table, "HIGH_PRIORITY ", func(row schema.Row) error {
+		err = v.scan(table, "HIGH_PRIORITY ", "", func(row schema.Row) error {
 			if locked {
 				if err := unlock(); err != nil {
 					return err

@@ -40,6 +40,7 @@ func (c *capture) start(ctx context.Context) error {
 	if err := c.restoreHistory(ctx); err != nil {
 		return err
 	}
+	c.log.Offer(c.slicer)
 	if err := c.checkTables(ctx, head); err != nil {
 		return err
 	}
@@ -48,6 +49,9 @@ func (c *capture) start(ctx context.Context) error {
 	}
 	if c.state.Position == nil {
 		return c.defineAll(ctx)
+	}
+	if !c.at.byGTID {
+		c.lastCommit = c.at.Point
 	}
 	return c.save()
 }
@@ -118,7 +122,9 @@ func (c *capture) defineAll(ctx context.Context) error {
 		return err
 	}
 	for _, id := range c.log.Wanted() {
-		c.log.uncopied[id] = true
+		if !c.log.Sliced(id) {
+			c.log.uncopied[id] = true
+		}
 	}
 	return nil
 }
@@ -200,7 +206,7 @@ func (c *capture) resume(ctx context.Context) error {
 	if !s.gtids || c.at.anonymous || !sameServer && len(c.at.gtids.Append(nil)) == 0 {
 		return lost(errors.New("without GTIDs a position holds only on the server that it came from"))
 	}
-	if contained, err := c.serverHasGTIDs(ctx); err != nil {
+	if contained, err := s.hasGTIDs(ctx, c.at.gtids); err != nil {
 		return err
 	} else if !contained {
 		return lost(errors.New("the server lacks transactions that the log has"))
@@ -224,16 +230,16 @@ func (c *capture) isPurged(ctx context.Context) (bool, error) {
 	return len(files) > 0 && c.at.Before(binlog.Point{File: files[0][0]}), nil
 }
 
-// serverHasGTIDs makes a check that MySQL leaves out when a dump starts, and
+// hasGTIDs makes a check that MySQL leaves out when a dump starts, and
 // that MariaDB leaves out for a domain that it has never seen.
-func (c *capture) serverHasGTIDs(ctx context.Context) (has bool, err error) {
-	ours := string(c.at.gtids.Append(nil))
-	if !c.server.mariaDB {
-		err = c.server.db.QueryRowContext(ctx, "SELECT GTID_SUBSET(?, @@GLOBAL.gtid_executed)", ours).Scan(&has)
+func (s *server) hasGTIDs(ctx context.Context, gtids binlog.GTIDSet) (has bool, err error) {
+	ours := string(gtids.Append(nil))
+	if !s.mariaDB {
+		err = s.db.QueryRowContext(ctx, "SELECT GTID_SUBSET(?, @@GLOBAL.gtid_executed)", ours).Scan(&has)
 		return has, err
 	}
 	var theirs string
-	if err := c.server.db.QueryRowContext(ctx, "SELECT @@gtid_binlog_pos").Scan(&theirs); err != nil {
+	if err := s.db.QueryRowContext(ctx, "SELECT @@gtid_binlog_pos").Scan(&theirs); err != nil {
 		return false, err
 	}
 	for gtid := range strings.SplitSeq(ours, ",") {

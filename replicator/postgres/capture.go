@@ -52,6 +52,7 @@ type capture struct {
 
 	schemas settling
 	copies  copying
+	slicer  *slicer
 	// barrier is the latest one. sent says that the keeper has it.
 	barrier barrier
 	sent    bool
@@ -60,6 +61,7 @@ type capture struct {
 func (s *source) newCapture(log replicator.Log) *capture {
 	m := memo{Version: formatVersion, Log: log.Resume().Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
+	c.slicer = &slicer{capture: c, writers: map[publishedTable][]uint32{}}
 	c.watcher = &watcher{memo: m, filter: s.options.Filter}
 	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, durable: log.Durable, watcher: c.watcher,
 		stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
@@ -87,6 +89,10 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	if err := c.connect(ctx, state); err != nil {
 		return err
 	}
+	if err := c.slicer.unseen.inherit(ctx, c.watcher.conn); err != nil {
+		return fmt.Errorf("list the source's open transactions: %w", err)
+	}
+	log.Offer(c.slicer)
 	group, running := errgroup.WithContext(ctx)
 	c.group = group
 	group.Go(func() error { return c.watch(running) })
@@ -237,9 +243,11 @@ func (c *capture) finish(ctx context.Context, end lsn) error {
 	if err := c.flushRows(ctx); err != nil {
 		return err
 	}
+	xid := uint32(c.origin.Transaction)
 	c.origin, c.at.lsn = nil, max(c.at.lsn, end)
 	c.keeper.stir()
 	if c.rows.wrote {
+		c.slicer.unseen.add(xid)
 		c.at.commit = end
 		return c.commit()
 	}
@@ -269,6 +277,9 @@ func (c *capture) between(ctx context.Context, due bool) error {
 	if err := c.copyIfPassed(ctx); err != nil {
 		return err
 	}
+	if err := c.log.Attend(); err != nil {
+		return err
+	}
 	return c.answerBarrier()
 }
 
@@ -283,8 +294,9 @@ func (c *capture) onTick(ctx context.Context) error {
 			return err
 		}
 	}
+	c.slicer.unseen.forget(c.watcher.latest.Load().snapshot)
 	c.openSnapshotIfWanted(ctx)
-	return nil
+	return c.beginSlices(ctx)
 }
 
 func (c *capture) noteBarrier() {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
 	"rowrelay/schema"
@@ -36,8 +35,8 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 		return err
 	}
 	c.schemas.clean, c.schemas.oldest = false, v.serial
-	units := c.copyable(s.catalog, s.earlier)
-	scan := &scanner{monitor: c.log, watcher: c.watcher, heard: &c.heard, units: map[schema.TableID]*unit{}}
+	units := c.copyable(s.catalog, s.earlier, inOneSnapshot)
+	scan := &scanner{monitor: c.log, sorts: c.slicer.Sorts, watcher: c.watcher, heard: &c.heard, units: map[schema.TableID]*unit{}}
 	var defs []*schema.Table
 	for _, u := range units {
 		draft := c.tables[u.oid].revision()
@@ -48,7 +47,7 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 		}
 		defs, scan.units[t.def.ID] = append(defs, t.def), u
 	}
-	if err := scan.estimate(ctx, s.conn, defs); err != nil {
+	if err := estimate(ctx, s.conn, scan.units, c.log.Estimate); err != nil {
 		return err
 	}
 	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scans: []replicator.Scan{scan.through(s.conn)}}
@@ -80,17 +79,18 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 // scanner reads tables in a snapshot, through several connections at once.
 type scanner struct {
 	monitor replicator.Monitor
+	sorts   func(*schema.Table) bool
 	watcher *watcher
 	heard   *atomic.Int64
 	units   map[schema.TableID]*unit
 	skipped atomic.Bool
 }
 
-func (s *scanner) estimate(ctx context.Context, conn *pgx.Conn, defs []*schema.Table) error {
+func estimate(ctx context.Context, conn *pgx.Conn, units map[schema.TableID]*unit, tell func(schema.TableID, int64)) error {
 	var ids, members []uint32
-	for _, def := range defs {
-		for _, member := range s.units[def.ID].members {
-			ids, members = append(ids, uint32(def.ID)), append(members, member.oid)
+	for id, u := range units {
+		for _, member := range u.members {
+			ids, members = append(ids, uint32(id)), append(members, member.oid)
 		}
 	}
 	rows, _ := conn.Query(ctx, `SELECT id, sum(greatest(reltuples, pg_stat_get_live_tuples(member)))::int8
@@ -98,7 +98,7 @@ func (s *scanner) estimate(ctx context.Context, conn *pgx.Conn, defs []*schema.T
 	var id uint32
 	var count int64
 	_, err := pgx.ForEachRow(rows, []any{&id, &count}, func() error {
-		s.monitor.Estimate(schema.TableID(id), count)
+		tell(schema.TableID(id), count)
 		return nil
 	})
 	return err
@@ -122,10 +122,11 @@ func (s *scanner) table(ctx context.Context, conn *pgx.Conn, def *schema.Table, 
 			s.heard.Add(1)
 			return emit(row)
 		}
-		_, err := conn.PgConn().CopyTo(ctx, &copyDecoder{def: def, emit: heard}, copySQL(def, u))
-		if pgdb.IsBadText(err) {
-			return fault.Refused(fmt.Errorf("it has text with no form in UTF-8: %w", err), "correct the value, or exclude its column")
-		} else if err != nil {
+		order := ""
+		if s.sorts(def) {
+			order = orderByKey(def)
+		}
+		if err := copyRows(ctx, conn, def, copySQL(def, u, "", order), heard); err != nil {
 			return err
 		}
 		outcome = nil
@@ -152,7 +153,7 @@ const shapeSQL = `SELECT concat(
 // lock keeps a table from being altered, and reports whether it is still as the
 // snapshot has it: a query sees the rows of its snapshot, but the tables of the present.
 func (s *scanner) lock(ctx context.Context, conn *pgx.Conn, u *unit) (unaltered bool, err error) {
-	if _, err := conn.Exec(ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
+	if _, err := conn.Exec(ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SET LOCAL enable_sort = off; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
 		return false, err
 	}
 	var members []uint32
@@ -177,18 +178,20 @@ func (u *unit) from() string {
 	return "ONLY " + pgdb.QuoteName(u.name)
 }
 
-func copySQL(def *schema.Table, u *unit) string {
+// copySQL takes a condition and the end of a query, each of which may be empty.
+func copySQL(def *schema.Table, u *unit, condition, order string) string {
 	var names []string
 	for _, column := range def.Columns {
 		names = append(names, pgdb.Quote(column.Name))
 	}
 	columns := strings.Join(names, ", ")
 	generated := slices.ContainsFunc(u.attributes, func(a attribute) bool { return a.stored || a.virtual })
+	conditions := slices.DeleteFunc([]string{u.published.Filter, condition}, func(c string) bool { return c == "" })
 	switch {
-	case u.published.Filter != "":
-		return fmt.Sprintf("COPY (SELECT %s FROM %s WHERE %s) TO STDOUT", columns, u.from(), u.published.Filter)
-	case u.partitioned || generated || names == nil:
-		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT", columns, u.from())
+	case len(conditions) > 0:
+		return fmt.Sprintf("COPY (SELECT %s FROM %s WHERE (%s)%s) TO STDOUT", columns, u.from(), strings.Join(conditions, ") AND ("), order)
+	case u.partitioned || generated || names == nil || order != "":
+		return fmt.Sprintf("COPY (SELECT %s FROM %s%s) TO STDOUT", columns, u.from(), order)
 	}
 	return fmt.Sprintf("COPY %s (%s) TO STDOUT", pgdb.QuoteName(u.name), columns)
 }

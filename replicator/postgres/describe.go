@@ -13,6 +13,13 @@ func (c *capture) describe(cat *catalog, u *unit, old *table) (*table, error) {
 	t.note.describeStorage(u)
 	t.note.Attributes = int16(len(u.attributes))
 	t.def.InsertsOnly = u.published.partial()
+	if old != nil {
+		t.note.Complete = old.note.Complete
+	}
+	// Making a slot waits for all open writes.
+	if s := c.copies.first; s != nil && s.catalog == cat && s.earlier.unit[u.oid] != nil {
+		t.note.Complete = s.earlier.unit[u.oid].published.ID
+	}
 	if old != nil && t.def.InsertsOnly {
 		t.note.Changes = old.note.Changes
 	}

@@ -85,6 +85,8 @@ func (c *capture) shareSnapshot(ctx context.Context, s *snapshot) (*pgx.Conn, er
 // copying is the state of the copies that are made while streaming.
 type copying struct {
 	opening *opening
+	// first is the slot's own snapshot, if this capture made the slot.
+	first *snapshot
 	// lastCommit is where the commit record of the last streamed transaction starts.
 	lastCommit lsn
 	// streamed is when it was committed.
@@ -130,7 +132,7 @@ func (c *capture) openSnapshotIfWanted(ctx context.Context) {
 		return
 	}
 	latest := c.watcher.latest.Load()
-	if len(c.copyable(latest.catalog, latest.catalog)) == 0 {
+	if len(c.copyable(latest.catalog, latest.catalog, inOneSnapshot)) == 0 {
 		s.wantedSince = now
 		return
 	}
@@ -228,9 +230,14 @@ func (c *capture) copyIfPassed(ctx context.Context) error {
 	return c.copyFrom(ctx, o.snapshot)
 }
 
-// copyable returns the wanted tables that can be read. A table must have been published
+// way is how a table is copied.
+type way bool
+
+const inSlices, inOneSnapshot way = true, false
+
+// copyable returns the wanted tables that can be read in a way. A table must have been published
 // since before the snapshot was asked for, or a transaction that spans both may lack rows.
-func (c *capture) copyable(cat, earlier *catalog) []*unit {
+func (c *capture) copyable(cat, earlier *catalog, how way) []*unit {
 	wanted := slices.Sorted(slices.Values(c.log.Wanted()))
 	if len(wanted) == 0 {
 		return nil
@@ -241,7 +248,7 @@ func (c *capture) copyable(cat, earlier *catalog) []*unit {
 		if t == nil || before == nil || u.published.ID == "" || u.published.ID != before.published.ID {
 			continue
 		}
-		if _, found := slices.BinarySearch(wanted, t.def.ID); !found {
+		if _, found := slices.BinarySearch(wanted, t.def.ID); !found || way(c.log.Sliced(t.def.ID)) != how {
 			continue
 		}
 		if cause, _ := u.unreadable(c.options.Filter, c.config.User); cause == "" {

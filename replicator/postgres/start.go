@@ -238,7 +238,7 @@ func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool
 	if err != nil {
 		return err
 	}
-	if c.at.lsn = snap.at; withRows {
+	if c.at.lsn, c.copies.first = snap.at, snap; withRows {
 		return c.copyFrom(ctx, snap)
 	}
 	hangUp(snap.conn)

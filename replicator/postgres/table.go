@@ -34,9 +34,11 @@ type note struct {
 	Columns    []noteColumn `json:"columns"`
 	Attributes int16        `json:"attributes"`
 	// Members are the table and its partitions, by OID.
-	Members     map[uint32]noteMember `json:"members"`
-	Published   string                `json:"published"`
-	Partitioned bool                  `json:"partitioned,omitempty"`
+	Members   map[uint32]noteMember `json:"members"`
+	Published string                `json:"published"`
+	// Complete is Published once no transaction is left that wrote the table before that.
+	Complete    string `json:"complete,omitempty"`
+	Partitioned bool   `json:"partitioned,omitempty"`
 	// Full says that old rows come whole.
 	Full         bool   `json:"full,omitempty"`
 	PrimaryIndex uint32 `json:"primary_index,omitempty"`
@@ -138,11 +140,19 @@ func (t *table) setKey(key []int16) error {
 	return nil
 }
 
+func restored(def *schema.Table) (*table, error) {
+	t := &table{def: def}
+	if json.Unmarshal(def.Memo, &t.note) != nil || t.note.Version != formatVersion {
+		return nil, errNewerFormat
+	}
+	return t, nil
+}
+
 func (c *capture) restore(defs []*schema.Table) error {
 	for _, def := range defs {
-		t := &table{def: def}
-		if json.Unmarshal(def.Memo, &t.note) != nil || t.note.Version != formatVersion {
-			return errNewerFormat
+		t, err := restored(def)
+		if err != nil {
+			return err
 		}
 		c.tables[t.note.OID] = t
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,18 +28,7 @@ type view struct {
 }
 
 // sees reports whether a committed transaction is visible in the view.
-func (v *view) sees(xid uint32) bool {
-	// The snapshot reads "xmin:xmax:running,running". The stream has only the low 32 bits of each.
-	var xids []uint32
-	for _, field := range strings.FieldsFunc(v.snapshot, func(r rune) bool { return r == ':' || r == ',' }) {
-		full, _ := strconv.ParseUint(field, 10, 64)
-		xids = append(xids, uint32(full))
-	}
-	return precedes(xid, xids[1]) && !slices.Contains(xids[2:], xid)
-}
-
-// precedes compares transaction ids, which wrap around.
-func precedes(a, b uint32) bool { return int32(a-b) < 0 }
+func (v *view) sees(xid uint32) bool { return parseSnapshot(v.snapshot).sees(xid) }
 
 // watcher reads the catalog as seldom as it can. Any goroutine may use it.
 type watcher struct {

@@ -135,7 +135,16 @@ type Pipeline struct {
 	Error    string
 	Warnings []Text
 	Changes  int64
+	Copies   []struct{ Rows int64 }
 	Targets  []Target
+}
+
+// CopiedRows counts those that have been read of the tables that are being copied.
+func (p Pipeline) CopiedRows() (rows int64) {
+	for _, c := range p.Copies {
+		rows += c.Rows
+	}
+	return rows
 }
 
 // Target is one target's status.

@@ -73,7 +73,10 @@ func (s *session) act(a action, depth int) error {
 	s.torn = s.torn || t.Copy != running
 	next := s.consequences(a, k.layout)
 	if len(next) > 0 && t.Copy == running { // the rows that lead on may be still to come
-		return s.cascadeUnseen(t.ID)
+		if err := s.cascadeUnseen(t.ID); err != nil {
+			return err
+		}
+		next = nil
 	}
 	if len(next) > 0 {
 		if found, err := s.hasRows(k.layout.SQL, a.condition); !found {

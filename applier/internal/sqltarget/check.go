@@ -29,11 +29,7 @@ type checkup struct {
 }
 
 func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Table) ([]string, error) {
-	open := t.dialect.Open
-	if peeker, is := t.dialect.(Peeker); is {
-		open = peeker.Peek
-	}
-	conn, err := open(ctx)
+	conn, err := t.peek(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ type Conn interface {
 
 	// Query returns rows as text, with NULL as the empty string.
 	Query(ctx context.Context, sql string) ([][]string, error)
+	// Scan streams a query's rows. The values are valid during emit.
+	Scan(ctx context.Context, sql string, emit func([]schema.Value) error) error
 	// Write runs the writes in order, in few round trips. Where it can tell which
 	// one failed, its error is a [*WriteError]. A [Commit] runs only if all before it passed.
 	Write(ctx context.Context, writes []*Write) error
@@ -64,6 +66,8 @@ type Traits struct {
 	Namespace string
 	// Begin starts a transaction.
 	Begin []string
+	// Snapshot starts one that only reads, sees one moment, and gives text as it is stored.
+	Snapshot []string
 	// CheckNow runs the checks that Begin put off until the commit, and CheckLater undoes it.
 	CheckNow, CheckLater []string
 	// ShortText and LongText are types that keep and compare any text exactly.

@@ -74,7 +74,7 @@ func (f *fold) reduce() []step {
 		switch last := &net[len(net)-1]; {
 		case next.effect == patched && last.effect == deleted: // the row is missing
 		case next.effect == patched:
-			last.row = overlay(last.row, next.row)
+			last.row = last.row.Overlay(next.row)
 		case next.effect == deleted:
 			last.row, last.effect = next.row, deleted
 		case last.effect == inserted:
@@ -85,20 +85,6 @@ func (f *fold) reduce() []step {
 	}
 	f.steps, f.keys, f.usual = f.steps[:0], f.keys[:0], len(f.steps)
 	return net
-}
-
-// overlay returns top, with its absent values taken from base.
-func overlay(base, top schema.Row) schema.Row {
-	row := make(schema.Row, 0, max(len(base), len(top)))
-	for len(top) > 0 {
-		var under, over schema.Value
-		under, base = base.Next()
-		if over, top = top.Next(); over.State == schema.Absent {
-			over = under
-		}
-		row = row.Append(over)
-	}
-	return row
 }
 
 // drain turns what a sink has folded into writes.

@@ -1,8 +1,14 @@
 package sqltarget
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
 
 	"rowrelay/schema"
 )
@@ -33,6 +39,53 @@ func Query(ctx context.Context, conn *sql.Conn, query string) (all [][]string, e
 		all = append(all, row)
 	}
 	return all, rows.Err()
+}
+
+// Scan is [Conn.Scan] for a dialect that uses database/sql, whose own conversions would take most of the time.
+func Scan(ctx context.Context, conn *sql.Conn, query string, emit func([]schema.Value) error) error {
+	return conn.Raw(func(raw any) error {
+		rows, err := raw.(driver.QueryerContext).QueryContext(ctx, query, nil)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		cells := make([]driver.Value, len(rows.Columns()))
+		values, buffers := make([]schema.Value, len(cells)), make([][]byte, len(cells))
+		for err == nil {
+			if err = rows.Next(cells); errors.Is(err, io.EOF) {
+				return nil
+			}
+			for i := 0; i < len(cells) && err == nil; i++ {
+				if buffers[i], err = appendCell(buffers[i][:0], cells[i]); cells[i] == nil {
+					values[i] = schema.Value{State: schema.Null}
+				} else {
+					values[i] = schema.Value{Data: buffers[i]}
+				}
+			}
+			if err = cmp.Or(err, ctx.Err()); err == nil {
+				err = emit(values)
+			}
+		}
+		return err
+	})
+}
+
+func appendCell(dst []byte, cell driver.Value) ([]byte, error) {
+	switch v := cell.(type) {
+	case nil:
+		return dst, nil
+	case []byte:
+		return append(dst, v...), nil
+	case string:
+		return append(dst, v...), nil
+	case int64:
+		return strconv.AppendInt(dst, v, 10), nil
+	case uint64:
+		return strconv.AppendUint(dst, v, 10), nil
+	case float64:
+		return strconv.AppendFloat(dst, v, 'g', -1, 64), nil
+	}
+	return dst, fmt.Errorf("the driver gave a value of the type %T", cell)
 }
 
 // DescribeEach is [Conn.Describe] for a dialect that asks about one table at a time.

@@ -137,7 +137,7 @@ func (l *Layout) plainKey() bool {
 	})) == 0
 }
 
-// applyRow sends a Read, an Insert, an Update or a Delete on its way.
+// applyRow sends a Read, a Mend, an Insert, an Update or a Delete on its way.
 func (s *session) applyRow(t *table, record *schema.Record) error {
 	k, err := s.sink(t)
 	if err != nil {
@@ -146,7 +146,12 @@ func (s *session) applyRow(t *table, record *schema.Record) error {
 	if !k.pending {
 		k.pending, s.pending = true, append(s.pending, k)
 	}
-	if record.Op == schema.Read && k.folds { // no two have the same key
+	if record.Op == schema.Mend && record.After == nil {
+		s.enqueue(k.layout.deleteStored(record.Before))
+		return nil
+	}
+	mends := record.Op == schema.Mend || record.Edge&schema.Reread != 0
+	if record.Op == schema.Read && k.folds && !mends { // no two have the same key
 		k.drain()
 		k.queue.add(Write{Kind: Upsert, Layout: k.layout, Set: k.writable, Fresh: true, copied: k.layout.Own}, nil, record.After)
 		return nil
@@ -165,8 +170,13 @@ func (s *session) applyRow(t *table, record *schema.Record) error {
 		k.queue.add(Write{Kind: Delete, Layout: k.layout, Match: key}, before, nil)
 	case record.Op == schema.Delete:
 		k.queue.add(Write{Kind: DeleteOne, Layout: k.layout, Match: k.match(s.before), Must: !k.lenient}, before, nil)
+	case k.folds && mends:
+		k.fold.add(key, replaced, after, s.after)
 	case k.folds:
 		k.fold.add(key, inserted, after, s.after)
+	case mends:
+		k.insertMissing(after)
+		k.update(k.queue, after, after, s.after, s.after)
 	case len(key) > 0 && (k.repeats || k.copying):
 		k.update(k.queue, after, after, s.after, s.after)
 		k.insertMissing(after)

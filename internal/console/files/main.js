@@ -14,9 +14,11 @@ function sumUp(status) {
   const parts = status.pipelines.flatMap((p) => [{ ...p, name: `Pipeline ${p.name}` }, ...p.targets.map((t) => ({ ...t, name: `Target ${t.name} of ${p.name}` }))]);
   const worst = ["bad", "wary"].map((tone) => parts.find((part) => toneOf(part.state) === tone)).find(Boolean);
   const lag = Math.max(0, ...parts.map((part) => part.lag_seconds));
+  const differing = parts.find((part) => part.verified?.result === "different");
   const down = status.nodes.find((node) => !node.reachable);
   if (status.error) say("bad", "The cluster needs attention");
   else if (worst) say(toneOf(worst.state), `${worst.name} is ${worst.state}`);
+  else if (differing) say("bad", `${differing.name} differs from the source`);
   else if (down) say("wary", `Node ${down.name} is unreachable`);
   else if (parts.length === 0) say("wary", "No pipelines yet: add one with rowrelay apply");
   else if (lag >= 5) say("wary", `Streaming, ${duration(lag)} behind`);

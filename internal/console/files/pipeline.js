@@ -33,6 +33,7 @@ function flow(p) {
     arrow(),
     h("div", { class: "targets" }, p.targets.map((t) => server(t.name, t, t.url, {
       Applied: t.applied_position, Behind: behind(t), "Dead letters": t.dead_letters && number(t.dead_letters),
+      Verified: t.verified && `${t.verified.result} as of ${new Date(t.verified.time).toLocaleString()}`,
     }))));
 }
 
@@ -53,6 +54,9 @@ function copies(p) {
   return rows.length > 0 && h("div", {}, h("h3", {}, `Tables to copy: ${number(p.copies.length)}`), h("table", {}, rows));
 }
 
+const verifying = (v) => v && h("p", {}, h("progress", { value: v.tables_done, max: v.tables || 1, "aria-label": "Tables verified" }),
+  ` Verifying ${v.table} in ${v.target}: ${v.step}, ${number(v.rows)} rows`);
+
 // Pipeline draws one pipeline, and keeps its charts' history.
 export class Pipeline {
   rates = [];
@@ -71,7 +75,7 @@ export class Pipeline {
   button(label, action, body, question) {
     const onclick = async () => {
       if (question && !(await ask(question, label))) return;
-      this.outcome.textContent = await call(`${this.path}/${action}`, body).then((result) => result.notes?.join(" ") ?? `${label}: done.`, (error) => error.message);
+      this.outcome.textContent = await call(`${this.path}/${action}`, body).then((result) => result.notes?.join(" ") ?? `${label}: ${result.result ?? "done"}.`, (error) => error.message);
     };
     return h("button", { onclick }, label);
   }
@@ -83,6 +87,9 @@ export class Pipeline {
     return [
       p.error && trouble("bad", "Source", p.error, p.cure),
       p.targets.map((t) => t.error && trouble("bad", `Target ${t.name}`, t.error, t.cure, skip(t))),
+      p.targets.map((t) => t.verified?.result === "different" && trouble("bad", `Target ${t.name}`, `it differs from the source (${number(t.verified.differences)})`, "",
+        this.button("Repair", "verify", { target: t.name, repair: true }))),
+      p.targets.map((t) => t.verified?.result === "unknown" && trouble("wary", `Target ${t.name}`, `it couldn't be compared with the source: ${t.verified.error}`)),
       p.warnings.map((text) => trouble("wary", "Source", text)),
       ...p.targets.map((t) => [...t.warnings, ...t.suspended.filter((s) => !copying.has(s.table)).slice(0, shownTables).map((s) => `${s.table} is ${s.reason}`)]
         .map((text) => trouble("wary", `Target ${t.name}`, text))),
@@ -101,10 +108,11 @@ export class Pipeline {
     const paused = [p, ...p.targets].some((part) => part.state === "paused");
     if (this.head.childNodes.length === 0) this.head.append(h("h2", {}, p.name), this.outcome, (this.buttons = h("div", { class: "row" })));
     show(this.buttons, paused ? this.button("Resume", "resume", {}) : this.button("Pause", "pause", {}),
+      this.button("Verify", "verify", {}),
       this.button("Resync", "resync", {}, `Every table of ${p.name} will be read again, and event targets get all rows again.`));
     show(this.troubles, this.troublesOf(p));
     this.troubles.hidden = this.troubles.childNodes.length === 0;
-    show(this.body, flow(p), copies(p));
+    show(this.body, flow(p), copies(p), verifying(p.verifying));
     show(this.charts, chart("changes a second", this.rates, number), chart("behind", this.lags, duration));
     this.browser.refresh(p.targets.some((t) => t.dead_letters > 0));
   }

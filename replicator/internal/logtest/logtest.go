@@ -218,6 +218,15 @@ func (l *Log) Wanted() (wanted []schema.TableID) {
 	return wanted
 }
 
+// Offer implements replicator.Log.
+func (l *Log) Offer(replicator.Slicer) {}
+
+// Sliced leaves every copy to the source.
+func (l *Log) Sliced(schema.TableID) bool { return false }
+
+// Attend implements replicator.Log.
+func (l *Log) Attend() error { return nil }
+
 // Barrier implements replicator.Log.
 func (l *Log) Barrier() (barrier uint64) {
 	l.locked(func() { barrier = l.barrier })

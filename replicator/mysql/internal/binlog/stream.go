@@ -151,6 +151,14 @@ func (s *Stream) seek(request Request) error {
 	return nil
 }
 
+// Await waits until an event is on its way, and reports false if the alarm comes first.
+func (s *Stream) Await(alarm *wire.Alarm) (bool, error) {
+	if s.payload.open {
+		return true, nil
+	}
+	return s.conn.Await(alarm)
+}
+
 // Next waits for an event.
 func (s *Stream) Next() (*Event, error) {
 	if s.payload.open {

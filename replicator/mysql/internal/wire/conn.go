@@ -37,6 +37,8 @@ type Conn struct {
 	in     *bufio.Reader
 	large  []byte // holds what doesn't fit in the buffer of in
 	close  func()
+	// armed says that an [Alarm] has set the deadline.
+	armed bool
 }
 
 // Dial opens a session, which is closed when ctx ends. It uses TLS if config has any.
@@ -72,7 +74,9 @@ type watchedReader struct{ *Conn }
 
 func (r watchedReader) Read(p []byte) (int, error) {
 	for {
-		_ = r.socket.SetReadDeadline(time.Now().Add(silence))
+		if !r.armed {
+			_ = r.socket.SetReadDeadline(time.Now().Add(silence))
+		}
 		n, err := r.socket.Read(p)
 		switch {
 		case errors.Is(err, io.EOF):

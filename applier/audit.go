@@ -1,0 +1,31 @@
+package applier
+
+import (
+	"context"
+
+	"rowrelay/schema"
+)
+
+// Auditor reads what a database holds, and changes nothing.
+type Auditor interface {
+	// Table fails with a [*NeedsCopy] if the table or a column is missing.
+	Table(definition *schema.Table) (Holding, error)
+	Close()
+}
+
+// Holding is one table of a target. Expected and Stored append the same bytes
+// exactly if the target holds what the documented mapping makes of the source's value.
+type Holding interface {
+	// Expected takes a source's value at a position of the definition. It is safe for concurrent use.
+	Expected(dst []byte, position int, raw []byte) ([]byte, error)
+	// Stored takes a value from Scan.
+	Stored(dst []byte, position int, data []byte) []byte
+	// Scan reads all rows in one snapshot, and returns the checkpoint in it. The values are valid during emit.
+	Scan(ctx context.Context, emit func(values []schema.Value) error) (schema.Position, error)
+	// Computes reports whether a column's values are the target's own.
+	Computes(position int) bool
+	// Shared reports whether the table may have rows of others.
+	Shared() bool
+	// Mendable reports whether rows can be repaired one by one, in any order.
+	Mendable() bool
+}

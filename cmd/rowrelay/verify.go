@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/api"
+	"rowrelay/internal/pipeline"
+	"rowrelay/internal/terminal"
+)
+
+var errDifferent = errors.New("a target differs from the source")
+
+func verifyCommand() *cobra.Command {
+	var (
+		where   locator
+		request pipeline.Verify
+		asJSON  bool
+	)
+	command := &cobra.Command{
+		Use:   "verify PIPELINE",
+		Short: "Compare the database targets with the live source",
+		Long: `Compare the database targets with the source, row by row, while both are being written.
+It exits with 0 if they are equal, with 1 if they differ, and with 2 if it couldn't tell.`,
+		Example: "  rowrelay verify shop\n  rowrelay verify shop --target reporting --table 'order*' --rate 20000 --repair",
+		Args:    arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			client, err := where.running(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			ctx, stop := context.WithCancel(command.Context())
+			var showing sync.WaitGroup
+			showing.Go(func() { showVerifying(ctx, client, args[0]) })
+			report, err := client.Verify(ctx, args[0], request)
+			stop()
+			if showing.Wait(); err != nil {
+				return err
+			}
+			if asJSON {
+				return cmp.Or(printJSON(command, report, "  "), verdictOf(report, request))
+			}
+			for _, target := range report.Targets {
+				say(command, reportLines(target)...)
+			}
+			return verdictOf(report, request)
+		},
+	}
+	where.flags(command)
+	flags := command.Flags()
+	flags.BoolVar(&request.Repair, "repair", false, "mend the rows that differ, and compare again")
+	flags.StringArrayVar(&request.Tables, "table", nil, "only tables that match this `pattern` (repeatable)")
+	flags.StringVar(&request.Target, "target", "", "only the target of this `name`")
+	flags.IntVar(&request.Rate, "rate", 0, "read at most this many `rows` a second from the source")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
+	return command
+}
+
+func verdictOf(report pipeline.Report, request pipeline.Verify) error {
+	switch {
+	case report.Result == pipeline.Equal:
+		return nil
+	case report.Result == pipeline.Unknown:
+		return errors.New("not every target could be compared")
+	case request.Repair:
+		return fmt.Errorf("%w even after a repair; look for triggers or other writers there", errDifferent)
+	}
+	return fmt.Errorf("%w; --repair mends that", errDifferent)
+}
+
+// showVerifying keeps the progress on a terminal, and otherwise prints it now and then.
+func showVerifying(ctx context.Context, client api.Client, name string) {
+	screen, every := terminal.NewScreen(os.Stderr, false), 10*time.Second
+	show := func(line string) { screen.Println(line) }
+	if screen.IsTerminal() {
+		defer screen.Show(nil)
+		every, show = 500*time.Millisecond, func(line string) { screen.Show([]string{line}) }
+	}
+	for tick := time.Tick(every); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		status, _ := askStatus(ctx, client) // the comparison's own call will fail too
+		for _, p := range status.Pipelines {
+			if p.Name == name && p.Verifying != nil {
+				show(verifyingLine(p.Verifying))
+			}
+		}
+	}
+}
+
+func verifyingLine(v *pipeline.Verifying) string {
+	line := fmt.Sprintf("verifying %s: %s", v.Target, v.Step)
+	if v.Table != "" {
+		line += fmt.Sprintf(", %s (table %d of %d), %s rows", v.Table, v.TablesDone+1, v.Tables, humanize.Comma(v.Rows))
+	}
+	if v.EstimatedRows > v.Rows {
+		line += " of about " + humanize.Comma(v.EstimatedRows)
+	}
+	return line
+}
+
+func reportLines(target pipeline.TargetReport) []string {
+	headline := fmt.Sprintf("target %s: %s, %s in %s", target.Name, target.Result, count(int(target.Rows), "row"), count(len(target.Tables), "table"))
+	if target.Result == pipeline.Unknown {
+		headline = fmt.Sprintf("target %s: can't be compared", target.Name)
+	}
+	lines := []string{headline + strings.TrimSuffix(": "+target.Error, ": ")}
+	for _, table := range target.Tables {
+		if table.Result == pipeline.Equal && !table.Repaired {
+			continue
+		}
+		var parts []string
+		if all := table.Changed + table.Missing + table.Extra; all > 0 {
+			parts = append(parts, fmt.Sprintf("%d changed, %d missing, %d extra", table.Changed, table.Missing, table.Extra))
+		}
+		if table.Error != "" {
+			parts = append(parts, table.Error)
+		}
+		if table.Repaired {
+			parts = append(parts, "repaired")
+		}
+		lines = append(lines, "  "+table.Table+": "+strings.Join(parts, "; "))
+		for _, d := range table.Differences {
+			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("    %s %s: %s", d.Kind, d.Key, strings.Join(d.Columns, ", ")), ": "))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,84 @@
+package verify
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"testing"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+// verbatim is a target that keeps values as they are.
+type verbatim struct{ applier.Holding }
+
+func (verbatim) Expected(dst []byte, _ int, raw []byte) ([]byte, error) {
+	return append(dst, raw...), nil
+}
+func (verbatim) Stored(dst []byte, _ int, data []byte) []byte { return append(dst, data...) }
+func (verbatim) Computes(int) bool                            { return false }
+func (verbatim) Shared() bool                                 { return false }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func rowOf(key, value int) schema.Row {
+	return schema.Row{}.AppendData(fmt.Appendf(nil, "%0100d", key)).AppendData(fmt.Append(nil, value))
+}
+
+// The source is read at one moment of the changes, the target at a later one, and the log goes on past both.
+func TestOnlyPlantedFaultsAreFound(t *testing.T) {
+	passSize = 50 << 10
+	for seed, size := range append([]int{100_000}, make([]int, 200)...) {
+		size = max(size, 10)
+		random, table := rand.New(rand.NewPCG(uint64(seed), 1)), &schema.Table{Columns: make([]schema.Column, 2)}
+		if seed%2 == 0 {
+			table.Key = []int{0}
+		}
+		r, rows := NewRound(table, verbatim{}, Scratch{Folder: t.TempDir()}, nil), map[int]schema.Row{}
+		for key := range size {
+			rows[key] = rowOf(key, 0)
+		}
+		read, checkpoint := 1+random.Uint64N(20), 20+random.Uint64N(10)
+		var source, target map[int]schema.Row
+		for seq := uint64(1); seq <= 30; seq++ {
+			key := 2 + random.IntN(8)
+			change := schema.Record{Seq: seq, Op: schema.Update, Before: rows[key], After: rowOf(key, random.IntN(3))}
+			if rows[key] = change.After; change.Before == nil {
+				change.Op = schema.Insert
+			} else if random.IntN(3) == 0 {
+				change.Op, change.After = schema.Delete, nil
+				delete(rows, key)
+			}
+			if must(t, r.Change(&change)); seq == read {
+				source = maps.Clone(rows)
+			}
+			if seq == checkpoint {
+				target = maps.Clone(rows)
+			}
+		}
+		target[0], target[-1] = rowOf(0, 9), rowOf(-1, 0)
+		delete(target, 1)
+		for _, row := range source {
+			must(t, r.Source(row))
+		}
+		for _, row := range target {
+			must(t, r.Target(row.Values(nil)))
+		}
+		var outcome Outcome
+		must(t, r.Match(t.Context(), checkpoint, &outcome))
+		want := map[Kind]int64{Changed: 1, Missing: 1, Extra: 1}
+		if table.Key == nil {
+			want = map[Kind]int64{Missing: 2, Extra: 2}
+		}
+		if !maps.Equal(outcome.Counts, want) || outcome.Undecided() > 0 || (r.source.file != nil) != (seed == 0) {
+			t.Fatalf("seed %d: got %v and %d undecided, want %v", seed, outcome.Counts, outcome.Undecided(), want)
+		}
+		r.Close()
+	}
+}
