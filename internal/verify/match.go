@@ -138,7 +138,7 @@ func (m *matcher) apply(e *entry) {
 // find takes a row of the target.
 func (m *matcher) find(e *entry) {
 	x := m.at(e.key)
-	if x.found++; x.found > x.count {
+	if x.found++; x.found > x.count || x.steps != nil {
 		x.storedLabel = m.keep(e.label)
 	} else if !bytes.Equal(x.hashes, e.hashes) {
 		x.stored = m.keep(e.hashes)
@@ -156,15 +156,13 @@ func (m *matcher) judge(x *expectation, emptied bool, outcome *Outcome) {
 	if x.found == x.count && x.stored == nil || x.found > x.count && m.holding.Shared() {
 		return
 	}
-	d := Difference{Kind: Changed, Identity: string(x.key), Row: m.rowOf(x.key, x.label), Count: max(1, x.count-x.found, x.found-x.count), WrittenSince: x.writtenSince}
-	known := true
+	d := Difference{Kind: Changed, Identity: string(x.key), Count: max(1, x.count-x.found, x.found-x.count), WrittenSince: x.writtenSince}
+	known, label := true, x.label
 	switch {
 	case x.found < x.count:
 		d.Kind = Missing
-	case x.found > x.count && x.storedLabel != nil:
-		d.Kind, d.Row = Extra, m.rowOf(x.key, x.storedLabel)
 	case x.found > x.count:
-		d.Kind = Extra
+		d.Kind, label = Extra, x.storedLabel
 	default:
 		for position := range m.table.Columns {
 			want, got := binary.LittleEndian.Uint32(x.hashes[position*hashSize:]), binary.LittleEndian.Uint32(x.stored[position*hashSize:])
@@ -173,6 +171,7 @@ func (m *matcher) judge(x *expectation, emptied bool, outcome *Outcome) {
 			}
 		}
 	}
+	d.Row = m.rowOf(x.key, label)
 	unlogged := m.table.InsertsOnly || m.cascaded && !slices.ContainsFunc(d.Columns, m.isBeyondCascades)
 	switch {
 	case !known && d.Columns == nil, x.steps != nil && !unlogged:
