@@ -13,7 +13,7 @@ NFPM         := $(HOME)/.cache/rowrelay/nfpm-$(NFPM_VERSION)/nfpm
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install dist test test-debezium lint demo demo-cluster chaos bench fuzz-mirror test-versions servers servers-all clean
+.PHONY: build install dist test test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -73,6 +73,10 @@ bench: build servers
 FIRST_SEED ?= 1
 fuzz-mirror: build servers
 	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestRandomHistories$$' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+
+RUNS ?= 50
+verify-campaign: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestVerifyUnderLoad' -verify-runs $(RUNS) -planted-faults 100
 
 test-versions: build servers-all
 	$(WITH_BINARY) CGO_ENABLED=0 scripts/test-versions $(SERVERS)

@@ -3,9 +3,6 @@
 package chaos
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"rowrelay/testenv/relay"
@@ -13,12 +10,7 @@ import (
 
 // The steps that TestFailover survives must trip the checker, on a binary whose targets let two leaders write.
 func TestCheckerFailsWithoutFencing(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "rowrelay")
-	build := exec.Command("go", "build", "-tags", "unfenced", "-o", path, "rowrelay/cmd/rowrelay")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	path := relay.Built(t, "unfenced")
 	fenced := relay.Binary
 	relay.Binary = func() (string, error) { return path, nil }
 	t.Cleanup(func() { relay.Binary = fenced })

@@ -14,9 +14,9 @@ x-node: &node
     DB_PASSWORD: &password ${DB_PASSWORD:?set it to a password for both databases}
 
 services:
-  a: {<<: *node, hostname: a, ports: ["127.0.0.1:8083:8083"], volumes: ["a:/var/lib/rowrelay"]}
-  b: {<<: *node, hostname: b, ports: ["127.0.0.1:8084:8083"], volumes: ["b:/var/lib/rowrelay"]}
-  c: {<<: *node, hostname: c, ports: ["127.0.0.1:8085:8083"], volumes: ["c:/var/lib/rowrelay"]}
+  a: {<<: *node, hostname: a, ports: ["127.0.0.1:8083:8083"], volumes: ["data-a:/var/lib/rowrelay"]}
+  b: {<<: *node, hostname: b, ports: ["127.0.0.1:8084:8083"], volumes: ["data-b:/var/lib/rowrelay"]}
+  c: {<<: *node, hostname: c, ports: ["127.0.0.1:8085:8083"], volumes: ["data-c:/var/lib/rowrelay"]}
   mysql:
     image: mysql:8.4
     environment: {MYSQL_DATABASE: shop, MYSQL_ROOT_PASSWORD: *password}
@@ -44,4 +44,4 @@ configs:
       CREATE TABLE orders (id int AUTO_INCREMENT PRIMARY KEY, item varchar(40), total decimal(10, 2));
       INSERT INTO orders (item, total) VALUES ('kettle', 24.90);
 
-volumes: {a: {}, b: {}, c: {}, mysql: {}, postgres: {}}
+volumes: {data-a: {}, data-b: {}, data-c: {}, mysql: {}, postgres: {}}

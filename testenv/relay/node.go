@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Node struct {
 	DataDir string
 	Args    []string // the whole command line
 	Env     []string
+	// Binary, if set, runs in place of the usual one.
+	Binary string
 	// Process is the latest run, and nil before the first.
 	Process *Process
 
@@ -68,7 +71,11 @@ func (n *Node) Up() error {
 	if n.Process != nil && !n.Process.Exited() {
 		return errors.New("the node is already running")
 	}
-	process, err := Start(n.Env, n.Args...)
+	usual, err := Binary()
+	if err != nil {
+		return err
+	}
+	process, err := start(cmp.Or(n.Binary, usual), n.Env, n.Args)
 	if err != nil {
 		return err
 	}

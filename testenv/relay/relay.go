@@ -28,15 +28,22 @@ var Binary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, "rowrelay")
-	build := exec.Command("go", "build", "-o", path, "rowrelay/cmd/rowrelay")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
+	path, err := build(dir, "")
+	if err != nil {
 		remove()
+	}
+	return path, err
+})
+
+func build(dir, tags string) (string, error) {
+	path := filepath.Join(dir, "rowrelay")
+	cmd := exec.Command("go", "build", "-tags", tags, "-o", path, "rowrelay/cmd/rowrelay")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build rowrelay: %w\n%s", err, output)
 	}
 	return path, nil
-})
+}
 
 // Process is one run of the binary.
 type Process struct {
@@ -50,6 +57,10 @@ func Start(env []string, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return start(binary, env, args)
+}
+
+func start(binary string, env, args []string) (_ *Process, err error) {
 	p := &Process{}
 	cmd := exec.Command(binary, args...)
 	cmd.Env = append(os.Environ(), env...)

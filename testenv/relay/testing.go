@@ -29,6 +29,14 @@ func New(t testing.TB) *Node {
 	return n
 }
 
+// Built returns the path of a binary with a build tag.
+func Built(t testing.TB, tag string) string {
+	t.Helper()
+	path, err := build(t.TempDir(), tag)
+	must(t, err)
+	return path
+}
+
 // Mirror starts `rowrelay mirror` with these arguments, for the length of a test.
 func Mirror(t testing.TB, args ...string) *Node {
 	t.Helper()
