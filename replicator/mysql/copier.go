@@ -55,6 +55,9 @@ func (c *copier) close() {
 	c.viewers, c.begun, c.goal = nil, false, binlog.Point{}
 }
 
+// lockNames is how many named locks there are: for a snapshot's viewers, the slices' readers, and a comparison's.
+const lockNames = 2*replicator.MaxReaders + 1
+
 func (c *copier) lockName(viewer int) string {
 	return fmt.Sprint("rowrelay-copy-", c.reader, "-", viewer)
 }
@@ -62,7 +65,7 @@ func (c *copier) lockName(viewer int) string {
 // evictPredecessor ends the copy of a node that froze, whose snapshot would stay open.
 func (c *copier) evictPredecessor(ctx context.Context) error {
 	var holders []string
-	for viewer := range replicator.MaxReaders {
+	for viewer := range lockNames {
 		holders = append(holders, "IS_USED_LOCK('"+c.lockName(viewer)+"')")
 	}
 	rows, err := c.server.query(ctx, "SELECT "+strings.Join(holders, ", "))

@@ -68,7 +68,11 @@ type sliceReader struct {
 }
 
 func (s *slicer) Open(ctx context.Context) (replicator.Reader, error) {
-	v, err := openViewer(ctx, s.capture.server)
+	var locks []string
+	for n := replicator.MaxReaders; n < lockNames; n++ {
+		locks = append(locks, "GET_LOCK('"+s.capture.copier.lockName(n)+"', 0)")
+	}
+	v, err := openViewer(ctx, s.capture.server, "DO "+strings.Join(locks, " OR "))
 	return sliceReader{s, v}, err
 }
 
