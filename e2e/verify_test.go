@@ -48,8 +48,14 @@ func (tg target) tamper(t *testing.T, statements ...string) {
 		defer db.Close()
 	}
 	for _, statement := range statements {
-		_, err := db.Exec(statement)
-		must(t, err)
+		// It may lose a deadlock with rowrelay.
+		testenv.Eventually(t, func() error {
+			_, err := db.Exec(statement)
+			if err != nil && !strings.Contains(strings.ToLower(err.Error()), "deadlock") {
+				return testenv.Abort(err)
+			}
+			return err
+		})
 	}
 }
 

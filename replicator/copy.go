@@ -22,6 +22,8 @@ type Snapshot struct {
 	Offset uint64
 	// Scans read through one connection each, all in this same view. There is at least one.
 	Scans []Scan
+	// Sorted, if set, reports whether a scan that has begun keeps the order of the key, so that slices can go on from any row.
+	Sorted func(schema.TableID) bool
 }
 
 // ErrSkip is the error of a [Scan] that can't read a table just now, and has
@@ -141,8 +143,10 @@ type copyWriter struct {
 }
 
 func (w *copyWriter) write(table *schema.Table, s slice) error {
-	if s.first {
+	if s.first && w.snapshot.Sorted != nil && w.snapshot.Sorted(table.ID) {
 		w.held = append(w.held, schema.Record{Op: schema.CopyBegin, Table: table})
+	} else if s.first {
+		w.held = append(w.held, schema.Record{Op: schema.CopyBegin, Table: table, Edge: schema.Unsorted})
 	}
 	if len(s.rows) > 0 {
 		if err := w.release(); err != nil {

@@ -14,7 +14,7 @@ import (
 // applied to them, are true where the watermark is passed.
 type Slicer interface {
 	// Sorts reports whether a table can be read in parts, in the order of its key, and the stream
-	// has all its changes. The [Scan] of such a table keeps that order too. It is called as a Watermark is.
+	// has all its changes. It is called as a Watermark is.
 	Sorts(table *schema.Table) bool
 	// Open connects, for as long as ctx lasts.
 	Open(ctx context.Context) (Reader, error)

@@ -62,7 +62,7 @@ type Record struct {
 	Origin *Origin
 }
 
-// Edge is a set of marks on a copied row.
+// Edge is a set of marks on a record of a copy.
 type Edge uint8
 
 // The marks.
@@ -73,6 +73,8 @@ const (
 	LastOfSnapshot
 	// Reread marks a row that is read out of turn, so that its copy may have it twice.
 	Reread
+	// Unsorted marks a CopyBegin whose rows won't come in the order of their key. It isn't stored.
+	Unsorted
 )
 
 // Origin is the source transaction, or the snapshot, that rows came from.

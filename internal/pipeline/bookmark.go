@@ -76,9 +76,9 @@ func (c *capture) loadBookmarks() error {
 }
 
 // beginBookmark starts one for a copy. At the commit it is dropped if the table can't be sliced.
-func (c *capture) beginBookmark(table *schema.Table, seq uint64) {
-	c.dropBookmark(table.ID)
-	if len(table.Key) > 0 {
+func (c *capture) beginBookmark(begin *schema.Record, seq uint64) {
+	table := begin.Table
+	if c.dropBookmark(table.ID); len(table.Key) > 0 && begin.Edge&schema.Unsorted == 0 {
 		b := &bookmark{Table: table.ID, Begin: seq, Order: orderOf(table), rereads: map[string]uint64{}}
 		c.bookmarks[table.ID], c.begun = b, append(c.begun, b)
 		c.moved[b] = true

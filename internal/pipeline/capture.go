@@ -113,7 +113,7 @@ func (c *capture) Append(record *schema.Record) error {
 		c.copying = c.pipeline.progress.resume(id, 0)
 		c.effects = append(c.effects, func(e *edit) { e.beginCopy(id, seq) })
 		c.spoilWindows(id)
-		c.beginBookmark(record.Table, seq)
+		c.beginBookmark(record, seq)
 	case schema.Read:
 		if c.copying == nil || c.copying.table != id {
 			c.copying = c.pipeline.progress.of(id)

@@ -73,7 +73,7 @@ func (s *server) checkRetention(monitor replicator.Monitor) {
 var mayLockServer = regexp.MustCompile(`^GRANT .*\b(ALL PRIVILEGES|RELOAD|FLUSH_TABLES)\b.* ON \*\.\* `)
 
 // checkLocks takes no lock: only a user who may lock any table of a database learns that one doesn't exist.
-func (c *capture) checkLocks(ctx context.Context) (faults error) {
+func (c *capture) checkLocks(ctx context.Context) error {
 	grants, err := c.server.query(ctx, "SHOW GRANTS")
 	if err != nil || slices.ContainsFunc(grants, func(row []string) bool { return mayLockServer.MatchString(row[0]) }) {
 		return err
@@ -83,9 +83,9 @@ func (c *capture) checkLocks(ctx context.Context) (faults error) {
 		if name := table.Definition.Name; !tried[name.Namespace] {
 			tried[name.Namespace] = true
 			if _, err := c.server.query(ctx, "LOCK TABLES "+mydb.Quote(name.Namespace)+"._rowrelay_absent READ"); isError(err, errDatabaseDenied) {
-				faults = errors.Join(faults, c.server.needsLock(name))
+				return c.server.needsLock(name)
 			}
 		}
 	}
-	return faults
+	return nil
 }

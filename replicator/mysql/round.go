@@ -197,7 +197,7 @@ func (r *round) copy(ctx context.Context) error {
 		r.log.Estimate(table.ID, r.server.estimate(ctx, table.Name))
 	}
 	r.last = len(tables) == len(wanted)
-	from := replicator.Snapshot{Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset}
+	from := replicator.Snapshot{Origin: schema.Origin{Time: r.taken, File: r.point.File}, Offset: r.point.Offset, Sorted: func(id schema.TableID) bool { return r.sorted[id] }}
 	for _, v := range r.pinned {
 		if err := v.Exec("SAVEPOINT opened"); err != nil {
 			return err

@@ -111,6 +111,12 @@ func (c *capture) defineAll(ctx context.Context) error {
 	if err := c.adoptCatalog(ctx); err != nil {
 		return err
 	}
+	// Slices take no lock, but any table may come to need one, and the start is the time to say so.
+	if c.state.Handover == nil && !c.server.mariaDB {
+		if err := c.checkLocks(ctx); err != nil {
+			return err
+		}
+	}
 	if h := c.state.Handover; h != nil && !h.Copies(h.From.File != "") {
 		for _, table := range c.history.Tables() {
 			if err := replicator.Empty(c.log, table.Definition); err != nil {

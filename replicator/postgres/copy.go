@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +51,7 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 	if err := estimate(ctx, s.conn, scan.units, c.log.Estimate); err != nil {
 		return err
 	}
-	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scans: []replicator.Scan{scan.through(s.conn)}}
+	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scans: []replicator.Scan{scan.through(s.conn)}, Sorted: scan.isSorted}
 	for len(from.Scans) < replicator.Readers(len(defs)) {
 		conn, err := c.shareSnapshot(ctx, s)
 		if err != nil {
@@ -80,13 +81,14 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 type scanner struct {
 	monitor replicator.Monitor
 	sorts   func(*schema.Table) bool
+	sorted  sync.Map // of table ids
 	watcher *watcher
 	heard   *atomic.Int64
 	units   map[schema.TableID]*unit
 	skipped atomic.Bool
 }
 
-func estimate(ctx context.Context, conn *pgx.Conn, units map[schema.TableID]*unit, tell func(schema.TableID, int64)) error {
+func estimate(ctx context.Context, conn *pgx.Conn, units map[schema.TableID]*unit, tell func(id schema.TableID, rows int64)) error {
 	var ids, members []uint32
 	for id, u := range units {
 		for _, member := range u.members {
@@ -122,9 +124,9 @@ func (s *scanner) table(ctx context.Context, conn *pgx.Conn, def *schema.Table, 
 			s.heard.Add(1)
 			return emit(row)
 		}
-		order := ""
-		if s.sorts(def) {
-			order = orderByKey(def)
+		order, err := s.order(ctx, conn, def)
+		if err != nil {
+			return err
 		}
 		if err := copyRows(ctx, conn, def, copySQL(def, u, "", order), heard); err != nil {
 			return err
@@ -144,6 +146,22 @@ func (s *scanner) table(ctx context.Context, conn *pgx.Conn, def *schema.Table, 
 	return cmp.Or(err, outcome)
 }
 
+// order leaves a small table as it lies. It is read again if it is interrupted.
+func (s *scanner) order(ctx context.Context, conn *pgx.Conn, def *schema.Table) (string, error) {
+	var large bool
+	err := conn.QueryRow(ctx, `SELECT sum(pg_table_size(oid)) > 1 << 20 FROM unnest($1::oid[]) oid`, s.units[def.ID].memberOIDs()).Scan(&large)
+	if !large || !s.sorts(def) {
+		return "", err
+	}
+	s.sorted.Store(def.ID, true)
+	return orderByKey(def), nil
+}
+
+func (s *scanner) isSorted(table schema.TableID) bool {
+	_, sorted := s.sorted.Load(table)
+	return sorted
+}
+
 // shapeSQL describes all that decides which rows and columns a COPY by name reads.
 const shapeSQL = `SELECT concat(
 	(SELECT array_agg((c.oid, c.relfilenode, c.relname, n.nspname) ORDER BY c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($2)),
@@ -156,10 +174,7 @@ func (s *scanner) lock(ctx context.Context, conn *pgx.Conn, u *unit) (unaltered 
 	if _, err := conn.Exec(ctx, "SAVEPOINT scan; SET LOCAL lock_timeout = '2s'; SET LOCAL enable_sort = off; SELECT FROM "+u.from()+" LIMIT 0"); err != nil {
 		return false, err
 	}
-	var members []uint32
-	for _, member := range u.members {
-		members = append(members, member.oid)
-	}
+	members := u.memberOIDs()
 	var then, now string
 	if err := conn.QueryRow(ctx, shapeSQL, u.oid, members, len(u.attributes)).Scan(&then); err != nil {
 		return false, err

@@ -110,17 +110,14 @@ func (s *slicer) awaitsWriters(ctx context.Context, t *table, u *unit) (bool, er
 	if t.note.Complete == t.note.Published {
 		return false, nil
 	}
-	var members, open []uint32
-	for _, member := range u.members {
-		members = append(members, member.oid)
-	}
+	var open []uint32
 	key := publishedTable{u.oid, t.note.Published}
 	earlier, known := s.writers[key]
 	err := s.capture.watcher.with(func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `WITH l AS MATERIALIZED (SELECT * FROM pg_locks)
 			SELECT array_agg(x.transactionid::text::oid) FROM l x JOIN l r USING (virtualtransaction)
 			WHERE x.locktype = 'transactionid' AND x.mode = 'ExclusiveLock' AND r.relation = ANY ($1) AND r.mode = 'RowExclusiveLock'
-			AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())`, members).Scan(&open)
+			AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())`, u.memberOIDs()).Scan(&open)
 	})
 	if err != nil {
 		return false, fmt.Errorf("look for open writes to %s: %w", u.name, err)

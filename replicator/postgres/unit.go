@@ -22,6 +22,13 @@ type unit struct {
 	full bool
 }
 
+func (u *unit) memberOIDs() (oids []uint32) {
+	for _, member := range u.members {
+		oids = append(oids, member.oid)
+	}
+	return oids
+}
+
 func (u *unit) identifiable() bool { return u.full || len(u.key) > 0 }
 
 func (cat *catalog) selectUnits(m memo, filter replicator.Filter) {
