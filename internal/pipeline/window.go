@@ -75,7 +75,7 @@ type slice struct {
 
 // read keeps at most so many rows of a span.
 func (c *capture) read(ctx context.Context, reader replicator.Reader, table *schema.Table, span replicator.Span, most int) (s *slice, err error) {
-	s = &slice{from: c.committed.Load()}
+	s = &slice{from: c.committed.Load(), rows: make([]schema.Row, 0, most)}
 	var data []byte
 	s.taken, err = reader.Read(ctx, table, span, func(row schema.Row) error {
 		if s.more = s.more || len(s.rows) == most || s.size >= 2*sliceSize; s.more {

@@ -83,7 +83,8 @@ func TestRandomDDLMatchesTheServer(t *testing.T) {
 				for range 50 {
 					g.table = r.shapes[key{r.db.Name, "t"}]
 					clauses := []string{g.clause(), g.clause(), g.clause()}[:1+g.IntN(3)]
-					settings := "SET sql_mode = " + g.one("''", "'STRICT_ALL_TABLES'") + ", time_zone = " + g.one("'+05:45'", "SYSTEM") + "; "
+					// MySQL 9.6 crashes if a parallel reader finds a duplicate TIME for a new unique index.
+					settings := "SET /*!90000 innodb_parallel_read_threads = 1, */ sql_mode = " + g.one("''", "'STRICT_ALL_TABLES'") + ", time_zone = " + g.one("'+05:45'", "SYSTEM") + "; "
 					stale, refusal := r.differ("t", settings+"ALTER TABLE t "+strings.Join(clauses, ", "))
 					if !stale && refusal == nil {
 						streamed++
