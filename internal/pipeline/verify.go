@@ -293,7 +293,7 @@ func (p *pipeline) runSchedule(ctx context.Context) {
 				return
 			}
 			if report.Result != Equal {
-				d.health.logger.Warn(report.Verified.String())
+				d.health.logger.Warn(report.String())
 			}
 		}
 		if sleep(ctx, pause) != nil {

@@ -105,7 +105,7 @@ func (h *holding) Expected(dst []byte, position int, raw []byte) ([]byte, error)
 	}
 	switch {
 	case refusal != nil:
-		return append(append(dst, unfitting...), raw...), nil
+		return append(append(dst, unfitting...), raw...), nil //nolint:nilerr // it shows as a difference
 	case how.Canonical == nil:
 		return converted, nil
 	}

@@ -1,6 +1,5 @@
 //go:build !unsliced
 
-// Package slicing lets a benchmark build a peer that copies each table in one snapshot, in the order of its storage.
 package slicing
 
 // On says that tables are copied in slices.
