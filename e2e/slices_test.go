@@ -75,6 +75,37 @@ func TestCopyGoesOnThroughKillsMovedKeysAndDDL(t *testing.T) {
 	})
 }
 
+// Each statement changes runs of rows, so that most slices meet some change on their way to the log.
+func TestSlicesUnderHeavyWrites(t *testing.T) {
+	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
+		const rows = 40_000
+		source.Exec(t, fmt.Sprintf("CREATE TABLE busy (id int PRIMARY KEY, a int, b int); INSERT INTO busy SELECT n, 0, n FROM %s", series(source, rows)))
+		session := source.Session(t)
+		stop := meanwhile(t, func(ctx context.Context) (err error) {
+			random := rand.New(rand.NewPCG(1, 1))
+			some := func() string { return fmt.Sprintf("id BETWEEN %d AND %[1]d + 20", random.IntN(2*rows)-rows) }
+			for n := rows + 1; err == nil && ctx.Err() == nil; n++ {
+				_, err = session.ExecContext(context.WithoutCancel(ctx), fmt.Sprintf(
+					"%s UPDATE busy SET a = a + 1 WHERE %s; UPDATE busy SET id = -id WHERE %s; DELETE FROM busy WHERE b %% 9 = 0 AND %s; INSERT INTO busy VALUES (%d, 0, 1); %s",
+					byEngine(source, "", "SET binlog_row_image = MINIMAL;"), some(), some(), some(), n, byEngine(source, "SELECT pg_sleep(0.005)", "DO SLEEP(0.005)")))
+			}
+			return err
+		})
+		targets := everyTarget(t, testenv.Postgres(t), testenv.MySQL(t))
+		node := startMirror(t, source, targets...)
+		node.CatchUp(t)
+		findings(t, node, 0)
+		ask(t, node, 0, "resync", node.Name)
+		node.Kill()
+		node.Start(t)
+		node.CatchUp(t)
+		stop()
+		if expectEqual(t, node, source, targets...); strings.Contains(node.Output(), "needs a new copy") {
+			t.Error("a copy started again")
+		}
+	})
+}
+
 func TestCopyStartsAgainIfItsKeyChanges(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		replica := source.Server.NewDatabase(t)

@@ -98,7 +98,7 @@ func readNode(path string) (config.Node, error) {
 	switch {
 	case path == "" && os.Getenv("DEBEZIUM_SINK_TYPE") == "":
 		return config.Node{}, errNoConfig
-	case path != "" && !strings.HasSuffix(path, ".properties"):
+	case path != "" && !strings.EqualFold(filepath.Ext(path), ".properties"):
 		return config.Load(path)
 	}
 	settings, err := connector.LoadServer(path)

@@ -61,7 +61,7 @@ func TestBadFileGetsOneLineWithItsCause(t *testing.T) {
 		{`[orders, "customer*"]`, "hunter2", "line 7: the value must be a list"},
 		{"5s", "5", `line 10: the value must be a duration`},
 		{"2GiB", "lots", `line 2: "lots" is no size`},
-		{"      url:", "\turl:", "indent with spaces"},
+		{"      url:", "\turl:", "not tabs"},
 		{"keep", "merge", `write "replace" or "keep"`},
 		{"name: iris", "name: local", "two targets are called local"},
 		{"name: shop", "name: my shop", `"my shop" is no name`},

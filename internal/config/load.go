@@ -78,7 +78,7 @@ func explainYAML(err error) error {
 	complaints, ok := errors.AsType[*yaml.TypeError](err)
 	if !ok {
 		if syntax, found := strings.CutPrefix(err.Error(), "yaml: "); found {
-			return fmt.Errorf(`%s; indent with spaces, and quote a value that has any of * { } [ ] , # or ": "`, syntax)
+			return fmt.Errorf(`%s; use plain spaces, not tabs or no-break ones, and quote a value that has any of * { } [ ] , # or ": "`, syntax)
 		}
 		return err
 	}
