@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -64,7 +65,12 @@ func TestCopyGoesOnThroughKillsMovedKeysAndDDL(t *testing.T) {
 			}
 			return nil
 		})
-		node.Await(t, func(p relay.Pipeline) error { return atLeast("rows", p.CopiedRows(), 4000) })
+		node.Await(t, func(p relay.Pipeline) error {
+			if p.CopiedRows() > wideRows-1000 {
+				return testenv.Abort(fmt.Errorf("the restart let the copy run to row %d, ahead of its target", p.CopiedRows()))
+			}
+			return cmp.Or(atLeast("rows", p.CopiedRows(), 4000), atLeast("changes", p.Changes, 500))
+		})
 		ask(t, node, 0, "resume", node.Name)
 		node.CatchUp(t)
 		stop()

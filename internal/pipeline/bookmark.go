@@ -60,7 +60,8 @@ func (c *capture) loadBookmarks() error {
 	for i := range bookmarks {
 		b := &bookmarks[i]
 		b.rereads, c.bookmarks[b.Table] = map[string]uint64{}, b
-		c.pipeline.progress.resume(b.Table, b.Rows)
+		// The log may hold as many slices as a target should be behind.
+		c.pipeline.progress.resume(b.Table, b.Rows).due.Store(c.committed.Load())
 		c.turns.push(b)
 	}
 	for _, r := range rereads {

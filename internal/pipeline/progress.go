@@ -30,7 +30,7 @@ type copyProgress struct {
 
 func (c *copyProgress) placed(end uint64) {
 	if c.ends = append(c.ends, end); len(c.ends) > slicesAhead {
-		c.due.Store(c.ends[0])
+		c.due.Store(max(c.due.Load(), c.ends[0]))
 		c.ends = c.ends[1:]
 	}
 }
