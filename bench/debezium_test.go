@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 	"testing"
 
@@ -61,10 +62,11 @@ func primed(b *testing.B, events tally, start func(), stop func() (cpu, peak flo
 var connectors int
 
 // newConnector returns a name that is also its topics' prefix, and Debezium's defaults.
-func newConnector(source *testenv.Database) (string, rest.Config) {
+func newConnector(b *testing.B, source *testenv.Database) (string, rest.Config) {
 	connectors++
 	name := fmt.Sprint("bench", connectors)
-	return name, rest.For(source, name).With("include.schema.changes=false", fmt.Sprint("database.server.id=", 9000+connectors))
+	return name, rest.For(source, name).With("include.schema.changes=false", fmt.Sprint("database.server.id=", 9000+connectors),
+		"schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory", "schema.history.internal.file.filename="+b.TempDir()+"/history.dat")
 }
 
 func inTopics(b *testing.B, reader *topics.Reader, prefix string) tally {
@@ -77,7 +79,7 @@ func inTopics(b *testing.B, reader *topics.Reader, prefix string) tally {
 func rowrelayConnector(broker string, reader *topics.Reader) contender {
 	return contender{"rowrelay", func(b *testing.B, source *testenv.Database, _ bool) consumer {
 		node := relay.New(b)
-		name, config := newConnector(source)
+		name, config := newConnector(b, source)
 		node.Args, node.Env = []string{"run", "--listen", node.Addr, "--data-dir", node.DataDir}, append(node.Env, "BOOTSTRAP_SERVERS="+broker)
 		node.Start(b)
 		rest.Worker(node.Addr).Must(b, "PUT /connectors/"+name+"/config", config.String())
@@ -92,7 +94,7 @@ func rowrelayConnector(broker string, reader *topics.Reader) contender {
 func debeziumConnector(process *jvm.Process, reader *topics.Reader) contender {
 	worker := rest.Worker(process.Addr)
 	return contender{"Debezium in Kafka Connect", func(b *testing.B, source *testenv.Database, _ bool) consumer {
-		name, config := newConnector(source)
+		name, config := newConnector(b, source)
 		path, events, before := "/connectors/"+name, inTopics(b, reader, name), 0.0
 		worker.Must(b, "PUT "+path+"/config", config.String())
 		await(b, events.atLeast(1))
@@ -116,14 +118,15 @@ var rowrelayPoster = contender{"rowrelay", func(b *testing.B, source *testenv.Da
 
 var debeziumPoster = contender{"Debezium's engine", func(b *testing.B, source *testenv.Database, _ bool) consumer {
 	url, events := startReceiver(b)
-	_, config := newConnector(source)
-	process, _ := jvm.StartPoster(b, url, config)
+	_, config := newConnector(b, source)
+	process, offsets := jvm.StartPoster(b, url, config)
 	end := func() {
 		process.Signal(syscall.SIGTERM)
 		_, err := process.Wait(testenv.Patience)
 		must(b, err)
 	}
-	await(b, events.atLeast(1))
+	// Without its offsets it would copy again.
+	await(b, func() error { _, err := os.Stat(offsets); return err })
 	end()
 	return primed(b, events, func() { process.Start(b) }, func() (_, _ float64) {
 		defer end()

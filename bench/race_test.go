@@ -111,7 +111,7 @@ func (c consumer) measure(b *testing.B, source *testenv.Database, changes int) (
 
 // await polls at a fixed, short interval, since it ends a timed run.
 func await(b *testing.B, check func() error) {
-	deadline := time.Now().Add(20 * time.Minute)
+	deadline := time.Now().Add(10 * time.Minute)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			b.Fatal(err)
