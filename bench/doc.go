@@ -2,7 +2,7 @@
 // peer in turn on the same real servers, check that both targets equal the source, and print the
 // tables of docs/performance.md. They read CPU time and memory from Linux's /proc.
 //
-//	make bench                          # everything: about half an hour
+//	make bench                          # everything: over an hour
 //	make bench PART=Postgres/pgbench    # a pattern of benchmark names
 //	make bench SCALE=0.1 ROUNDS=1       # a quick look
 package bench
