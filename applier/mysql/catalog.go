@@ -12,46 +12,97 @@ import (
 	"rowrelay/schema"
 )
 
+// describedAtOnce bounds the length of a query.
+const describedAtOnce = 500
+
 func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
-	return sqltarget.DescribeEach(ctx, tables, c.describe)
+	locals := map[string][]string{}
+	for _, table := range tables {
+		locals[table.Namespace] = append(locals[table.Namespace], table.Local)
+	}
+	found := map[schema.Name]*sqltarget.Found{}
+	for namespace, names := range locals {
+		for some := range slices.Chunk(names, describedAtOnce) {
+			if err := c.describe(ctx, namespace, some, found); err != nil {
+				return nil, err
+			}
+		}
+	}
+	all := make([]*sqltarget.Found, len(tables))
+	for i, table := range tables {
+		all[i] = found[table]
+	}
+	return all, nil
 }
 
-func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
-	namespace, local := quoteString(table.Namespace), quoteString(table.Local)
-	where := " WHERE table_schema = " + namespace + " AND table_name = " + local
-	rows, err := c.Query(ctx, "SELECT engine FROM information_schema.tables"+where)
-	if len(rows) == 0 {
-		return nil, err
+// describe adds those tables of one namespace that exist to into.
+func (c *conn) describe(ctx context.Context, namespace string, locals []string, into map[schema.Name]*sqltarget.Found) error {
+	quoted := make([]string, len(locals))
+	for i, local := range locals {
+		quoted[i] = quoteString(local)
 	}
-	found := &sqltarget.Found{HiddenTriggers: !c.seesTriggers}
-	if engine := rows[0][0]; engine == "" {
-		found.Unfit = "is a view"
-	} else if !strings.EqualFold(engine, "InnoDB") && !strings.EqualFold(engine, "RocksDB") {
-		found.Unfit = "has the engine " + engine + ", which has no transactions"
+	fold := c.traits.Types.FoldName
+	// ask sorts a view's rows by table, since the view may compare names more loosely than the server does.
+	ask := func(view, schemaColumn, tableColumn, columns, rest string) (map[string][][]string, error) {
+		rows, err := c.Query(ctx, "SELECT "+tableColumn+", "+columns+" FROM information_schema."+view+
+			" WHERE "+schemaColumn+" = "+quoteString(namespace)+" AND "+tableColumn+" IN ("+strings.Join(quoted, ", ")+")"+rest)
+		byTable := map[string][][]string{}
+		for _, row := range rows {
+			byTable[fold(row[0])] = append(byTable[fold(row[0])], row[1:])
+		}
+		return byTable, err
 	}
-	rows, err = c.Query(ctx, "SELECT column_name, column_type, character_set_name, collation_name, generation_expression FROM information_schema.columns"+
-		where+" ORDER BY ordinal_position")
+	engines, err := ask("tables", "table_schema", "table_name", "engine", "")
+	if len(engines) == 0 {
+		return err
+	}
+	columns, err := ask("columns", "table_schema", "table_name", "column_name, column_type, character_set_name, collation_name, generation_expression", " ORDER BY ordinal_position")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, row := range rows {
-		found.Columns = append(found.Columns, sqltarget.FoundColumn{
-			Existing: typemap.Existing{Name: row[0], Type: row[1], Charset: row[2], Collation: row[3]}, Computed: row[4] != "",
-		})
-	}
-	if found.Unique, err = c.uniqueKeys(ctx, where); err != nil {
-		return nil, err
-	}
-	rows, err = c.Query(ctx, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = "+namespace+" AND event_object_table = "+local)
+	keyParts, err := ask("statistics", "table_schema", "table_name", "index_name, column_name, sub_part", " AND non_unique = 0 ORDER BY index_name")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	found.Triggers = len(rows) > 0
-	return found, c.addNeighbours(ctx, table, found)
+	triggers, err := ask("triggers", "event_object_schema", "event_object_table", "trigger_name", "")
+	if err != nil {
+		return err
+	}
+	for _, local := range locals {
+		folded := fold(local)
+		if engines[folded] == nil {
+			continue
+		}
+		found := &sqltarget.Found{
+			Unfit: unfitness(engines[folded][0][0]), Unique: uniqueKeys(keyParts[folded]),
+			Triggers: triggers[folded] != nil, HiddenTriggers: !c.seesTriggers,
+		}
+		for _, row := range columns[folded] {
+			found.Columns = append(found.Columns, sqltarget.FoundColumn{
+				Existing: typemap.Existing{Name: row[0], Type: row[1], Charset: row[2], Collation: row[3]}, Computed: row[4] != "",
+			})
+		}
+		table := schema.Name{Namespace: namespace, Local: local}
+		if err := c.addNeighbours(ctx, table, found); err != nil {
+			return err
+		}
+		into[table] = found
+	}
+	return nil
 }
 
-func (c *conn) uniqueKeys(ctx context.Context, where string) (keys [][]string, err error) {
-	rows, err := c.Query(ctx, "SELECT index_name, column_name, sub_part FROM information_schema.statistics"+where+" AND non_unique = 0 ORDER BY index_name")
+func unfitness(engine string) string {
+	switch {
+	case engine == "":
+		return "is a view"
+	case !strings.EqualFold(engine, "InnoDB") && !strings.EqualFold(engine, "RocksDB"):
+		return "has the engine " + engine + ", which has no transactions"
+	}
+	return ""
+}
+
+// uniqueKeys takes rows of index, column and prefix length, in the order of the indexes.
+func uniqueKeys(rows [][]string) (keys [][]string) {
 	whole := true
 	for i, row := range rows {
 		if i == 0 || rows[i-1][0] != row[0] {
@@ -64,7 +115,7 @@ func (c *conn) uniqueKeys(ctx context.Context, where string) (keys [][]string, e
 			keys[len(keys)-1] = nil
 		}
 	}
-	return keys, err
+	return keys
 }
 
 func (c *conn) addNeighbours(ctx context.Context, table schema.Name, found *sqltarget.Found) error {

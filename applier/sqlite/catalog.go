@@ -11,8 +11,14 @@ import (
 )
 
 // Describe leaves out foreign keys, which are off in this session, as is SQLite's default.
-func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
-	return sqltarget.DescribeEach(ctx, tables, c.describe)
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) (all []*sqltarget.Found, err error) {
+	all = make([]*sqltarget.Found, len(tables))
+	for i, table := range tables {
+		if all[i], err = c.describe(ctx, table); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {

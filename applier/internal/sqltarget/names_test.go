@@ -66,6 +66,22 @@ func TestAwkwardNamesStayDistinct(t *testing.T) {
 	})
 }
 
+func TestTablesLookedUpTogetherStayDistinct(t *testing.T) {
+	conform(t, func(r *rig) {
+		lower, upper, accented := table(1, "items", "id int key", "a int"), table(2, "Items", "id int key", "b int"), table(3, "itéms", "id int key", "a int")
+		for _, each := range []*schema.Table{lower, upper, accented} {
+			r.copy(each, "1|0")
+		}
+		r.settle()
+		r.stop()
+		r.exec("CREATE TABLE audit (n int)", `CREATE TRIGGER note AFTER UPDATE ON "Items" FOR EACH ROW INSERT INTO audit VALUES (NEW.b)`, `DROP TABLE "itéms"`)
+		r.Commit(update(lower, "", "1|1"), update(upper, "", "1|2"), update(upper, "", "1|3"), insert(accented, "2|4"))
+		r.needsCopy(accented)
+		r.expect("SELECT n FROM audit", "2", "3")
+		r.has("SELECT a FROM items", "1")
+	}, onMySQL, onMariaDB)
+}
+
 func TestRenamedTablesAndNamespaces(t *testing.T) {
 	conform(t, func(r *rig) {
 		namespace, separator := r.newNamespace(), "."

@@ -87,14 +87,3 @@ func appendCell(dst []byte, cell driver.Value) ([]byte, error) {
 	}
 	return dst, fmt.Errorf("the driver gave a value of the type %T", cell)
 }
-
-// DescribeEach is [Conn.Describe] for a dialect that asks about one table at a time.
-func DescribeEach(ctx context.Context, tables []schema.Name, describe func(context.Context, schema.Name) (*Found, error)) (all []*Found, err error) {
-	all = make([]*Found, len(tables))
-	for i, table := range tables {
-		if all[i], err = describe(ctx, table); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}

@@ -134,13 +134,17 @@ func (s *session) describeAll(names ...schema.Name) ([]*Found, error) {
 	return s.conn.Describe(s.ctx, names...)
 }
 
-// describeAhead looks up, in one round trip, the tables that get their first rows in a batch without DDL.
+// describeAhead looks up, all at once, the tables that get their first rows in a batch without DDL.
 func (s *session) describeAhead(records []schema.Record) error {
 	wanted := map[schema.Name]bool{}
 	for i := range records {
 		switch record := &records[i]; record.Op {
-		case schema.Define, schema.CopyBegin, schema.CopyEnd:
+		case schema.Define, schema.CopyBegin:
 			return nil
+		case schema.CopyEnd: // only a merge changes what is looked up
+			if t := s.tables[record.Table.ID]; t == nil || t.Staged {
+				return nil
+			}
 		case schema.Commit:
 		default:
 			if t := s.tables[record.Table.ID]; t != nil && t.sink == nil {
@@ -148,7 +152,9 @@ func (s *session) describeAhead(records []schema.Record) error {
 			}
 		}
 	}
-	if busy := len(s.chores) > 0 || s.waiting != nil; busy || len(wanted) < 2 {
+	// Chores may merge or move these in the middle of the batch.
+	unsteady := func(t *table) bool { return t.Copy == ended || t.Parked }
+	if len(wanted) < 2 || slices.ContainsFunc(s.all(), unsteady) {
 		return nil
 	}
 	names := slices.Collect(maps.Keys(wanted))
