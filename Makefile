@@ -29,10 +29,11 @@ $(NFPM):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 # Go's test cache sees neither the servers nor the binary, hence -count=1. The race detector needs cgo.
-# It spares SQLite's translated C, which it would make many times slower. `make lint` runs vet.
+# It spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
+# such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees. `make lint` runs vet.
 test: build servers
 	@scripts/install-servers chromium python
-	$(WITH_BINARY) CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -vet=off -count=1 -timeout 20m ./...
+	$(WITH_BINARY) CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -vet=off -count=1 -timeout 20m ./...
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
