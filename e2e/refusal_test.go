@@ -181,3 +181,18 @@ func TestRewindRepeatsWhatIsRetained(t *testing.T) {
 	testenv.Eventually(t, func() error { return containsAll(ask(t, node, 0, "status"), "log: 0 B of") })
 	must(t, containsAll(ask(t, node, 1, "rewind", node.Name, "--to", between), "no longer has", "resync"))
 }
+
+func TestRewindToBeforeTheFirstChange(t *testing.T) {
+	t.Parallel()
+	source, e := testenv.Postgres(t).NewDatabase(t), newPickyEndpoint(t)
+	source.Exec(t, createItems, "DELETE FROM items")
+	node := relay.Mirror(t, source.URL(), e.url, "--retain", "1h")
+	node.CatchUp(t)
+	// What is trimmed now are definitions and marks, which are no changes.
+	testenv.Eventually(t, func() error { return containsAll(ask(t, node, 0, "status"), "log: 0 B of") })
+	source.Exec(t, "INSERT INTO items VALUES (3, 'three')")
+	node.CatchUp(t)
+	ask(t, node, 0, "rewind", node.Name, "--to", "10m")
+	node.CatchUp(t)
+	e.expect(t, "three three")
+}

@@ -91,7 +91,7 @@ type sourceRecord struct {
 	MayStartOver bool `json:"may_start_over,omitempty"`
 	// StartedOver says that it has been, so that a connector's offset no longer counts.
 	StartedOver bool `json:"started_over,omitempty"`
-	// ForgottenTime is when the last change was committed that a log with retention has trimmed, in microseconds.
+	// ForgottenTime is when the last trimmed change was committed, in microseconds: 0 if there is none, or else it may be untimed.
 	ForgottenTime int64 `json:"forgotten_time,omitempty"`
 }
 

@@ -15,7 +15,11 @@ type retention struct {
 	found   time.Time
 }
 
-const retentionEvery = time.Second
+const (
+	retentionEvery = time.Second
+	// untimed stands for the time of changes that were trimmed without retention, which doesn't read them.
+	untimed = -1
+)
 
 // trimmable gives up what is retained before the log is full, since that would stop capture.
 func (p *pipeline) trimmable(delivered uint64) uint64 {
@@ -97,7 +101,7 @@ func (d *delivery) rewind(e *edit, to time.Time) ([]string, error) {
 	l, retain := e.ledger, d.pipeline.config.Retain
 	target, trimmed, position := l.targets[d.config.Name], l.store.Bounds(l.keys.log()).Trimmed, l.lastBefore(to)
 	forgotten := time.UnixMicro(e.source.ForgottenTime)
-	if next := l.nextChange(trimmed); trimmed > 0 && e.source.ForgottenTime == 0 { // before retain was set
+	if next := l.nextChange(trimmed); e.source.ForgottenTime == untimed {
 		if forgotten = time.Now(); next != nil {
 			forgotten = next.Origin.Time
 		}
@@ -105,7 +109,7 @@ func (d *delivery) rewind(e *edit, to time.Time) ([]string, error) {
 	switch {
 	case retain == 0:
 		return nil, fmt.Errorf(`pipeline %s keeps no delivered changes; set "retain" (--retain) for the future, and "rowrelay resync" sends every row again`, d.pipeline.config.Name)
-	case trimmed > 0 && !to.After(forgotten):
+	case e.source.ForgottenTime != 0 && !to.After(forgotten):
 		return nil, fmt.Errorf(`the log no longer has all changes since then; choose a time from %s on, or send every row again with "rowrelay resync"`,
 			forgotten.Add(time.Second).UTC().Format(time.RFC3339))
 	}

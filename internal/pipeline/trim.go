@@ -58,9 +58,9 @@ func (p *pipeline) trim(ctx context.Context) error {
 		trimmed := l.store.Bounds(l.keys.log()).Trimmed
 		if slowest = p.trimmable(slowest); slowest > max(trimmed, p.trimmedThrough) {
 			if p.config.Retain == 0 {
-				e.source.ForgottenTime = 0
-			} else {
-				e.source.ForgottenTime = max(e.source.ForgottenTime, l.lastTimeThrough(slowest))
+				e.source.ForgottenTime = untimed
+			} else if last := l.lastTimeThrough(slowest); last > 0 {
+				e.source.ForgottenTime = max(e.source.ForgottenTime, last)
 			}
 			p.trimmedThrough = slowest
 			e.raw.Trims = []wal.Trim{{Log: l.keys.log(), Through: slowest}}
