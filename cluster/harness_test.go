@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"rowrelay/testenv"
 	"rowrelay/wal"
 )
 
@@ -89,22 +89,6 @@ func (b *lockedBuffer) String() string {
 	return b.text.String()
 }
 
-var nextPort atomic.Int32
-
-// freeAddress stays below the ports that the kernel hands out, so that none is
-// taken while its node is stopped.
-func freeAddress(t testing.TB) string {
-	for range 1000 {
-		address := fmt.Sprintf("127.0.0.1:%d", 12000+(os.Getpid()%40*400+int(nextPort.Add(1)))%16000)
-		if listener, err := net.Listen("tcp", address); err == nil {
-			must(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("found no free port")
-	return ""
-}
-
 // newRig makes nodes that list each other, and starts none.
 func newRig(t testing.TB, names ...string) *rig {
 	r := &rig{t: t}
@@ -120,7 +104,7 @@ func newRig(t testing.TB, names ...string) *rig {
 func (r *rig) add(name string) *testNode {
 	n := &testNode{rig: r, disk: vfs.NewCrashableMem()}
 	n.config = Config{
-		Dir: "/data", Name: name, Listen: freeAddress(r.t), Secret: "a secret for tests",
+		Dir: "/data", Name: name, Listen: testenv.FreeAddr(r.t), Secret: "a secret for tests",
 		Logger: slog.New(slog.NewTextHandler(&n.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			body, _ := io.ReadAll(request.Body)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -37,13 +38,27 @@ func reservePort() (int, error) {
 		if reservation, err = net.ListenPacket("udp", addr); err != nil {
 			continue
 		}
-		var probe net.Listener
-		if probe, err = net.Listen("tcp", addr); err != nil {
+		if err = probePort(port); err != nil {
 			_ = reservation.Close()
 			continue
 		}
 		reservations.Store(port, reservation)
-		return port, probe.Close()
+		return port, nil
 	}
 	return 0, fmt.Errorf("find a free port: %w", err)
+}
+
+// probePort fails if the TCP port is taken. It binds without listening: a child that is being started
+// shares every socket until its exec, and would keep a closed listener in the way.
+func probePort(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = syscall.Close(socket) }()
+	syscall.CloseOnExec(socket)
+	if err := syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1); err != nil {
+		return err
+	}
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
 }
