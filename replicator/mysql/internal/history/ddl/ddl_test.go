@@ -22,6 +22,7 @@ var summaries = map[string]string{
 	"LOAD DATA INFILE 'into' INTO TABLE d.t":                     "1 [d.t]",
 	"SELECT `d`.`f`(1)":                                          "1 []",
 	"INSERT INTO t VALUES " + strings.Repeat("(1),", 9999):       "1 [t]",
+	"ALTER TABLE t NOWAIT ADD a INT":                             "3 [t]",
 	"ALTER TABLE t ADD a NOVELTY(3), RENAME u":                   "3 [t] unparsed",
 	"ALTER TABLE t ADD a INT(" + strings.Repeat("9", 99) + ".5)": "3 [t] unparsed",
 	"CREATE TABLE t (a INT) AS VALUES ROW(1)":                    "2 [t] unparsed",
