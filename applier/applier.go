@@ -4,6 +4,7 @@ package applier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"rowrelay/schema"
@@ -33,12 +34,23 @@ type Database interface {
 	Release(ctx context.Context, owner Owner) error
 }
 
+// Standing is what a database holds for an owner at one moment.
+type Standing struct {
+	// Checkpoint is nil if there is none.
+	Checkpoint *schema.Position
+	// Missing are the owner's tables that no longer exist, and Staged are as for [Feed.Staged].
+	Missing, Staged []schema.TableID
+}
+
 // Owner is the pipeline that a feed comes from.
 type Owner struct {
 	// Log is the log's identity, 32 random hex digits.
 	Log string
-	// Pipeline and Target are the names that the user knows them by.
+	// Pipeline is the name that the user knows it by. Target is the name that the
+	// target had when it was added, which stays through renames.
 	Pipeline, Target string
+	// TakesOver is the user's leave to take the tables that another log has left behind, and fill them anew.
+	TakesOver bool
 	// Fence rises with each leadership, and fits an int64. A database refuses
 	// all writes under a lower fence than it has seen for this log.
 	Fence uint64
@@ -53,8 +65,9 @@ type Owner struct {
 // One goroutine at a time may call Next and Ready. Any may call the rest.
 type Feed interface {
 	Owner() Owner
-	// Start is called once, before Next. A database passes its checkpoint, or nil
-	// if it has none. If that lies outside the log, every table is copied again.
+	// Start is called before Next. A database passes its checkpoint, or nil if it
+	// has none. If that lies outside the log, every table is copied again. After
+	// a rollback it may call Start again, to get the same records once more.
 	// An event target passes nil, and goes on from its last Delivered.
 	Start(checkpoint *schema.Position) error
 	// Next waits for more records. An event target gets only committed ones. A
@@ -66,6 +79,10 @@ type Feed interface {
 	// Delivered says that the target has all up to a position, for good. For a
 	// database that is the end of a Commit.
 	Delivered(position schema.Position)
+	// Staged names all the tables whose latest copy lies in the database, but not yet where
+	// readers look. A database calls it before the first Delivered, and before each at
+	// which the set has changed. So a table counts as whole only once it isn't named.
+	Staged(tables []schema.TableID)
 	// Capturing reports whether the source is being read, with no error.
 	Capturing() bool
 	// Stale reports whether a table's records are being left out.
@@ -73,6 +90,12 @@ type Feed interface {
 	// Warn shows a warning in the status, in place of any with the same key.
 	// An empty text takes it back.
 	Warn(key, text string)
+	// Note adds to a count that outlives the process, and is shown until the table's next copy.
+	// It is called before the target commits what is counted, and a note's first count is durable when it returns.
+	Note(note Note) error
+	// Waiting shows what a target that hasn't failed has been waiting for, such
+	// as a lock. An empty text takes it back, and so does the feed's end.
+	Waiting(text string)
 	// Stalled shows why a target that retries by itself is getting nowhere. The
 	// next Delivered takes it back.
 	Stalled(err error)
@@ -85,6 +108,39 @@ type Batch struct {
 	Epoch   uint32
 	Records []schema.Record
 }
+
+// Note says how a table's rows or events differ from the source's.
+type Note struct {
+	Table schema.TableID
+	// Text is a sentence for the user, with its cure. Notes with the same table and text share a count.
+	Text  string
+	Count uint64
+	// Seq is the last record that Count covers. A note that doesn't pass the Seq
+	// of the last one with its text is a repeat, and is not counted.
+	Seq uint64
+}
+
+// ErrLeftBehind is in the chain of an error about tables that another log owns
+// or has owned, and that [Owner.TakesOver] would get. The pipeline adds that cure.
+var ErrLeftBehind = errors.New("left behind by another run")
+
+// Fenced is the error of a database that has seen a higher fence for this log.
+type Fenced struct {
+	Fence uint64
+}
+
+func (e *Fenced) Error() string { return "a newer leader has taken over the target" }
+
+// TableError is a refusal of a table as a whole: of its definition, its copy, or
+// the merge of that copy. No single change can be skipped to get past it.
+type TableError struct {
+	Table schema.TableID
+	Err   error
+}
+
+func (e *TableError) Error() string { return e.Err.Error() }
+
+func (e *TableError) Unwrap() error { return e.Err }
 
 // NeedsCopy is the error of a database that can't bring tables up to date from
 // the records. They are marked stale, and Apply is called again at once.

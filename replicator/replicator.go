@@ -19,6 +19,14 @@ const MaxRowSize = 256 << 20
 // binlog, another history.
 var ErrPositionLost = errors.New("the source can't resume where the log ends")
 
+// ErrWentBack is an [ErrPositionLost] that time can hide: the source has another
+// history than the log's, and may grow past the position. The pipeline stores it until a resync.
+var ErrWentBack = fmt.Errorf("%w", ErrPositionLost)
+
+// ErrLeftBehind is in the chain of an error about a slot that another log made,
+// and that [State.TakesOver] would replace. The pipeline adds that cure.
+var ErrLeftBehind = errors.New("left behind by another run")
+
 // Source is a database whose changes can be captured. Making one does no I/O.
 type Source interface {
 	// Capture connects, resumes from what the log holds, and writes to it until
@@ -69,6 +77,9 @@ func (p Place) String() string {
 // Sighting is one look at the source's own log.
 type Sighting struct {
 	Head Place
+	// Read is how far the stream has brought all that the source has committed. It reaches
+	// Head on a quiet source, and stays where it is while the server holds the stream back.
+	Read Place
 	// Behind is how many of its bytes lie past the durable position, and Held how many PostgreSQL keeps for the slot.
 	Behind, Held int64
 }
@@ -104,6 +115,8 @@ type Options struct {
 	CreatesPublication, ExtendsPublication bool
 	// FullReplicaIdentity allows altering PostgreSQL tables that have no replica identity.
 	FullReplicaIdentity bool
+	// Scratch is a folder for files that have no name, on the log's disk.
+	Scratch string
 }
 
 // State is what a log holds of its source when a capture starts.
@@ -117,6 +130,8 @@ type State struct {
 	// source then starts at its head, replacing its own slot if need be, and
 	// keeps the ids of the Tables that it still finds. All of them are wanted.
 	Position []byte
+	// TakesOver is the user's leave to replace a slot that another log has left behind.
+	TakesOver bool
 	// Handover, if set, says how to start without a Position.
 	Handover *Handover
 	// Tables are the definitions in force at Position, without dropped ones.

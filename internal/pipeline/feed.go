@@ -175,6 +175,15 @@ func (f *feed) Stale(table schema.TableID) (stale bool) {
 
 func (f *feed) Warn(key, text string) { f.delivery.health.warn(key, text) }
 
+func (f *feed) Staged([]schema.TableID) {}
+
+func (f *feed) Note(note applier.Note) error {
+	f.delivery.health.warn(note.Text, note.Text)
+	return nil
+}
+
+func (f *feed) Waiting(text string) { f.delivery.health.warn("waiting", text) }
+
 func (f *feed) Stalled(err error) { f.delivery.stalled(err) }
 
 func (f *feed) Capturing() bool {

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -58,6 +59,14 @@ type Log struct {
 	delivered uint64
 	stalled   error
 	warnings  map[string]string
+	notes     map[noteKey]applier.Note
+	staged    []schema.TableID
+	waiting   string
+}
+
+type noteKey struct {
+	table schema.TableID
+	text  string
 }
 
 // New returns an empty log of the pipeline "shop".
@@ -68,6 +77,7 @@ func New() *Log {
 		Owner:     applier.Owner{Log: hex.EncodeToString(id), Pipeline: "shop", Target: "copy"},
 		BatchSize: 1000,
 		changed:   make(chan struct{}), from: map[schema.TableID]uint64{}, warnings: map[string]string{},
+		notes: map[noteKey]applier.Note{},
 	}
 }
 
@@ -128,9 +138,28 @@ func (l *Log) Delivered() uint64 {
 // Rewind makes an event target's next feed start after that record, as a crash may.
 func (l *Log) Rewind(seq uint64) { l.update(func() { l.delivered = seq }) }
 
-// Warnings returns the warnings in force, a line each.
+// Staged returns the tables that the target last named as staged.
+func (l *Log) Staged() []schema.TableID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.staged
+}
+
+// Waiting returns what the target says that it waits for.
+func (l *Log) Waiting() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.waiting
+}
+
+// Warnings returns the warnings in force and the notes with their counts, a line each.
 func (l *Log) Warnings() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.Join(slices.Sorted(maps.Values(l.warnings)), "\n")
+	lines := slices.Collect(maps.Values(l.warnings))
+	for _, note := range l.notes {
+		lines = append(lines, fmt.Sprintf("%s (count: %d)", note.Text, note.Count))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
 }

@@ -2,6 +2,7 @@ package feedtest
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -172,6 +173,24 @@ func (f *feed) Warn(key, text string) {
 		}
 	})
 }
+
+func (f *feed) Staged(tables []schema.TableID) {
+	f.log.update(func() { f.log.staged = slices.Clone(tables) })
+}
+
+func (f *feed) Note(note applier.Note) error {
+	f.log.update(func() {
+		key := noteKey{note.Table, note.Text}
+		earlier := f.log.notes[key]
+		if note.Seq > earlier.Seq {
+			note.Count += earlier.Count
+			f.log.notes[key] = note
+		}
+	})
+	return nil
+}
+
+func (f *feed) Waiting(text string) { f.log.update(func() { f.log.waiting = text }) }
 
 func (f *feed) Stalled(err error) { f.log.update(func() { f.log.stalled = err }) }
 
