@@ -28,6 +28,8 @@ type Database interface {
 	// the engine's source computes for the same database. It fails as Apply
 	// would if it can't log in, or if the user may not create what it needs.
 	Inspect(ctx context.Context) (identity string, err error)
+	// Standing reads what is committed, on a new connection. It changes nothing, and doesn't wait for Apply.
+	Standing(ctx context.Context, owner Owner) (Standing, error)
 	// Audit connects, for as long as ctx lasts, to read the owner's tables.
 	Audit(ctx context.Context, owner Owner) (Auditor, error)
 	// Release deletes the owner's checkpoint and gives up its tables, which stay.
@@ -36,7 +38,7 @@ type Database interface {
 
 // Standing is what a database holds for an owner at one moment.
 type Standing struct {
-	// Checkpoint is nil if there is none.
+	// Checkpoint is nil if there is none. It is zero from the first connection until the first commit.
 	Checkpoint *schema.Position
 	// Missing are the owner's tables that no longer exist, and Staged are as for [Feed.Staged].
 	Missing, Staged []schema.TableID
@@ -77,11 +79,12 @@ type Feed interface {
 	// Ready reports whether the log has records that Next hasn't returned.
 	Ready() bool
 	// Delivered says that the target has all up to a position, for good. For a
-	// database that is the end of a Commit.
+	// database that is the end of a Commit. Once it has done its left-over work, a database
+	// calls it with the checkpoint that it passed to Start, or with zero if that was nil.
 	Delivered(position schema.Position)
-	// Staged names all the tables whose latest copy lies in the database, but not yet where
-	// readers look. A database calls it before the first Delivered, and before each at
-	// which the set has changed. So a table counts as whole only once it isn't named.
+	// Staged names all the tables whose latest copy has begun in the database, but isn't whole
+	// where readers look. A database calls it before Start, and after each commit that changes
+	// the set, ahead of any Delivered. So a table counts as whole only once it isn't named.
 	Staged(tables []schema.TableID)
 	// Capturing reports whether the source is being read, with no error.
 	Capturing() bool

@@ -136,6 +136,15 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 
 func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
 
+// TablesQuery asks for nothing but names, by one database at a time, so that MariaDB opens no table.
+func (c *conn) TablesQuery(namespaces []string) string {
+	parts := make([]string, len(namespaces))
+	for i, namespace := range namespaces {
+		parts[i] = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = " + quoteString(namespace)
+	}
+	return strings.Join(parts, " UNION ALL ")
+}
+
 func (c *conn) Close() {
 	_ = c.session.Close()
 	_ = c.pool.Close()

@@ -115,6 +115,10 @@ func (d dialect) checkFormat(ctx context.Context) error {
 
 func (c *conn) Traits() *sqltarget.Traits { return &traits }
 
+func (c *conn) TablesQuery([]string) string {
+	return "SELECT '', name FROM sqlite_schema WHERE type = 'table'"
+}
+
 func (c *conn) Close() {
 	c.forget()
 	_ = c.session.Close()

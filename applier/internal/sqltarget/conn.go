@@ -34,6 +34,8 @@ type Conn interface {
 	Write(ctx context.Context, writes []*Write) error
 	// Describe gives nil for a table that doesn't exist.
 	Describe(ctx context.Context, tables ...schema.Name) ([]*Found, error)
+	// TablesQuery lists the namespace and name of all tables in some namespaces, and waits for no table's lock.
+	TablesQuery(namespaces []string) string
 	// EnsureNamespace creates a namespace if it is missing. It may commit only if DDL does.
 	EnsureNamespace(ctx context.Context, namespace string) error
 

@@ -73,6 +73,8 @@ type session struct {
 	// waiting is why copies can't be merged yet, and retry when to try again.
 	waiting error
 	retry   time.Time
+	// staged is what the feed was last told, and nil before that.
+	staged []schema.TableID
 
 	calls atomic.Uint64
 	idle  atomic.Bool
@@ -111,7 +113,8 @@ func (s *session) start() error {
 	if err := s.evictLoaders(); err != nil {
 		return err
 	}
-	s.resumed = s.stored
+	s.reportStaged()
+	s.resumed, s.undelivered = s.stored, true
 	var from *schema.Position
 	if s.stored.Seq > 0 {
 		from = new(s.stored.Position)

@@ -203,31 +203,30 @@ func (s *session) commit() error {
 
 // finish commits, does the chores that are due, and tells the feed.
 func (s *session) finish() error {
-	position := s.now.Position
-	deliver := func() {
-		if position.Seq > 0 {
-			s.feed.Delivered(position)
-		}
-	}
+	position, moved := s.now.Position, s.undelivered
 	s.undelivered, s.mergeDue = false, false
 	if len(s.chores) == 0 && s.waiting == nil {
-		return s.launchCommit(deliver)
+		return s.launchCommit(func() { s.feed.Delivered(position) })
 	}
 	if err := s.commit(); err != nil {
 		return err
 	}
+	s.reportStaged() // a chore may fail
 	if err := s.doChores(); err != nil {
 		return err
 	}
+	s.reportStaged()
 	if !s.isLoading() {
 		s.loaders.close()
 	}
-	// A copy that waits for another must let the log move on. With none under
-	// way, it must not look as if the target had all.
-	if s.waiting != nil && !slices.ContainsFunc(s.all(), func(t *table) bool { return t.Copy == running && !s.feed.Stale(t.ID) }) {
+	// A merge may wait for another copy. With none under way, it needs a person.
+	underWay := func(t *table) bool { return t.Copy == running && !s.feed.Stale(t.ID) }
+	stalled := s.waiting != nil && !slices.ContainsFunc(s.all(), underWay)
+	if moved || !stalled {
+		s.feed.Delivered(position)
+	}
+	if stalled {
 		s.feed.Stalled(s.waiting)
-	} else {
-		deliver()
 	}
 	return nil
 }
