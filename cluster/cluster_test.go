@@ -221,7 +221,7 @@ func TestPortAdmitsOnlyItsOwn(t *testing.T) {
 	}{
 		"tls: unknown certificate authority": {stranger, greeting{Service: servicePeer}},
 		"tls: certificate required":          {&tls.Config{RootCAs: stranger.RootCAs, ServerName: certificateName}, greeting{Service: servicePeer}},
-		"reads formats [1], not 2":           {a.port.tls, greeting{serviceRaft, 2, me.Cluster, me.ID}},
+		"calls in format 1, not 2":           {a.port.tls, greeting{serviceRaft, 2, me.Cluster, me.ID}},
 		"not the one that this member had":   {a.port.tls, greeting{serviceRaft, format, me.Cluster, "an older id"}},
 		"another cluster":                    {a.port.tls, greeting{serviceRaft, format, lineage{Origin: "other"}, me.ID}},
 	} {

@@ -32,6 +32,8 @@ type tuning struct {
 	compactBytes, trailingBytes uint64
 	// resolver is nil for the system's.
 	resolver *net.Resolver
+	// formats are those that the node says it reads.
+	formats []int
 }
 
 func (c Config) complete() (Config, error) {
@@ -39,6 +41,9 @@ func (c Config) complete() (Config, error) {
 	c.tuning.silence = cmp.Or(c.tuning.silence, 600*time.Millisecond)
 	c.tuning.compactBytes = cmp.Or(c.tuning.compactBytes, 32<<20)
 	c.tuning.trailingBytes = cmp.Or(c.tuning.trailingBytes, 64<<20)
+	if c.tuning.formats == nil {
+		c.tuning.formats = readableFormats
+	}
 	c.Peers = maps.Clone(c.Peers)
 	if c.FS == nil {
 		c.FS = vfs.Default

@@ -14,13 +14,6 @@ import (
 	"rowrelay/wal/pebbledb"
 )
 
-// format is the version of all that this release stores and sends: the data
-// folder, Raft's entries, snapshots and the calls between peers.
-const format = 1
-
-// readableFormats are the formats that this release reads.
-var readableFormats = []int{format}
-
 // folder is what a node keeps on disk: the file format, raft/ and wal/.
 type folder struct {
 	dir      string

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -117,8 +116,8 @@ func (p *port) admit(g greeting) error {
 	case g.Service == servicePeer:
 		// Every release answers this one, so that nodes can tell each other their formats.
 		return nil
-	case !slices.Contains(readableFormats, g.Format):
-		return fmt.Errorf("it reads formats %v, not %d; upgrade it", readableFormats, g.Format)
+	case g.Format != format:
+		return fmt.Errorf("it takes calls in format %d, not %d; upgrade it", format, g.Format)
 	case g.Service == serviceForward:
 		if g.Cluster != p.self.get().Cluster {
 			return errOtherCluster

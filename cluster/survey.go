@@ -42,7 +42,7 @@ func (n *Node) hello() hello {
 	me := n.self.get()
 	h := hello{
 		Name: n.config.Name, Address: n.config.Peers[n.config.Name], ID: me.ID, Cluster: me.Cluster,
-		Blank: n.self.blank(), Formats: readableFormats, Peers: n.config.peerNames(),
+		Blank: n.self.blank(), Formats: n.config.tuning.formats, Peers: n.config.peerNames(),
 	}
 	if n.IsLeader() {
 		for _, m := range n.members() {
