@@ -36,6 +36,9 @@ type Source interface {
 	Capture(ctx context.Context, log Log) error
 	// Check changes nothing. Its error joins all that would stop a new pipeline, and the report has what it learned nonetheless.
 	Check(ctx context.Context) (Report, error)
+	// Is reports whether a URL of the source's engine, whose database has the source's identity, leads to the source
+	// itself and not to a clone of it. A standby and its primary count as one. It needs both to be up, and changes neither.
+	Is(ctx context.Context, url string) (bool, error)
 	// Leftovers names what stays in the source while nothing captures, and what
 	// that costs, in a sentence for the user. It is empty if nothing does.
 	Leftovers(memo []byte) string
@@ -149,7 +152,7 @@ type Log interface {
 	// Resume returns the state to start from.
 	Resume() State
 	// Identify says which database this is, before anything is changed in it.
-	// The identity is what the engine's target computes for the same database.
+	// The identity is what the engine's target computes for the same database. A clone has it too: see [Source.Is].
 	// Identify fails if a target is this database, or refuses a new pipeline.
 	Identify(identity string) error
 	// Remember stores the source's memo at once, outside any transaction, and
@@ -220,6 +223,6 @@ type Monitor interface {
 	Warn(key, text string)
 	// Estimate says about how many rows the coming copy of a table has.
 	Estimate(table schema.TableID, rows int64)
-	// Sighted is called every few seconds, also while the log is full.
+	// Sighted is called about once a second, also while the log is full.
 	Sighted(Sighting)
 }

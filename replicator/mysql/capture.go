@@ -34,6 +34,7 @@ type capture struct {
 	stream  *binlog.Stream
 	copier  *copier
 	slicer  *slicer
+	lookout *lookout
 
 	// at is the last boundary that the stream has passed, and saved the last one
 	// that the log was given. lastCommit <= at is where a transaction last ended.
@@ -64,6 +65,7 @@ func newCapture(server *server, options replicator.Options, log replicator.Log) 
 		reader: uuid.NewSHA1(uuid.Nil, []byte(state.Log)), cascaded: map[schema.TableID]bool{}, looked: time.Now(),
 	}
 	c.log.origin = func() (*schema.Origin, uint64) { return c.origin(), c.txn.offset }
+	c.lookout = &lookout{server: server, log: log}
 	c.copier, c.slicer = newCopier(c), &slicer{capture: c}
 	return c
 }
@@ -108,6 +110,7 @@ func (c *capture) advance(ctx context.Context) error {
 		}
 		if !c.txn.open {
 			c.at.Place = c.stream.Place()
+			c.lookout.passed(c.at.Point)
 			return nil
 		}
 	}

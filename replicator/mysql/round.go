@@ -96,7 +96,8 @@ func (r *round) pin(ctx context.Context) (err error) {
 		return err
 	}
 	if first := r.chosen[0]; !first.Transactional {
-		if r.spool, err = r.pinned[0].spool(first.Definition, func() error { return r.locker.unlock(ctx) }); err != nil && !isAltered(err) {
+		r.spool, err = r.pinned[0].spool(first.Definition, r.options.Scratch, func() error { return r.locker.unlock(ctx) })
+		if err != nil && !isAltered(err) {
 			return err
 		}
 	}

@@ -143,11 +143,11 @@ type spool struct {
 	file  *os.File
 }
 
-// spool reads a locked table. It calls unlock once the query holds the table itself.
-func (v *viewer) spool(table *schema.Table, unlock func() error) (*spool, error) {
-	file, err := os.CreateTemp("", "rowrelay-copy-")
+// spool reads a locked table into a file in the scratch folder. It calls unlock once the query holds the table itself.
+func (v *viewer) spool(table *schema.Table, scratch string, unlock func() error) (*spool, error) {
+	file, err := os.CreateTemp(scratch, "rowrelay-copy-")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make a file for the rows of %s: %w", table.Name, err)
 	}
 	out, locked := bufio.NewWriter(file), true
 	if err = os.Remove(file.Name()); err == nil {

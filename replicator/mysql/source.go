@@ -46,7 +46,8 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	defer c.close()
 	if err = c.start(sessions); err == nil {
 		var sighting sync.WaitGroup
-		sighting.Go(func() { server.sight(sessions, log) })
+		c.lookout.passed(c.at.Point)
+		sighting.Go(func() { c.lookout.run(sessions) })
 		err = c.run(sessions)
 		cancel()
 		sighting.Wait()

@@ -31,6 +31,7 @@ type capture struct {
 	group   *errgroup.Group
 	watcher *watcher
 	keeper  *keeper
+	lookout *lookout
 	wire    atomic.Pointer[wire]
 	woken   atomic.Bool
 	// heard rises with each sign of life from the source.
@@ -63,7 +64,8 @@ func (s *source) newCapture(log replicator.Log) *capture {
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
 	c.slicer = &slicer{capture: c, writers: map[publishedTable][]uint32{}}
 	c.watcher = &watcher{memo: m, filter: s.options.Filter}
-	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, durable: log.Durable, watcher: c.watcher,
+	c.lookout = &lookout{log: log, watcher: c.watcher}
+	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher,
 		stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
 	return c
 }
@@ -152,8 +154,10 @@ func (c *capture) explainStreamError(err error) error {
 	return err
 }
 
-// startKeeper hands the keeper's connection over to its own goroutine.
+// startKeeper hands the keeper's connection over to its own goroutine, and starts the lookout.
 func (c *capture) startKeeper(ctx context.Context) {
+	c.lookout.read.Store(uint64(c.at.lsn))
+	c.group.Go(func() error { return c.lookout.run(ctx) })
 	c.group.Go(func() error { return c.keeper.run(ctx, c.wake) })
 }
 
@@ -261,6 +265,7 @@ func (c *capture) commit() error {
 
 // between does what can only be done outside a transaction.
 func (c *capture) between(ctx context.Context, due bool) error {
+	c.lookout.read.Store(uint64(c.at.lsn))
 	if now := time.Now(); due || c.woken.Load() || now.After(c.nextTick) {
 		c.nextTick = now.Add(tick)
 		if err := c.wire.Load().conn.SetReadDeadline(c.nextTick); err != nil {

@@ -24,7 +24,6 @@ type keeper struct {
 	memo    memo
 	config  *pgx.ConnConfig
 	monitor replicator.Monitor
-	durable func() []byte
 	watcher *watcher
 	conn    *pgx.Conn
 
@@ -139,22 +138,7 @@ func (k *keeper) count(ctx context.Context) (*counts, error) {
 		k.monitor.Warn("track_counts", "")
 	}
 	k.counted.Store(counted)
-	return counted, k.sight(ctx)
-}
-
-func (k *keeper) sight(ctx context.Context) error {
-	var head, kept lsn
-	err := k.conn.QueryRow(ctx, `SELECT head::text, coalesce((SELECT restart_lsn FROM pg_replication_slots WHERE slot_name = $1), head)::text
-		FROM pg_current_wal_flush_lsn() head`, k.memo.Slot).Scan(&head, &kept)
-	if err != nil {
-		return fmt.Errorf("read the source's position: %w", err)
-	}
-	seen := replicator.Sighting{Head: replicator.Place{LSN: uint64(head)}, Held: int64(head - min(head, kept))}
-	if at, err := parsePosition(k.durable()); err == nil {
-		seen.Behind = int64(head - min(head, at.lsn))
-	}
-	k.monitor.Sighted(seen)
-	return nil
+	return counted, nil
 }
 
 // counts are the statistics of the changes that the stream leaves out.

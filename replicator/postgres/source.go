@@ -3,7 +3,7 @@
 //
 // One goroutine reads the stream and owns the log. Beside it, a keeper polls
 // the catalog and keeps the publications in step, a second goroutine confirms
-// durable positions, and a watchdog notices silence.
+// durable positions, a lookout reports the head, and a watchdog notices silence.
 //
 // PostgreSQL logs no DDL, and its catalog is the present while the stream may
 // be far in the past. So a definition is made in one of two ways. When rows

@@ -238,7 +238,9 @@ func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool
 	if err != nil {
 		return err
 	}
-	if c.at.lsn, c.copies.first = snap.at, snap; withRows {
+	c.at.lsn, c.copies.first = snap.at, snap
+	c.lookout.read.Store(uint64(c.at.lsn))
+	if withRows {
 		return c.copyFrom(ctx, snap)
 	}
 	hangUp(snap.conn)

@@ -58,11 +58,10 @@ func (c *Capture) Failure(t testing.TB) error {
 // Settle waits until the log has all that the source has committed, and no table is wanted.
 func (c *Capture) Settle(t testing.TB) {
 	t.Helper()
-	c.log.locked(func() { c.log.barrier++ })
+	barrier := c.log.AskForHead()
 	deadline := time.After(patience)
 	for {
-		reached := false
-		c.log.locked(func() { reached = c.log.reached == c.log.barrier })
+		reached := c.log.HasReached(barrier)
 		if reached && len(c.log.Wanted()) == 0 {
 			return
 		}
@@ -74,6 +73,21 @@ func (c *Capture) Settle(t testing.TB) {
 		case <-time.Tick(5 * time.Millisecond):
 		}
 	}
+}
+
+// AskForHead raises the barrier, and returns its number.
+func (l *Log) AskForHead() (barrier uint64) {
+	l.locked(func() {
+		l.barrier++
+		barrier = l.barrier
+	})
+	return barrier
+}
+
+// HasReached reports whether the source has answered a barrier.
+func (l *Log) HasReached(barrier uint64) (reached bool) {
+	l.locked(func() { reached = l.reached >= barrier })
+	return reached
 }
 
 // Want asks for a new copy of a table.
@@ -129,6 +143,12 @@ func (l *Log) Records() (records []schema.Record) {
 func (l *Log) Warnings() (text string) {
 	l.locked(func() { text = strings.Join(slices.Sorted(maps.Values(l.warnings)), "\n") })
 	return text
+}
+
+// Sighting returns the latest one.
+func (l *Log) Sighting() (seen replicator.Sighting) {
+	l.locked(func() { seen = l.sighting })
+	return seen
 }
 
 // Format joins a row's values with "|", writing NULL and ABSENT for those.

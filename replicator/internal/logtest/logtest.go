@@ -34,6 +34,7 @@ type Log struct {
 	tables   map[schema.TableID]*replica
 	held     map[string][]schema.Record
 	warnings map[string]string
+	sighting replicator.Sighting
 
 	barrier, reached uint64
 
@@ -252,5 +253,5 @@ func (l *Log) Warn(key, text string) {
 // Estimate implements replicator.Log.
 func (l *Log) Estimate(schema.TableID, int64) {}
 
-// Sighted does nothing.
-func (l *Log) Sighted(replicator.Sighting) {}
+// Sighted implements replicator.Log.
+func (l *Log) Sighted(seen replicator.Sighting) { l.locked(func() { l.sighting = seen }) }

@@ -1,0 +1,56 @@
+package mysql
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"rowrelay/internal/mydb"
+)
+
+// Is implements [replicator.Source]. It takes a random user lock in the source, and looks for it through the URL.
+func (s *source) Is(ctx context.Context, url string) (bool, error) {
+	config, err := mydb.Parse(url)
+	if err != nil {
+		return false, err
+	}
+	other, err := connect(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	defer other.close()
+	own, err := connect(ctx, s.config)
+	if err != nil {
+		return false, fmt.Errorf("tell the target from the source: %w", err)
+	}
+	defer own.close()
+	same, err := own.sharesLocksWith(ctx, other)
+	if err != nil {
+		return false, fmt.Errorf("tell the target from the source by a user lock: %w", err)
+	}
+	return same, nil
+}
+
+// sharesLocksWith leaves a lock that lasts until s is closed. Transactions keep a proxy from sending the queries to a replica.
+func (s *server) sharesLocksWith(ctx context.Context, other *server) (bool, error) {
+	holder, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = holder.Rollback() }()
+	seeker, err := other.db.BeginTx(ctx, nil)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = seeker.Rollback() }()
+	name := "rowrelay " + rand.Text()
+	if _, err := holder.ExecContext(ctx, "DO GET_LOCK(?, 0)", name); err != nil {
+		return false, err
+	}
+	var seen bool
+	if err := seeker.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", name).Scan(&seen); err != nil {
+		return false, err
+	}
+	// The commit shows that the lock was held throughout.
+	return seen, holder.Commit()
+}
