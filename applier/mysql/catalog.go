@@ -52,7 +52,7 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		}
 		return byTable, err
 	}
-	engines, err := ask("tables", "table_schema", "table_name", "engine", "")
+	engines, err := ask("tables", "table_schema", "table_name", "engine, table_comment", "")
 	if len(engines) == 0 {
 		return err
 	}
@@ -76,6 +76,7 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		found := &sqltarget.Found{
 			Unfit: unfitness(engines[folded][0][0]), Unique: uniqueKeys(keyParts[folded]),
 			Triggers: triggers[folded] != nil, HiddenTriggers: !c.seesTriggers,
+			Marked: strings.Contains(engines[folded][0][1], sqltarget.Mark),
 		}
 		for _, row := range columns[folded] {
 			found.Columns = append(found.Columns, sqltarget.FoundColumn{
@@ -156,6 +157,11 @@ func (c *conn) Fingerprint(ctx context.Context, table schema.Name) (string, erro
 	}
 	// It is stored as JSON, which would alter bytes that aren't UTF-8.
 	return strings.ToValidUTF8(autoIncrement.ReplaceAllString(rows[0][1], ""), "?"), nil
+}
+
+func (c *conn) Namespaces(ctx context.Context, local string) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT table_schema FROM information_schema.tables WHERE table_name = "+quoteString(local))
+	return slices.Concat(rows...), err
 }
 
 // EnsureNamespace looks first, since IF NOT EXISTS needs the right to create.

@@ -11,6 +11,19 @@ import (
 	"rowrelay/schema"
 )
 
+func (c *conn) Create(l *sqltarget.Layout) []string {
+	return []string{l.Create(l.SQL) + " COMMENT = " + quoteString(sqltarget.Mark)}
+}
+
+// Digest hashes each value by itself, since a row's may be too long together.
+func (c *conn) Digest(values []string) string {
+	hashes := make([]string, len(values))
+	for i, value := range values {
+		hashes[i] = "IFNULL(SHA2(CAST(" + value + " AS BINARY), 256), '-')"
+	}
+	return "CAST(SHA2(CONCAT(" + strings.Join(hashes, ", ") + "), 256) AS BINARY)"
+}
+
 // Alter makes one statement of it, which is atomic.
 func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, _ error) {
 	var clauses, defaults []string
@@ -48,7 +61,7 @@ func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarge
 	}
 	// Columns that trade names and places would leave the fingerprint as it was.
 	if a.To.Own && len(a.Rename) > 0 && (a.Reorder || len(a.Add) > 0) {
-		clauses = append(clauses, "COMMENT = 'rowrelay "+rand.Text()+"'")
+		clauses = append(clauses, "COMMENT = "+quoteString(sqltarget.Mark+" "+rand.Text()))
 	}
 	return sqltarget.Steps{Once: alterTable(a.To.SQL, clauses), Then: alterTable(a.To.SQL, defaults)}, nil
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,6 +15,7 @@ import (
 // describeQuery gives a table as the JSON of a [sqltarget.Found].
 const describeQuery = `SELECT json_build_object(
 	'Unfit', CASE WHEN c.relkind NOT IN ('r', 'p') THEN 'is not a table' WHEN c.relpersistence <> 'p' THEN 'is unlogged, so a crash would empty it' END,
+	'Marked', strpos(obj_description(c.oid, 'pg_class'), '` + sqltarget.Mark + `') > 0,
 	'RowID', CASE WHEN c.relhassubclass OR c.relkind = 'p' THEN 'tableoid, ctid' ELSE 'ctid' END,
 	'Triggers', c.relhasrules OR c.relkind = 'p' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
 	'Columns', (SELECT json_agg(json_build_object(
@@ -44,6 +46,12 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarge
 		return nil, fmt.Errorf("describe table %s: %w", tables[0], err)
 	}
 	return found, nil
+}
+
+func (c *conn) Namespaces(ctx context.Context, local string) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "+
+		"WHERE relkind = 'r' AND relpersistence = 'p' AND relname = "+pgdb.Literal(local))
+	return slices.Concat(rows...), err
 }
 
 // EnsureNamespace looks first, since IF NOT EXISTS needs the right to create.

@@ -10,6 +10,14 @@ import (
 	"rowrelay/schema"
 )
 
+func (c *conn) Create(l *sqltarget.Layout) []string {
+	return []string{l.Create(l.SQL), "COMMENT ON TABLE " + l.SQL + " IS " + pgdb.Literal(sqltarget.Mark)}
+}
+
+func (c *conn) Digest(values []string) string {
+	return "encode(sha256(textsend(ROW(" + strings.Join(values, ", ") + ")::text)), 'base64')"
+}
+
 func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
 	alter := func(clauses ...string) {
 		if len(clauses) > 0 {

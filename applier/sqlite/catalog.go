@@ -50,7 +50,9 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 			*last = append(*last, row[1])
 		}
 	}
-	facts, err := c.Query(ctx, "SELECT type, wr, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = "+name+" COLLATE NOCASE) FROM pragma_table_list("+name+")")
+	attached := "SELECT 1 FROM sqlite_schema WHERE tbl_name = " + name + " COLLATE NOCASE"
+	facts, err := c.Query(ctx, "SELECT type, wr, EXISTS ("+attached+" AND type = 'trigger'), "+
+		"EXISTS ("+attached+" AND instr(sql, "+c.Literal(mark)+")) FROM pragma_table_list("+name+")")
 	if len(facts) == 0 {
 		return nil, err
 	}
@@ -58,8 +60,12 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 		found.Unfit = "is a " + facts[0][0]
 	}
 	found.Triggers, found.RowID = facts[0][2] == "1", rowID(columns, primary, facts[0][1] == "1")
+	found.Marked = facts[0][3] == "1"
 	return found, nil
 }
+
+// Namespaces finds none, since SQLite has none.
+func (c *conn) Namespaces(context.Context, string) ([]string, error) { return nil, nil }
 
 // rowID returns a name for the rowid that no column hides, or else the primary key.
 func rowID(columns [][]string, primary []string, withoutRowID bool) string {

@@ -10,6 +10,19 @@ import (
 	"rowrelay/schema"
 )
 
+// mark follows a table's name in CREATE TABLE, whose text SQLite keeps.
+const mark = " /* " + sqltarget.Mark + " */"
+
+func (c *conn) Create(l *sqltarget.Layout) []string { return []string{l.Create(l.SQL + mark)} }
+
+// Digest spells the values out, since SQLite has no hash function.
+func (c *conn) Digest(values []string) string {
+	if len(values) > 1 { // by halves, since the depth of an expression is limited
+		return "(" + c.Digest(values[:len(values)/2]) + " || " + c.Digest(values[len(values)/2:]) + ")"
+	}
+	return "quote(CAST(" + values[0] + " AS BLOB))"
+}
+
 func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
 	if a.Rekey || len(a.Retype) > 0 || len(a.Drop) > 0 && len(a.Drop) == len(a.From.Columns) {
 		steps.Once, err = c.rebuild(ctx, a)
@@ -66,7 +79,7 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 		kept, values = []string{a.To.Columns[0].SQL}, []string{"NULL"}
 	}
 	statements := slices.Concat([]string{
-		a.To.Create(rebuilt, further...),
+		a.To.Create(rebuilt+mark, further...),
 		"INSERT INTO " + rebuilt + " (" + strings.Join(kept, ", ") + ") SELECT " + strings.Join(values, ", ") + " FROM " + a.To.SQL,
 		"DROP TABLE " + a.To.SQL,
 	}, c.Rename(sqltarget.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))

@@ -13,8 +13,12 @@ import (
 // define moves a table to a new definition.
 func (s *session) define(t *table, definition *schema.Table) error {
 	if definition.Dropped {
-		return s.drop(t)
+		return blame(t.ID, s.drop(t))
 	}
+	return blame(t.ID, s.alter(t, definition))
+}
+
+func (s *session) alter(t *table, definition *schema.Table) error {
 	if _, err := s.place(t, definition, false); err != nil {
 		return err
 	}

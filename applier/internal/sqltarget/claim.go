@@ -59,10 +59,8 @@ func (s *session) checkFence() (exists bool, err error) {
 		return true, fault.Setup(fmt.Errorf("the target's bookkeeping has format %d, and this release reads format %d", stored, format),
 			"run the release of rowrelay that wrote it, or a later one")
 	}
-	if fenced && number(rows[0][1]) > s.owner.Fence {
-		// A deposed leader can't be told from a restored one here, and only the latter lasts to show this.
-		return true, fault.Setup(errFenced, "if this node's data folder was restored from a backup, and no other node runs the pipeline, run in the target: "+
-			"UPDATE "+s.checkpoints()+" SET fence = 0 WHERE "+s.mine())
+	if stored := number(rows[0][1]); fenced && stored > s.owner.Fence {
+		return true, &applier.Fenced{Fence: stored}
 	}
 	return true, nil
 }
@@ -105,7 +103,7 @@ func (s *session) followExisting() error {
 			s.keep(e)
 		case s.unshares(t) && !e.Dropped && !s.feed.Stale(e.ID):
 			if err := s.checkUnclaimed(e.Name, false); err != nil {
-				return err
+				return blame(e.ID, err)
 			}
 			replaced = append(replaced, e.ID)
 		}
@@ -125,7 +123,7 @@ func (s *session) lostRace() error {
 	}
 	for _, t := range s.all() {
 		if err := s.checkUnclaimed(t.Name, t.Shared); err != nil {
-			return err
+			return blame(t.ID, err)
 		}
 	}
 	return nil

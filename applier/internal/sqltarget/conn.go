@@ -36,10 +36,16 @@ type Conn interface {
 	Describe(ctx context.Context, tables ...schema.Name) ([]*Found, error)
 	// TablesQuery lists the namespace and name of all tables in some namespaces, and waits for no table's lock.
 	TablesQuery(namespaces []string) string
+	// Namespaces returns those that have a table of this name, as far as the user may see.
+	Namespaces(ctx context.Context, local string) ([]string, error)
 	// EnsureNamespace creates a namespace if it is missing. It may commit only if DDL does.
 	EnsureNamespace(ctx context.Context, namespace string) error
 
 	Literal(text string) string
+	// Create makes a table with the [Mark], in one statement where DDL commits.
+	Create(layout *Layout) []string
+	// Digest returns an expression that fits [Traits.ShortText], and is equal for rows whose values read the same.
+	Digest(values []string) string
 	Alter(ctx context.Context, alteration *Alteration) (Steps, error)
 	Rename(moves ...Move) []string
 	Reindex(ctx context.Context, table schema.Name, drop []string, add []Index) ([]string, error)
@@ -105,6 +111,8 @@ type Found struct {
 	Parents, Children []schema.Name
 	// RowID is the expression that tells a row from its twins, if the engine needs one.
 	RowID string
+	// Marked says that it has the [Mark].
+	Marked bool
 	// Unfit says why the table can't be written in transactions, if it can't.
 	Unfit string
 }

@@ -12,6 +12,10 @@ import (
 // beginCopy prepares where a copy's rows go. Each step can be repeated, and the
 // last one records that the copy has begun.
 func (s *session) beginCopy(record *schema.Record) error {
+	return blame(record.Table.ID, s.prepareCopy(record))
+}
+
+func (s *session) prepareCopy(record *schema.Record) error {
 	definition := record.Table
 	t, found, err := s.tableFor(definition)
 	if err != nil {

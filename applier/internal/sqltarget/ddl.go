@@ -131,7 +131,7 @@ func (s *session) typeStatements(definition *schema.Table) ([]typemap.TypeStatem
 	}
 	statements, err := s.traits.Types.TypeStatements(definition, previous, []byte(rows[0][0]))
 	if err != nil {
-		return nil, unfit(definition, err)
+		return nil, blame(definition.ID, unfit(definition, err))
 	}
 	return statements, nil
 }
@@ -144,7 +144,7 @@ func (s *session) createTypes(definition *schema.Table, statements []typemap.Typ
 	for _, statement := range statements {
 		err := s.exec(statement.SQL)
 		if err != nil {
-			return s.explainTypes(err, definition, statement.SQL)
+			return blame(definition.ID, s.explainTypes(err, definition, statement.SQL))
 		}
 		if statement.CommitFirst {
 			if err := s.commit(); err != nil {

@@ -64,7 +64,7 @@ func (s *session) explainDDL(err error, action string, name schema.Name, right R
 	case Blocked:
 		return fault.Refused(failure, "drop what depends on it, and create that again once the change has passed")
 	}
-	return fault.Refused(failure, "clear the cause in the target, or exclude the table")
+	return fault.Refused(failure, "clear the cause in the target")
 }
 
 // explainAlter asks for a copy if the rows are what kept DDL from working.

@@ -2,10 +2,12 @@ package sqltarget_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
 
+	"rowrelay/applier"
 	"rowrelay/applier/internal/feedtest"
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/schema"
@@ -105,7 +107,12 @@ func TestRestoredDataFolder(t *testing.T) {
 		restored := r.another()
 		restored.Owner.Log, restored.Void = r.Owner.Log, schema.Position{Seq: r.Delivered()}
 		restored.copy(items, "2|kept")
-		restored.cure(restored.faults(true, "restored from a backup"), "run in the target: ")
+		err := restored.failure()
+		fenced, is := errors.AsType[*applier.Fenced](err)
+		if !is || fenced.Fence != r.Owner.Fence {
+			r.Fatalf("want fence %d, got: %v", r.Owner.Fence, err)
+		}
+		restored.Owner.Fence = fenced.Fence
 		restored.expect("SELECT * FROM items", "2|kept")
 	})
 }

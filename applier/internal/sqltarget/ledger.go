@@ -19,6 +19,8 @@ const (
 	format = 1
 	// prefix starts the name of all that rowrelay keeps for itself.
 	prefix = "_rowrelay_"
+	// Mark is in the comment of each table that rowrelay makes. It tells that table from a later one of its name.
+	Mark = "made by rowrelay"
 )
 
 // checkpoint is what moves by compare-and-set.
@@ -78,6 +80,9 @@ type entry struct {
 }
 
 func (e *entry) shape() *schema.Table { return cmp.Or(e.Shape, e.Definition) }
+
+// ledgers is what a session knows of the bookkeeping in other namespaces.
+type ledgers struct{}
 
 type table struct {
 	entry

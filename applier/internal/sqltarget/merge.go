@@ -24,13 +24,13 @@ func (s *session) doChores() error {
 	}
 	for _, t := range s.all() {
 		if err := s.tidyParked(t); err != nil {
-			return err
+			return blame(t.ID, err)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.chores)) {
 		if t := s.tables[id]; t != nil {
 			if err := s.followIndexes(t); err != nil {
-				return err
+				return blame(id, err)
 			}
 		}
 	}
@@ -64,7 +64,7 @@ func (s *session) mergeEnded() error {
 	for _, t := range due {
 		visible, err := s.visibleSink(&t.entry, false)
 		if err != nil {
-			return err
+			return blame(t.ID, err)
 		}
 		mergers = append(mergers, merger{t, visible})
 	}
@@ -73,14 +73,16 @@ func (s *session) mergeEnded() error {
 		group, mergers = s.tied(mergers)
 		err := s.merge(group)
 		if s.cause(err) == Orphan {
-			s.waiting = fault.Refused(fmt.Errorf("the copy of table %s waits for a foreign key of the target: %s", group[0].Definition.Name, reply(err)),
-				"it goes on once the other table is copied; if that isn't mirrored, add or delete the rows there")
-			s.warn(group[0].table, "merge", s.waiting.Error())
+			t := group[0].table
+			cause := fmt.Errorf("the copy of table %s waits for a foreign key of the target: %s", t.Definition.Name, reply(err))
+			const cure = "it goes on once the other table is copied; if that isn't mirrored, add or delete the rows there"
+			s.waiting = blame(t.ID, fault.Refused(cause, cure))
+			s.warn(t, "merge", s.waiting.Error())
 			err = s.abandon()
 			mergers = s.reloaded(mergers)
 		}
 		if err != nil {
-			return s.explainMerge(err, group[0].table)
+			return blame(group[0].ID, s.explainMerge(err, group[0].table))
 		}
 	}
 	s.retry = time.Now().Add(max(minRetry, 10*time.Since(started)))
@@ -99,7 +101,8 @@ func (s *session) explainMerge(err error, t *table) error {
 	case Missing:
 		return needsCopy("it was changed in the target: "+reply(err), t.ID)
 	case Rejected, Duplicate:
-		return refuse(t.Definition.Name.String(), err)
+		failure := fmt.Errorf("the target refuses the copy of table %s: %s", t.Definition.Name, reply(err))
+		return fault.Refused(failure, "change the target so that it takes the rows")
 	}
 	return s.explainDDL(err, "merge the copy into", t.Name, ToWrite)
 }
@@ -136,7 +139,7 @@ func (s *session) mergeBy(group []merger, reinsert bool) error {
 	tied := false
 	for _, m := range group {
 		if swapped, err := s.reshape(m); swapped || err != nil {
-			return err
+			return blame(m.ID, err)
 		}
 		visible, err := s.visibleSink(&m.entry, true)
 		if err != nil {

@@ -112,7 +112,7 @@ func (s *session) followNames() error {
 	for _, t := range s.all() {
 		if !t.Gone && !t.Dropped && t.Wanted != s.options.Names.Of(t.Definition) && !s.feed.Stale(t.ID) {
 			if _, err := s.place(t, t.Definition, false); err != nil {
-				return err
+				return blame(t.ID, err)
 			}
 		}
 	}

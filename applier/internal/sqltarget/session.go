@@ -40,6 +40,7 @@ type session struct {
 	// unsaved tables have entries that the next commit stores. Those in chores
 	// may have work due after it.
 	unsaved, chores map[schema.TableID]bool
+	ledgers         ledgers
 
 	// stored is the checkpoint as of the last commit, and now that of the next.
 	stored, now checkpoint
@@ -122,15 +123,7 @@ func (s *session) start() error {
 	if err := s.feed.Start(from); err != nil {
 		return err
 	}
-	for _, t := range s.all() {
-		if err := s.payOwed(t.ID); err != nil {
-			return err
-		}
-	}
-	if err := s.followNames(); err != nil {
-		return err
-	}
-	if err := s.followExisting(); err != nil {
+	if err := s.resume(); err != nil {
 		return err
 	}
 	return s.finish()
