@@ -193,6 +193,12 @@ func (c *conn) Unlock(ctx context.Context, name string) error {
 	return err
 }
 
+// Rest ends the transaction that any query begins, whose locks would hold up a restore.
+func (c *conn) Rest(ctx context.Context) error {
+	_, err := c.session.ExecContext(ctx, "ROLLBACK")
+	return err
+}
+
 func (c *conn) Probe(ctx context.Context) error {
 	var sessions int
 	err := c.pool.QueryRowContext(ctx, "SELECT count(*) FROM information_schema.processlist WHERE id = "+c.id).Scan(&sessions)

@@ -213,6 +213,8 @@ func lockKey(name string) (high, low uint32) {
 	return uint32(hash.Sum64() >> 33), uint32(hash.Sum64()) >> 1
 }
 
+func (c *conn) Rest(context.Context) error { return nil }
+
 func (c *conn) Probe(ctx context.Context) error {
 	other, err := pgx.ConnectConfig(ctx, c.config)
 	if pgdb.Code(err) != "" {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 	engine "modernc.org/sqlite"
@@ -42,6 +43,9 @@ type conn struct {
 	dialect
 	pool    *sql.DB
 	session *sql.Conn
+	// files is nil for a connection that only looks. modified is the database's time after the session's last work.
+	files    *files
+	modified time.Time
 	writer
 }
 
@@ -50,21 +54,34 @@ var traits = sqltarget.Traits{
 	ShortText: "TEXT", LongText: "TEXT", OneWriter: true,
 }
 
-// In WAL mode readers aren't blocked. FULL syncs each commit, since the log forgets what is delivered.
-const settings = "_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16384)" +
-	"&_pragma=wal_autocheckpoint(4096)&_pragma=journal_size_limit(67108864)"
+// busyTimeout is in milliseconds.
+const busyTimeout = "5000"
 
-func (d dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx, settings) }
+// In WAL mode readers aren't blocked. FULL syncs each commit, since the log forgets what is delivered.
+const settings = "_pragma=busy_timeout(" + busyTimeout + ")&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
+	"&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(4096)&_pragma=journal_size_limit(67108864)"
+
+func (d dialect) Open(ctx context.Context) (sqltarget.Conn, error) {
+	c, err := d.open(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.hold(ctx); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("open %s: %w", d.path, err)
+	}
+	return c, nil
+}
 
 // Peek neither makes the file nor changes its journal mode.
 func (d dialect) Peek(ctx context.Context) (sqltarget.Conn, error) {
 	if _, err := os.Stat(d.path); errors.Is(err, fs.ErrNotExist) {
 		return d.open(ctx, "mode=memory")
 	}
-	return d.open(ctx, "mode=rw&_pragma=busy_timeout(5000)")
+	return d.open(ctx, "mode=rw&_pragma=busy_timeout("+busyTimeout+")")
 }
 
-func (d dialect) open(ctx context.Context, settings string) (sqltarget.Conn, error) {
+func (d dialect) open(ctx context.Context, settings string) (*conn, error) {
 	if _, err := d.Inspect(ctx); err != nil {
 		return nil, err
 	}
@@ -77,12 +94,13 @@ func (d dialect) open(ctx context.Context, settings string) (sqltarget.Conn, err
 		_ = pool.Close()
 		return nil, fmt.Errorf("open %s: %w", d.path, err)
 	}
-	return &conn{d, pool, session, writer{conn: session, prepared: map[string]statement{}}}, nil
+	return &conn{dialect: d, pool: pool, session: session, writer: writer{conn: session, prepared: map[string]statement{}}}, nil
 }
 
 // Inspect doesn't open the file: closing any descriptor of it would drop the locks
 // that this process holds on it.
 func (d dialect) Inspect(ctx context.Context) (string, error) {
+	discardOrphans(d.path)
 	folder, err := filepath.EvalSymlinks(filepath.Dir(d.path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fault.Setup(fmt.Errorf("the folder of the SQLite file %s doesn't exist", d.path), "create it, or give another path")
@@ -120,6 +138,8 @@ func (c *conn) TablesQuery([]string) string {
 }
 
 func (c *conn) Close() {
+	discardOrphans(c.path)
+	inUse.Delete(c.files)
 	c.forget()
 	_ = c.session.Close()
 	_ = c.pool.Close()
@@ -136,8 +156,16 @@ func (c *conn) EnsureNamespace(context.Context, string) error { return nil }
 
 func (c *conn) Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
-func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
-	return sqltarget.Query(ctx, c.session, query)
+func (c *conn) Query(ctx context.Context, query string) (rows [][]string, err error) {
+	err = c.onFile(ctx, func() error {
+		rows, err = sqltarget.Query(ctx, c.session, query)
+		return err
+	})
+	return rows, err
+}
+
+func (c *conn) Write(ctx context.Context, writes []*sqltarget.Write) error {
+	return c.onFile(ctx, func() error { return c.writer.Write(ctx, writes) })
 }
 
 func (c *conn) Scan(ctx context.Context, query string, emit func([]schema.Value) error) error {

@@ -22,6 +22,8 @@ type Conn interface {
 	// Lock takes a named lock for the session's life, and ends any session that holds it.
 	Lock(ctx context.Context, name string) error
 	Unlock(ctx context.Context, name string) error
+	// Rest is called now and then outside of a transaction, while there is nothing to write.
+	Rest(ctx context.Context) error
 	// Probe fails if, seen from a new connection, the server or the session is gone.
 	Probe(ctx context.Context) error
 

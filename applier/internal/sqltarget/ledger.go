@@ -168,10 +168,16 @@ func number(text string) uint64 {
 func (s *session) moveCheckpoint() *Write {
 	sql := fmt.Sprintf("UPDATE %s SET epoch = %d, seq = %d, ahead_epoch = %d, ahead_seq = %d, hoisted_seq = %d, intent = %s WHERE %s",
 		s.checkpoints(), s.now.Epoch, s.now.Seq, s.now.aheadEpoch, s.now.ahead, s.now.hoisted, s.conn.Literal(s.now.intent), s.mine())
-	if fenced {
-		sql += fmt.Sprintf(" AND fence = %d AND epoch = %d AND seq = %d AND ahead_seq = %d", s.owner.Fence, s.stored.Epoch, s.stored.Seq, s.stored.ahead)
+	return &Write{SQL: sql + s.asStored(), Must: true}
+}
+
+// asStored is the further condition that the checkpoint is as this session last committed it.
+func (s *session) asStored() string {
+	if !fenced {
+		return ""
 	}
-	return &Write{SQL: sql, Must: true}
+	return fmt.Sprintf(" AND fence = %d AND epoch = %d AND seq = %d AND ahead_seq = %d",
+		s.owner.Fence, s.stored.Epoch, s.stored.Seq, s.stored.ahead)
 }
 
 // load reads the checkpoint and the entries.

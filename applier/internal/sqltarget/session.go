@@ -19,8 +19,6 @@ const (
 	recordSize = 64
 	// maxCreated bounds the tables that a transaction creates, since each takes many locks.
 	maxCreated = 200
-	// pingEvery is how often an idle session makes sure of its server, so that an outage shows.
-	pingEvery = 4 * time.Second
 )
 
 // session is one connection's work. One goroutine runs it, beside at most one
@@ -77,6 +75,8 @@ type session struct {
 	// staged is what the feed was last told, and nil before that.
 	staged []schema.TableID
 
+	nextCheck time.Time
+
 	calls atomic.Uint64
 	idle  atomic.Bool
 }
@@ -116,6 +116,7 @@ func (s *session) start() error {
 	}
 	s.reportStaged()
 	s.resumed, s.undelivered = s.stored, true
+	s.nextCheck = time.Now().Add(checkEvery)
 	var from *schema.Position
 	if s.stored.Seq > 0 {
 		from = new(s.stored.Position)
@@ -127,40 +128,6 @@ func (s *session) start() error {
 		return err
 	}
 	return s.finish()
-}
-
-// next waits for a batch. While copies wait to be merged, it tries them again now and then.
-func (s *session) next() (applier.Batch, error) {
-	if s.feed.Ready() {
-		return s.feed.Next(s.ctx)
-	}
-	for {
-		if err := s.await(); err != nil {
-			return applier.Batch{}, err
-		}
-		merging, deadline := s.waiting != nil && s.now.ahead == 0, time.Now().Add(pingEvery)
-		if merging {
-			deadline = s.retry
-		}
-		ctx, cancel := context.WithDeadline(s.ctx, deadline)
-		s.idle.Store(true)
-		batch, err := s.feed.Next(ctx)
-		s.idle.Store(false)
-		expired := ctx.Err() != nil && s.ctx.Err() == nil
-		cancel()
-		if err == nil || !expired {
-			return batch, err
-		}
-		if merging {
-			err = s.finish()
-		} else {
-			_, err = s.conn.Query(s.ctx, "SELECT 1")
-			s.calls.Add(1)
-		}
-		if err != nil {
-			return applier.Batch{}, err
-		}
-	}
 }
 
 func (s *session) applyBatch(batch applier.Batch) error {
