@@ -6,20 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
 	"rowrelay/internal/config"
+	"rowrelay/internal/pipeline"
 )
 
 func applyCommand() *cobra.Command {
 	var (
 		address, path string
-		dryRun        bool
+		request       pipeline.Application
 	)
 	command := &cobra.Command{
 		Use:   "apply --config FILE",
 		Short: "Create or update a file's pipelines in a running node or cluster",
 		Long: `Create or update a file's pipelines in a running node or cluster. Pipelines that the file
-doesn't name stay as they are. A target that a pipeline no longer lists is removed.`,
+doesn't name stay as they are. A target that a pipeline no longer lists is removed,
+unless it has undelivered events.`,
 		Example: "  rowrelay apply --config rowrelay.yaml --dry-run",
 		Args:    arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -34,17 +35,19 @@ doesn't name stay as they are. A target that a pipeline no longer lists is remov
 			access, _ := config.Node{Listen: settings.Listen, Token: settings.Token}.Resolve()
 			client := clientAt(cmp.Or(address, access.Listen))
 			client.Token = cmp.Or(client.Token, access.Token)
-			result, err := client.Apply(command.Context(), api.Application{Pipelines: settings.Pipelines, DryRun: dryRun})
+			request.Pipelines = settings.Pipelines
+			result, err := client.Apply(command.Context(), request)
 			if err != nil {
 				return err
 			}
 			verbs := map[string]string{"create": "created", "update": "updated", "none": "unchanged"}
-			if dryRun {
+			if request.DryRun {
 				verbs["create"], verbs["update"] = "would be created", "would be updated"
 			}
 			for _, change := range result.Changes {
 				say(command, strings.TrimSuffix("pipeline "+change.Pipeline+" "+verbs[change.Action]+": "+strings.Join(change.Details, ", "), ": "))
 			}
+			say(command, result.Notes...)
 			if len(result.Changes) == 0 {
 				say(command, path+" has no pipelines.")
 			}
@@ -53,6 +56,7 @@ doesn't name stay as they are. A target that a pipeline no longer lists is remov
 	}
 	configFlag(command, &path)
 	command.Flags().StringVar(&address, "addr", "", "any node's `URL` (default: where the file says to listen, or http://"+config.DefaultListen+")")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would change")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only say what would change")
+	forceFlag(command, &request.Force)
 	return command
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rowrelay/internal/api"
 	"rowrelay/internal/node"
-	"rowrelay/internal/terminal"
 )
 
 func clusterCommand() *cobra.Command {
@@ -67,7 +65,7 @@ that was further ahead is copied again, and a source that has moved on asks for 
 			if err != nil {
 				return err
 			}
-			if err := node.Recover(settings, terminal.NewScreen(os.Stderr, false).Logger()); err != nil {
+			if err := node.Recover(settings, newScreen(settings).Logger()); err != nil {
 				return err
 			}
 			say(command, "Node "+settings.Cluster.Node+" is a cluster of its own. Start it, then the others with empty data folders.")

@@ -44,8 +44,9 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf(`%w; see "%s --help"`, err, command.CommandPath())
 	})
 	root.AddCommand(
-		checkCommand(), mirrorCommand(), runCommand(), statusCommand(), waitCommand(), tailCommand(), pauseCommand(), resumeCommand(),
-		resyncCommand(), verifyCommand(), skipCommand(), lettersCommand(), rewindCommand(), removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
+		checkCommand(), mirrorCommand(), runCommand(), statusCommand(), tablesCommand(), waitCommand(), tailCommand(),
+		pauseCommand(), resumeCommand(), resyncCommand(), verifyCommand(), skipCommand(), lettersCommand(), rewindCommand(),
+		removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
 	)
 	return root
 }
@@ -67,7 +68,12 @@ func say(command *cobra.Command, lines ...string) {
 	}
 }
 
-func printJSON[T api.Status | pipeline.Report | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter](command *cobra.Command, result T, indent string) error {
+// printable is what a command may print as JSON.
+type printable interface {
+	api.Status | pipeline.TableList | pipeline.Report | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter
+}
+
+func printJSON[T printable](command *cobra.Command, result T, indent string) error {
 	encoder := json.NewEncoder(command.OutOrStdout())
 	encoder.SetIndent("", indent)
 	return encoder.Encode(result)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -19,8 +18,8 @@ import (
 
 type mirrorFlags struct {
 	pipelineFlags
-	node            config.Node
-	once, profiling bool
+	node                             config.Node
+	once, profiling, force, takeOver bool
 }
 
 func mirrorCommand() *cobra.Command {
@@ -51,7 +50,9 @@ Write '${NAME}' in a URL to take a password from the environment.`,
 	flags.StringVar(&f.node.DataDir, "data-dir", "", "the `folder` for the log (default: one per name in your state folder)")
 	flags.StringVar(&f.node.Listen, "listen", "", "the API's `address` (default: "+config.DefaultListen+", or a free port)")
 	flags.Var(&f.node.LogLimit, "log-limit", "the log's largest size, like 20GiB (default: half of the free disk)")
-	logFormatFlag(command, &f.node.LogFormat)
+	takeOverFlag(command, &f.takeOver)
+	forceFlag(command, &f.force)
+	logFlags(command, &f.node)
 	profilingFlag(command, &f.profiling)
 	return command
 }
@@ -79,14 +80,14 @@ var (
 )
 
 func (f *mirrorFlags) mirror(interrupted context.Context, settings config.Node) (err error) {
-	name, once, screen := settings.Pipelines[0].Name, f.once, terminal.NewScreen(os.Stderr, settings.LogFormat == "json")
+	name, once, screen := settings.Pipelines[0].Name, f.once, newScreen(settings)
 	ctx, end := context.WithCancelCause(interrupted)
 	defer end(nil)
 	started := make(chan string, 1)
 	running, err := node.Start(node.Options{
 		Settings: settings, Version: version, Mirror: name, Profiling: f.profiling,
 		Pipelines: pipeline.Options{
-			Logger: screen.Logger(), Foreground: true, Once: once, Abort: end,
+			Logger: screen.Logger(), Foreground: true, Once: once, Abort: end, Force: f.force, TakeOver: f.takeOver,
 			Connected: sync.OnceFunc(func() {
 				screen.Println(fmt.Sprintf("Mirroring as pipeline %s. Its data folder is %s, and its console %s.", name, settings.DataDir, <-started))
 			}),
@@ -101,7 +102,13 @@ func (f *mirrorFlags) mirror(interrupted context.Context, settings config.Node) 
 
 	go func() { end(cmp.Or(running.Supervisor.AwaitRemoval(ctx, name), errRemoved)) }()
 	if once {
-		go func() { end(cmp.Or(running.Client.Wait(ctx, name), errCaughtUp)) }()
+		go func() {
+			result, err := running.Client.Wait(ctx, name)
+			for _, note := range result.Notes {
+				screen.Println(note)
+			}
+			end(cmp.Or(err, errCaughtUp))
+		}()
 	}
 	if screen.IsTerminal() {
 		showProgress(ctx, screen, running.Supervisor)

@@ -69,7 +69,12 @@ func targetLine(target pipeline.TargetStatus) string {
 	if target.AppliedPosition != "" {
 		applied = ", applied " + target.AppliedPosition
 	}
-	return fmt.Sprintf("target %s: %s%s, %s behind (%s)", target.Name, target.State, applied, behind(target.LagSeconds, target.LagBytes), target.URL)
+	step := "in step"
+	if !target.InStep {
+		step = "not in step, since " + target.Shortfall
+	}
+	lag := behind(target.LagSeconds, target.LagBytes)
+	return fmt.Sprintf("target %s: %s%s, %s behind (%s), %s", target.Name, target.State, applied, lag, target.URL, step)
 }
 
 func behind(seconds float64, bytes int64) string {

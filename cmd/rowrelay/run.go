@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -19,9 +20,9 @@ import (
 
 func runCommand() *cobra.Command {
 	var (
-		path      string
-		given     config.Node
-		profiling bool
+		path             string
+		given            config.Node
+		profiling, force bool
 	)
 	command := &cobra.Command{
 		Use:   "run [--config FILE]",
@@ -43,44 +44,50 @@ Debezium Server, with config/application.properties or the DEBEZIUM_* variables.
 				return err
 			}
 			settings.Listen, settings.LogFormat = cmp.Or(given.Listen, settings.Listen), cmp.Or(given.LogFormat, settings.LogFormat)
+			settings.LogLevel = cmp.Or(given.LogLevel, settings.LogLevel)
 			if err := settings.Validate(); err != nil {
 				return err
 			}
-			logger := terminal.NewScreen(os.Stderr, settings.LogFormat == "json").Logger()
-			running, err := node.Start(node.Options{Settings: settings, Version: version, Profiling: profiling, Pipelines: pipeline.Options{Logger: logger}})
-			if err != nil {
-				return err
-			}
-			logger.Info(fmt.Sprintf("node %s listens on %s, and its data folder is %s", settings.Cluster.Node, running.Client.Address, settings.DataDir))
-			<-command.Context().Done()
-			running.Halt()
-			if len(settings.Cluster.Peers) == 0 {
-				statuses, _, _ := running.Supervisor.Status("")
-				for _, status := range statuses {
-					logger.With("pipeline", status.Name).Info("stopped. " + running.Supervisor.Leftovers(status.Name))
-				}
-			}
-			return running.Close()
+			return run(command.Context(), node.Options{Settings: settings, Profiling: profiling, Pipelines: pipeline.Options{Force: force}})
 		},
 	}
 	configFlag(command, &path)
 	command.Flags().StringVar(&given.DataDir, "data-dir", "", "the `folder` for the log, in place of the file's")
 	command.Flags().StringVar(&given.Listen, "listen", "", "the API's `address`, in place of the file's")
-	logFormatFlag(command, &given.LogFormat)
+	forceFlag(command, &force)
+	logFlags(command, &given)
 	profilingFlag(command, &profiling)
 	return command
 }
 
-func profilingFlag(command *cobra.Command, profiling *bool) {
-	command.Flags().BoolVar(profiling, "pprof", false, "serve Go's profiles at /debug/pprof/ on the API's address")
+// run runs a node until it is interrupted, or its file is refused.
+func run(interrupted context.Context, options node.Options) error {
+	ctx, end := context.WithCancelCause(interrupted)
+	defer end(nil)
+	settings := options.Settings
+	logger := newScreen(settings).Logger()
+	options.Version, options.Pipelines.Logger, options.Pipelines.Abort = version, logger, end
+	running, err := node.Start(options)
+	if err != nil {
+		return err
+	}
+	logger.Info(fmt.Sprintf("node %s listens on %s, and its data folder is %s", settings.Cluster.Node, running.Client.Address, settings.DataDir))
+	<-ctx.Done()
+	running.Halt()
+	if interrupted.Err() == nil {
+		return errors.Join(context.Cause(ctx), running.Close())
+	}
+	if len(settings.Cluster.Peers) == 0 {
+		statuses, _, _ := running.Supervisor.Status("")
+		for _, status := range statuses {
+			logger.With("pipeline", status.Name).Info("stopped. " + running.Supervisor.Leftovers(status.Name))
+		}
+	}
+	return running.Close()
 }
 
-func logFormatFlag(command *cobra.Command, format *string) {
-	command.Flags().StringVar(format, "log-format", "", "`json` prints each log line as an object (default: text)")
-}
-
-func configFlag(command *cobra.Command, path *string) {
-	command.Flags().StringVar(path, "config", "", "the node's YAML `file`")
+func newScreen(settings config.Node) *terminal.Screen {
+	return terminal.NewScreen(os.Stderr, settings.LogFormat == "json", settings.Level())
 }
 
 var errNoConfig = errors.New("name the configuration file with --config FILE")

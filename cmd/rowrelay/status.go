@@ -151,8 +151,10 @@ func obstacles(status api.Status, name string) string {
 			continue
 		}
 		found = append(found, "the pipeline is "+string(p.State)+strings.TrimSuffix(": "+p.Error, ": "))
+		found = append(found, p.Warnings...)
 		for _, target := range p.Targets {
 			found = append(found, targetLine(target)+strings.TrimSuffix(": "+target.Error, ": "))
+			found = append(found, target.Warnings...)
 		}
 	}
 	return strings.Join(found, "; ")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -14,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/internal/api"
+	"rowrelay/internal/config"
 	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
 )
 
 var errDifferent = errors.New("a target differs from the source")
@@ -79,7 +78,7 @@ func verdictOf(report pipeline.Report, request pipeline.Verify) error {
 
 // showVerifying keeps the progress on a terminal, and otherwise prints it now and then.
 func showVerifying(ctx context.Context, client api.Client, name string) {
-	screen, every := terminal.NewScreen(os.Stderr, false), 10*time.Second
+	screen, every := newScreen(config.Node{}), 10*time.Second
 	show := func(line string) { screen.Println(line) }
 	if screen.IsTerminal() {
 		defer screen.Show(nil)

@@ -31,7 +31,9 @@ func waitCommand() *cobra.Command {
 				waiting, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()
 			}
-			if err = client.Wait(waiting, name); err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+			result, err := client.Wait(waiting, name)
+			say(command, result.Notes...)
+			if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
 				status, _ := askStatus(ctx, client)
 				return fmt.Errorf("pipeline %s hasn't caught up within %s; %s", name, timeout, obstacles(status, name))
 			}

@@ -3,7 +3,6 @@ package api
 
 import (
 	"rowrelay/cluster"
-	"rowrelay/internal/config"
 	"rowrelay/internal/pipeline"
 )
 
@@ -19,12 +18,6 @@ type Status struct {
 	Warnings  []string          `json:"warnings"`
 	Nodes     []cluster.Member  `json:"nodes"`
 	Pipelines []pipeline.Status `json:"pipelines"`
-}
-
-// Application asks for pipelines to be created or updated.
-type Application struct {
-	Pipelines []config.Pipeline `json:"pipelines"`
-	DryRun    bool              `json:"dry_run,omitempty"`
 }
 
 // Peer names a node in a change of membership.
@@ -46,10 +39,10 @@ type failure struct {
 
 // request is what a command may carry.
 type request interface {
-	struct{} | Application | Peer | pipeline.Resync | pipeline.Removal | pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
+	struct{} | pipeline.Application | Peer | pipeline.Resync | pipeline.Removal | pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
 }
 
 // reply is what a node may answer.
 type reply interface {
-	Status | Result | pipeline.Report | pipeline.ChangePage | LetterPage | failure | connectHealth | serverHealth
+	Status | Result | pipeline.Report | pipeline.TableList | pipeline.ChangePage | LetterPage | failure | connectHealth | serverHealth
 }

@@ -39,14 +39,18 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 }
 
 // Apply creates or updates pipelines.
-func (c Client) Apply(ctx context.Context, application Application) (Result, error) {
+func (c Client) Apply(ctx context.Context, application pipeline.Application) (Result, error) {
 	return post(ctx, c, "/apply", application, leaderChange)
 }
 
 // Wait returns once a pipeline's targets have all that its source has committed by now, through any change of leader.
-func (c Client) Wait(ctx context.Context, name string) error {
-	_, err := post(ctx, c, pipelinePath(name, "wait"), struct{}{}, 0)
-	return err
+func (c Client) Wait(ctx context.Context, name string) (Result, error) {
+	return post(ctx, c, pipelinePath(name, "wait"), struct{}{}, 0)
+}
+
+// Tables lists a pipeline's.
+func (c Client) Tables(ctx context.Context, name string) (pipeline.TableList, error) {
+	return persist[pipeline.TableList](ctx, c, http.MethodGet, pipelinePath(name, "tables"), nil, leaderChange)
 }
 
 // Pause stops a pipeline's delivery.

@@ -84,6 +84,11 @@ func collectPipeline(s series, p pipeline.Status) {
 
 func collectTarget(s series, t pipeline.TargetStatus) {
 	s.state("target_state", t.State)
+	s.flag("target_in_step", "1 if the target has every table, and all that the source had committed a moment ago.", t.InStep)
+	tables := prometheus.NewDesc("rowrelay_target_tables", "The target's tables in each state.", []string{"state"}, s.labels)
+	for _, state := range pipeline.TableStates {
+		s.out <- prometheus.MustNewConstMetric(tables, prometheus.GaugeValue, float64(t.Tables[state]), string(state))
+	}
 	s.gauge("target_position", "The last record of the log that the target has.", float64(t.Position))
 	s.gauge("target_lag_seconds", "The age of the oldest change that the target lacks.", t.LagSeconds)
 	s.gauge("target_lag_bytes", "About how much of the log the target lacks.", float64(t.LagBytes))

@@ -39,12 +39,16 @@ func (s *Server) Leader() http.Handler {
 		refuse(w, r, http.StatusNotFound, "there is no such route")
 	})
 	mux.HandleFunc("GET "+prefix+"/status", func(w http.ResponseWriter, r *http.Request) { s.writeStatus(r.Context(), w) })
-	handle(mux, "/apply", func(_ *http.Request, a Application) (result Result, err error) {
-		result.Changes, err = s.Supervisor.Apply(a.Pipelines, a.DryRun)
+	handle(mux, "/apply", func(_ *http.Request, a pipeline.Application) (result Result, err error) {
+		result.Changes, result.Notes, err = s.Supervisor.Apply(a)
 		return result, err
 	})
-	handle(mux, "/pipelines/{name}/wait", func(r *http.Request, _ struct{}) (Result, error) {
-		return Result{}, s.Supervisor.Wait(r.Context(), r.PathValue("name"))
+	handle(mux, "/pipelines/{name}/wait", func(r *http.Request, _ struct{}) (result Result, err error) {
+		result.Notes, err = s.Supervisor.Wait(r.Context(), r.PathValue("name"))
+		return result, err
+	})
+	handleQuery(mux, "/pipelines/{name}/tables", func(r *http.Request, _ *uint64, _ int) (pipeline.TableList, error) {
+		return s.Supervisor.Tables(r.PathValue("name"))
 	})
 	handle(mux, "/pipelines/{name}/pause", func(r *http.Request, _ struct{}) (Result, error) {
 		return Result{}, s.Supervisor.Pause(r.PathValue("name"))

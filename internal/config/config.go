@@ -3,6 +3,7 @@ package config
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -27,6 +28,8 @@ type Node struct {
 	TLS          TLS       `yaml:"tls"`
 	// LogFormat is "text" or "json".
 	LogFormat string `yaml:"log_format"`
+	// LogLevel is "debug", "info", "warn" or "error".
+	LogLevel string `yaml:"log_level"`
 	// LogLimit is shared evenly among the pipelines. 0 means half of the free disk.
 	LogLimit  Size       `yaml:"log_limit"`
 	Cluster   Cluster    `yaml:"cluster"`
@@ -36,6 +39,12 @@ type Node struct {
 
 	// HealthIsPublic allows listening beyond loopback without a token. Only the health routes answer there.
 	HealthIsPublic bool `yaml:"-"`
+}
+
+// Level returns a valid node's log level.
+func (n Node) Level() (level slog.Level) {
+	_ = level.UnmarshalText([]byte(n.LogLevel)) // an empty one leaves info
+	return level
 }
 
 // TLS has the PEM files that the API is served with.

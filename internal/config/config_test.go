@@ -112,17 +112,3 @@ func TestRedactedShowsNoPassword(t *testing.T) {
 		}
 	}
 }
-
-func TestUnnamedTargetsKeepTheirNamesInAnyOrder(t *testing.T) {
-	first := Pipeline{Targets: []Target{{URL: "postgres://u:old@a/x"}, {URL: "postgres://b/x"}, {URL: "http://c"}}}
-	first.NameTargets(nil)
-	second := Pipeline{Targets: []Target{{URL: "postgres://new/x"}, {URL: "postgres://b/x"}, {URL: "https://moved"}, {URL: "postgres://u:new@a/x"}}}
-	second.NameTargets(first.Targets)
-	var got []string
-	for _, target := range second.Targets {
-		got = append(got, target.Name)
-	}
-	if want := []string{"postgres-3", "postgres-2", "http", "postgres"}; !reflect.DeepEqual(got, want) {
-		t.Fatalf("got %v, want %v", got, want)
-	}
-}

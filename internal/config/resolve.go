@@ -66,6 +66,7 @@ func (n Node) Resolve() (Node, error) {
 	var r resolver
 	n.Token, n.Auth = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN")), cmp.Or(n.Auth, os.Getenv("ROWRELAY_AUTH"))
 	n.LogFormat = cmp.Or(n.LogFormat, os.Getenv("ROWRELAY_LOG_FORMAT"))
+	n.LogLevel = cmp.Or(n.LogLevel, os.Getenv("ROWRELAY_LOG_LEVEL"))
 	n.AllowedHosts = strings.FieldsFunc(strings.Join(n.AllowedHosts, ",")+","+os.Getenv("ROWRELAY_ALLOWED_HOSTS"), func(r rune) bool { return r == ',' || r == ' ' })
 	r.text(&n.TLS.CertFile, &n.TLS.KeyFile)
 	r.text(&n.DataDir, &n.Listen, &n.Token, &n.Cluster.Node, &n.Cluster.Listen, &n.Cluster.Secret)

@@ -40,26 +40,11 @@ func (p *Pipeline) Tidy(folder string) {
 	}
 }
 
-// NameTargets names the targets that have no name. One that was among the
-// earlier targets keeps the name it had, so that it keeps its place in the log
-// however they are ordered. The others are called by their kind.
-func (p *Pipeline) NameTargets(earlier []Target) {
+// NameTargets calls the targets that have no name by their kind.
+func (p *Pipeline) NameTargets() {
 	p.Targets = slices.Clone(p.Targets)
 	isFree := func(name string) bool {
 		return !slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Name == name })
-	}
-	for _, same := range []func(a, b string) bool{
-		func(a, b string) bool { return a == b },
-		func(a, b string) bool { return Redacted(a) == Redacted(b) },
-		func(a, b string) bool { return KindOf(a) == KindOf(b) },
-	} {
-		for i := range p.Targets {
-			for _, old := range earlier {
-				if t := &p.Targets[i]; t.Name == "" && same(t.URL, old.URL) && isFree(old.Name) {
-					t.Name = old.Name
-				}
-			}
-		}
 	}
 	for i := range p.Targets {
 		kind := cmp.Or(string(KindOf(p.Targets[i].URL)), "target")
@@ -100,7 +85,7 @@ func (p Pipeline) validate(clustered bool) error {
 	if v := p.Verify; v != (Schedule{}) && (v.Every < time.Second || v.Rate < 0) {
 		return errors.New(`verify needs an "every" of a second or more, like "24h", and no negative rate`)
 	}
-	p.NameTargets(nil)
+	p.NameTargets()
 	for i, t := range p.Targets {
 		if err := t.Validate(clustered); err != nil {
 			return fmt.Errorf("target %s: %w", t.Name, err)
@@ -169,6 +154,8 @@ func (n Node) Validate() error {
 		return errors.New("there is a token, yet auth (ROWRELAY_AUTH) is none; leave one of them out")
 	case n.LogFormat != "" && n.LogFormat != "text" && n.LogFormat != "json":
 		return fmt.Errorf(`the log format is %q; write "text" or "json"`, n.LogFormat)
+	case !slices.Contains([]string{"", "debug", "info", "warn", "error"}, n.LogLevel):
+		return fmt.Errorf(`the log level is %q; write "debug", "info", "warn" or "error"`, n.LogLevel)
 	case (n.TLS.CertFile == "") != (n.TLS.KeyFile == ""):
 		return errors.New("tls needs both cert_file and key_file")
 	}

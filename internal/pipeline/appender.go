@@ -42,14 +42,21 @@ type appender struct {
 	commits, commitsSent uint64
 	commitsDurable       atomic.Uint64
 
+	// changes counts the row changes that the log has ever had, and changesSent those that are stored or on their way.
+	changes     atomic.Int64
+	changesSent int64
+
 	durable  atomic.Pointer[[]byte]
 	work     chan struct{}
 	progress signal
 }
 
-func newAppender(l *ledger, r *room) *appender {
+func newAppender(l *ledger, r *room, changes int64) *appender {
 	end := l.visibleEnd()
-	return &appender{ledger: l, room: r, appended: end, committed: end, sent: end, notes: notes{}, work: make(chan struct{}, 1)}
+	a := &appender{ledger: l, room: r, appended: end, committed: end, sent: end, notes: notes{}, work: make(chan struct{}, 1)}
+	a.changesSent = changes
+	a.changes.Store(changes)
+	return a
 }
 
 func (a *appender) wake() {
@@ -85,7 +92,7 @@ func (a *appender) append(ctx context.Context, record *schema.Record) (uint64, e
 type notes map[string][]byte
 
 // commit ends the open transaction, and returns its last record. The position, the notes and the edit, if any, are written atomically with it.
-func (a *appender) commit(position []byte, n notes, e *edit) uint64 {
+func (a *appender) commit(position []byte, changes int64, n notes, e *edit) uint64 {
 	defer a.wake()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -98,6 +105,7 @@ func (a *appender) commit(position []byte, n notes, e *edit) uint64 {
 		a.position = append(a.position[:0], position...)
 	}
 	a.edit, a.structural = e, false
+	a.changes.Add(changes)
 	maps.Copy(a.notes, n)
 	a.commits++
 	defer a.addBlanks()
@@ -220,6 +228,10 @@ func (a *appender) cut(buffer []byte) (write wal.Write, f flight, due bool) {
 	}
 	if f.position != nil {
 		putBytes(&write, a.ledger.keys.position(), f.position)
+	}
+	if changes := a.changes.Load(); changes != a.changesSent {
+		put(&write, a.ledger.keys.changes(), changeCount(changes))
+		a.changesSent = changes
 	}
 	for key, value := range a.notes {
 		if value == nil {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"rowrelay/internal/config"
 	"rowrelay/wal"
@@ -19,7 +18,8 @@ type Change struct {
 	Action  string   `json:"action"`
 	Details []string `json:"details,omitempty"`
 
-	spec spec
+	// spec is the pipeline after the change, and stored before it.
+	spec, stored spec
 }
 
 const (
@@ -28,13 +28,26 @@ const (
 	none   = "none"
 )
 
-// Apply creates or updates pipelines, or with dryRun only says what it would do.
-func (s *Supervisor) Apply(pipelines []config.Pipeline, dryRun bool) (changes []Change, err error) {
-	if err := config.Validate(pipelines, s.options.Clustered); err != nil {
-		return nil, err
+// Application asks for pipelines to be created or updated.
+type Application struct {
+	Pipelines []config.Pipeline `json:"pipelines"`
+	// DryRun only says what would change.
+	DryRun bool `json:"dry_run,omitempty"`
+	// Force drops targets even if they have undelivered events.
+	Force bool `json:"force,omitempty"`
+}
+
+// Apply carries all of an application out, or refuses all of it. Its notes say what it had to leave behind.
+func (s *Supervisor) Apply(a Application) (changes []Change, notes []string, err error) {
+	if err := config.Validate(a.Pipelines, s.options.Clustered); err != nil {
+		return nil, nil, err
 	}
 	err = s.command(func() error {
-		if changes, err = s.plan(pipelines); err != nil || dryRun {
+		changes, err = s.plan(a.Pipelines)
+		if err == nil {
+			err = s.checkChanges(changes, a.Force)
+		}
+		if err != nil || a.DryRun {
 			return err
 		}
 		for _, change := range changes {
@@ -44,11 +57,35 @@ func (s *Supervisor) Apply(pipelines []config.Pipeline, dryRun bool) (changes []
 			if err := s.replace(change.spec); err != nil {
 				return err
 			}
+			notes = append(notes, s.release(change.stored, change.stored.droppedIn(change.spec))...)
 		}
 		s.locked(func() { s.warnings = nil })
 		return nil
 	})
-	return changes, err
+	return changes, notes, err
+}
+
+// checkChanges refuses those that would lose events.
+func (s *Supervisor) checkChanges(changes []Change, force bool) error {
+	for _, change := range changes {
+		for name, identity := range change.spec.Identities {
+			if name != identity.ID && s.formatFor(change.stored) == firstFormat {
+				return fmt.Errorf("target %s of pipeline %s is renamed or replaced, which a node of an older release would get wrong; "+
+					"have every node upgraded and running first", name, change.Pipeline)
+			}
+		}
+		if force {
+			continue
+		}
+		err := s.checkDropping(change.stored, change.stored.droppedIn(change.spec))
+		if err != nil && len(change.spec.droppedIn(change.stored)) > 0 {
+			return fmt.Errorf(`%w; if it has only moved, give its name beside the new URL, as "name" in a file`, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // command runs a change to the pipelines in its turn.
@@ -67,6 +104,7 @@ func (s *Supervisor) command(do func() error) error {
 
 // replace stores a pipeline's new settings, and runs it with them.
 func (s *Supervisor) replace(changed spec) error {
+	changed.Format = s.formatFor(changed)
 	if err := s.save(changed); err != nil {
 		return err
 	}
@@ -76,6 +114,7 @@ func (s *Supervisor) replace(changed spec) error {
 }
 
 func (s *Supervisor) save(changed spec) error {
+	changed.Format = s.formatFor(changed)
 	var write wal.Write
 	put(&write, specPrefix+changed.Config.Name, changed)
 	return s.term.Write(s.ctx, write)
@@ -88,46 +127,45 @@ func (s *Supervisor) plan(pipelines []config.Pipeline) (changes []Change, err er
 	}
 	for _, wanted := range pipelines {
 		stored, exists := specs[wanted.Name]
-		wanted.NameTargets(stored.Config.Targets)
-		change := Change{Pipeline: wanted.Name, Action: none, Details: differences(stored.Config, wanted)}
+		change := Change{Pipeline: wanted.Name, Action: none, stored: stored, spec: stored.edited(wanted)}
+		change.Details = differences(stored, change.spec)
 		if !exists {
 			id := make([]byte, 16)
 			_, _ = rand.Read(id) // it can't fail
-			stored, change.Action = spec{Format: stateFormat, Log: keys(hex.EncodeToString(id))}, create
+			change.spec.Log, change.Action = keys(hex.EncodeToString(id)), create
 		} else if len(change.Details) > 0 {
 			change.Action = update
 		}
-		stored.Config = wanted
-		change.spec = stored
 		changes = append(changes, change)
 	}
 	return changes, nil
 }
 
-func differences(stored, wanted config.Pipeline) (details []string) {
-	if stored.Name != "" && (!sameJSON(stored.Source, wanted.Source) || !sameJSON(stored.Connector, wanted.Connector)) {
+func differences(stored, wanted spec) (details []string) {
+	before, after := stored.Config, wanted.Config
+	if before.Name != "" && (!sameJSON(before.Source, after.Source) || !sameJSON(before.Connector, after.Connector)) {
 		details = append(details, "change the source")
 	}
-	if stored.Name != "" && stored.Retain != wanted.Retain {
+	if before.Name != "" && before.Retain != after.Retain {
 		details = append(details, "change retain")
 	}
-	if stored.Name != "" && stored.Verify != wanted.Verify {
+	if before.Name != "" && before.Verify != after.Verify {
 		details = append(details, "change verify")
 	}
-	named := func(name string) func(config.Target) bool {
-		return func(t config.Target) bool { return t.Name == name }
-	}
-	for _, target := range wanted.Targets {
-		if at := slices.IndexFunc(stored.Targets, named(target.Name)); at < 0 {
+	for _, target := range after.Targets {
+		identity := wanted.identityOf(target)
+		earlier := stored.targetWithID(identity.ID)
+		switch {
+		case earlier == nil:
 			details = append(details, "add target "+target.Name)
-		} else if !sameJSON(stored.Targets[at], target) {
+		case earlier.Name != target.Name:
+			details = append(details, "rename target "+earlier.Name+" to "+target.Name)
+		case !sameJSON(*earlier, target) || stored.identityOf(*earlier) != identity:
 			details = append(details, "change target "+target.Name)
 		}
 	}
-	for _, target := range stored.Targets {
-		if !slices.ContainsFunc(wanted.Targets, named(target.Name)) {
-			details = append(details, "remove target "+target.Name)
-		}
+	for _, target := range stored.droppedIn(wanted) {
+		details = append(details, "remove target "+target.Name)
 	}
 	return details
 }
@@ -148,6 +186,12 @@ func (s *Supervisor) storeFile() error {
 	if err != nil {
 		return err
 	}
+	// In a cluster the file only creates pipelines, which drops nothing.
+	if !s.options.Clustered {
+		if err := s.checkChanges(changes, s.options.Force); err != nil {
+			return err
+		}
+	}
 	var warnings []string
 	for _, change := range changes {
 		removed, err := s.node.Store().Get(removedPrefix + change.Pipeline)
@@ -158,7 +202,7 @@ func (s *Supervisor) storeFile() error {
 			s.options.Logger.Warn(warning)
 			warnings = append(warnings, warning)
 		default:
-			err = s.save(change.spec)
+			err = s.storeChange(change)
 		}
 		if err != nil {
 			return err
@@ -166,5 +210,15 @@ func (s *Supervisor) storeFile() error {
 	}
 	s.filed = true
 	s.locked(func() { s.warnings = warnings })
+	return nil
+}
+
+func (s *Supervisor) storeChange(change Change) error {
+	if err := s.save(change.spec); err != nil {
+		return err
+	}
+	for _, note := range s.release(change.stored, change.stored.droppedIn(change.spec)) {
+		s.options.Logger.With("pipeline", change.Pipeline).Warn(note)
+	}
 	return nil
 }

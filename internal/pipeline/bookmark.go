@@ -68,7 +68,7 @@ func (c *capture) loadBookmarks() error {
 		c.bookmarks[r.Table].rereads[string(r.Key)] = 0
 	}
 	return l.update(c.ctx, func(e *edit) {
-		for key, state := range l.copies {
+		for key, state := range l.replicas {
 			if b := c.bookmarks[key.table]; state.underWay() && (b == nil || b.Begin != state.Begin) {
 				e.want(l.targets[key.target], key.table, "its copy was interrupted")
 			}
@@ -194,7 +194,7 @@ func (c *capture) abandon(b *bookmark, reason string) {
 
 func (e *edit) restartCopy(table schema.TableID, reason string) {
 	for name, target := range e.ledger.targets {
-		if e.ledger.copies[copyKey{name, table}].underWay() {
+		if e.ledger.replicas[replicaKey{name, table}].underWay() {
 			e.want(target, table, reason)
 		}
 	}

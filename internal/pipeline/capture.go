@@ -124,8 +124,9 @@ func (c *capture) Append(record *schema.Record) error {
 		c.dropBookmark(id)
 		delete(c.unsliced, id)
 		c.midSnapshot, c.streamingSince = c.midSnapshot && len(c.bookmarks) > 0, time.Time{}
-		c.effects = append(c.effects, func(e *edit) { e.endCopy(id, seq) })
-		if rows := c.pipeline.progress.of(id).rows.Load(); rows > 0 {
+		rows := c.pipeline.progress.of(id).rows.Load()
+		c.effects = append(c.effects, func(e *edit) { e.endCopy(id, seq, rows) })
+		if rows > 0 {
 			c.pipeline.logger.Info(fmt.Sprintf("read %d rows of %s", rows, record.Table.Name))
 		}
 	default:
@@ -160,7 +161,7 @@ func (c *capture) Commit(position []byte) error {
 		return err
 	}
 	if c.changes > 0 {
-		c.pipeline.progress.captured(c.changes, c.origin)
+		c.pipeline.progress.captured(c.origin)
 		c.working()
 	}
 	c.reset()
@@ -170,7 +171,7 @@ func (c *capture) Commit(position []byte) error {
 // commit waits for the disk only if the ledger changes too, which is rare.
 func (c *capture) commit(position []byte) error {
 	if c.noteBookmarks(); len(c.effects) == 0 {
-		c.committed.Store(c.appender.commit(position, c.notes, nil))
+		c.committed.Store(c.appender.commit(position, c.changes, c.notes, nil))
 		clear(c.notes)
 		return context.Cause(c.ctx)
 	}
@@ -180,7 +181,7 @@ func (c *capture) commit(position []byte) error {
 	for _, effect := range c.effects {
 		effect(e)
 	}
-	c.committed.Store(c.appender.commit(position, c.notes, e))
+	c.committed.Store(c.appender.commit(position, c.changes, c.notes, e))
 	clear(c.notes)
 	return c.appender.flush(c.ctx)
 }
@@ -215,11 +216,12 @@ func (c *capture) Reached(barrier uint64) error {
 	if err := c.appender.flush(c.ctx); err != nil {
 		return err
 	}
-	if err := c.ledger.update(c.ctx, func(e *edit) { e.source.MayStartOver = false }); err != nil {
+	err := c.ledger.update(c.ctx, func(e *edit) { e.source.MayStartOver, e.source.TakesOver = false, false })
+	if err != nil {
 		return err
 	}
 	c.working()
-	c.pipeline.reached.Store(&mark{barrier: barrier, seq: c.ledger.visibleEnd()})
+	c.pipeline.reached.Store(&mark{barrier: barrier, seq: c.ledger.visibleEnd(), at: time.Now()})
 	c.ledger.changed.raise()
 	return nil
 }

@@ -66,7 +66,7 @@ func (s *script) step(c *capture) {
 }
 
 func (s *script) open(p *pipeline) (*appender, *capture) {
-	a := newAppender(p.ledger, p.room)
+	a := newAppender(p.ledger, p.room, 0)
 	p.workers.Go(func() { a.run(p.ctx) })
 	c, err := p.newCapture(p.ctx, a)
 	must(s.t, err)

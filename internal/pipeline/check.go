@@ -32,6 +32,7 @@ type Checkup struct {
 // Check looks at a pipeline's servers, and changes nothing.
 func Check(ctx context.Context, settings config.Pipeline, broker string, clustered bool) []Checkup {
 	var report replicator.Report
+	node := &Options{Broker: broker, Clustered: clustered}
 	look := func(target, url string, check func(context.Context) ([]string, error)) Checkup {
 		ctx, cancel := context.WithTimeout(ctx, checkPatience)
 		defer cancel()
@@ -39,16 +40,16 @@ func Check(ctx context.Context, settings config.Pipeline, broker string, cluster
 		return Checkup{settings.Name, target, config.Redacted(url), len(report.Tables), findings(err), append([]string{}, warnings...)}
 	}
 	all := []Checkup{look("", settings.Source.URL, func(ctx context.Context) ([]string, error) {
-		source, err := openSource(settings, broker)
+		source, err := openSource(settings, node)
 		if err == nil {
 			report, err = source.Check(ctx)
 		}
 		return report.Warnings, err
 	})}
-	settings.NameTargets(nil)
+	settings.NameTargets()
 	for _, target := range settings.Targets {
 		all = append(all, look(target.Name, target.URL, func(ctx context.Context) ([]string, error) {
-			opened, err := inspectTarget(ctx, target, clustered, report.Identity)
+			opened, err := inspectTarget(ctx, target, settings, node, report.Identity)
 			if settings.Connector != nil {
 				opened, err = checkedConnectorTarget(settings.Connector, broker)
 			}
@@ -80,6 +81,8 @@ func findings(err error) []string {
 	}
 	switch {
 	case err == nil:
+	case isLeftBehind(err):
+		found = append(found, withTakeOver(err, `give --take-over to "rowrelay mirror", or to "rowrelay resync" on a running node`).Error())
 	case fault.Of(err) != nil:
 		found = append(found, err.Error())
 	case errors.Is(err, context.DeadlineExceeded):

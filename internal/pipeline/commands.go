@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"rowrelay/applier"
 	"rowrelay/internal/config"
 	"rowrelay/wal"
 )
@@ -15,11 +14,11 @@ import (
 // cleanUpPatience is how long a removal waits for each server.
 const cleanUpPatience = 15 * time.Second
 
-// Wait returns once a pipeline's targets have all that its source has committed by now.
-func (s *Supervisor) Wait(ctx context.Context, name string) error {
+// Wait returns once a pipeline's targets have all that its source has committed by now. Its notes say what they have gone on without.
+func (s *Supervisor) Wait(ctx context.Context, name string) (notes []string, err error) {
 	p, err := s.running(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	return p.wait(ctx)
 }
@@ -46,7 +45,7 @@ func (s *Supervisor) Resync(name string, request Resync) (tables []string, err e
 type Removal struct {
 	// Target is the one target to remove. Empty means the whole pipeline.
 	Target string `json:"target,omitempty"`
-	// Force forgets the pipeline even if its source can't be cleaned up.
+	// Force gives up undelivered events, and forgets the pipeline even if its source can't be cleaned up.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -57,7 +56,7 @@ func (s *Supervisor) Remove(name string, request Removal) (notes []string, err e
 		switch {
 		case err != nil:
 		case request.Target != "":
-			notes, err = s.removeTarget(stored, request.Target)
+			notes, err = s.removeTarget(stored, request.Target, request.Force)
 		default:
 			notes, err = s.removePipeline(stored, request.Force)
 		}
@@ -66,7 +65,7 @@ func (s *Supervisor) Remove(name string, request Removal) (notes []string, err e
 	return notes, err
 }
 
-func (s *Supervisor) removeTarget(stored spec, name string) ([]string, error) {
+func (s *Supervisor) removeTarget(stored spec, name string, force bool) ([]string, error) {
 	at := slices.IndexFunc(stored.Config.Targets, func(t config.Target) bool { return t.Name == name })
 	if at < 0 {
 		return nil, noSuchTarget(stored.Config, name)
@@ -74,15 +73,26 @@ func (s *Supervisor) removeTarget(stored spec, name string) ([]string, error) {
 	if len(stored.Config.Targets) == 1 {
 		return nil, fmt.Errorf("%s is the only target of pipeline %s; leave out --target to remove the pipeline", name, stored.Config.Name)
 	}
-	target := stored.Config.Targets[at]
-	stored.Config.Targets = slices.Delete(stored.Config.Targets, at, at+1)
-	if err := s.replace(stored); err != nil {
+	remaining := stored.Config
+	remaining.Targets = slices.Delete(slices.Clone(remaining.Targets), at, at+1)
+	dropped := stored.Config.Targets[at : at+1]
+	if !force {
+		if err := s.checkDropping(stored, dropped); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.replace(stored.edited(remaining)); err != nil {
 		return nil, err
 	}
-	return s.release(stored, target), nil
+	return s.release(stored, dropped), nil
 }
 
 func (s *Supervisor) removePipeline(stored spec, force bool) (notes []string, err error) {
+	if !force {
+		if err := s.checkDropping(stored, stored.Config.Targets); err != nil {
+			return nil, err
+		}
+	}
 	name := stored.Config.Name
 	s.halt(name)
 	if err := s.cleanSource(stored); err != nil {
@@ -92,15 +102,13 @@ func (s *Supervisor) removePipeline(stored spec, force bool) (notes []string, er
 		}
 		notes = append(notes, fmt.Sprintf("The source couldn't be cleaned up: %v. %s", err, s.Leftovers(name)))
 	}
-	for _, target := range stored.Config.Targets {
-		notes = append(notes, s.release(stored, target)...)
-	}
+	notes = append(notes, s.release(stored, stored.Config.Targets)...)
 	held, err := heldLogs(s.node.Store(), stored.Log)
 	if err != nil {
 		return nil, err
 	}
 	write := wal.Write{Deletes: []string{specPrefix + name}, DeletePrefixes: []string{stored.Log.all()}, DropLogs: append(held, stored.Log.log())}
-	putBytes(&write, removedPrefix+name, []byte{stateFormat})
+	putBytes(&write, removedPrefix+name, present)
 	defer s.changed.raise()
 	return notes, s.term.Write(s.ctx, write)
 }
@@ -110,30 +118,13 @@ func (s *Supervisor) cleanSource(stored spec) error {
 	if err != nil || memo == nil {
 		return err
 	}
-	source, err := openSource(stored.Config, s.options.Broker)
+	source, err := openSource(stored.Config, &s.options)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, cleanUpPatience)
 	defer cancel()
 	return source.Remove(ctx, memo)
-}
-
-// release gives up a target's tables. A target that is gone for good must not block its removal.
-func (s *Supervisor) release(stored spec, settings config.Target) (notes []string) {
-	if stored.Config.Connector != nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, cleanUpPatience)
-	defer cancel()
-	target, err := openTarget(settings, false)
-	if database, isDatabase := target.(applier.Database); err == nil && isDatabase {
-		err = database.Release(ctx, applier.Owner{Log: stored.Log.log(), Pipeline: stored.Config.Name, Target: settings.Name, Fence: s.term.Fence()})
-	}
-	if err != nil {
-		notes = append(notes, fmt.Sprintf("Target %s still lists its tables as this pipeline's: %v.", settings.Name, err))
-	}
-	return notes
 }
 
 // Leftovers says what a pipeline keeps in its source while it is stopped, if anything.
@@ -143,7 +134,7 @@ func (s *Supervisor) Leftovers(name string) string {
 		return ""
 	}
 	memo, memoErr := s.node.Store().Get(stored.Log.memo())
-	source, sourceErr := openSource(stored.Config, s.options.Broker)
+	source, sourceErr := openSource(stored.Config, &s.options)
 	if memo == nil || errors.Join(memoErr, sourceErr) != nil {
 		return ""
 	}

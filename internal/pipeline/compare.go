@@ -129,10 +129,9 @@ func (v *verification) connect(ctx context.Context) error {
 		v.capture = c
 	}
 	if v.auditor == nil {
-		target, err := openTarget(v.config, p.options.Clustered)
-		database, is := target.(applier.Database)
-		if err != nil || !is {
-			return cmp.Or(err, errors.New("the target is no database"))
+		database, err := openDatabase(v.config, p.options.Clustered)
+		if err != nil {
+			return err
 		}
 		if v.auditor, err = database.Audit(p.ctx, v.owner()); err != nil {
 			return fmt.Errorf("the target can't be reached: %w", err)
@@ -149,9 +148,10 @@ func (v *verification) connect(ctx context.Context) error {
 }
 
 // copyOf returns the state of a table in the target.
-func (v *verification) copyOf(id schema.TableID) (table *schema.Table, state copyRecord) {
-	l := v.pipeline.ledger
-	l.read(func() { table, state = l.tables[id], l.copies[copyKey{v.config.Name, id}] })
+func (v *verification) copyOf(id schema.TableID) (table *schema.Table, state replica) {
+	l, word := v.pipeline.ledger, v.report()
+	word.known = true
+	l.read(func() { table, state = l.tables[id], l.replicaOf(v.id, id, word) })
 	return table, state
 }
 
@@ -159,8 +159,7 @@ func (v *verification) copyOf(id schema.TableID) (table *schema.Table, state cop
 func (v *verification) awaitWhole(ctx context.Context, id schema.TableID, seq uint64) error {
 	return v.pipeline.awaitDelivery(ctx, func() bool {
 		table, state := v.copyOf(id)
-		delivered := v.delivered.Load()
-		return table == nil || table.Dropped || delivered >= seq && state.exactAt(delivered)
+		return table == nil || table.Dropped || v.delivered.Load() >= seq && state.Stage == TableStreaming
 	})
 }
 
@@ -192,7 +191,7 @@ func (v *verification) round(ctx context.Context, id schema.TableID, c *comparis
 	}
 	// Whatever was found holds only if the table has stayed the same, and the target's copy of it too.
 	unchanged := func() error {
-		if now, nowState := v.copyOf(id); now == nil || !sameShape(table, now) || !nowState.exactAt(v.delivered.Load()) || nowState.Begin != state.Begin {
+		if now, nowState := v.copyOf(id); now == nil || !sameShape(table, now) || nowState.Stage != TableStreaming || nowState.Begin != state.Begin {
 			return errRedefined
 		}
 		return nil

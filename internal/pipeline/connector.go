@@ -144,7 +144,7 @@ func (s *Supervisor) Place(name string) (*replicator.Place, error) {
 	if position == nil || err != nil {
 		return nil, err
 	}
-	source, err := openSource(stored.Config, s.options.Broker)
+	source, err := openSource(stored.Config, &s.options)
 	if err != nil {
 		return nil, err
 	}
@@ -169,10 +169,8 @@ func (s *Supervisor) StartAt(name string, offset *connector.Offset) error {
 		if write.DropLogs, err = heldLogs(s.node.Store(), k); err != nil {
 			return write, err
 		}
-		sources, err := list[sourceRecord](s.node.Store(), k.source())
-		for _, source := range sources {
-			put(&write, k.source(), sourceRecord{Identity: source.Identity, LastTableID: source.LastTableID})
-		}
+		source, err := get[sourceRecord](s.node.Store(), k.source())
+		put(&write, k.source(), sourceRecord{Identity: source.Identity, LastTableID: source.LastTableID})
 		// With no record of it, the target joins anew.
 		write.Deletes, write.DeletePrefixes = []string{k.position()}, []string{k.allHeld(), k.targets()}
 		return write, err
@@ -208,7 +206,7 @@ func (p *pipeline) openConnectorTarget() (applier.Target, error) {
 	}
 	return c.Target(func(topic string) {
 		// A write that fails ends the pipeline by itself.
-		_ = p.ledger.update(p.ctx, func(e *edit) { putBytes(&e.raw, p.ledger.keys.topics()+topic, []byte{stateFormat}) })
+		_ = p.ledger.update(p.ctx, func(e *edit) { putBytes(&e.raw, p.ledger.keys.topics()+topic, present) })
 	})
 }
 

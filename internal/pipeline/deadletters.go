@@ -16,22 +16,28 @@ type DeadLetter struct {
 	Retrying   bool `json:"retrying"`
 }
 
+// deadLetters returns those that haven't been given up, oldest first.
+func (d *delivery) deadLetters() []letter {
+	return slices.DeleteFunc(d.pipeline.ledger.lettersOf(d.id), func(l letter) bool { return l.Discarded })
+}
+
 // DeadLetters returns at most so many past a position, oldest first: of one target, or of all.
 func (s *Supervisor) DeadLetters(name, target string, after uint64, limit int) ([]DeadLetter, error) {
 	p, err := s.running(name)
 	if err != nil {
 		return nil, err
 	}
-	if target != "" && p.ledger.target(target).Name == "" {
+	if target != "" && p.deliveryTo(target) == nil {
 		return nil, noSuchTarget(p.config, target)
 	}
+	names := map[string]string{}
 	var letters []letter
 	for _, d := range p.deliveries {
 		if target == "" || target == d.config.Name {
-			letters = append(letters, p.ledger.lettersOf(d.config.Name)...)
+			letters, names[d.id] = append(letters, d.deadLetters()...), d.config.Name
 		}
 	}
-	letters = slices.DeleteFunc(letters, func(l letter) bool { return l.Discarded || l.Seq <= after })
+	letters = slices.DeleteFunc(letters, func(l letter) bool { return l.Seq <= after })
 	slices.SortStableFunc(letters, func(a, b letter) int { return int(int64(a.Seq - b.Seq)) })
 	found := []DeadLetter{}
 	for i, l := range letters {
@@ -44,7 +50,7 @@ func (s *Supervisor) DeadLetters(name, target string, after uint64, limit int) (
 		} else if err != nil {
 			return nil, err
 		}
-		found = append(found, DeadLetter{describeChange(&record), l.Target, l.Error, l.SupersededAt != 0, l.isRetried()})
+		found = append(found, DeadLetter{describeChange(&record), names[l.Target], l.Error, l.SupersededAt != 0, l.isRetried()})
 	}
 	return found, nil
 }
@@ -61,9 +67,7 @@ func (d *delivery) choose(request Letters) ([]letter, error) {
 	if request.All == (len(request.Positions) > 0) {
 		return nil, errors.New("give either the dead letters' positions, or --all")
 	}
-	letters := slices.DeleteFunc(d.pipeline.ledger.lettersOf(d.config.Name), func(l letter) bool {
-		return l.Discarded || !request.All && !slices.Contains(request.Positions, l.Seq)
-	})
+	letters := slices.DeleteFunc(d.deadLetters(), func(l letter) bool { return !request.All && !slices.Contains(request.Positions, l.Seq) })
 	for _, position := range request.Positions {
 		if !slices.ContainsFunc(letters, func(l letter) bool { return l.Seq == position }) {
 			return nil, fmt.Errorf(`%w dead letter %d of target %s; see "rowrelay dead-letters list %s"`, ErrNotFound, position, d.config.Name, d.pipeline.config.Name)

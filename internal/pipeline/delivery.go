@@ -1,40 +1,56 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"rowrelay/applier"
 	"rowrelay/internal/config"
 	"rowrelay/internal/fault"
+	"rowrelay/schema"
 )
 
 // delivery keeps one target applying its pipeline's log.
 type delivery struct {
 	pipeline *pipeline
-	config   config.Target
-	health   *health
+	// id is the target's key in the ledger, and config has the name that the user knows it by.
+	id     string
+	config config.Target
+	health *health
 
 	delivered atomic.Uint64
-	// started is set once the target has taken a feed, and settled once it has had every table whole.
-	started, settled atomic.Bool
+	// whole is the time up to which the target last had all that the source had committed.
+	whole atomic.Pointer[time.Time]
+	// settled is set once the target has been in step.
+	settled atomic.Bool
 	// offered is the last record that the target can have had from this log. A
 	// checkpoint past it is from a future that a restored data folder has lost.
 	offered uint64
 
 	mu     sync.Mutex
 	cancel context.CancelCauseFunc
+	// staged is as the target last said. It is watched while a session that has read its
+	// checkpoint is running, and answered is when that ended, or when it was last asked.
+	staged   []schema.TableID
+	watched  bool
+	answered time.Time
+
 	// applying is held while the target is being written, and resting while it must not start to be.
 	applying, resting sync.Mutex
 }
 
 func (d *delivery) owner() applier.Owner {
 	l := d.pipeline.ledger
-	return applier.Owner{Log: l.keys.log(), Pipeline: d.pipeline.config.Name, Target: d.config.Name, Fence: l.term.Fence()}
+	target := l.target(d.id)
+	return applier.Owner{
+		Log: l.keys.log(), Pipeline: d.pipeline.config.Name, Target: d.id,
+		Fence: l.term.Fence() + target.FenceOffset, TakesOver: target.TakesOver,
+	}
 }
 
 // interrupt makes the target start again from its checkpoint, with a new feed, unless it is paused.
@@ -62,21 +78,67 @@ func (d *delivery) run(ctx context.Context) {
 		if err == nil {
 			err = d.apply(attempt)
 		}
-		if needs, ok := errors.AsType[*applier.NeedsCopy](err); ok {
-			err = d.copyAgain(ctx, needs)
-		}
-		err = d.trace(err)
-		if refused := cmp.Or(parkable(context.Cause(attempt)), parkable(err)); refused != nil {
-			err = refused.park()
-		}
-		if err != nil && attempt.Err() == nil && !errors.Is(err, errTailDropped) {
-			if !d.settled.Load() && p.abort("target "+d.config.Name, err) {
-				<-ctx.Done()
-			} else {
-				_ = sleep(attempt, d.health.fail(err))
-			}
+		err = d.cure(ctx, err, context.Cause(attempt))
+		if err != nil && attempt.Err() == nil && !isSetback(err) {
+			_ = sleep(attempt, d.fail(err))
 		}
 		cancel(nil)
+	}
+}
+
+// cure does what an attempt's error calls for, and returns what is left for the user. The cause is why it was interrupted, if it was.
+func (d *delivery) cure(ctx context.Context, err, cause error) error {
+	if needs, is := errors.AsType[*applier.NeedsCopy](err); is {
+		return d.copyAgain(ctx, needs)
+	}
+	if _, is := errors.AsType[*refusal](cause); is {
+		err = cause
+	}
+	err = d.noteAhead(d.trace(err))
+	if refused, is := errors.AsType[*refusal](err); is && refused.isCurable() {
+		return refused.cure()
+	}
+	return d.pipeline.withTakeOver(err)
+}
+
+// fail shows an error, or ends a foreground command with it, and returns how long to wait before the next try.
+func (d *delivery) fail(err error) time.Duration {
+	if !d.settled.Load() && d.pipeline.abort("target "+d.config.Name, err) {
+		return faultPause
+	}
+	defer d.pipeline.delivered.raise()
+	return d.health.fail(err)
+}
+
+// wentOn takes the target's error back, unless that is about a copy which still lies in staging.
+func (d *delivery) wentOn() {
+	if !d.health.failing.Load() {
+		return
+	}
+	_, err := d.health.current()
+	refused, is := errors.AsType[*applier.TableError](err)
+	if !is || !slices.Contains(d.report().staged, refused.Table) {
+		d.health.recovered()
+		d.pipeline.delivered.raise()
+	}
+}
+
+// waitingKey is that of the warning about what a session waits for.
+const waitingKey = "waiting"
+
+// watch notes that a session knows what the target holds, and would notice if that changed.
+func (d *delivery) watch() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.watched = true
+}
+
+func (d *delivery) endSession() {
+	d.health.warn(waitingKey, "")
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.watched {
+		d.watched, d.answered = false, time.Now()
 	}
 }
 
@@ -105,6 +167,10 @@ func (d *delivery) apply(ctx context.Context) error {
 		return err
 	}
 	p := d.pipeline
+	if p.ledger.target(d.id).Ahead {
+		return d.folderWentBack()
+	}
+	defer d.endSession()
 	target, err := d.inspect(ctx, p.ledger.sourceState().Identity)
 	if err != nil {
 		return err
@@ -120,27 +186,43 @@ func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.
 	if d.pipeline.config.Connector != nil {
 		return d.pipeline.openConnectorTarget()
 	}
-	return inspectTarget(ctx, d.config, d.pipeline.options.Clustered, sourceIdentity)
+	return inspectTarget(ctx, d.config, d.pipeline.config, d.pipeline.options, sourceIdentity)
 }
 
-func inspectTarget(ctx context.Context, settings config.Target, clustered bool, sourceIdentity string) (applier.Target, error) {
-	target, err := openTarget(settings, clustered)
+func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeline, node *Options, sourceIdentity string) (applier.Target, error) {
+	target, err := openTarget(settings, node.Clustered)
 	database, isDatabase := target.(applier.Database)
 	if err != nil || !isDatabase {
 		return target, err
 	}
 	identity, err := database.Inspect(ctx)
-	if err == nil && identity == sourceIdentity {
-		err = fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(settings.URL)), "name another database as the target")
+	if err != nil || identity != sourceIdentity {
+		return target, err
 	}
-	return target, err
+	// A clone of the source has its identity too.
+	source, err := openSource(of, node)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := settings.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	same, err := source.Is(ctx, resolved.URL)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("tell the target from the source, of which it may be a clone: %w", err)
+	case same:
+		return nil, fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(settings.URL)), "name another database as the target")
+	}
+	return target, nil
 }
 
 // enlist starts a target afresh if its URL, once resolved, is of the other class than was recorded.
 func (d *delivery) enlist(target applier.Target) error {
 	_, isDatabase := target.(applier.Database)
 	return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
-		if record := e.ledger.targets[d.config.Name]; record.Database != isDatabase {
+		if record := e.ledger.targets[d.id]; record.Database != isDatabase {
 			record.Database, record.Detached = isDatabase, false
 			d.delivered.Store(e.join(record, "the target is of another kind now"))
 		}
@@ -152,7 +234,7 @@ func (d *delivery) copyAgain(ctx context.Context, needs *applier.NeedsCopy) erro
 		for _, id := range needs.Tables {
 			if table := e.ledger.tables[id]; table != nil {
 				d.health.logger.Info(fmt.Sprintf("%s needs a new copy: %s", table.Name, needs.Reason))
-				e.want(e.ledger.targets[d.config.Name], id, needs.Reason)
+				e.want(e.ledger.targets[d.id], id, needs.Reason)
 			}
 		}
 	})
@@ -160,25 +242,14 @@ func (d *delivery) copyAgain(ctx context.Context, needs *applier.NeedsCopy) erro
 
 // stalled takes the error of a target that retries by itself.
 func (d *delivery) stalled(err error) {
-	if err = d.trace(err); parkable(err) != nil {
-		d.interruptFor(err)
-	} else if d.settled.Load() || !d.pipeline.abort("target "+d.config.Name, err) {
-		d.health.fail(err)
+	err = d.trace(err)
+	if refused, is := errors.AsType[*refusal](err); is && refused.isCurable() {
+		d.interruptFor(refused)
+		return
 	}
+	d.fail(err)
 }
 
-// exact reports whether the target has all up to seq, and every table whole.
-func (d *delivery) exact(seq uint64) bool {
-	l, delivered := d.pipeline.ledger, d.delivered.Load()
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if delivered < seq || l.targets[d.config.Name].Detached {
-		return false
-	}
-	for id, table := range l.tables {
-		if !table.Dropped && !l.copies[copyKey{d.config.Name, id}].exactAt(delivered) {
-			return false
-		}
-	}
-	return true
+func (d *delivery) resyncCommand(table *schema.Table) string {
+	return fmt.Sprintf(`"rowrelay resync %s --target %s --table %s"`, d.pipeline.config.Name, d.config.Name, patternFor(table.Name))
 }

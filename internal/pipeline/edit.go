@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"rowrelay/schema"
 	"rowrelay/wal"
 )
 
@@ -16,7 +15,7 @@ type edit struct {
 	source         sourceRecord
 	definitions    []definition
 	targets        map[string]targetRecord
-	copies         map[copyKey]copyRecord
+	replicas       map[replicaKey]replica
 	letters        map[letterKey]letter
 	removedLetters []letterKey
 	removedTargets []string
@@ -24,101 +23,25 @@ type edit struct {
 }
 
 func (l *ledger) newEdit() *edit {
-	return &edit{ledger: l, source: l.source, targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{}, letters: map[letterKey]letter{}}
+	return &edit{ledger: l, source: l.source, targets: map[string]targetRecord{}, replicas: map[replicaKey]replica{}, letters: map[letterKey]letter{}}
 }
 
 func (e *edit) isEmpty() bool {
 	return e.source == e.ledger.source && len(e.raw.Puts)+len(e.raw.Deletes)+len(e.raw.Trims)+
-		len(e.definitions)+len(e.targets)+len(e.copies)+len(e.letters)+len(e.removedLetters)+len(e.removedTargets)+len(e.forgotten) == 0
+		len(e.definitions)+len(e.targets)+len(e.replicas)+len(e.letters)+len(e.removedLetters)+len(e.removedTargets)+len(e.forgotten) == 0
 }
 
-// changeCopy edits a copy record as the edit has it so far.
-func (e *edit) changeCopy(target string, table schema.TableID, change func(*copyRecord)) {
-	key := copyKey{target, table}
-	before, edited := e.copies[key]
+// changeTarget edits a target's record as the edit has it so far.
+func (e *edit) changeTarget(id string, change func(*targetRecord)) {
+	before, edited := e.targets[id]
 	if !edited {
-		before = e.ledger.copies[key]
+		before = e.ledger.targets[id]
 	}
 	after := before
-	if change(&after); after != before {
-		after.Target, after.Table = target, table
-		e.copies[key] = after
+	change(&after)
+	if after != before {
+		e.targets[id] = after
 	}
-}
-
-// want asks for a new copy. A database gets nothing of the table until then.
-// An event target goes on getting its changes, of which it must miss none.
-func (e *edit) want(target targetRecord, table schema.TableID, reason string) {
-	e.changeCopy(target.Name, table, func(c *copyRecord) {
-		if c.Reason, c.Again = reason, !target.Database; target.Database {
-			c.From = 0
-		}
-	})
-}
-
-// refresh asks for a new copy, and lets a database that has the table go on getting its changes until then.
-func (e *edit) refresh(target targetRecord, table schema.TableID, reason string) {
-	e.changeCopy(target.Name, table, func(c *copyRecord) {
-		if c.Reason, c.Again = reason, c.From != 0 && c.End != 0 && c.End <= target.Recorded; !c.Again {
-			c.From = 0
-		}
-	})
-}
-
-// request is want or refresh.
-type request func(e *edit, target targetRecord, table schema.TableID, reason string)
-
-// missed notes that the log lacks changes of a table. Only databases get a copy unasked.
-func (e *edit) missed(table schema.TableID, reason string, ask request) {
-	for _, target := range e.ledger.targets {
-		if target.Database {
-			ask(e, target, table, reason)
-			continue
-		}
-		e.changeCopy(target.Name, table, func(c *copyRecord) {
-			if c.From != 0 {
-				c.Gap = reason
-			}
-		})
-	}
-}
-
-// beginCopy gives a copy to the targets that want it.
-func (e *edit) beginCopy(table schema.TableID, seq uint64) {
-	for _, target := range e.ledger.targets {
-		e.changeCopy(target.Name, table, func(c *copyRecord) {
-			if target.Detached || (!c.wanted() && !c.underWay()) {
-				return
-			}
-			if c.From == 0 {
-				c.From, c.Gap = seq, ""
-			}
-			c.Begin, c.End, c.Again = seq, 0, false
-		})
-	}
-}
-
-func (e *edit) endCopy(table schema.TableID, seq uint64) {
-	for name := range e.ledger.targets {
-		e.changeCopy(name, table, func(c *copyRecord) {
-			if c.From != 0 && c.End == 0 {
-				c.End = seq
-			}
-		})
-	}
-}
-
-// join starts a target afresh at the visible end of the log, which it returns.
-func (e *edit) join(target targetRecord, reason string) uint64 {
-	target.Joined = e.ledger.visibleEnd()
-	target.Recorded = target.Joined
-	e.targets[target.Name] = target
-	for key := range e.ledger.copies {
-		if key.target == target.Name {
-			e.changeCopy(key.target, key.table, func(c *copyRecord) { *c = copyRecord{Reason: reason} })
-		}
-	}
-	return target.Joined
 }
 
 // encode returns the write that stores the edit.
@@ -133,7 +56,7 @@ func (e *edit) encode() wal.Write {
 	for name, target := range e.targets {
 		put(&write, k.targets()+name, target)
 	}
-	for key, c := range e.copies {
+	for key, c := range e.replicas {
 		put(&write, k.copy(key), c)
 	}
 	for key, l := range e.letters {
@@ -148,18 +71,18 @@ func (e *edit) encode() wal.Write {
 	for _, v := range e.forgotten {
 		write.Deletes = append(write.Deletes, k.definition(v))
 	}
-	for _, key := range e.removedCopies() {
+	for _, key := range e.removedReplicas() {
 		write.Deletes = append(write.Deletes, k.copy(key))
 	}
 	return write
 }
 
-// removedCopies returns the copy records of removed targets and forgotten tables.
-func (e *edit) removedCopies() (removed []copyKey) {
+// removedReplicas returns the replicas of removed targets and forgotten tables.
+func (e *edit) removedReplicas() (removed []replicaKey) {
 	if len(e.removedTargets)+len(e.forgotten) == 0 {
 		return nil
 	}
-	for key := range e.ledger.copies {
+	for key := range e.ledger.replicas {
 		table := e.ledger.tables[key.table]
 		if table == nil || slices.Contains(e.removedTargets, key.target) || (table.Dropped && slices.Contains(e.forgotten, versionOf(table))) {
 			removed = append(removed, key)
@@ -172,8 +95,8 @@ func (e *edit) removedCopies() (removed []copyKey) {
 func (e *edit) install() {
 	l := e.ledger
 	l.source = e.source
-	for _, key := range e.removedCopies() {
-		delete(l.copies, key)
+	for _, key := range e.removedReplicas() {
+		delete(l.replicas, key)
 	}
 	for _, name := range e.removedTargets {
 		delete(l.targets, name)
@@ -191,7 +114,7 @@ func (e *edit) install() {
 		}
 	}
 	maps.Copy(l.targets, e.targets)
-	maps.Copy(l.copies, e.copies)
+	maps.Copy(l.replicas, e.replicas)
 	maps.Copy(l.letters, e.letters)
 	for _, key := range e.removedLetters {
 		delete(l.letters, key)
@@ -204,7 +127,7 @@ func (e *edit) install() {
 		}
 		l.copying = true
 		for name, target := range l.targets {
-			if !target.Detached && l.copies[copyKey{name, id}].wanted() {
+			if !target.Detached && l.replicas[replicaKey{name, id}].wanted() {
 				l.wanted = append(l.wanted, id)
 				break
 			}

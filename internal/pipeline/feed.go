@@ -3,8 +3,8 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
+	"sync/atomic"
 
 	"rowrelay/applier"
 	"rowrelay/schema"
@@ -23,53 +23,92 @@ type feed struct {
 	inTail bool
 	drops  uint64
 	sieve  *sieve
+	// open are the tables of which the transaction under way has been handed changes.
+	open map[schema.TableID]bool
+
+	// start is where the feed began, and begun says that it has handed out records since.
+	start atomic.Uint64
+	begun atomic.Bool
 }
 
-// errTailDropped ends a feed that has handed out part of a transaction which the source will send again, or never.
-var errTailDropped = errors.New("the source broke off a large transaction")
+// These end a feed that has handed out part of a transaction whose rest won't follow. The target rolls it back, and starts again.
+const (
+	errTailDropped = setback("the source broke off a large transaction")
+	errWentStale   = setback("a table went stale in the middle of a large transaction")
+)
 
 func (f *feed) Owner() applier.Owner { return f.delivery.owner() }
 
 func (f *feed) Start(checkpoint *schema.Position) error {
 	d := f.delivery
+	var refusal error
 	err := f.ledger.update(d.pipeline.ctx, func(e *edit) {
-		target := f.ledger.targets[d.config.Name]
-		switch f.eager = target.Database; {
+		target := f.ledger.targets[d.id]
+		switch {
 		case !target.Database:
 			f.after = d.delivered.Load()
-		case !target.Detached && checkpoint != nil && f.holds(target, *checkpoint):
+		case checkpoint != nil && f.isAhead(target, *checkpoint) && !target.MayStartOver:
+			refusal = errFolderWentBack
+			return
+		case checkpoint != nil && f.holds(target, *checkpoint):
 			f.after = checkpoint.Seq
 		default:
 			f.after = f.startAfresh(e, target, checkpoint)
 		}
+		f.eager = target.Database
+		e.changeTarget(d.id, func(target *targetRecord) { target.MayStartOver = false })
 		// Trimming is planned under the same lock, so it can't pass the new start.
 		d.delivered.Store(f.after)
 	})
-	f.sieve = newSieve(f)
-	d.started.Store(true)
+	if err != nil {
+		return err
+	}
+	if refusal != nil {
+		return refusal
+	}
+	f.sieve, f.inTail, f.open = newSieve(f), false, map[schema.TableID]bool{}
+	f.start.Store(f.after)
+	f.begun.Store(false)
+	// A database first has to say what it has staged.
+	if !f.eager {
+		d.watch()
+	}
 	d.pipeline.delivered.raise()
-	return err
+	return nil
+}
+
+// isAhead reports whether a checkpoint is of a history that this data folder doesn't have, and hasn't given up.
+func (f *feed) isAhead(target targetRecord, checkpoint schema.Position) bool {
+	trimmed := f.ledger.store.Bounds(f.ledger.keys.log()).Trimmed
+	if checkpoint == target.Void || checkpoint.Seq < trimmed {
+		return false
+	}
+	return checkpoint.Seq > f.delivery.offered || !f.ledger.has(checkpoint)
 }
 
 // holds reports whether the log can go on from a checkpoint.
 func (f *feed) holds(target targetRecord, checkpoint schema.Position) bool {
-	store, log := f.ledger.store, f.ledger.keys.log()
-	return checkpoint != target.Void && checkpoint.Seq > target.Joined && checkpoint.Seq >= store.Bounds(log).Trimmed &&
-		checkpoint.Seq <= f.delivery.offered && checkpoint.Epoch == store.EpochAt(log, checkpoint.Seq)
+	trimmed := f.ledger.store.Bounds(f.ledger.keys.log()).Trimmed
+	return !target.Detached && checkpoint != target.Void && checkpoint.Seq > target.Joined && checkpoint.Seq >= trimmed &&
+		!f.isAhead(target, checkpoint)
 }
 
 // startAfresh returns where to start a database whose checkpoint is of no use.
 func (f *feed) startAfresh(e *edit, target targetRecord, checkpoint *schema.Position) uint64 {
 	reason := "the target has no checkpoint, so it is another database or was emptied"
 	if checkpoint != nil && checkpoint.Seq > 0 {
-		reason, target.Void = "the target's checkpoint is outside the log, as after a restore", *checkpoint
+		reason = "the target has gone back to before the log's start, as after a restore"
+		if f.isAhead(target, *checkpoint) {
+			reason = "the target was ahead of the data folder"
+		}
+		target.Void = *checkpoint
 	}
 	switch {
 	case target.Detached:
 		reason, target.Detached = detachedReason, false
 	case target.Recorded == target.Joined:
 		// The log still has all since the target joined, and that starts with a copy of each table.
-		e.targets[target.Name] = target
+		e.targets[target.ID] = target
 		return target.Joined
 	}
 	f.delivery.health.logger.Warn("copying every table again: " + reason)
@@ -106,7 +145,7 @@ func (f *feed) read(dst []schema.Record) (records []schema.Record, entry wal.Ent
 func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 	for size := 0; len(batch.Records) == 0 || (size < batchSize && f.Ready()); {
 		if !f.Ready() && f.delivery.delivered.Load() == f.after {
-			f.delivery.health.recovered()
+			f.delivery.wentOn()
 		}
 		// Records that have been taken are handed out, even if ctx has ended since.
 		start := len(batch.Records)
@@ -118,7 +157,7 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		if start > 0 && !f.inTail && f.after >= f.ledger.visibleEnd() {
 			break
 		}
-		if start > 0 && f.ledger.store.EpochAt(f.ledger.keys.log(), f.after+1) != batch.Epoch {
+		if start > 0 && f.ledger.epochAt(f.after+1) != batch.Epoch {
 			break
 		}
 		records, entry, err := f.read(batch.Records)
@@ -129,7 +168,10 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		if start > 0 && records[start-1].Op == schema.Commit && records[len(records)-1].Op != schema.Commit {
 			break
 		}
-		kept, err := f.sieve.sift(f.filter(records[start:]))
+		kept, err := f.filter(records[start:])
+		if err == nil {
+			kept, err = f.sieve.sift(kept)
+		}
 		if err != nil {
 			return batch, err
 		}
@@ -137,56 +179,75 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		f.after, size = entry.Last, size+len(entry.Data)
 	}
 	f.delivery.offered = max(f.delivery.offered, min(f.after, f.ledger.visibleEnd()))
+	f.begun.Store(true)
 	return batch, f.sieve.store()
 }
 
 // filter leaves out the records that aren't for this target.
-func (f *feed) filter(records []schema.Record) []schema.Record {
+func (f *feed) filter(records []schema.Record) ([]schema.Record, error) {
 	f.ledger.mu.RLock()
 	defer f.ledger.mu.RUnlock()
-	key, state := copyKey{target: f.delivery.config.Name}, copyRecord{}
-	return slices.DeleteFunc(records, func(r schema.Record) bool {
+	var (
+		table  schema.TableID
+		state  replica
+		isOpen bool
+	)
+	kept := records[:0]
+	for i := range records {
+		r := &records[i]
 		if r.Op == schema.Commit {
-			return false
+			clear(f.open)
+			kept, isOpen = append(kept, *r), false
+			continue
 		}
-		if r.Table.ID != key.table {
-			key.table = r.Table.ID
-			state = f.ledger.copies[key]
+		if r.Table.ID != table {
+			table = r.Table.ID
+			state, isOpen = f.ledger.replicas[replicaKey{f.delivery.id, table}], f.open[table]
 		}
-		return !state.passes(&r)
-	})
+		isChange := r.Op >= schema.Insert && r.Op <= schema.Cascade
+		switch {
+		case state.passes(r):
+			if isChange && !isOpen {
+				f.open[table], isOpen = true, true
+			}
+			kept = append(kept, *r)
+		case isChange && isOpen:
+			return nil, errWentStale
+		}
+	}
+	return kept, nil
 }
 
 func (f *feed) Delivered(position schema.Position) {
-	// A target that has only connected again may be refused the same change.
-	if f.delivery.delivered.Swap(position.Seq) != position.Seq {
-		f.delivery.health.recovered()
+	d := f.delivery
+	// A database that starts afresh still has its old checkpoint, which says nothing about this log.
+	// And one that has only connected again may be refused the same change.
+	if f.begun.Load() && position.Seq > f.start.Load() && d.delivered.Swap(position.Seq) != position.Seq {
+		d.wentOn()
 	}
-	f.delivery.pipeline.delivered.raise()
+	d.watch()
+	d.pipeline.delivered.raise()
 }
 
-func (f *feed) Stale(table schema.TableID) (stale bool) {
-	f.ledger.read(func() {
-		from := f.ledger.copies[copyKey{f.delivery.config.Name, table}].From
-		stale = from == 0 || from > f.after
-	})
-	return stale
+func (f *feed) Staged(tables []schema.TableID) {
+	d := f.delivery
+	d.mu.Lock()
+	d.staged = slices.Clone(tables)
+	d.mu.Unlock()
+	d.pipeline.delivered.raise()
+}
+
+func (f *feed) Stale(table schema.TableID) bool {
+	return f.ledger.replica(f.delivery.id, table).leavesOut(f.after)
 }
 
 func (f *feed) Warn(key, text string) { f.delivery.health.warn(key, text) }
 
-func (f *feed) Staged([]schema.TableID) {}
-
-func (f *feed) Note(note applier.Note) error {
-	f.delivery.health.warn(note.Text, note.Text)
-	return nil
-}
-
-func (f *feed) Waiting(text string) { f.delivery.health.warn("waiting", text) }
+func (f *feed) Waiting(text string) { f.delivery.health.warn(waitingKey, text) }
 
 func (f *feed) Stalled(err error) { f.delivery.stalled(err) }
 
 func (f *feed) Capturing() bool {
 	p := f.delivery.pipeline
-	return !p.source.failing.Load() && (p.reached.Load() != nil || p.progress.changes.Load() > 0)
+	return !p.source.failing.Load() && p.hasStreamed()
 }

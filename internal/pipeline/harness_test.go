@@ -71,7 +71,7 @@ func (h *harness) catchUp() {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeout(h.t.Context(), testenv.Patience)
 	defer cancel()
-	if err := h.Wait(ctx, h.settings.Name); err != nil {
+	if _, err := h.Wait(ctx, h.settings.Name); err != nil {
 		h.t.Fatalf("%v: %+v", err, h.status())
 	}
 }

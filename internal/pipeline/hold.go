@@ -42,7 +42,7 @@ func (c *capture) Hold(id string) error {
 	c.holding = &holding{ledger: c.ledger, log: c.ledger.keys.held(id)}
 	// An earlier capture may have left the same transaction half written.
 	write := wal.Write{DropLogs: []string{c.holding.log}}
-	putBytes(&write, c.holding.log, []byte{stateFormat})
+	putBytes(&write, c.holding.log, present)
 	return c.ledger.term.Write(c.ctx, write)
 }
 

@@ -4,14 +4,19 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"rowrelay/internal/config"
 	"rowrelay/schema"
 	"rowrelay/wal"
 )
 
-// stateFormat is the version of a pipeline's keys and entries.
-const stateFormat = 1
+// The versions of a pipeline's keys and entries. A node that reads only the first would
+// give the second's records the wrong epochs, so a pipeline moves on once all nodes read that.
+const firstFormat, stateFormat = 1, 2
+
+// present is the value of a key that only has to exist.
+var present = []byte{1}
 
 const (
 	specPrefix = "pipeline/"
@@ -25,6 +30,8 @@ type spec struct {
 	Log    keys            `json:"log"`
 	Config config.Pipeline `json:"config"`
 	Mode   Mode            `json:"mode,omitempty"`
+	// Identities are the targets', by name.
+	Identities map[string]identity `json:"identities,omitempty"`
 }
 
 // keys is a log's identity, which is also the log's name and the prefix of its keys.
@@ -34,6 +41,8 @@ func (k keys) log() string         { return string(k) }
 func (k keys) all() string         { return string(k) + "/" }
 func (k keys) position() string    { return k.all() + "position" }
 func (k keys) memo() string        { return k.all() + "memo" }
+func (k keys) changes() string     { return k.all() + "changes" }
+func (k keys) epochs() string      { return k.all() + "epochs" }
 func (k keys) source() string      { return k.all() + "source" }
 func (k keys) definitions() string { return k.all() + "definition/" }
 func (k keys) targets() string     { return k.all() + "target/" }
@@ -48,7 +57,7 @@ func (k keys) definition(v version) string {
 	return fmt.Sprintf("%s%d/%d", k.definitions(), v.table, v.number)
 }
 
-func (k keys) copy(c copyKey) string {
+func (k keys) copy(c replicaKey) string {
 	return fmt.Sprintf("%s%s/%d", k.copies(), c.target, c.table)
 }
 
@@ -84,6 +93,9 @@ type definition struct {
 	Table *schema.Table `json:"table"`
 }
 
+// changeCount is how many row changes a log has had.
+type changeCount int64
+
 type sourceRecord struct {
 	Identity    string         `json:"identity,omitempty"`
 	LastTableID schema.TableID `json:"last_table_id,omitempty"`
@@ -91,12 +103,19 @@ type sourceRecord struct {
 	MayStartOver bool `json:"may_start_over,omitempty"`
 	// StartedOver says that it has been, so that a connector's offset no longer counts.
 	StartedOver bool `json:"started_over,omitempty"`
+	// TakesOver is the user's leave to replace another log's slot. It lasts until the source is first read to its head.
+	TakesOver bool `json:"takes_over,omitempty"`
+	// WentBack is the finding that the source has another history than the log, and Cure what to do about it.
+	WentBack string `json:"went_back,omitempty"`
+	Cure     string `json:"cure,omitempty"`
+	// Whole is a recent time up to which the log had all that the source had committed.
+	Whole time.Time `json:"whole,omitzero"`
 	// ForgottenTime is when the last trimmed change was committed, in microseconds: 0 if there is none, or else it may be untimed.
 	ForgottenTime int64 `json:"forgotten_time,omitempty"`
 }
 
 type targetRecord struct {
-	Name string `json:"name"`
+	ID string `json:"name"`
 	// Shape sums up the settings whose change calls for a new copy.
 	Shape    string `json:"shape"`
 	Database bool   `json:"database,omitempty"`
@@ -107,61 +126,23 @@ type targetRecord struct {
 	Void schema.Position `json:"void,omitzero"`
 	// Detached says that the log no longer waits for the target.
 	Detached bool `json:"detached,omitempty"`
+	// Ahead is the finding that the database has seen a later state of this log than the data folder has.
+	Ahead bool `json:"ahead,omitempty"`
+	// MayStartOver is a resync's leave to give up such a state. It lasts until the target next starts.
+	MayStartOver bool `json:"may_start_over,omitempty"`
+	// FenceOffset is added to each leader's fence, to pass those of a history that was given up.
+	FenceOffset uint64 `json:"fence_offset,omitempty"`
+	// TakesOver is the user's leave to take another log's tables. It lasts until the target is next in step.
+	TakesOver bool `json:"takes_over,omitempty"`
+	// Whole is a recent time up to which the target had all that the source had committed, or else when it was added.
+	Whole time.Time `json:"whole,omitzero"`
 	// Verified is the last comparison of all its tables.
 	Verified Verified `json:"verified,omitzero"`
 }
 
-type copyKey struct {
-	target string
-	table  schema.TableID
-}
-
-// copyRecord says which of a table's records a target gets. Its zero value
-// stands for a table that the target has never been sent.
-type copyRecord struct {
-	Target string         `json:"target"`
-	Table  schema.TableID `json:"table"`
-	// From is the first record that the target gets. It is 0 while the table is stale.
-	From uint64 `json:"from,omitempty"`
-	// Begin and End are the records around the target's latest copy. End is 0 until that is whole.
-	Begin uint64 `json:"begin,omitempty"`
-	End   uint64 `json:"end,omitempty"`
-	// Again asks for a copy for a target that gets the table's changes meanwhile.
-	Again  bool   `json:"again,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	// Gap says why a target has missed changes since its latest copy.
-	Gap string `json:"gap,omitempty"`
-	// MendsFrom and MendsTo are the records of the table's latest repair in this target.
-	MendsFrom uint64 `json:"mends_from,omitempty"`
-	MendsTo   uint64 `json:"mends_to,omitempty"`
-}
-
-func (c copyRecord) wanted() bool { return c.From == 0 || c.Again }
-
-func (c copyRecord) underWay() bool { return !c.wanted() && c.End == 0 }
-
-// exactAt reports whether a target that has all up to seq has the whole table.
-func (c copyRecord) exactAt(seq uint64) bool { return !c.wanted() && c.End != 0 && seq >= c.End }
-
-// passes reports whether the target gets a record of the table.
-func (c copyRecord) passes(r *schema.Record) bool {
-	switch {
-	case r.Table.Dropped:
-		return true
-	case c.From == 0:
-		return false
-	case r.Op == schema.Mend:
-		return r.Seq >= max(c.From, c.MendsFrom) && r.Seq <= c.MendsTo
-	case r.Op == schema.CopyBegin || r.Op == schema.Read || r.Op == schema.CopyEnd:
-		return r.Seq >= c.Begin && (c.End == 0 || r.Seq <= c.End)
-	default:
-		return r.Seq >= c.From
-	}
-}
-
 // stored is what is kept as JSON.
 type stored interface {
-	spec | definition | sourceRecord | targetRecord | copyRecord | letter | letterBody | bookmark | reread
+	spec | epochs | changeCount | definition | sourceRecord | targetRecord | replica | letter | letterBody | bookmark | reread
 }
 
 func put[T stored](write *wal.Write, key string, value T) {
@@ -190,4 +171,13 @@ func list[T stored](store *wal.Store, prefix string) ([]T, error) {
 		values = append(values, value)
 	}
 	return values, nil
+}
+
+// get returns the value of a key that no other starts with, or the zero value.
+func get[T stored](store *wal.Store, key string) (value T, err error) {
+	values, err := list[T](store, key)
+	if len(values) > 0 {
+		value = values[0]
+	}
+	return value, err
 }

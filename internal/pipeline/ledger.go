@@ -24,6 +24,8 @@ type ledger struct {
 	term  *cluster.Term
 	store *wal.Store
 	keys  keys
+	// epochs don't change once the ledger is loaded.
+	epochs epochs
 	// fail ends the pipeline after a write whose outcome is unknown. The next one loads a new ledger.
 	fail context.CancelCauseFunc
 
@@ -38,7 +40,7 @@ type ledger struct {
 	definitions map[version]definition
 	tables      map[schema.TableID]*schema.Table // the latest definitions, dropped ones too
 	targets     map[string]targetRecord
-	copies      map[copyKey]copyRecord
+	replicas    map[replicaKey]replica
 	letters     map[letterKey]letter
 	wanted      []schema.TableID
 	// copying says that some table is wanted, or under way.
@@ -65,26 +67,25 @@ func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k key
 	l := &ledger{
 		term: term, store: store, keys: k, fail: fail,
 		definitions: map[version]definition{}, tables: map[schema.TableID]*schema.Table{},
-		targets: map[string]targetRecord{}, copies: map[copyKey]copyRecord{}, letters: map[letterKey]letter{},
+		targets: map[string]targetRecord{}, replicas: map[replicaKey]replica{}, letters: map[letterKey]letter{},
 	}
-	sources, sourceErr := list[sourceRecord](store, k.source())
+	source, sourceErr := get[sourceRecord](store, k.source())
 	definitions, definitionErr := list[definition](store, k.definitions())
 	targets, targetErr := list[targetRecord](store, k.targets())
-	copies, copyErr := list[copyRecord](store, k.copies())
+	replicas, replicaErr := list[replica](store, k.copies())
 	letters, letterErr := list[letter](store, k.letters())
-	if err := errors.Join(sourceErr, definitionErr, targetErr, copyErr, letterErr); err != nil {
+	history, epochErr := get[epochs](store, k.epochs())
+	if err := errors.Join(sourceErr, definitionErr, targetErr, replicaErr, letterErr, epochErr); err != nil {
 		return nil, err
 	}
 	all := l.newEdit()
 	all.definitions = definitions
-	for _, source := range sources {
-		all.source = source
-	}
+	all.source, l.epochs = source, history
 	for _, target := range targets {
-		all.targets[target.Name] = target
+		all.targets[target.ID] = target
 	}
-	for _, c := range copies {
-		all.copies[copyKey{c.Target, c.Table}] = c
+	for _, r := range replicas {
+		all.replicas[replicaKey{r.Target, r.Table}] = r.migrated()
 	}
 	for _, one := range letters {
 		all.letters[one.key()] = one
@@ -154,9 +155,14 @@ func (l *ledger) tailEnd() (seq uint64) {
 	return seq
 }
 
-func (l *ledger) target(name string) (record targetRecord) {
-	l.read(func() { record = l.targets[name] })
+func (l *ledger) target(id string) (record targetRecord) {
+	l.read(func() { record = l.targets[id] })
 	return record
+}
+
+func (l *ledger) replica(target string, table schema.TableID) (r replica) {
+	l.read(func() { r = l.replicas[replicaKey{target, table}] })
+	return r
 }
 
 func (l *ledger) sourceState() (record sourceRecord) {
@@ -186,6 +192,7 @@ func pack(batch []byte) []byte { return s2.Encode(nil, batch) }
 // on, and returns the entry with its data unpacked.
 func (l *ledger) records(dst []schema.Record, log string, after uint64) ([]schema.Record, wal.Entry, error) {
 	entry, err := l.store.ReadOpen(log, after)
+	entry.Epoch = l.epochAt(entry.First)
 	start := len(dst)
 	if err == nil {
 		dst, err = l.unpack(dst, &entry)

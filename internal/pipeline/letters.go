@@ -86,7 +86,7 @@ func (e *edit) park(target string, r *schema.Record, reply string) letter {
 func (e *edit) discard(l letter) {
 	l.Discarded = true
 	e.letters[l.key()] = l
-	e.changeCopy(l.Target, l.Table, func(c *copyRecord) {
+	e.changeReplica(l.Target, l.Table, func(c *replica) {
 		if l.Seq > c.Begin {
 			c.Gap = "a change was skipped or discarded"
 		}

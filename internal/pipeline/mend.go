@@ -64,7 +64,7 @@ func (v *verification) deleteExtra(ctx context.Context, f *follower, rows []sche
 				mends = append(mends, schema.Record{Before: row})
 			}
 		}
-		end, err = c.logMends(v.config.Name, f.table.ID, mends, at)
+		end, err = c.logMends(v.id, f.table.ID, mends, at)
 		return err
 	})()
 	if err != nil {
@@ -101,7 +101,7 @@ func (v *verification) sendRows(ctx context.Context, table *schema.Table, keys [
 		for _, row := range slices.DeleteFunc(s.rows, func(row schema.Row) bool { return row == nil }) {
 			mends = append(mends, schema.Record{After: row})
 		}
-		end, err = c.logMends(v.config.Name, table.ID, mends, at)
+		end, err = c.logMends(v.id, table.ID, mends, at)
 		return err
 	})()
 	if err != nil {
@@ -122,7 +122,7 @@ func (c *capture) logMends(target string, id schema.TableID, mends []schema.Reco
 		from = cmp.Or(from, to)
 	}
 	c.effects = append(c.effects, func(e *edit) {
-		e.changeCopy(target, id, func(state *copyRecord) { state.MendsFrom, state.MendsTo = from, to })
+		e.changeReplica(target, id, func(state *replica) { state.MendsFrom, state.MendsTo = from, to })
 	})
 	return to, c.Commit(nil)
 }

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"errors"
+
 	"rowrelay/applier"
 	httptarget "rowrelay/applier/http"
 	"rowrelay/applier/kafka"
@@ -15,7 +17,7 @@ import (
 	postgressource "rowrelay/replicator/postgres"
 )
 
-func openSource(pipeline config.Pipeline, broker string) (source replicator.Source, err error) {
+func openSource(pipeline config.Pipeline, node *Options) (source replicator.Source, err error) {
 	defer func() { err = asSetup(err) }()
 	settings, err := pipeline.Source.Resolve()
 	if err != nil {
@@ -26,13 +28,14 @@ func openSource(pipeline config.Pipeline, broker string) (source replicator.Sour
 		Slot: settings.Slot, Publication: settings.Publication, FullReplicaIdentity: settings.ReplicaIdentity == "full",
 	}
 	if pipeline.Connector != nil {
-		c, err := connector.Read(pipeline.Connector, broker)
+		c, err := connector.Read(pipeline.Connector, node.Broker)
 		if err != nil {
 			return nil, err
 		}
 		options = c.Options
 		options.Pipeline = pipeline.Name
 	}
+	options.Scratch = node.Scratch
 	switch config.KindOf(settings.URL) {
 	case config.Postgres:
 		return postgressource.New(options)
@@ -78,4 +81,16 @@ func asSetup(err error) error {
 		return err
 	}
 	return fault.Setup(err, "")
+}
+
+func openDatabase(settings config.Target, clustered bool) (applier.Database, error) {
+	target, err := openTarget(settings, clustered)
+	if err != nil {
+		return nil, err
+	}
+	database, is := target.(applier.Database)
+	if !is {
+		return nil, errors.New("the target is no database")
+	}
+	return database, nil
 }

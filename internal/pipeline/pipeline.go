@@ -34,6 +34,7 @@ type pipeline struct {
 	// opened is the source of the latest capture.
 	opened   atomic.Pointer[replicator.Source]
 	sighting atomic.Pointer[sighting]
+	due      atomic.Pointer[due]
 	// capture is the latest that has got as far as to offer its slicer.
 	capture atomic.Pointer[capture]
 	audit   audit
@@ -42,6 +43,7 @@ type pipeline struct {
 	barrier    atomic.Uint64
 	reached    atomic.Pointer[mark]
 	copiedOnce atomic.Bool
+	resyncs    atomic.Uint64
 	// delivered is raised when a target gets further.
 	delivered      signal
 	trimmedThrough uint64
@@ -53,12 +55,16 @@ type pipeline struct {
 }
 
 // mark is where the log ended when the source had reached a barrier.
-type mark struct{ barrier, seq uint64 }
+type mark struct {
+	barrier, seq uint64
+	at           time.Time
+}
 
 // load prepares a pipeline, and brings its targets' records in line with its settings.
 func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, options *Options, limit func() int64) (*pipeline, error) {
-	if s.Format != stateFormat {
-		return nil, fault.Setup(fmt.Errorf("the pipeline is stored in format %d, and this release reads format %d", s.Format, stateFormat), "run the release that wrote it")
+	if s.Format > stateFormat {
+		cause := fmt.Errorf("the pipeline is stored in format %d, and this release reads up to format %d", s.Format, stateFormat)
+		return nil, fault.Setup(cause, "run the release that wrote it")
 	}
 	p := &pipeline{options: options, config: s.Config, logger: options.Logger.With("pipeline", s.Config.Name)}
 	p.ctx, p.stop = context.WithCancelCause(ctx)
@@ -68,51 +74,98 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 	p.paused.Store(s.Mode == ModePaused)
 	p.barrier.Store(1)
 	p.audit.turn = make(chan struct{}, 1)
-	p.sighting.Store(&sighting{whole: time.Now()})
 
-	var err error
-	if p.ledger, err = loadLedger(ctx, term, store, s.Log, p.stop); err == nil {
-		err = p.ledger.update(ctx, p.reconcileTargets)
-	}
-	if err != nil {
+	if err := p.restore(term, store, s); err != nil {
 		p.stop(err)
 		return nil, err
-	}
-	p.appender = newAppender(p.ledger, p.room)
-	for _, target := range s.Config.Targets {
-		d := &delivery{pipeline: p, config: target, health: newHealth(p.logger.With("target", target.Name)), offered: p.ledger.visibleEnd()}
-		d.delivered.Store(p.ledger.target(target.Name).Recorded)
-		p.deliveries = append(p.deliveries, d)
 	}
 	return p, nil
 }
 
-func (p *pipeline) reconcileTargets(e *edit) {
-	for name := range e.ledger.targets {
-		if !slices.ContainsFunc(p.config.Targets, func(t config.Target) bool { return t.Name == name }) {
-			e.removedTargets = append(e.removedTargets, name)
-			for _, l := range e.ledger.lettersOf(name) {
+func (p *pipeline) restore(term *cluster.Term, store *wal.Store, s spec) error {
+	l, err := loadLedger(p.ctx, term, store, s.Log, p.stop)
+	if err != nil {
+		return err
+	}
+	changes, err := get[changeCount](store, s.Log.changes())
+	if err != nil {
+		return err
+	}
+	if err := l.update(p.ctx, func(e *edit) { e.reconcileTargets(s) }); err != nil {
+		return err
+	}
+	err = l.update(p.ctx, func(e *edit) {
+		e.forgiveRecovery()
+		if s.Format > firstFormat {
+			e.beginEpoch()
+		}
+		if p.options.TakeOver {
+			e.allowTakeOver("")
+		}
+	})
+	if err != nil {
+		return err
+	}
+	p.ledger, p.appender = l, newAppender(l, p.room, int64(changes))
+	whole := orNow(l.sourceState().Whole)
+	p.sighting.Store(&sighting{whole: whole})
+	p.due.Store(&due{seq: l.visibleEnd(), whole: whole})
+	for _, target := range s.Config.Targets {
+		d := &delivery{
+			pipeline: p, id: s.identityOf(target).ID, config: target,
+			health: newHealth(p.logger.With("target", target.Name)), offered: l.visibleEnd(),
+		}
+		record := l.target(d.id)
+		d.delivered.Store(record.Recorded)
+		d.whole.Store(new(orNow(record.Whole)))
+		p.deliveries = append(p.deliveries, d)
+	}
+	return nil
+}
+
+func orNow(t time.Time) time.Time {
+	if t.IsZero() {
+		return time.Now()
+	}
+	return t
+}
+
+func (e *edit) reconcileTargets(s spec) {
+	for id := range e.ledger.targets {
+		if s.targetWithID(id) == nil {
+			e.removedTargets = append(e.removedTargets, id)
+			for _, l := range e.ledger.lettersOf(id) {
 				e.removedLetters = append(e.removedLetters, l.key())
 			}
 		}
 	}
-	for _, target := range p.config.Targets {
-		// A URL that doesn't resolve is its delivery's error, and is classed once it does.
-		resolved, _ := target.Resolve()
+	connector := s.Config.Connector
+	for _, target := range s.Config.Targets {
+		id := s.identityOf(target).ID
 		names, _ := json.Marshal([]map[string]string{{"": target.TargetSchema}, target.RenameSchemas, target.RenameTables})
-		record, known := e.ledger.targets[target.Name]
-		if !known {
-			record = targetRecord{Name: target.Name, Database: !config.KindOf(resolved.URL).TakesEvents()}
-		}
 		// As for Debezium, a connector with another prefix is a new one.
-		if p.config.Connector != nil {
-			names = []byte(p.config.Connector.Properties["topic.prefix"])
+		if connector != nil {
+			names = []byte(connector.Properties["topic.prefix"])
 		}
-		if !known || (record.Database || p.config.Connector != nil) && record.Shape != string(names) {
+		record, known := e.ledger.targets[id]
+		if !known {
+			// A URL that doesn't resolve is its delivery's error, and is classed once it does.
+			record = targetRecord{ID: id, Database: !kindOf(target).TakesEvents(), Whole: time.Now().UTC()}
+		}
+		if !known || (record.Database || connector != nil) && record.Shape != string(names) {
 			record.Shape = string(names)
 			e.join(record, "the target's names have changed")
 		}
 	}
+}
+
+// deliveryTo returns nil for a name that no target has.
+func (p *pipeline) deliveryTo(name string) *delivery {
+	at := slices.IndexFunc(p.deliveries, func(d *delivery) bool { return d.config.Name == name })
+	if at < 0 {
+		return nil
+	}
+	return p.deliveries[at]
 }
 
 func (p *pipeline) start() {
@@ -120,6 +173,7 @@ func (p *pipeline) start() {
 	p.workers.Go(func() { p.appender.run(p.ctx) })
 	p.workers.Go(func() { p.runSource(p.ctx, p.appender) })
 	p.workers.Go(func() { p.runTrimming(p.ctx) })
+	p.workers.Go(func() { p.runMarking(p.ctx) })
 	p.workers.Go(func() { p.watchStart(p.ctx) })
 	if p.config.Verify.Every > 0 {
 		p.workers.Go(func() { p.runSchedule(p.ctx) })
@@ -141,9 +195,9 @@ func (p *pipeline) halt() {
 	var write wal.Write
 	for _, d := range p.deliveries {
 		// The ledger may have missed a write that was cut short, so only what it can't contradict is recorded.
-		if target := p.ledger.target(d.config.Name); !target.Database && d.delivered.Load() > target.Recorded {
+		if target := p.ledger.target(d.id); !target.Database && d.delivered.Load() > target.Recorded {
 			target.Recorded = d.delivered.Load()
-			put(&write, p.ledger.keys.targets()+target.Name, target)
+			put(&write, p.ledger.keys.targets()+target.ID, target)
 		}
 	}
 	if write.Puts != nil {
@@ -162,31 +216,11 @@ func (p *pipeline) watchStart(ctx context.Context) {
 	defer targets.Wait()
 	for _, d := range p.deliveries {
 		targets.Go(func() {
-			if p.awaitExact(ctx, d, p.reached.Load().seq) == nil {
+			if p.awaitInStep(ctx, d) == nil {
 				d.settled.Store(true)
 				d.health.logger.Info("caught up, and following the source")
 			}
 		})
-	}
-}
-
-func (p *pipeline) awaitExact(ctx context.Context, d *delivery, seq uint64) error {
-	return p.awaitDelivery(ctx, func() bool { return d.exact(seq) })
-}
-
-// awaitDelivery returns once a condition on the ledger and the targets' positions holds.
-func (p *pipeline) awaitDelivery(ctx context.Context, holds func() bool) error {
-	for {
-		delivered, changed := p.delivered.raised(), p.ledger.changed.raised()
-		if holds() {
-			return nil
-		}
-		select {
-		case <-delivered:
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
 	}
 }
 
@@ -217,40 +251,11 @@ func (p *pipeline) inspectTargets(ctx context.Context, sourceIdentity string) er
 	return inspections.Wait()
 }
 
-// wait returns once every target has all that the source has committed by now.
-func (p *pipeline) wait(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(p.ctx, func() { cancel(ErrRestarting) })()
-	seq, err := p.awaitHead(ctx)
-	if err != nil {
-		return err
-	}
-	for _, d := range p.deliveries {
-		if err := p.awaitExact(ctx, d, seq); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// awaitHead returns where the log ends once it has all that the source has committed by now.
-func (p *pipeline) awaitHead(ctx context.Context) (uint64, error) {
-	barrier := p.barrier.Add(1)
-	err := p.ledger.changed.await(ctx, func() bool {
-		reached := p.reached.Load()
-		return reached != nil && reached.barrier >= barrier
-	})
-	if err != nil {
-		return 0, err
-	}
-	return p.reached.Load().seq, nil
-}
-
 func (p *pipeline) setPaused(paused bool) {
 	if p.paused.Swap(paused) == paused {
 		return
 	}
+	defer p.delivered.raise()
 	p.interruptDeliveries()
 	for _, d := range p.deliveries {
 		if paused {

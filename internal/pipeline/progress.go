@@ -10,7 +10,6 @@ import (
 
 // progress is how far capture has come since the pipeline started on this node.
 type progress struct {
-	changes atomic.Int64
 	// capturedAt is when the last change was captured, and committedAt when the source committed it, in microseconds.
 	capturedAt, committedAt atomic.Int64
 
@@ -61,8 +60,7 @@ func (c *copyProgress) status(table schema.Name) CopyStatus {
 	return status
 }
 
-func (p *progress) captured(changes int64, committed time.Time) {
-	p.changes.Add(changes)
+func (p *progress) captured(committed time.Time) {
 	p.committedAt.Store(committed.UnixMicro())
 	p.capturedAt.Store(time.Now().UnixMicro())
 }

@@ -1,33 +1,48 @@
 package pipeline
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 
 	"rowrelay/applier"
 	"rowrelay/internal/config"
+	"rowrelay/internal/fault"
 	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
-// refusedChange is a target's refusal, traced to its record.
-type refusedChange struct {
+// refusal is a target's, traced to its table, and if it is of one change, to that record.
+type refusal struct {
 	delivery *delivery
 	reply    error
-	record   schema.Record
+	table    *schema.Table
+	record   *schema.Record
 }
 
-func (c *refusedChange) Unwrap() error { return c.reply }
+func (r *refusal) Unwrap() error { return r.reply }
 
-func (c *refusedChange) Error() string {
-	d, full := c.delivery, ""
-	if d.config.OnRefusal == config.Park {
-		full = fmt.Sprintf(" (a target keeps at most %d dead letters, of %d bytes each)", maxLetters, maxLetterSize)
+// Error adds the pipeline's ways out to the target's own.
+func (r *refusal) Error() string {
+	d, text := r.delivery, r.reply.Error()
+	if r.record == nil || r.record.Op == schema.Read {
+		text += fmt.Sprintf("; or exclude table %s, or cure its rows at the source and copy it again with %s", r.table.Name, d.resyncCommand(r.table))
 	}
-	return fmt.Sprintf("%v; or to go on without this change to %s %s, run: rowrelay skip %s --target %s%s",
-		c.reply, c.record.Table.Name, keyOf(&c.record), d.pipeline.config.Name, d.config.Name, full)
+	if r.record == nil {
+		return text
+	}
+	if d.config.OnRefusal == config.Park {
+		text += fmt.Sprintf("; it isn't parked, since a target keeps at most %d dead letters, of %d bytes each", maxLetters, maxLetterSize)
+	}
+	return fmt.Sprintf("%s; or to go on without this change to %s %s, run: rowrelay skip %s --target %s",
+		text, r.table.Name, keyOf(r.record), d.pipeline.config.Name, d.config.Name)
+}
+
+// refusal returns the one that holds the target, if any.
+func (d *delivery) refusal() *refusal {
+	_, err := d.health.current()
+	refused, _ := errors.AsType[*refusal](err)
+	return refused
 }
 
 func rowOf(r *schema.Record) schema.Row {
@@ -44,78 +59,111 @@ func keyOf(r *schema.Record) string {
 	return value.Key(r.Table, rowOf(r))
 }
 
-// trace returns a [refusedChange] for a refusal whose record is committed, and any other error as it is.
+// trace returns a [refusal] for an error that is one, and any other as it is.
 func (d *delivery) trace(err error) error {
-	refusal, is := errors.AsType[*applier.Refusal](err)
-	if _, traced := errors.AsType[*refusedChange](err); !is || traced || refusal.Seq == 0 && refusal.Table == nil {
+	if _, traced := errors.AsType[*refusal](err); traced || fault.Of(err) == nil && !isRefusal(err) {
 		return err
 	}
-	after, through := refusal.Seq-1, refusal.Seq
-	if refusal.Seq == 0 {
-		after, through = d.delivered.Load(), d.offered
-	}
-	f := &feed{delivery: d, ledger: d.pipeline.ledger, after: after}
-	var found *schema.Record
-	for sieve := newSieve(f); f.after < through; {
-		records, entry, readErr := f.ledger.records(nil, f.ledger.keys.log(), f.after)
-		if readErr == nil {
-			records, readErr = sieve.sift(f.filter(records))
-		}
-		if f.after = entry.Last; readErr != nil {
-			return err
-		}
-		for i := range records {
-			switch r := &records[i]; {
-			case r.Origin == nil || r.Seq > through:
-			case r.Seq == refusal.Seq:
-				return &refusedChange{d, err, *r}
-			case refusal.Table == nil || r.Table.ID != refusal.Table.ID || rowOf(r) == nil || r.Op == schema.Cascade:
-			case bytes.Equal(rowOf(r), refusal.Row):
-				return &refusedChange{d, err, *r}
-			// The row may have been put together from partial ones.
-			case slices.Contains(rowsOf(r), identify(refusal.Table, refusal.Row)):
-				found = r
-			}
+	l := d.pipeline.ledger
+	if change, is := errors.AsType[*applier.Refusal](err); is {
+		// A change whose transaction has no commit yet is traced at a later try.
+		if record := d.recordAt(change.Seq); record != nil {
+			return &refusal{delivery: d, reply: err, table: record.Table, record: record}
 		}
 	}
-	if found == nil || through < d.pipeline.ledger.tailEnd() { // it may be in what has no commit yet
+	var table *schema.Table
+	if whole, is := errors.AsType[*applier.TableError](err); is && !isLeftBehind(err) {
+		l.read(func() { table = l.tables[whole.Table] })
+	}
+	if table == nil {
 		return err
 	}
-	return &refusedChange{d, err, *found}
+	return &refusal{delivery: d, reply: err, table: table}
 }
 
-// retried returns the letter that the change is a retry of, if any, and how many the target has.
-func (c *refusedChange) retried() (original *letter, count int) {
-	letters := c.delivery.pipeline.ledger.lettersOf(c.delivery.config.Name)
-	if at := slices.IndexFunc(letters, func(l letter) bool { return l.RetryAt == c.record.Seq }); at >= 0 {
-		original = &letters[at]
+func isRefusal(err error) bool {
+	_, is := errors.AsType[*applier.Refusal](err)
+	return is
+}
+
+// recordAt returns the committed change that the target got under a number, if there is one.
+func (d *delivery) recordAt(seq uint64) *schema.Record {
+	l := d.pipeline.ledger
+	if original := d.retriedAt(seq); original != nil {
+		record, err := l.letterRecord(original.key())
+		if err != nil {
+			return nil
+		}
+		record.Seq = seq
+		return &record
 	}
-	return original, len(letters)
-}
-
-// parkable returns the change that an error is about, if the target is to go on without it.
-func parkable(err error) *refusedChange {
-	c, is := errors.AsType[*refusedChange](err)
-	if !is {
+	if seq == 0 || seq > l.visibleEnd() {
 		return nil
 	}
-	original, count := c.retried()
-	if original != nil || c.delivery.config.OnRefusal == config.Park && count < maxLetters && len(c.record.Before)+len(c.record.After) <= maxLetterSize {
-		return c
+	records, _, err := l.records(nil, l.keys.log(), seq-1)
+	if err != nil || records[0].Origin == nil {
+		return nil
 	}
-	return nil
+	return &records[0]
 }
 
-func (c *refusedChange) park() error {
-	d, reply := c.delivery, c.reply.Error()
+// retriedAt returns the letter that a record is the retry of, if any.
+func (d *delivery) retriedAt(seq uint64) *letter {
+	letters := d.pipeline.ledger.lettersOf(d.id)
+	at := slices.IndexFunc(letters, func(l letter) bool { return l.RetryAt != 0 && l.RetryAt == seq })
+	if at < 0 {
+		return nil
+	}
+	return &letters[at]
+}
+
+// isCurable reports whether the target is to go on without anybody's help.
+func (r *refusal) isCurable() bool { return r.isObsolete() || r.isParkable() }
+
+// isObsolete reports whether what was refused is of a table that has been dropped or excluded since, and has yet to be
+// left out. An event target must miss no change even then, but can do without the table's copy.
+func (r *refusal) isObsolete() (obsolete bool) {
+	d, l := r.delivery, r.delivery.pipeline.ledger
+	l.read(func() {
+		latest, state := l.tables[r.table.ID], l.replicas[replicaKey{d.id, r.table.ID}]
+		switch {
+		case latest == nil || !latest.Dropped:
+		case l.targets[d.id].Database:
+			obsolete = state.From != 0
+		default:
+			obsolete = r.record != nil && r.record.Op == schema.Read && !state.wanted()
+		}
+	})
+	return obsolete
+}
+
+func (r *refusal) isParkable() bool {
+	d := r.delivery
+	switch {
+	case r.record == nil:
+		return false
+	case d.retriedAt(r.record.Seq) != nil:
+		return true
+	}
+	hasRoom := len(d.pipeline.ledger.lettersOf(d.id)) < maxLetters && len(r.record.Before)+len(r.record.After) <= maxLetterSize
+	return d.config.OnRefusal == config.Park && hasRoom
+}
+
+func (r *refusal) cure() error {
+	d, reply := r.delivery, r.reply.Error()
+	if r.isObsolete() {
+		d.health.logger.Warn(fmt.Sprintf("going on without %s, which the target refuses, and which is no longer mirrored", r.table.Name))
+		return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) { e.want(e.ledger.targets[d.id], r.table.ID, reply) })
+	}
 	d.health.logger.Warn("parked as a dead letter: " + reply)
 	return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
-		if original, _ := c.retried(); original != nil {
-			original.RetryAt, original.Error = 0, reply
-			e.letters[original.key()] = *original
-		} else {
-			e.park(d.config.Name, &c.record, reply)
+		original := d.retriedAt(r.record.Seq)
+		if original == nil {
+			e.park(d.id, r.record, reply)
+			return
 		}
+		original.RetryAt, original.Error = 0, reply
+		e.letters[original.key()] = *original
 	})
 }
 
@@ -130,12 +178,11 @@ type Skip struct {
 // Skip gives up the change that holds a target, and returns it.
 func (s *Supervisor) Skip(name string, request Skip) (skipped RowChange, err error) {
 	err = s.onTarget(name, request.Target, func(d *delivery) error {
-		_, failure := d.health.current()
-		c, held := errors.AsType[*refusedChange](failure)
-		if !held || request.Position != 0 && request.Position != c.record.Seq {
+		c := d.refusal()
+		if c == nil || c.record == nil || request.Position != 0 && request.Position != c.record.Seq {
 			return fmt.Errorf(`target %s isn't held by that one change; see "rowrelay status"`, d.config.Name)
 		}
-		skipped = describeChange(&c.record)
+		skipped = describeChange(c.record)
 		d.health.logger.Warn(fmt.Sprintf("skipping, as asked, the change to %s %s", skipped.Table, skipped.Key))
 		return d.whileAtRest(func() error {
 			if d.delivered.Load() >= c.record.Seq {
@@ -143,7 +190,7 @@ func (s *Supervisor) Skip(name string, request Skip) (skipped RowChange, err err
 			}
 			defer d.health.recovered()
 			return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
-				e.discard(letter{Target: d.config.Name, Seq: c.record.Seq, Table: c.record.Table.ID})
+				e.discard(letter{Target: d.id, Seq: c.record.Seq, Table: c.record.Table.ID})
 			})
 		})
 	})

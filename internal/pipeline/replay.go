@@ -81,7 +81,7 @@ type Rewind struct {
 func (s *Supervisor) Rewind(name string, request Rewind) (notes []string, err error) {
 	err = s.onTarget(name, request.Target, func(d *delivery) error {
 		l := d.pipeline.ledger
-		if l.target(d.config.Name).Database {
+		if l.target(d.id).Database {
 			return fmt.Errorf(`target %s is a database, which only shows the present; "rowrelay resync" copies it again`, d.config.Name)
 		}
 		return d.whileAtRest(func() error {
@@ -99,7 +99,7 @@ func (s *Supervisor) Rewind(name string, request Rewind) (notes []string, err er
 // rewind runs under the lock that trimming is planned under.
 func (d *delivery) rewind(e *edit, to time.Time) ([]string, error) {
 	l, retain := e.ledger, d.pipeline.config.Retain
-	target, trimmed, position := l.targets[d.config.Name], l.store.Bounds(l.keys.log()).Trimmed, l.lastBefore(to)
+	target, trimmed, position := l.targets[d.id], l.store.Bounds(l.keys.log()).Trimmed, l.lastBefore(to)
 	forgotten := time.UnixMicro(e.source.ForgottenTime)
 	if next := l.nextChange(trimmed); e.source.ForgottenTime == untimed {
 		if forgotten = time.Now(); next != nil {
@@ -114,10 +114,10 @@ func (d *delivery) rewind(e *edit, to time.Time) ([]string, error) {
 			forgotten.Add(time.Second).UTC().Format(time.RFC3339))
 	}
 	target.Recorded = min(max(position, target.Joined), d.delivered.Load())
-	e.targets[target.Name] = target
+	e.targets[target.ID] = target
 	d.delivered.Store(target.Recorded)
 	d.pipeline.trimmedThrough = min(d.pipeline.trimmedThrough, target.Recorded)
-	return []string{fmt.Sprintf("Target %s gets the changes since %s again.", target.Name, to.UTC().Format(time.RFC3339))}, nil
+	return []string{fmt.Sprintf("Target %s gets the changes since %s again.", d.config.Name, to.UTC().Format(time.RFC3339))}, nil
 }
 
 // lastTimeThrough returns when the last change that a trim forgets was committed, in microseconds, or 0 if it forgets none.

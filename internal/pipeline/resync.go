@@ -1,47 +1,88 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
 
-// Resync says what to copy again. With neither field it is everything, and the
-// pipeline may also start over at the source's head if its position is lost.
+// Resync says what to copy again. Without Tables, a database may also give up a history that the data
+// folder has lost. Without Target too, the pipeline may start over at the source's head if its position is lost.
 type Resync struct {
 	Tables []string `json:"tables,omitempty"`
 	Target string   `json:"target,omitempty"`
+	// TakeOver allows replacing the slot and the tables that another log has left behind.
+	TakeOver bool `json:"take_over,omitempty"`
 }
 
 // resync asks for new copies, and returns the tables' names.
 func (p *pipeline) resync(request Resync) (names []string, err error) {
-	if request.Target != "" && p.ledger.target(request.Target).Name == "" {
-		return nil, noSuchTarget(p.config, request.Target)
+	var only string
+	if request.Target != "" {
+		d := p.deliveryTo(request.Target)
+		if d == nil {
+			return nil, noSuchTarget(p.config, request.Target)
+		}
+		only = d.id
 	}
 	var refusal error
 	err = p.ledger.update(p.ctx, func(e *edit) {
 		var tables []*schema.Table
-		if tables, refusal = pick(e.ledger.liveTables(), request.Tables); refusal != nil {
+		tables, refusal = pick(e.ledger.liveTables(), request.Tables)
+		if refusal != nil {
 			return
 		}
-		e.source.MayStartOver = e.source.MayStartOver || (len(request.Tables) == 0 && request.Target == "")
 		for _, table := range tables {
 			names = append(names, table.Name.String())
-			for _, target := range e.ledger.targets {
-				if request.Target == "" || request.Target == target.Name {
-					e.want(target, table.ID, "a resync was asked for")
-					e.changeCopy(target.Name, table.ID, func(c *copyRecord) { c.Gap = "" })
-				}
+		}
+		whole := len(request.Tables) == 0
+		e.source.MayStartOver = e.source.MayStartOver || whole && only == ""
+		for id := range e.ledger.targets {
+			if only == "" || only == id {
+				e.resync(id, tables, whole)
 			}
 		}
+		if request.TakeOver {
+			e.allowTakeOver(only)
+		}
 	})
+	if err != nil {
+		return nil, err
+	}
 	// A source that still has its position answers the barrier, which takes the leave to start over back.
 	p.barrier.Add(1)
+	p.resyncs.Add(1)
+	p.ledger.changed.raise()
 	p.interruptDeliveries()
-	return names, cmp.Or(err, refusal)
+	return names, refusal
+}
+
+func (e *edit) resync(id string, tables []*schema.Table, whole bool) {
+	for _, table := range tables {
+		e.want(e.ledger.targets[id], table.ID, "a resync was asked for")
+		e.changeReplica(id, table.ID, func(r *replica) { r.Gap = "" })
+	}
+	if whole {
+		e.changeTarget(id, func(target *targetRecord) { target.Ahead, target.MayStartOver = false, target.Database })
+	}
+}
+
+var (
+	globSpecial = regexp.MustCompile(`[*?[\\]`)
+	shellPlain  = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+)
+
+// patternFor returns the word for a shell that picks one table.
+func patternFor(name schema.Name) string {
+	pattern := globSpecial.ReplaceAllString(name.String(), `\$0`)
+	if shellPlain.MatchString(pattern) {
+		return pattern
+	}
+	return "'" + strings.ReplaceAll(pattern, "'", `'\''`) + "'"
 }
 
 // pick returns the tables that match any pattern, or all if there is none.

@@ -20,7 +20,7 @@ type sieve struct {
 
 // newSieve returns nil if the target has no letters.
 func newSieve(f *feed) *sieve {
-	letters := f.ledger.lettersOf(f.delivery.config.Name)
+	letters := f.ledger.lettersOf(f.delivery.id)
 	if letters == nil {
 		return nil
 	}

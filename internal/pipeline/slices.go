@@ -218,7 +218,7 @@ func (t *turn) awaitTargets(ctx context.Context) bool {
 	return p.delivered.await(ctx, func() (near bool) {
 		p.ledger.read(func() {
 			near = slices.ContainsFunc(p.deliveries, func(d *delivery) bool {
-				return p.ledger.copies[copyKey{d.config.Name, t.bookmark.Table}].underWay() && d.delivered.Load() >= progress.due.Load()
+				return p.ledger.replicas[replicaKey{d.id, t.bookmark.Table}].underWay() && d.delivered.Load() >= progress.due.Load()
 			})
 		})
 		return near

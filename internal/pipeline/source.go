@@ -5,30 +5,36 @@ import (
 	"errors"
 	"slices"
 
-	"rowrelay/internal/config"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
 
 // runSource captures until ctx ends, through any failure of the source.
 func (p *pipeline) runSource(ctx context.Context, a *appender) {
-	for {
+	for ctx.Err() == nil {
+		resyncs := p.resyncs.Load()
 		err := p.captureOnce(ctx, a)
 		a.rollback()
 		if a.flush(ctx) != nil || ctx.Err() != nil {
 			return
 		}
 		if errors.Is(err, replicator.ErrPositionLost) && p.mayStartOver() {
-			if err = p.startOver(ctx); err == nil {
-				continue
+			if p.startOver(ctx) != nil {
+				return
 			}
+			continue
 		}
+		if p.noteWentBack(err) != nil {
+			return
+		}
+		err = p.withTakeOver(err)
 		if !p.sourceSettled() && p.abort("source", err) {
 			return
 		}
-		if sleep(ctx, p.source.fail(err)) != nil {
-			return
-		}
+		// A resync is what a held source waits for, so it ends the pause.
+		pause, end := context.WithTimeout(ctx, p.source.fail(err))
+		_ = p.ledger.changed.await(pause, func() bool { return p.resyncs.Load() != resyncs })
+		end()
 	}
 }
 
@@ -37,13 +43,21 @@ func (p *pipeline) mayStartOver() bool {
 	return p.ledger.sourceState().MayStartOver || c != nil && c.CopiesWhenNeeded
 }
 
+// hasStreamed reports whether the source has got as far as to follow its log, in this run.
+func (p *pipeline) hasStreamed() bool {
+	return p.reached.Load() != nil || p.progress.capturedAt.Load() != 0
+}
+
 // sourceSettled reports whether the source has reached its head, with nothing left to copy for the first time.
 func (p *pipeline) sourceSettled() bool {
 	return p.reached.Load() != nil && p.copiedOnce.Load()
 }
 
 func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
-	source, err := openSource(p.config, p.options.Broker)
+	if err := p.ledger.sourceState().finding(); err != nil {
+		return err
+	}
+	source, err := openSource(p.config, p.options)
 	if err != nil {
 		return err
 	}
@@ -59,6 +73,7 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	}()
 	p.opened.Store(&source)
 	p.source.forgetWarnings()
+	p.forgetSightings()
 	return source.Capture(ctx, log)
 }
 
@@ -69,7 +84,7 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 	if err := errors.Join(memoErr, positionErr); err != nil {
 		return nil, err
 	}
-	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position}
+	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position, TakesOver: l.sourceState().TakesOver}
 	if c := p.connector(); c != nil && !l.sourceState().StartedOver {
 		state.Handover = &c.Handover
 	}
@@ -79,7 +94,7 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 		ctx: ctx, pipeline: p, ledger: l, appender: a, state: state, lastID: l.sourceState().LastTableID,
 		errands: make(chan *errand, 4*replicator.MaxReaders), bookmarks: map[schema.TableID]*bookmark{}, unsliced: map[schema.TableID]bool{},
 		defined: map[schema.TableID]*schema.Table{}, notes: notes{}, abandoned: map[schema.TableID]string{}, moved: map[*bookmark]bool{},
-		inOneSnapshot: position == nil && slices.ContainsFunc(p.config.Targets, func(t config.Target) bool { return !l.target(t.Name).Database }),
+		inOneSnapshot: position == nil && slices.ContainsFunc(p.deliveries, func(d *delivery) bool { return !l.target(d.id).Database }),
 	}
 	c.committed.Store(l.visibleEnd())
 	err := c.loadBookmarks()
@@ -97,6 +112,7 @@ func (p *pipeline) startOver(ctx context.Context) error {
 	}
 	return p.ledger.update(ctx, func(e *edit) {
 		e.source.MayStartOver, e.source.StartedOver = false, true
+		e.source.WentBack, e.source.Cure = "", ""
 		e.raw.Deletes, e.raw.DropLogs = append(e.raw.Deletes, p.ledger.keys.position()), held
 		e.raw.Deletes = append(e.raw.Deletes, held...)
 		for _, table := range p.ledger.liveTables() {

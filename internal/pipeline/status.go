@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,13 +36,15 @@ var States = []State{Starting, Copying, Streaming, Waiting, Stopped, Paused, Det
 type Status struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
-	Error string `json:"error"`
+	// InStep says that all its targets are.
+	InStep bool   `json:"in_step"`
+	Error  string `json:"error"`
 	// Cure is the end of Error that says what to do.
 	Cure     string   `json:"cure"`
 	Warnings []string `json:"warnings"`
 	Source   string   `json:"source"`
 	Tables   int      `json:"tables"`
-	// Changes counts the row changes captured since the pipeline started on this leader.
+	// Changes counts the row changes that the pipeline has captured.
 	Changes int64 `json:"changes"`
 	// Position is the log's last committed record.
 	Position uint64 `json:"position"`
@@ -76,12 +77,15 @@ type CopyStatus struct {
 
 // TargetStatus is one target's.
 type TargetStatus struct {
-	Name     string   `json:"name"`
-	State    State    `json:"state"`
-	Error    string   `json:"error"`
-	Cure     string   `json:"cure"`
-	Warnings []string `json:"warnings"`
-	URL      string   `json:"url"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// InStep says that "wait" would have returned for this target a moment ago. If not, Shortfall says why.
+	InStep    bool     `json:"in_step"`
+	Shortfall string   `json:"shortfall"`
+	Error     string   `json:"error"`
+	Cure      string   `json:"cure"`
+	Warnings  []string `json:"warnings"`
+	URL       string   `json:"url"`
 	// Position is the last record that the target has.
 	Position uint64 `json:"position"`
 	// LagSeconds is the age of the oldest change that the target lacks.
@@ -95,6 +99,8 @@ type TargetStatus struct {
 	DeadLetters int        `json:"dead_letters"`
 	// Verified is its last comparison with the source, if any.
 	Verified *Verified `json:"verified"`
+	// Tables counts its tables by their state.
+	Tables map[TableState]int `json:"tables"`
 	// Suspended are the tables that may show a state that the source never had.
 	Suspended []Suspension `json:"suspended"`
 }
@@ -116,10 +122,12 @@ func (s *Supervisor) Status(notLeading string) (statuses []Status, warnings []st
 
 	statuses = []Status{}
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
-		status := blankStatus(specs[name].Config)
-		switch p := running[name]; {
-		case p != nil:
-			status = p.status()
+		if p := running[name]; p != nil {
+			statuses = append(statuses, p.status())
+			continue
+		}
+		status := s.storedStatus(specs[name])
+		switch {
 		case notLeading != "":
 			status.State, status.Error = Waiting, notLeading
 			for i := range status.Targets {
@@ -133,11 +141,32 @@ func (s *Supervisor) Status(notLeading string) (statuses []Status, warnings []st
 	return statuses, warnings, err
 }
 
+// storedStatus is that of a pipeline that isn't running here. Its lag counts from when it was last known to have everything.
+func (s *Supervisor) storedStatus(stored spec) Status {
+	// What can't be read is the pipeline's error when it loads.
+	source, _ := get[sourceRecord](s.node.Store(), stored.Log.source())
+	changes, _ := get[changeCount](s.node.Store(), stored.Log.changes())
+	records, _ := list[targetRecord](s.node.Store(), stored.Log.targets())
+	status := blankStatus(stored.Config)
+	status.Changes, status.LagSeconds = int64(changes), since(cmp.Or(source.Whole, s.started))
+	for i, settings := range stored.Config.Targets {
+		target := &status.Targets[i]
+		target.Shortfall, target.LagSeconds = "the pipeline isn't running", status.LagSeconds
+		for _, record := range records {
+			if record.ID == stored.identityOf(settings).ID {
+				target.Position, target.LagSeconds = record.Recorded, max(target.LagSeconds, since(cmp.Or(record.Whole, s.started)))
+			}
+		}
+	}
+	return status
+}
+
 func blankStatus(settings config.Pipeline) Status {
 	status := Status{Name: settings.Name, State: Starting, Warnings: []string{}, Source: config.Redacted(settings.Source.URL), Copies: []CopyStatus{}}
 	for _, target := range settings.Targets {
 		status.Targets = append(status.Targets, TargetStatus{
-			Name: target.Name, State: Starting, Warnings: []string{}, URL: config.Redacted(target.URL), Suspended: []Suspension{},
+			Name: target.Name, State: Starting, Warnings: []string{}, URL: config.Redacted(target.URL),
+			Tables: map[TableState]int{}, Suspended: []Suspension{},
 		})
 	}
 	return status
@@ -157,7 +186,7 @@ func stateOf(err error) (state State, text, cure string) {
 
 func (p *pipeline) status() Status {
 	status := blankStatus(p.config)
-	status.Changes, status.Position = p.progress.changes.Load(), p.ledger.visibleEnd()
+	status.Changes, status.Position = p.appender.changes.Load(), p.ledger.visibleEnd()
 	status.LogBytes, status.LogLimit = p.ledger.store.Bounds(p.ledger.keys.log()).Bytes, p.room.limit()
 	var tables []*schema.Table
 	p.ledger.read(func() {
@@ -179,13 +208,22 @@ func (p *pipeline) status() Status {
 		status.State = Paused
 	case len(status.Copies) > 0:
 		status.State = Copying
-	case p.reached.Load() != nil || status.Changes > 0:
+	case p.hasStreamed():
 		status.State = Streaming
 	}
 	p.describePositions(&status)
+	lag, known := p.captureLag()
+	status.LagSeconds, status.InStep = seconds(lag), true
 	for i, d := range p.deliveries {
-		d.describe(&status.Targets[i], tables)
-		d.describeLag(&status.Targets[i], &status)
+		target := &status.Targets[i]
+		lacks := d.shortfall(p.due.Load().seq)
+		d.describe(target, tables)
+		d.describeLag(target, &status, lacks)
+		if lacks == inStep && (!known || lag > captureTolerance || p.reached.Load() == nil) {
+			lacks = "the source has not been read to its end"
+		}
+		target.InStep, target.Shortfall = lacks == inStep, string(lacks)
+		status.InStep = status.InStep && target.InStep
 	}
 	return status
 }
@@ -193,7 +231,7 @@ func (p *pipeline) status() Status {
 // awaitsRows reports whether the source has yet to finish reading a table. The caller holds mu.
 func (l *ledger) awaitsRows(table schema.TableID) bool {
 	for name, target := range l.targets {
-		if c := l.copies[copyKey{name, table}]; !target.Detached && (c.wanted() || c.underWay()) {
+		if c := l.replicas[replicaKey{name, table}]; !target.Detached && (c.wanted() || c.underWay()) {
 			return true
 		}
 	}
@@ -201,40 +239,28 @@ func (l *ledger) awaitsRows(table schema.TableID) bool {
 }
 
 func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
-	l := d.pipeline.ledger
+	l, word := d.pipeline.ledger, d.report()
 	warnings, err := d.health.current()
-	status.Position, status.Warnings = d.delivered.Load(), append(status.Warnings, warnings...)
-	if refused, is := errors.AsType[*refusedChange](err); is {
-		status.Refused = new(describeChange(&refused.record))
+	status.Position, status.Warnings = word.delivered, append(status.Warnings, warnings...)
+	if refused := d.refusal(); refused != nil && refused.record != nil {
+		status.Refused = new(describeChange(refused.record))
 	}
-	copying, lastLetter := false, map[schema.TableID]uint64{}
-	for _, parked := range l.lettersOf(status.Name) {
-		if !parked.Discarded {
-			status.DeadLetters, lastLetter[parked.Table] = status.DeadLetters+1, parked.Seq
-		}
+	lastLetter := map[schema.TableID]uint64{}
+	for _, parked := range d.deadLetters() {
+		status.DeadLetters++
+		lastLetter[parked.Table] = parked.Seq
 	}
 	if status.DeadLetters > 0 {
-		status.Warnings = append(status.Warnings, fmt.Sprintf("it has refused changes, and gone on without them (%d); see: rowrelay dead-letters list %s", status.DeadLetters, d.pipeline.config.Name))
+		status.Warnings = append(status.Warnings, fmt.Sprintf("it has refused changes, and gone on without them (%d); see: rowrelay dead-letters list %s",
+			status.DeadLetters, d.pipeline.config.Name))
 	}
+	target, copying := l.target(d.id), false
 	l.read(func() {
 		for _, table := range tables {
-			c := l.copies[copyKey{status.Name, table.ID}]
-			if c.Gap != "" && l.targets[status.Name].Database {
-				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), fmt.Sprintf(`inexact: %s; "rowrelay resync %s --target %s --table %s" copies it again`,
-					c.Gap, d.pipeline.config.Name, status.Name, table.Name)})
-			} else if c.Gap != "" {
-				status.Warnings = append(status.Warnings, fmt.Sprintf(`the events of %s have a gap: %s; "rowrelay resync %s --target %s" sends every row again, and ends this warning`,
-					table.Name, c.Gap, d.pipeline.config.Name, status.Name))
-			}
-			switch {
-			case !c.exactAt(status.Position):
-				copying = true
-				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "being copied: " + cmp.Or(c.Reason, "it is new to this target")})
-			case lastLetter[table.ID] > c.Begin:
-				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "missing its dead letters"})
-			case table.InsertsOnly:
-				status.Suspended = append(status.Suspended, Suspension{table.Name.String(), "published for inserts only"})
-			}
+			r := l.replicaOf(d.id, table.ID, word)
+			copying = copying || r.Stage != TableStreaming
+			status.Tables[r.state()]++
+			d.describeTable(status, target, table, r, lastLetter[table.ID])
 		}
 	})
 	switch {
@@ -244,14 +270,40 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 		status.State = Paused
 	case copying:
 		status.State = Copying
-	case d.started.Load():
+	case word.known:
 		status.State = Streaming
 	}
-	target := l.target(status.Name)
 	if target.Detached {
 		status.State = Detached
 	}
 	if target.Verified.Result != "" {
 		status.Verified = &target.Verified
+	}
+}
+
+// describeTable adds what keeps one table from being exact.
+func (d *delivery) describeTable(status *TargetStatus, target targetRecord, table *schema.Table, r replica, lastLetter uint64) {
+	suspend := func(reason string) {
+		status.Suspended = append(status.Suspended, Suspension{table.Name.String(), reason})
+	}
+	for _, n := range r.Notes {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("%s (count: %d)", n.Text, n.Count))
+	}
+	switch {
+	case r.Gap != "" && target.Database:
+		suspend(fmt.Sprintf("inexact: %s; %s copies it again", r.Gap, d.resyncCommand(table)))
+	case r.Gap != "":
+		status.Warnings = append(status.Warnings, fmt.Sprintf("the events of %s have a gap: %s; %s sends every row again, and ends this warning",
+			table.Name, r.Gap, d.resyncCommand(table)))
+	}
+	switch {
+	case r.Stage == TableStaged:
+		suspend("staged: its new copy has yet to replace its rows")
+	case r.Stage != TableStreaming:
+		suspend("being copied: " + cmp.Or(r.Reason, firstReason))
+	case lastLetter > r.Begin:
+		suspend("missing its dead letters")
+	case table.InsertsOnly:
+		suspend("published for inserts only")
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"rowrelay/cluster"
 	"rowrelay/internal/config"
+	"rowrelay/internal/fault"
 )
 
 // Errors that callers act on.
@@ -39,9 +40,12 @@ type Options struct {
 	Scratch string
 	// Idle keeps the pipelines from running, for a command on a folder whose node is stopped.
 	Idle bool
+	// Force lets Pipelines drop targets that have undelivered events, and TakeOver lets them replace what another log has left behind.
+	Force, TakeOver bool
 	// Foreground makes a setup fault at a pipeline's start call Abort, and Once any fault then.
 	Foreground, Once bool
-	Abort            func(error)
+	// Abort is also called if Pipelines are refused.
+	Abort func(error)
 	// Connected, if set, is called whenever a source shows that it has passed its checks.
 	Connected func()
 }
@@ -57,7 +61,10 @@ type Supervisor struct {
 	node    *cluster.Node
 	options Options
 	// filed is set once the file's pipelines have been stored.
-	filed bool
+	filed   bool
+	started time.Time
+	// format is the newest that all nodes are known to read.
+	format atomic.Int32
 
 	// commanding makes the commands that change pipelines take turns. It guards term and ctx.
 	commanding sync.Mutex
@@ -77,21 +84,32 @@ type Supervisor struct {
 
 // NewSupervisor returns a supervisor for the node's Lead method.
 func NewSupervisor(node *cluster.Node, options Options) *Supervisor {
-	return &Supervisor{node: node, options: options, pipelines: map[string]*pipeline{}, unloaded: map[string]error{}}
+	s := &Supervisor{node: node, options: options, started: time.Now(), pipelines: map[string]*pipeline{}, unloaded: map[string]error{}}
+	s.format.Store(firstFormat)
+	return s
 }
 
 // Lead runs the pipelines until ctx ends.
 func (s *Supervisor) Lead(ctx context.Context, term *cluster.Term) {
 	s.commanding.Lock()
 	s.term, s.ctx = term, ctx
-	for err := s.takeOver(); err != nil && ctx.Err() == nil; err = s.takeOver() {
+	for ctx.Err() == nil {
+		err := s.startAll()
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+		if fault.Of(err) != nil && s.options.Abort != nil {
+			s.options.Abort(err)
+			<-ctx.Done()
+			break
+		}
 		s.options.Logger.Error("can't start the pipelines: " + err.Error())
 		_ = sleep(ctx, time.Second)
 	}
 	s.locked(func() { s.leading = true })
 	s.commanding.Unlock()
 
-	<-ctx.Done()
+	s.tend(ctx)
 
 	s.commanding.Lock()
 	defer s.commanding.Unlock()
@@ -112,7 +130,14 @@ func (s *Supervisor) locked(do func()) {
 	do()
 }
 
-func (s *Supervisor) takeOver() error {
+func (s *Supervisor) startAll() error {
+	// A cluster's leader doesn't wait for the others' answers.
+	if !s.options.Clustered {
+		s.learnFormat(s.ctx)
+	}
+	if err := s.migrate(); err != nil {
+		return err
+	}
 	if err := s.storeFile(); err != nil {
 		return err
 	}
@@ -155,10 +180,11 @@ func (s *Supervisor) launch(stored spec) {
 	}
 	p, err := load(s.ctx, s.term, s.node.Store(), stored, &s.options, s.logShare.Load)
 	if err != nil {
-		if s.ctx.Err() == nil {
+		var earlier error
+		s.locked(func() { earlier, s.unloaded[name] = s.unloaded[name], err })
+		if s.ctx.Err() == nil && (earlier == nil || earlier.Error() != err.Error()) {
 			s.options.Logger.Error(err.Error(), "pipeline", name)
 		}
-		s.locked(func() { s.unloaded[name] = err })
 		return
 	}
 	s.locked(func() {

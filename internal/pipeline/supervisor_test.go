@@ -114,7 +114,7 @@ func TestTargetsComeAndGoWithoutARepeatToTheOthers(t *testing.T) {
 
 	added, target := newTarget(t, "added")
 	h.settings.Targets = append(h.settings.Targets, target)
-	changes, err := h.Apply([]config.Pipeline{h.settings}, false)
+	changes, _, err := h.Apply(Application{Pipelines: []config.Pipeline{h.settings}})
 	must(t, err)
 	if len(changes) != 1 || !slices.Equal(changes[0].Details, []string{"add target added"}) {
 		t.Fatalf("applied %+v", changes)
@@ -129,7 +129,7 @@ func TestTargetsComeAndGoWithoutARepeatToTheOthers(t *testing.T) {
 	endpoint.Down()
 	h.writeMegabytes(1)
 	h.await("a backlog", func(s Status) bool { return s.LogBytes > 500_000 })
-	_, err = h.Remove(h.settings.Name, Removal{Target: "events"})
+	_, err = h.Remove(h.settings.Name, Removal{Target: "events", Force: true})
 	must(t, err)
 	h.catchUp()
 	h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 })

@@ -7,9 +7,6 @@ import (
 	"rowrelay/wal"
 )
 
-// recordEvery bounds both the cost of trimming and what an event target gets twice after a crash.
-const recordEvery = 200 * time.Millisecond
-
 // runTrimming records what targets have, and trims the log behind them, until ctx ends.
 func (p *pipeline) runTrimming(ctx context.Context) {
 	for {
@@ -17,7 +14,7 @@ func (p *pipeline) runTrimming(ctx context.Context) {
 		if p.trim(ctx) != nil || sleep(ctx, recordEvery) != nil {
 			return
 		}
-		var aged <-chan time.Time
+		aged := time.After(wholeEvery)
 		if p.config.Retain > 0 {
 			aged = time.After(retentionEvery)
 		}
@@ -39,19 +36,11 @@ func (p *pipeline) trim(ctx context.Context) error {
 	return l.update(ctx, func(e *edit) {
 		slowest := l.visibleEnd()
 		for _, d := range p.deliveries {
-			target := l.targets[d.config.Name]
-			if target.Detached {
-				continue
+			if target := d.record(e); !target.Detached {
+				slowest = min(slowest, target.Recorded)
 			}
-			if delivered := d.delivered.Load(); delivered != target.Recorded {
-				target.Recorded = delivered
-				e.targets[target.Name] = target
-				if len(l.letters) > 0 {
-					p.delivered.raise() // the next round settles those that it has passed
-				}
-			}
-			slowest = min(slowest, target.Recorded)
 		}
+		p.recordWhole(e)
 		if reading := p.audit.reading.Load(); reading > 0 {
 			slowest = min(slowest, reading-1)
 		}
@@ -96,7 +85,7 @@ func (p *pipeline) detachFailing(ctx context.Context) error {
 			}
 		}
 		for _, d := range p.deliveries {
-			target := e.ledger.targets[d.config.Name]
+			target := e.ledger.targets[d.id]
 			holdsLog := !target.Detached && target.Recorded == slowest && slowest < e.ledger.visibleEnd()
 			if holdsLog && target.Database && d.health.failing.Load() && !p.paused.Load() {
 				d.health.logger.Warn("the log is full, so it goes on without this target, which will be copied again when it is back")

@@ -121,7 +121,7 @@ func (s *Supervisor) Verify(ctx context.Context, name string, request Verify) (R
 	if err != nil {
 		return Report{}, err
 	}
-	if request.Target != "" && p.ledger.target(request.Target).Name == "" {
+	if request.Target != "" && p.deliveryTo(request.Target) == nil {
 		return Report{}, noSuchTarget(p.config, request.Target)
 	}
 	if request.Rate < 0 {
@@ -147,7 +147,7 @@ func (s *Supervisor) Verify(ctx context.Context, name string, request Verify) (R
 func (d *delivery) verify(ctx context.Context, request Verify) (TargetReport, error) {
 	p := d.pipeline
 	report := TargetReport{Name: d.config.Name, Tables: []TableReport{}, Verified: Verified{Result: Equal, Time: time.Now().UTC().Truncate(time.Second)}}
-	if !p.ledger.target(d.config.Name).Database {
+	if !p.ledger.target(d.id).Database {
 		report.Result, report.Error = Unknown, "it gets events, and has no tables to compare; name a database with --target"
 		return report, nil
 	}
@@ -185,9 +185,9 @@ func (d *delivery) verify(ctx context.Context, request Verify) (TargetReport, er
 		return report, nil
 	}
 	return report, p.ledger.update(ctx, func(e *edit) {
-		target := e.ledger.targets[d.config.Name]
+		target := e.ledger.targets[d.id]
 		target.Verified = report.Verified
-		e.targets[target.Name] = target
+		e.targets[target.ID] = target
 	})
 }
 
@@ -278,7 +278,7 @@ func (p *pipeline) runSchedule(ctx context.Context) {
 	for {
 		pause := min(settings.Every, time.Minute)
 		for _, d := range p.deliveries {
-			target, every := p.ledger.target(d.config.Name), settings.Every
+			target, every := p.ledger.target(d.id), settings.Every
 			if target.Verified.Result == Unknown {
 				every = min(every, time.Hour)
 			}

@@ -49,7 +49,7 @@ func (c *capture) noteStreaming() {
 func (l *ledger) isUnderWay(table schema.TableID) (underWay bool) {
 	l.read(func() {
 		for name := range l.targets {
-			underWay = underWay || l.copies[copyKey{name, table}].underWay()
+			underWay = underWay || l.replicas[replicaKey{name, table}].underWay()
 		}
 	})
 	return underWay

@@ -18,7 +18,7 @@ type logHandler struct {
 	subjects []slog.Attr
 }
 
-func (h logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.screen.level }
 
 func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return logHandler{screen: h.screen, subjects: slices.Concat(h.subjects, attrs)}
@@ -29,10 +29,13 @@ func (h logHandler) WithGroup(string) slog.Handler { return h }
 func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	var line strings.Builder
 	line.WriteString(record.Time.Format(time.DateTime+".000") + " ")
-	if record.Level >= slog.LevelError {
+	switch {
+	case record.Level >= slog.LevelError:
 		line.WriteString("error: ")
-	} else if record.Level >= slog.LevelWarn {
+	case record.Level >= slog.LevelWarn:
 		line.WriteString("warning: ")
+	case record.Level < slog.LevelInfo:
+		line.WriteString("debug: ")
 	}
 	for _, subject := range h.subjects {
 		line.WriteString(subject.Key + " " + subject.Value.String() + ": ")

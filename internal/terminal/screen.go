@@ -32,7 +32,8 @@ func Printable(text string) string {
 
 // Screen keeps a few live lines below those that scroll by.
 type Screen struct {
-	file *os.File
+	file  *os.File
+	level slog.Level
 	// structured, if set, gets all lines, for a program to read.
 	structured *slog.Logger
 	mu         sync.Mutex
@@ -40,11 +41,11 @@ type Screen struct {
 }
 
 // NewScreen returns a screen on a file, which need not be a terminal.
-func NewScreen(file *os.File, asJSON bool) *Screen {
+func NewScreen(file *os.File, asJSON bool, level slog.Level) *Screen {
 	if asJSON {
-		return &Screen{structured: slog.New(slog.NewJSONHandler(file, nil))}
+		return &Screen{structured: slog.New(slog.NewJSONHandler(file, &slog.HandlerOptions{Level: level}))}
 	}
-	return &Screen{file: file}
+	return &Screen{file: file, level: level}
 }
 
 // IsTerminal reports whether live lines can be shown.

@@ -13,7 +13,7 @@ function say(tone, text) {
 function sumUp(status) {
   const parts = status.pipelines.flatMap((p) => [{ ...p, name: `Pipeline ${p.name}` }, ...p.targets.map((t) => ({ ...t, name: `Target ${t.name} of ${p.name}` }))]);
   const worst = ["bad", "wary"].map((tone) => parts.find((part) => toneOf(part.state) === tone)).find(Boolean);
-  const lag = Math.max(0, ...parts.map((part) => part.lag_seconds));
+  const lagging = parts.find((part) => part.shortfall);
   const differing = parts.find((part) => part.verified?.result === "different");
   const down = status.nodes.find((node) => !node.reachable);
   if (status.error) say("bad", "The cluster needs attention");
@@ -21,7 +21,7 @@ function sumUp(status) {
   else if (differing) say("bad", `${differing.name} differs from the source`);
   else if (down) say("wary", `Node ${down.name} is unreachable`);
   else if (parts.length === 0) say("wary", "No pipelines yet: add one with rowrelay apply");
-  else if (lag >= 5) say("wary", `Streaming, ${duration(lag)} behind`);
+  else if (lagging) say("wary", `${lagging.name} is ${duration(lagging.lag_seconds)} behind: ${lagging.shortfall}`);
   else say("good", "All targets are in step");
 }
 

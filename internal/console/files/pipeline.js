@@ -17,7 +17,8 @@ const facts = (pairs) => h("dl", {}, Object.entries(pairs).map(([name, value]) =
 const behind = (part) => `${duration(part.lag_seconds)}, ${size(part.lag_bytes)}`;
 
 function server(title, part, url, pairs) {
-  return h("div", { class: `box ${toneOf(part.state)}` },
+  const tone = toneOf(part.state) === "good" && part.shortfall ? "wary" : toneOf(part.state);
+  return h("div", { class: `box ${tone}` },
     h("div", { class: "row" }, h("h3", {}, title), h("span", { class: "badge" }, part.state)), h("p", { class: "faint" }, url), facts(pairs));
 }
 
@@ -32,6 +33,7 @@ function flow(p) {
       facts({ Size: `${size(p.log_bytes)} of ${size(p.log_limit)}`, "Full in": p.log_full_seconds !== null && duration(p.log_full_seconds) })),
     arrow(),
     h("div", { class: "targets" }, p.targets.map((t) => server(t.name, t, t.url, {
+      "In step": t.in_step ? "yes" : `no: ${t.shortfall}`,
       Applied: t.applied_position, Behind: behind(t), "Dead letters": t.dead_letters && number(t.dead_letters),
       Verified: t.verified && `${t.verified.result} as of ${new Date(t.verified.time).toLocaleString()}`,
     }))));

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"rowrelay/internal/pipeline"
+	"rowrelay/internal/terminal"
+)
+
+func tablesCommand() *cobra.Command {
+	var (
+		where  locator
+		asJSON bool
+	)
+	command := &cobra.Command{
+		Use:   "tables PIPELINE",
+		Short: "List a pipeline's tables, with their state in each target",
+		Long: `List a pipeline's tables, with their state in each target. ROWS are those of the last copy,
+COPIES says how many there were, and REASON why the last one was made, or the next one will be.`,
+		Example: "  rowrelay tables shop\n  rowrelay tables shop --json",
+		Args:    arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			client, err := where.running(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			list, err := client.Tables(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(command, list, "  ")
+			}
+			return printTables(command, list)
+		},
+	}
+	where.flags(command)
+	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return command
+}
+
+func printTables(command *cobra.Command, list pipeline.TableList) error {
+	out := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "TABLE\tTARGET\tSTATE\tROWS\tCOPIES\tLAST COPY\tREASON")
+	var troubles []string
+	for _, table := range list.Tables {
+		for _, in := range table.Targets {
+			copied := "-"
+			if in.CopiedAt != nil {
+				copied = in.CopiedAt.Format(time.RFC3339)
+			}
+			cells := []string{table.Table, in.Target, string(in.State), humanize.Comma(in.Rows), fmt.Sprint(in.Copies), copied, in.Reason}
+			for i, cell := range cells {
+				cells[i] = terminal.Printable(cell)
+			}
+			fmt.Fprintln(out, strings.Join(cells, "\t"))
+			if in.Error != "" {
+				troubles = append(troubles, fmt.Sprintf("Target %s refuses %s: %s", in.Target, table.Table, in.Error))
+			}
+			if in.Gap != "" {
+				troubles = append(troubles, fmt.Sprintf("Target %s lacks changes of %s: %s", in.Target, table.Table, in.Gap))
+			}
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	say(command, troubles...)
+	return nil
+}

@@ -1,0 +1,60 @@
+package pipeline
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"rowrelay/schema"
+)
+
+// epochs tell one history of a log from another. A restored data folder gives old numbers to new records, and
+// can't know that it does. So each run of a pipeline writes under an epoch of its own, drawn at random, and a record is
+// known to others by both: in an event's id, and in a database's checkpoint.
+type epochs []epoch
+
+// epoch is that of the records past After, up to where the next begins.
+type epoch struct {
+	After uint64 `json:"after"`
+	ID    uint32 `json:"id"`
+}
+
+// at returns a record's epoch, unless the record is older than all of them.
+func (all epochs) at(seq uint64) (id uint32, known bool) {
+	for _, e := range slices.Backward(all) {
+		if seq > e.After {
+			return e.ID, true
+		}
+	}
+	return 0, false
+}
+
+// next begins an epoch at the log's end. It forgets those that have no record, or none from trimmed on.
+func (all epochs) next(trimmed, end uint64) epochs {
+	kept := slices.DeleteFunc(slices.Clone(all), func(e epoch) bool { return e.After >= end })
+	for len(kept) > 1 && kept[1].After < trimmed {
+		kept = kept[1:]
+	}
+	return append(kept, epoch{After: end, ID: 1 + rand.Uint32N(math.MaxUint32)})
+}
+
+// beginEpoch is called before anything reads the ledger or appends to its log.
+func (e *edit) beginEpoch() {
+	l := e.ledger
+	l.epochs = l.epochs.next(l.store.Bounds(l.keys.log()).Trimmed, l.visibleEnd())
+	put(&e.raw, l.keys.epochs(), l.epochs)
+}
+
+// epochAt returns the epoch in which a record was, or will be, written. Records of format 1 have the store's.
+func (l *ledger) epochAt(seq uint64) uint32 {
+	id, known := l.epochs.at(seq)
+	if !known {
+		return l.store.EpochAt(l.keys.log(), seq)
+	}
+	return id
+}
+
+// has reports whether a position is one of this log's history. It must not be before the trimmed one.
+func (l *ledger) has(position schema.Position) bool {
+	return position.Seq <= l.visibleEnd() && position.Epoch == l.epochAt(position.Seq)
+}
