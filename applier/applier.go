@@ -160,11 +160,11 @@ func (e *NeedsCopy) Error() string {
 // Refusal is the error of a target that won't take one change, but would take others.
 type Refusal struct {
 	Err error
-	// Seq is the change's record. A target that has folded changes gives Table and Row instead.
+	// Seq is the change's record, which may be in a large transaction that has no commit yet. A database has
+	// committed the transactions before it, and wraps the refusal of a copy's row in a [TableError].
 	Seq   uint64
 	Table *schema.Table
-	// Row is the one that was written, or else the one that was to be deleted.
-	Row schema.Row
+	Row   schema.Row
 }
 
 func (e *Refusal) Error() string { return e.Err.Error() }

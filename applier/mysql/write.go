@@ -81,7 +81,7 @@ func (c *writer) limit() int { return min(packetSize, c.maxPacket/5) }
 func (c *writer) add(s sent, start string) {
 	if len(c.sent) > 0 {
 		c.text = append(c.text, ';')
-		if s.write != nil && s.write.Layout != nil && c.sent[len(c.sent)-1].write != s.write {
+		if s.write != nil && c.sent[len(c.sent)-1].write != s.write {
 			c.sent = append(c.sent, sent{})
 			c.text = append(strconv.AppendInt(append(c.text, "SET @reached = "...), int64(len(c.sent)), 10), ';')
 		}

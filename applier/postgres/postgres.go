@@ -45,17 +45,23 @@ type conn struct {
 	pgx    *pgx.Conn
 	pg     *pgconn.PgConn
 	traits sqltarget.Traits
+	// mark is the last that a trace has sent back.
+	mark string
 	writer
 }
 
 func (d *dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx) }
 
 func (d *dialect) open(ctx context.Context) (*conn, error) {
-	session, err := pgdb.Connect(ctx, d.config)
+	c := &conn{dialect: d}
+	config := d.config.Copy()
+	config.OnNotice = c.hearMark
+	session, err := pgdb.Connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{dialect: d, pgx: session, pg: session.PgConn(), writer: writer{pg: session.PgConn(), prepared: map[string]string{}}}
+	c.pgx, c.pg = session, session.PgConn()
+	c.writer = writer{pg: c.pg, prepared: map[string]string{}}
 	if err := c.learn(ctx); err != nil {
 		c.Close()
 		return nil, err

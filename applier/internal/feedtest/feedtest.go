@@ -56,6 +56,7 @@ type Log struct {
 	changed   chan struct{}
 	records   []schema.Record
 	from      map[schema.TableID]uint64 // where a table that was stale resumes; 0 until its copy
+	skipped   []uint64
 	delivered uint64
 	stalled   error
 	warnings  map[string]string
@@ -115,6 +116,9 @@ func (l *Log) Copy(table *schema.Table, rows ...schema.Row) {
 
 // MarkStale leaves a table's records out of feeds, up to its next CopyBegin.
 func (l *Log) MarkStale(table schema.TableID) { l.update(func() { l.from[table] = 0 }) }
+
+// Skip leaves a record out of feeds.
+func (l *Log) Skip(seq uint64) { l.update(func() { l.skipped = append(l.skipped, seq) }) }
 
 func (l *Log) isStale(table schema.TableID) bool {
 	from, marked := l.from[table]

@@ -26,9 +26,8 @@ type Run struct {
 func (l *Log) Start(t testing.TB, target applier.Target) *Run {
 	l.Owner.Fence++
 	_, isDatabase := target.(applier.Database)
-	f := &feed{log: l, owner: l.Owner}
+	f := &feed{log: l, owner: l.Owner, isDatabase: isDatabase}
 	if !isDatabase {
-		f.after = l.Delivered()
 		f.started.Store(true)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -91,6 +90,8 @@ type feed struct {
 	log   *Log
 	owner applier.Owner
 	after uint64
+	// isDatabase says that the target keeps its own checkpoint.
+	isDatabase bool
 	// started is set by a database's first Delivered, which follows the work that it found left over.
 	started atomic.Bool
 }
@@ -99,8 +100,13 @@ func (f *feed) Owner() applier.Owner { return f.owner }
 
 func (f *feed) Start(checkpoint *schema.Position) error {
 	f.log.update(func() {
-		if checkpoint != nil && *checkpoint != f.log.Void {
+		switch {
+		case !f.isDatabase:
+			f.after = f.log.delivered
+		case checkpoint != nil && *checkpoint != f.log.Void:
 			f.after = checkpoint.Seq
+		default:
+			f.after = 0
 		}
 		f.log.delivered = f.after
 	})
@@ -129,6 +135,9 @@ func (f *feed) take() (records []schema.Record, changed <-chan struct{}) {
 	for _, record := range f.log.records[f.after:] {
 		if len(records) == f.log.BatchSize {
 			break
+		}
+		if slices.Contains(f.log.skipped, record.Seq) {
+			continue
 		}
 		if table := record.Table; table != nil && !table.Dropped && (f.log.isStale(table.ID) || record.Seq < f.log.from[table.ID]) {
 			continue

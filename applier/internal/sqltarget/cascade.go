@@ -31,7 +31,7 @@ func (s *session) cascade(t *table, record *schema.Record) error {
 	before := record.Before.Values(nil)
 	for p, value := range before {
 		if value.State != schema.Absent {
-			literal, err := k.layout.literal(p, value, false)
+			literal, err := s.operand(k.layout, p, value)
 			if err != nil {
 				return err
 			}
@@ -88,20 +88,36 @@ func (s *session) act(a action, depth int) error {
 			return err
 		}
 	}
-	sql, err := a.statement(k.layout)
+	sql, err := s.statement(a, k.layout)
+	if err != nil {
+		return err
+	}
 	s.collect()
 	s.queue = append(s.queue, &Write{SQL: sql, Layout: k.layout})
-	return err
+	return nil
 }
 
-func (a action) statement(l *Layout) (string, error) {
+// operand returns a value of a cascade as SQL. One that doesn't fit fails as a write of the record would.
+func (s *session) operand(l *Layout, position int, value schema.Value) (string, error) {
+	if value.State != schema.Present {
+		return "NULL", nil
+	}
+	data, outcome, err := l.convert(nil, position, value.Data, false)
+	if err != nil {
+		w := &Write{Layout: l, from: span{s.seq - 1, s.seq}, change: s.search.current}
+		return "", w.Fail(0, 0, err)
+	}
+	return string(l.Columns[position].AppendLiteral(nil, data, outcome)), nil
+}
+
+func (s *session) statement(a action, l *Layout) (string, error) {
 	if a.set == nil {
 		return "DELETE FROM " + l.SQL + " WHERE " + a.condition, nil
 	}
 	var assignments []string
 	for p := range l.Columns {
 		if value, ok := a.set[p]; ok {
-			literal, err := l.literal(p, value, false)
+			literal, err := s.operand(l, p, value)
 			if err != nil {
 				return "", err
 			}

@@ -68,6 +68,21 @@ type Fingerprinter interface {
 	Fingerprint(ctx context.Context, table schema.Name) (string, error)
 }
 
+// Tracer is a Conn that puts checks off until the commit.
+type Tracer interface {
+	// Trace may create things under a name.
+	Trace(name schema.Name) *Trace
+}
+
+// Trace tells which change a check belongs to. Its statements run within one transaction.
+type Trace struct {
+	Begin []string
+	// Mark goes before a change. If one of that change's checks fails, the [WriteError] has the mark.
+	Mark func(mark []byte) string
+	// End follows [Traits.CheckNow], and leaves nothing of the trace.
+	End []string
+}
+
 // Traits are the constant facts of a session.
 type Traits struct {
 	Types typemap.Target

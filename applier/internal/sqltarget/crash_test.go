@@ -47,7 +47,8 @@ func (r *rig) recover() error {
 		if err == nil {
 			return nil
 		}
-		if r.stop(); !errors.Is(err, errCrash) && !errors.Is(err, sqltarget.ErrReplay) {
+		r.stop()
+		if !errors.Is(err, errCrash) {
 			return err
 		}
 	}

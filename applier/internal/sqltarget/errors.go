@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
 	"rowrelay/applier"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
@@ -93,6 +91,9 @@ func (s *session) explain(err error) error {
 	if err == nil || fault.Of(err) != nil || isNeedsCopy(err) {
 		return err
 	}
+	if refused := s.refusal(err); refused != nil && s.culprit(refused) != nil {
+		return s.explainChange(s.culprit(refused), refused.Err)
+	}
 	failed, _ := errors.AsType[*WriteError](err)
 	if failed != nil && failed.Write.Layout != nil {
 		return s.explainRows(failed)
@@ -130,22 +131,19 @@ func (s *session) explainRows(failed *WriteError) error {
 		return fmt.Errorf("write table %s, which was changed in the target: %w", l.Name, failed.Err)
 	case cause == Denied:
 		return fault.Setup(fmt.Errorf("the target refuses to write table %s: %s", l.Name, reply(failed.Err)), "run: "+s.conn.Grant(failed.Err, ToWrite, l.Name))
-	case cause == Orphan && s.neighbourLags(l.Source.ID):
-		return needsCopy("its foreign keys lead to a table that isn't up to date: "+reply(failed.Err), l.Source.ID)
 	}
-	w, name := failed.Write, l.Source.Name.String()
-	if w.Kind == Raw {
-		return refuse(name, failed.Err)
+	return refuse(l.Source.Name.String(), failed.Err)
+}
+
+func (s *session) explainChange(c *change, err error) error {
+	if s.conn.Classify(err) == Orphan && s.neighbourLags(c.Table) {
+		return needsCopy("its foreign keys lead to a table that isn't up to date: "+reply(err), c.Table)
 	}
-	rows := w.After
-	if rows == nil {
-		rows = w.Before
+	refusal := &applier.Refusal{Err: refuse(c.Subject, err), Seq: c.Seq}
+	if c.Copied {
+		return &applier.TableError{Table: c.Table, Err: refusal}
 	}
-	from, to := s.locate(failed)
-	if to-from > 1 {
-		return refuse(fmt.Sprintf("%s, one of %d rows from %s to %s", name, to-from, value.Key(l.Source, rows[from]), value.Key(l.Source, rows[to-1])), failed.Err)
-	}
-	return &applier.Refusal{Err: refuse(name+", row "+value.Key(l.Source, rows[from]), failed.Err), Table: l.Source, Row: rows[from]}
+	return refusal
 }
 
 // neighbourLags reports whether a foreign key of the target ties a table to one
@@ -163,28 +161,4 @@ func (s *session) neighbourLags(id schema.TableID) bool {
 	found := t.sink.found
 	return slices.ContainsFunc(slices.Concat(found.Parents, found.Children), lags) ||
 		s.traits.ForeignKeysAct && slices.ContainsFunc(found.Parents, unknown)
-}
-
-// locate finds the row that failed. Of many in one statement, it looks for the
-// shortest run that fails in the same way, in transactions that it rolls back.
-func (s *session) locate(failed *WriteError) (from, to int) {
-	w, from, to := failed.Write, failed.From, failed.To
-	if to-from > 1 && s.rollback() == nil {
-		found := from + sort.Search(to-from, func(n int) bool {
-			part := *w
-			part.Fresh, part.counted = false, 0
-			if part.After != nil {
-				part.After = w.After[from : from+n+1]
-			}
-			if part.Before != nil {
-				part.Before = w.Before[from : from+n+1]
-			}
-			err := s.write(append(raw(s.traits.Begin...), &part))
-			return s.rollback() == nil && err != nil && err.Error() == failed.Err.Error()
-		})
-		if found < to {
-			from, to = found, found+1
-		}
-	}
-	return from, to
 }

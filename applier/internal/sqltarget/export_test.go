@@ -7,9 +7,6 @@ import (
 	"rowrelay/schema"
 )
 
-// ErrReplay is how a session asks to be started again.
-var ErrReplay = errReplay
-
 // Interceptor is given each write, with the function that sends it to the real server.
 type Interceptor func(w *Write, send func() error) error
 

@@ -8,8 +8,8 @@ import (
 	"rowrelay/schema"
 )
 
-// errReplay ends a session so that the feed starts again at the checkpoint.
-var errReplay = errors.New("a schema change within a large transaction was made ahead of it, and the transaction is applied again")
+// errReplay makes the session roll back, and start the feed again at the checkpoint.
+var errReplay = errors.New("the records since the checkpoint are applied again")
 
 func isStructural(record schema.Record) bool {
 	return record.Op == schema.Define || record.Op == schema.CopyBegin

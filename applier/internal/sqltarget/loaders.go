@@ -69,7 +69,7 @@ func (s *session) evictLoaders() error {
 // takeLoads takes the writes for loaders out of the queue. There are some only if the
 // transaction has nothing but copied rows, so that no order among its writes matters.
 func (s *session) takeLoads() (loads []*Write) {
-	s.collect()
+	s.label(nil)
 	if s.begun || s.traits.OneWriter {
 		return nil
 	}

@@ -2,6 +2,7 @@ package sqltarget
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -54,7 +55,7 @@ type session struct {
 	begun               bool
 	queue               queue
 	pending             []*sink
-	truncated           []string
+	truncated           []*Write
 	unflushed, gathered int
 	touched             map[schema.TableID]bool
 	flight              chan error
@@ -75,6 +76,11 @@ type session struct {
 	// staged is what the feed was last told, and nil before that.
 	staged []schema.TableID
 
+	// seq is the last record taken. Those past sentAfter may have writes that are yet to be
+	// sent, and those past committedAfter may be uncommitted.
+	seq, sentAfter, committedAfter uint64
+	search                         search
+
 	nextCheck time.Time
 
 	calls atomic.Uint64
@@ -90,6 +96,42 @@ func newSession(ctx context.Context, t *target, conn Conn, owner applier.Owner) 
 }
 
 func (s *session) run() error {
+	if err := s.claim(); err != nil {
+		return err
+	}
+	err := s.follow()
+	for s.replays(err) {
+		err = s.rewind()
+		if err == nil {
+			err = s.follow()
+		}
+	}
+	return err
+}
+
+// replays reports whether an error is met by applying the records since the checkpoint again.
+func (s *session) replays(err error) bool {
+	if errors.Is(err, errReplay) {
+		return true
+	}
+	failed := s.refusal(err)
+	return failed != nil && s.narrow(failed)
+}
+
+// rewind forgets the records that aren't committed.
+func (s *session) rewind() error {
+	if err := s.rollback(); err != nil {
+		return err
+	}
+	s.loaders.close()
+	clear(s.touched)
+	s.unflushed, s.gathered, s.mergeDue, s.waiting = 0, 0, false, nil
+	s.seq, s.sentAfter, s.committedAfter = 0, 0, 0
+	return nil
+}
+
+// follow applies the feed from the checkpoint, until something fails.
+func (s *session) follow() error {
 	if err := s.start(); err != nil {
 		return err
 	}
@@ -105,9 +147,6 @@ func (s *session) run() error {
 }
 
 func (s *session) start() error {
-	if err := s.claim(); err != nil {
-		return err
-	}
 	if err := s.load(); err != nil {
 		return err
 	}
@@ -156,8 +195,8 @@ func (s *session) applyBatch(batch applier.Batch) error {
 		if err := s.applyPart(records[:end]); err != nil {
 			return err
 		}
-		// A copy is merged before readers see any later transaction.
-		if whole && s.mergeDue {
+		// A copy is merged before readers see any later transaction, and a refusal holds up no earlier one.
+		if whole && (s.mergeDue || s.now.Seq == s.search.commitAt) {
 			if err := s.finish(); err != nil {
 				return err
 			}
@@ -204,14 +243,22 @@ func (s *session) applyPart(records []schema.Record) error {
 	for i := range records {
 		record := &records[i]
 		if record.Op != schema.Truncate {
-			s.endTruncation()
+			if err := s.endTruncation(); err != nil {
+				return err
+			}
 		}
+		s.seq = record.Seq
 		if record.Op == schema.Commit {
+			s.checkTraced()
 			s.now = checkpoint{Position: schema.Position{Epoch: s.epoch, Seq: record.Seq}}
 			s.torn, s.undelivered = false, true
 			break
 		}
-		if err := s.apply(record); err != nil {
+		apply := s.apply
+		if s.search.covers(record.Seq) {
+			apply = s.applyAlone
+		}
+		if err := apply(record); err != nil {
 			return err
 		}
 		size := recordSize + len(record.Before) + len(record.After)
@@ -263,27 +310,4 @@ func (s *session) apply(record *schema.Record) (err error) {
 		return s.cascade(t, record)
 	}
 	return s.applyRow(t, record)
-}
-
-// truncate empties a table with DELETE, which readers' snapshots survive and which doesn't commit.
-func (s *session) truncate(t *table) error {
-	if t.Shared && !t.Staged {
-		s.warn(t, "truncate", "it was truncated at the source, but with existing: keep its rows stay; delete them by hand")
-		return nil
-	}
-	k, err := s.sink(t)
-	if err != nil {
-		return err
-	}
-	s.collect()
-	s.truncated = append(s.truncated, "DELETE FROM "+k.layout.SQL)
-	return nil
-}
-
-// endTruncation queues a run of truncations, whose tables may refer to each other.
-func (s *session) endTruncation() {
-	if len(s.truncated) > 0 {
-		s.enqueue(s.conn.Together(s.truncated)...)
-		s.truncated = nil
-	}
 }

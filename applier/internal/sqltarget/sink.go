@@ -147,7 +147,8 @@ func (s *session) applyRow(t *table, record *schema.Record) error {
 		k.pending, s.pending = true, append(s.pending, k)
 	}
 	if record.Op == schema.Mend && record.After == nil {
-		s.enqueue(k.layout.deleteStored(record.Before))
+		s.collect()
+		s.queue = append(s.queue, &Write{SQL: k.layout.deleteStored(record.Before), Layout: k.layout})
 		return nil
 	}
 	mends := record.Op == schema.Mend || record.Edge&schema.Reread != 0

@@ -35,7 +35,10 @@ func (s *session) enqueue(statements ...string) {
 
 // take returns all that is to be written, within a transaction.
 func (s *session) take() []*Write {
-	s.collect()
+	s.label(s.search.current)
+	if len(s.truncated) == 0 {
+		s.sentAfter = max(s.seq, 1) - 1 // the last record may be only half applied
+	}
 	writes := s.queue
 	if !s.begun {
 		writes = slices.Concat(raw(s.traits.Begin...), writes)
@@ -95,7 +98,11 @@ func (s *session) exec(statements ...string) error {
 		return err
 	}
 	for _, sql := range statements {
-		if err := s.write(raw(sql)); err != nil {
+		err := s.write([]*Write{s.check(sql)})
+		if err != nil && s.seq > s.committedAfter && slices.Contains(s.traits.CheckNow, sql) {
+			return err // it is about the rows before
+		}
+		if err != nil {
 			return &statementError{err}
 		}
 	}
@@ -172,11 +179,14 @@ func (s *session) hasRows(table, condition string) (bool, error) {
 
 // launchCommit commits all that is held with the entries and the checkpoint, and then calls done.
 func (s *session) launchCommit(done func()) error {
-	s.endTruncation()
+	if err := s.endTruncation(); err != nil {
+		return err
+	}
+	s.endTrace()
 	loads := s.takeLoads()
 	s.enqueue(s.saveEntries()...)
-	writes, end := s.take(), []*Write{s.moveCheckpoint(), {SQL: Commit}}
-	s.stored, s.begun, s.gathered = s.now, false, 0
+	writes, end := s.take(), []*Write{s.moveCheckpoint(), s.check(Commit)}
+	s.stored, s.begun, s.gathered, s.committedAfter = s.now, false, 0, s.seq
 	clear(s.touched)
 	return s.launch(func() error {
 		if len(loads) > 0 {
@@ -238,6 +248,7 @@ func (s *session) rollback() error {
 		return err
 	}
 	s.queue, s.truncated, s.begun, s.torn, s.now = nil, nil, false, false, s.stored
+	s.search.trace = nil
 	clear(s.substituted)
 	return s.write(raw("ROLLBACK"))
 }

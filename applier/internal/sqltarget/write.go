@@ -45,6 +45,12 @@ type Write struct {
 	copied bool
 	// counted is how many rows have had their substitutes counted. A dialect may read them twice.
 	counted int
+	// truncates says that it empties several tables.
+	truncates bool
+	// A write that is labelled holds records of a span, and if it has a change, only that one.
+	labelled bool
+	from     span
+	change   *change
 }
 
 // ErrNoRow is the failure of a statement that had to find a row.
@@ -61,6 +67,8 @@ type WriteError struct {
 	Write    *Write
 	From, To int
 	Err      error
+	// Mark is that of a [Trace], if any.
+	Mark []byte
 }
 
 func (e *WriteError) Error() string { return e.Err.Error() }
@@ -72,7 +80,7 @@ func (w *Write) Fail(from, to int, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &WriteError{w, from, to, err}
+	return &WriteError{Write: w, From: from, To: to, Err: err}
 }
 
 // Len returns the number of rows.
@@ -215,9 +223,7 @@ func (q *queue) add(shape Write, before, after schema.Row) {
 	if len(*q) > 0 {
 		last = (*q)[len(*q)-1]
 	}
-	if last == nil || last.Kind != shape.Kind || last.Layout != shape.Layout || last.Must != shape.Must || last.copied != shape.copied ||
-		last.Fresh != shape.Fresh ||
-		!slices.Equal(last.Set, shape.Set) || !slices.Equal(last.Match, shape.Match) {
+	if last == nil || !last.takes(&shape) {
 		last = new(shape)
 		*q = append(*q, last)
 	}
@@ -227,4 +233,10 @@ func (q *queue) add(shape Write, before, after schema.Row) {
 	if after != nil {
 		last.After = append(last.After, after)
 	}
+}
+
+func (w *Write) takes(shape *Write) bool {
+	return !w.labelled && w.Kind == shape.Kind && w.Layout == shape.Layout &&
+		w.Must == shape.Must && w.Fresh == shape.Fresh && w.copied == shape.copied &&
+		slices.Equal(w.Set, shape.Set) && slices.Equal(w.Match, shape.Match)
 }
