@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/google/uuid"
 
 	"rowrelay/replicator"
@@ -108,7 +109,8 @@ func (c *capture) advance(ctx context.Context) error {
 		if err := c.handle(ctx, event); err != nil {
 			return fmt.Errorf("at %s: %w", c.stream.Place().Point, err)
 		}
-		if !c.txn.open {
+		// A rotation only names the next file. That file's first event tells it from others of its name.
+		if !c.txn.open && event.Type != replication.ROTATE_EVENT {
 			c.at.Place = c.stream.Place()
 			c.lookout.passed(c.at.Point)
 			return nil

@@ -170,92 +170,6 @@ func (c *capture) openAt(ctx context.Context, from replicator.Place) (err error)
 	return err
 }
 
-func (c *capture) resume(ctx context.Context) error {
-	s := c.server
-	made, err := parseMemo(c.state.Memo)
-	if err != nil {
-		return err
-	}
-	if c.at, err = parsePosition(c.state.Position); err != nil {
-		return err
-	}
-	sameServer := c.at.server == hashIdentity(s.identity)
-	lost := func(cause error) error {
-		if sameServer {
-			return c.lost(cause)
-		}
-		return c.otherSource(made, cause)
-	}
-	switch {
-	case made.Database != s.config.DBName:
-		return c.otherSource(made, errors.New("the database differs"))
-	case c.at.mariaDB != s.mariaDB:
-		return c.otherSource(made, errors.New("one is MySQL and the other MariaDB"))
-	}
-	// MariaDB's identity changes with its host's name, so there the binlog's contents decide.
-	if !c.at.byGTID && (sameServer || s.mariaDB && c.at.serverID == s.id) {
-		err := c.open(ctx)
-		if !isGone(err) {
-			return err
-		}
-		purged, listErr := c.isPurged(ctx)
-		switch {
-		case listErr != nil:
-			return listErr
-		case !purged || !sameServer:
-			return lost(fmt.Errorf("at %s, %w", c.at.Point, err))
-		case !s.gtids || c.at.anonymous:
-			return lost(fmt.Errorf("the binlog file %s has been purged", c.at.File))
-		}
-		// The purged files may have held no further transaction.
-	}
-	if !s.gtids || c.at.anonymous || !sameServer && len(c.at.gtids.Append(nil)) == 0 {
-		return lost(errors.New("without GTIDs a position holds only on the server that it came from"))
-	}
-	if contained, err := s.hasGTIDs(ctx, c.at.gtids); err != nil {
-		return err
-	} else if !contained {
-		return lost(errors.New("the server lacks transactions that the log has"))
-	}
-	c.at.byGTID, c.at.doubt = true, binlog.Point{}
-	if err = c.open(ctx); isGone(err) {
-		return lost(err)
-	}
-	return err
-}
-
-func isGone(err error) bool {
-	return errors.Is(err, binlog.ErrDiverged) || isError(err, errBinlog) && !strings.Contains(err.Error(), "same server_")
-}
-
-func (c *capture) isPurged(ctx context.Context) (bool, error) {
-	files, err := c.server.query(ctx, "SHOW BINARY LOGS")
-	if err != nil {
-		return false, fmt.Errorf("list the binlog's files: %w", err)
-	}
-	return len(files) > 0 && c.at.Before(binlog.Point{File: files[0][0]}), nil
-}
-
-// hasGTIDs makes a check that MySQL leaves out when a dump starts, and
-// that MariaDB leaves out for a domain that it has never seen.
-func (s *server) hasGTIDs(ctx context.Context, gtids binlog.GTIDSet) (has bool, err error) {
-	ours := string(gtids.Append(nil))
-	if !s.mariaDB {
-		err = s.db.QueryRowContext(ctx, "SELECT GTID_SUBSET(?, @@GLOBAL.gtid_executed)", ours).Scan(&has)
-		return has, err
-	}
-	var theirs string
-	if err := s.db.QueryRowContext(ctx, "SELECT @@gtid_binlog_pos").Scan(&theirs); err != nil {
-		return false, err
-	}
-	for gtid := range strings.SplitSeq(ours, ",") {
-		if domain, _, ok := strings.Cut(gtid, "-"); ok && !strings.Contains(","+theirs, ","+domain+"-") {
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
 // open starts the stream at the position.
 func (c *capture) open(ctx context.Context) error {
 	if c.stream != nil {
@@ -273,14 +187,4 @@ func (c *capture) open(ctx context.Context) error {
 	}
 	c.at.server, c.at.serverID, c.at.Place = hashIdentity(c.server.identity), c.server.id, c.stream.Place()
 	return nil
-}
-
-func (c *capture) lost(cause error) error {
-	return fault.Setup(fmt.Errorf("%w: %w", replicator.ErrPositionLost, cause), "to copy every table again, run: rowrelay resync "+c.options.Pipeline)
-}
-
-func (c *capture) otherSource(made memo, cause error) error {
-	return fault.Setup(
-		fmt.Errorf("%w: the data folder was made for another source, %s, and this is %s (%w)", replicator.ErrPositionLost, made.Identity, c.server.identity, cause),
-		"correct the URL, or use another data folder, or to copy every table from this source run: rowrelay resync "+c.options.Pipeline)
 }

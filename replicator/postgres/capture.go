@@ -42,6 +42,8 @@ type capture struct {
 	logged   lsn
 	loggedAt time.Time
 	nextTick time.Time
+	// retracing comes before the rest of the stream.
+	retracing *retracing
 
 	tables    map[uint32]*table
 	relations map[uint32]*relation
@@ -49,7 +51,9 @@ type capture struct {
 	announced *relation
 	// origin is the open transaction's, and nil between transactions.
 	origin *schema.Origin
-	rows   rowWriter
+	// begun is the last transaction that the stream opened.
+	begun witness
+	rows  rowWriter
 
 	schemas settling
 	copies  copying
@@ -119,7 +123,7 @@ func (c *capture) run(ctx context.Context, state replicator.State) error {
 	if err != nil {
 		return err
 	}
-	w, err := startStreaming(ctx, sender, c.memo, c.at.lsn, &c.heard)
+	w, err := startStreaming(ctx, sender, c.memo, c.retracing.from, &c.heard)
 	if err != nil {
 		return fmt.Errorf("start streaming: %w", err)
 	}
@@ -128,16 +132,21 @@ func (c *capture) run(ctx context.Context, state replicator.State) error {
 		<-ctx.Done()
 		return w.conn.Close()
 	})
-	c.group.Go(func() error { return w.confirm(ctx, c.log.Durable) })
+	c.group.Go(func() error { return w.confirm(ctx, c.confirmable) })
 	for {
 		message, err := w.next()
-		if err == nil {
-			err = c.handle(ctx, message)
-		} else {
-			err = c.explainStreamError(err)
-		}
 		if err != nil {
-			return err
+			return c.explainStreamError(err)
+		}
+		if !c.retracing.done.Load() {
+			if err := c.retrace(message); err != nil {
+				return err
+			}
+		}
+		if c.retracing.done.Load() {
+			if err := c.handle(ctx, message); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -198,18 +207,22 @@ func (c *capture) decode(ctx context.Context, r *reader, offset uint64) error {
 	if (c.origin == nil) != (kind == 'B') {
 		return errMalformed
 	}
+	// No position is committed inside a transaction. One without changes is no witness, since not every release sends those.
+	if kind == 'I' || kind == 'U' || kind == 'D' || kind == 'T' {
+		c.at.last = c.begun
+	}
 	switch kind {
 	case 'B':
-		commit := lsn(r.uint64())
-		origin := &schema.Origin{Time: r.time(), Transaction: uint64(r.uint32()), PreviousCommit: uint64(c.at.commit)}
+		begun := r.begin()
 		if err := r.err(); err != nil {
 			return err
 		}
-		if err := c.before(ctx, commit); err != nil {
+		if err := c.before(ctx, begun.commit); err != nil {
 			return err
 		}
-		c.origin, c.rows.wrote = origin, false
-		c.copies.lastCommit, c.copies.streamed = commit, origin.Time
+		c.origin = &schema.Origin{Time: time.UnixMicro(begun.micros).UTC(), Transaction: uint64(begun.xid), PreviousCommit: uint64(c.at.commit)}
+		c.begun, c.rows.wrote = begun, false
+		c.copies.lastCommit, c.copies.streamed = begun.commit, c.origin.Time
 	case 'C':
 		r.byte()   // flags
 		r.uint64() // the start of the commit record

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
@@ -37,8 +36,8 @@ func (c *capture) check(ctx context.Context) error {
 	if err := errors.Join(identityErr, slotErr, viewErr); err != nil {
 		return errors.Join(append(faults, err)...)
 	}
-	// Without the data folder there is no telling whose a slot is.
-	if own := v.publications[c.memo.allOperations()]; s.exists && (own != nil && strings.HasPrefix(own.Comment, markPrefix) || c.memo.Publication != "") {
+	// Without the data folder there is no telling whose a slot is, and its reader may be the pipeline that is checked.
+	if s.holder != "" && !s.unfit && (s.heldByRowrelay || c.memo.Publication != "") {
 		c.log.Warn("slot", fmt.Sprintf("the replication slot %s exists; unless this pipeline made it or takes it over, %s", c.memo.Slot, otherSlotCure))
 	} else {
 		faults = append(faults, c.checkSlotIsOurs(s, false))

@@ -43,10 +43,12 @@ func (c *capture) takesSlot(h *replicator.Handover, s slot, recorded bool, earli
 	switch {
 	case h == nil || !h.TakesSlot || !s.exists && h.From.LSN == 0 || recorded && !earlier.Taken && h.From.LSN == 0:
 		return false, nil
+	case s.isAnothers(c.memo): // its position is no offset's
+		return false, nil
 	case !s.exists || s.invalid:
 		return false, lost(fmt.Errorf("the replication slot %s is gone or invalid, and with it the changes since the offset", c.memo.Slot), c.resyncCure())
-	case s.foreign:
-		return false, fault.Setup(fmt.Errorf("the replication slot %s is for another database, plug-in or pipeline", c.memo.Slot),
+	case s.unfit:
+		return false, fault.Setup(fmt.Errorf("the replication slot %s is for another database or plug-in", c.memo.Slot),
 			"only a slot for pgoutput can be taken over; name a new slot to start with a snapshot")
 	}
 	return true, nil
@@ -61,6 +63,7 @@ func (c *capture) takeOver(ctx context.Context, h *replicator.Handover, s slot) 
 	if c.at.lsn = max(s.confirmed, lsn(h.From.LSN)); c.at.lsn > max(v.head, s.confirmed) {
 		return fault.Setup(fmt.Errorf("the offset %s lies past the source's WAL, which ends at %s", c.at.lsn, v.head), "correct the offset")
 	}
+	c.at.last = witness{commit: c.at.lsn}
 	return c.defineAll(v, v.catalog, h.Copies(true))
 }
 

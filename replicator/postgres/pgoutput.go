@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"rowrelay/schema"
 )
@@ -45,7 +44,17 @@ func (r *reader) uint64() uint64 { return binary.BigEndian.Uint64(r.fixed(8)) }
 // epoch is where PostgreSQL's clock starts, in microseconds of Unix time.
 const epoch = 946_684_800_000_000
 
-func (r *reader) time() time.Time { return time.UnixMicro(int64(r.uint64()) + epoch).UTC() }
+// skipPlaces passes a data message's own offset, the end of the server's WAL and its clock.
+func (r *reader) skipPlaces() {
+	for range 3 {
+		r.uint64()
+	}
+}
+
+// begin reads the message that opens a transaction.
+func (r *reader) begin() witness {
+	return witness{commit: lsn(r.uint64()), micros: int64(r.uint64()) + epoch, xid: r.uint32()}
+}
 
 func (r *reader) string() string {
 	text, rest, found := bytes.Cut(r.rest, []byte{0})

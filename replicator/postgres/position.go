@@ -20,19 +20,32 @@ type position struct {
 	// commit is where the last logged transaction ended, so that a change that
 	// is read again has the same origin.
 	commit lsn
+	last   witness
+	// slotMade is where the slot began, or 0 if that isn't known.
+	slotMade lsn
 }
 
 func (p position) encode() []byte {
-	data := append(make([]byte, 0, 21), formatVersion)
+	data := append(make([]byte, 0, 49), formatVersion)
 	data = binary.BigEndian.AppendUint32(data, p.timeline)
 	data = binary.BigEndian.AppendUint64(data, uint64(p.lsn))
-	return binary.BigEndian.AppendUint64(data, uint64(p.commit))
+	data = binary.BigEndian.AppendUint64(data, uint64(p.commit))
+	// The first release neither reads nor writes what follows.
+	data = binary.BigEndian.AppendUint64(data, uint64(p.last.commit))
+	data = binary.BigEndian.AppendUint32(data, p.last.xid)
+	data = binary.BigEndian.AppendUint64(data, uint64(p.last.micros))
+	return binary.BigEndian.AppendUint64(data, uint64(p.slotMade))
 }
 
 func parsePosition(data []byte) (position, error) {
 	r := reader{rest: data}
 	version := r.byte()
 	p := position{timeline: r.uint32(), lsn: lsn(r.uint64()), commit: lsn(r.uint64())}
+	p.last = witness{commit: p.lsn}
+	if len(r.rest) > 0 {
+		p.last = witness{commit: lsn(r.uint64()), xid: r.uint32(), micros: int64(r.uint64())}
+		p.slotMade = lsn(r.uint64())
+	}
 	if version != formatVersion || r.err() != nil {
 		return position{}, errNewerFormat
 	}
@@ -43,8 +56,6 @@ func parsePosition(data []byte) (position, error) {
 func divergence(ctx context.Context, conn *pgconn.PgConn, server pglogrepl.IdentifySystemResult, p position) (string, error) {
 	timeline := uint32(server.Timeline)
 	switch {
-	case timeline < p.timeline:
-		return fmt.Sprintf("it is on timeline %d, and the log has reached timeline %d", timeline, p.timeline), nil
 	case timeline == p.timeline && server.XLogPos < p.lsn:
 		return fmt.Sprintf("its WAL ends at %s, and the log has reached %s", server.XLogPos, p.lsn), nil
 	case timeline == p.timeline:

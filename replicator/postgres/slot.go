@@ -12,44 +12,82 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
+	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
+	"rowrelay/replicator"
 	"rowrelay/replicator/internal/gather"
 )
 
 // slot is a replication slot as the server shows it.
 type slot struct {
 	exists bool
-	// foreign marks one that this log can't have made.
-	foreign   bool
+	// unfit marks one that no log of this database can have made.
+	unfit     bool
 	invalid   bool
 	confirmed lsn
-	// holder describes a reader that isn't this log's.
-	holder string
+	// mark is the comment on the publication that goes with it.
+	mark string
+	// holder describes a reader that isn't this log's, and heldByRowrelay says that it is another log's.
+	holder         string
+	heldByRowrelay bool
+}
+
+// isAnothers reports whether the slot is known to be another log's.
+func (s slot) isAnothers(m memo) bool {
+	return strings.HasPrefix(s.mark, markPrefix) && s.mark != m.mark()
 }
 
 func readSlot(ctx context.Context, conn *pgx.Conn, m memo) (slot, error) {
 	s := slot{exists: true}
-	var application, comment string
+	var application, user, address string
 	var pid int32
+	// A slot isn't active during the first copy, but the connection that made it is still there.
 	err := conn.QueryRow(ctx, `
 		SELECT s.database IS DISTINCT FROM current_database() OR s.plugin IS DISTINCT FROM 'pgoutput' OR s.temporary,
 			s.wal_status IS NOT DISTINCT FROM 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
-			coalesce(s.confirmed_flush_lsn, '0/0')::text, coalesce(a.pid, 0), coalesce(a.application_name, ''),
-			coalesce((SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $2), '')
-		FROM pg_replication_slots s LEFT JOIN pg_stat_activity a ON a.pid = s.active_pid
-		WHERE s.slot_name = $1`, m.Slot, m.allOperations()).
-		Scan(&s.foreign, &s.invalid, &s.confirmed, &pid, &application, &comment)
+			coalesce(s.confirmed_flush_lsn, '0/0')::text, coalesce(p.mark, ''),
+			coalesce(a.pid, 0), coalesce(a.application_name, ''), coalesce(a.usename, ''), coalesce(host(a.client_addr), '')
+		FROM pg_replication_slots s
+		LEFT JOIN (SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $2) p (mark) ON true
+		LEFT JOIN LATERAL (SELECT * FROM pg_stat_activity a
+			WHERE NOT starts_with(a.application_name, $3) AND (a.pid = s.active_pid OR starts_with(a.query, $4))
+			ORDER BY a.pid = s.active_pid DESC LIMIT 1) a ON true
+		WHERE s.slot_name = $1`, m.Slot, m.allOperations(), m.mark(), "CREATE_REPLICATION_SLOT "+pgdb.Quote(m.Slot)+" ").
+		Scan(&s.unfit, &s.invalid, &s.confirmed, &s.mark, &pid, &application, &user, &address)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return slot{}, nil
 	}
 	if err != nil {
 		return slot{}, fmt.Errorf("look for the slot %s: %w", m.Slot, err)
 	}
-	if pid != 0 && !strings.HasPrefix(application, m.mark()) {
-		s.holder = fmt.Sprintf("process %d (%q)", pid, application)
+	if pid != 0 {
+		s.holder = fmt.Sprintf("process %d (%q) of the user %s", pid, application, user)
+		s.heldByRowrelay = strings.HasPrefix(application, markPrefix)
 	}
-	s.foreign = s.foreign || strings.HasPrefix(comment, markPrefix) && comment != m.mark()
+	if address != "" {
+		s.holder += " at " + address
+	}
 	return s, nil
+}
+
+const otherSlotCure = "choose another with --slot or --name"
+
+func (c *capture) slotInUse(s slot) error {
+	return fault.Setup(fmt.Errorf("the replication slot %s is in use by %s", c.memo.Slot, s.holder), "stop that reader, or "+otherSlotCure)
+}
+
+// checkSlotIsOurs takes whether the log has a record of a slot of this name.
+func (c *capture) checkSlotIsOurs(s slot, recorded bool) error {
+	switch {
+	case s.holder != "":
+		return c.slotInUse(s)
+	case s.unfit:
+		return fault.Setup(fmt.Errorf("the replication slot %s exists for another database or plug-in, and isn't this pipeline's", c.memo.Slot),
+			otherSlotCure+", or if nothing needs it run: SELECT pg_drop_replication_slot("+pgdb.Literal(c.memo.Slot)+")")
+	case s.exists && (s.isAnothers(c.memo) || !recorded):
+		return fault.Setup(fmt.Errorf("the replication slot %s isn't this pipeline's: it was %w", c.memo.Slot, replicator.ErrLeftBehind), "")
+	}
+	return nil
 }
 
 // evict ends the connections of this log's earlier captures, and waits until they are gone.
@@ -78,11 +116,16 @@ func dropSlot(ctx context.Context, conn *pgx.Conn, m memo) error {
 		return err
 	}
 	s, err := readSlot(ctx, conn, m)
-	if err != nil || !s.exists || s.foreign {
+	if err != nil || !s.exists || s.unfit || s.isAnothers(m) {
 		return err
 	}
-	if _, err := conn.Exec(ctx, `SELECT pg_drop_replication_slot($1)`, m.Slot); err != nil {
-		return fmt.Errorf("drop the slot %s: %w", m.Slot, err)
+	return dropAnySlot(ctx, conn, m.Slot)
+}
+
+// dropAnySlot fails if the slot is being read.
+func dropAnySlot(ctx context.Context, conn *pgx.Conn, name string) error {
+	if _, err := conn.Exec(ctx, `SELECT pg_drop_replication_slot($1)`, name); err != nil {
+		return fmt.Errorf("drop the slot %s: %w", name, err)
 	}
 	return nil
 }

@@ -89,6 +89,8 @@ func (t *table) columnChange(next *table, now *class) string {
 		case a == nil && (known == nil || known.Type.Native == column.Type.Native): // whatever it holds will be dropped
 		case known == nil && t.note.column(number) != nil:
 			return fmt.Sprintf("its column %s is no longer left out", column.Name)
+		case known == nil && number <= t.note.Attributes:
+			return fmt.Sprintf("its column %s was dropped and is back, as after a restore", column.Name)
 		case known == nil:
 			if _, agreed := backfill(now, a.name, &t.note); !agreed || a.stored || a.virtual {
 				return fmt.Sprintf("its new column %s has no one value for the older rows", column.Name)

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,7 +49,8 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 	server, err := pglogrepl.IdentifySystem(ctx, sender.PgConn())
 	if err == nil && state.Position == nil {
 		c.at.timeline = uint32(server.Timeline)
-		err = c.begin(ctx, sender, earlier, state.Handover)
+		err = c.begin(ctx, sender, earlier, state)
+		c.retracing = newRetracing(c.at, c.at.lsn)
 	} else if err == nil {
 		err = c.resume(ctx, sender, server, state.Position)
 	}
@@ -82,128 +82,39 @@ func checkServer(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-func (c *capture) resyncCure() string {
-	return "run `rowrelay resync " + c.options.Pipeline + "` to copy everything again"
-}
-
-// positionLost is a fault that only a resync cures.
-type positionLost struct{ error }
-
-func (positionLost) Is(target error) bool { return target == replicator.ErrPositionLost }
-
-func lost(cause error, cure string) error { return fault.Setup(positionLost{cause}, cure) }
-
-func (c *capture) checkUnchanged(earlier memo) error {
-	switch {
-	case earlier.Identity != c.memo.Identity:
-		return lost(fmt.Errorf("this pipeline's data folder was made for another source: %s, not %s (system identifier/database)", earlier.Identity, c.memo.Identity),
-			"correct the URL, or use another --name or --data-dir; if this database replaces that one, "+c.resyncCure())
-	case earlier.Slot != c.memo.Slot:
-		return lost(fmt.Errorf("this pipeline reads the slot %s, not %s", earlier.Slot, c.memo.Slot), "change the setting back, or "+c.resyncCure())
-	case earlier.Publication != c.memo.Publication:
-		return lost(fmt.Errorf("this pipeline reads the publication %s, not %s", earlier.publications()[0], c.memo.publications()[0]),
-			"change the setting back, or "+c.resyncCure())
-	}
-	return nil
-}
-
-const otherSlotCure = "choose another with --slot or --name"
-
-func (c *capture) checkSlotIsOurs(s slot, recorded bool) error {
-	switch {
-	case s.holder != "":
-		return fault.Setup(fmt.Errorf("the replication slot %s is in use by %s", c.memo.Slot, s.holder), "stop that reader, or "+otherSlotCure)
-	case s.exists && (s.foreign || !recorded):
-		return fault.Setup(fmt.Errorf("the replication slot %s exists, and isn't this pipeline's", c.memo.Slot),
-			otherSlotCure+", or if nothing needs it run: SELECT pg_drop_replication_slot("+pgdb.Literal(c.memo.Slot)+")")
-	}
-	return nil
-}
-
-func (c *capture) resume(ctx context.Context, sender *pgx.Conn, server pglogrepl.IdentifySystemResult, stored []byte) error {
-	var err error
-	if c.at, err = parsePosition(stored); err != nil {
-		return err
-	}
-	why, err := divergence(ctx, sender.PgConn(), server, c.at)
-	if err != nil {
-		return err
-	}
-	if why != "" {
-		return lost(errors.New("the source doesn't have the history that was mirrored: "+why), "give the URL of a server that has, or "+c.resyncCure())
-	}
-	c.at.timeline, c.logged = uint32(server.Timeline), c.at.lsn
-	if err := evict(ctx, c.keeper.conn, c.memo); err != nil {
-		return err
-	}
-	s, err := readSlot(ctx, c.keeper.conn, c.memo)
-	if err != nil {
-		return err
-	}
-	if err := c.checkSlotIsOurs(s, true); err != nil {
-		return err
-	}
-	switch {
-	case !s.exists:
-		return lost(fmt.Errorf("the replication slot %s is gone, and with it the changes since %s", c.memo.Slot, c.at.lsn), c.resyncCure())
-	case s.invalid:
-		return lost(fmt.Errorf("the source has invalidated the replication slot %s, and lost the changes since %s", c.memo.Slot, c.at.lsn),
-			"check max_slot_wal_keep_size, and "+c.resyncCure())
-	case s.confirmed > c.at.lsn:
-		return lost(fmt.Errorf("the replication slot %s is at %s, ahead of this log at %s: something else has read it, or the data folder is an old copy",
-			c.memo.Slot, s.confirmed, c.at.lsn), c.resyncCure())
-	}
-	v, err := c.watcher.look(ctx)
-	if err != nil {
-		return err
-	}
-	for _, name := range c.memo.publications() {
-		if v.publications[name] == nil {
-			return c.lostPublication(name)
-		}
-	}
-	if err := v.checkExclusions(c.options.Filter); err != nil {
-		return err
-	}
-	c.startKeeper(ctx)
-	return nil
-}
-
-func (c *capture) lostPublication(name string) error {
-	return lost(fmt.Errorf("the publication %s was dropped, so the changes since then can't be read", name), c.resyncCure())
-}
-
 // begin starts at the source's head, or where another reader stopped. It changes nothing until all checks have passed.
-func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo, handover *replicator.Handover) error {
-	conn := c.keeper.conn
-	sameSource := earlier.Identity == c.memo.Identity
+func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo, state replicator.State) error {
+	conn, handover := c.keeper.conn, state.Handover
 	s, err := readSlot(ctx, conn, c.memo)
 	if err != nil {
 		return err
 	}
-	recorded := sameSource && earlier.Slot == c.memo.Slot
-	if c.memo.Taken, err = c.takesSlot(handover, s, recorded, earlier); err != nil {
-		return err
-	}
-	if err := c.checkSlotIsOurs(s, recorded || c.memo.Taken); err != nil {
-		return err
-	}
 	v, err := c.watcher.look(ctx)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkFreeSlot(ctx, s), v.checkExclusions(c.options.Filter), c.checkPublications(ctx, v.catalog), c.checkReadable(v.catalog)); err != nil {
+	sameSource := earlier.Identity == c.memo.Identity
+	recorded := earlier.Slot == c.memo.Slot && (sameSource || c.isUpgraded(v.catalog, s))
+	if c.memo.Taken, err = c.takesSlot(handover, s, recorded, earlier); err != nil {
 		return err
 	}
+	refusal := c.checkSlotIsOurs(s, recorded || c.memo.Taken)
+	replaces := state.TakesOver && errors.Is(refusal, replicator.ErrLeftBehind)
+	if refusal != nil && !replaces {
+		return refusal
+	}
+	if err := c.checkCanBegin(ctx, s, v.catalog); err != nil {
+		return err
+	}
+	c.matchTables(v.catalog, sameSource)
 	switch {
-	case !sameSource:
-		c.matchByName(v.catalog)
 	case recorded && c.memo.Taken:
 		err = evict(ctx, conn, earlier)
-	default:
-		if err = dropSlot(ctx, conn, earlier); err == nil && !slices.Equal(earlier.publications(), c.memo.publications()) {
-			err = dropPublications(ctx, conn, earlier)
-		}
+	case recorded || sameSource:
+		err = c.dropEarlier(ctx, earlier)
+	}
+	if err == nil && replaces {
+		err = dropAnySlot(ctx, conn, c.memo.Slot)
 	}
 	if err != nil {
 		return err
@@ -229,6 +140,30 @@ func (c *capture) begin(ctx context.Context, sender *pgx.Conn, earlier memo, han
 	return c.firstCopy(ctx, sender, handover == nil || handover.Copies(false))
 }
 
+func (c *capture) checkCanBegin(ctx context.Context, s slot, cat *catalog) error {
+	if err := c.checkFreeSlot(ctx, s); err != nil {
+		return err
+	}
+	if err := cat.checkExclusions(c.options.Filter); err != nil {
+		return err
+	}
+	if err := c.checkPublications(ctx, cat); err != nil {
+		return err
+	}
+	return c.checkReadable(cat)
+}
+
+// dropEarlier drops the slot of a position that was given up, and the publications unless they stay in use.
+func (c *capture) dropEarlier(ctx context.Context, earlier memo) error {
+	if err := dropSlot(ctx, c.keeper.conn, earlier); err != nil {
+		return err
+	}
+	if slices.Equal(earlier.publications(), c.memo.publications()) {
+		return nil
+	}
+	return dropPublications(ctx, c.keeper.conn, earlier)
+}
+
 func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool) error {
 	c.noteBarrier()
 	slow := time.AfterFunc(5*time.Second, func() { c.log.Warn(copyWarning, waitingForWriters) })
@@ -238,7 +173,8 @@ func (c *capture) firstCopy(ctx context.Context, sender *pgx.Conn, withRows bool
 	if err != nil {
 		return err
 	}
-	c.at.lsn, c.copies.first = snap.at, snap
+	c.at.lsn, c.at.slotMade, c.copies.first = snap.at, snap.at, snap
+	c.at.last = witness{commit: snap.at}
 	c.lookout.read.Store(uint64(c.at.lsn))
 	if withRows {
 		return c.copyFrom(ctx, snap)
@@ -292,7 +228,11 @@ func (c *capture) checkPublications(ctx context.Context, cat *catalog) error {
 	for _, name := range c.memo.publications() {
 		p := cat.publications[name]
 		missing = missing || p == nil
-		if p != nil && (!strings.HasPrefix(p.Comment, markPrefix) || !p.Owned) {
+		if p != nil && strings.HasPrefix(p.Comment, markPrefix) && !p.Owned {
+			return fault.Setup(fmt.Errorf("the publication %s is rowrelay's, but %s doesn't own it", name, c.config.User),
+				"run: ALTER PUBLICATION "+pgdb.Quote(name)+" OWNER TO "+pgdb.Quote(c.config.User))
+		}
+		if p != nil && !strings.HasPrefix(p.Comment, markPrefix) {
 			return fault.Setup(fmt.Errorf("the publication %s exists, and isn't this pipeline's", name),
 				"use it as it is with --publication, or choose another name with --slot or --name")
 		}

@@ -154,7 +154,7 @@ func TestSlotOfAnotherLogIsLeftAlone(t *testing.T) {
 	second.log = logtest.New()
 	_ = second.expectRefusal("is in use by process", "--slot")
 	r.stop()
-	_ = second.expectRefusal("isn't this pipeline's", "--slot")
+	_ = second.expectRefusal("isn't this pipeline's", "left behind")
 
 	// Once the name has passed to the second log, the first can neither take nor drop it.
 	r.db.Exec(t, `SELECT pg_drop_replication_slot('`+r.slot()+`')`)

@@ -159,23 +159,6 @@ func (c *capture) restore(defs []*schema.Table) error {
 	return nil
 }
 
-// matchByName carries the tables' ids over to a database whose OIDs mean other things.
-func (c *capture) matchByName(cat *catalog) {
-	oids := map[schema.Name]uint32{}
-	for _, u := range cat.units {
-		oids[u.name] = u.oid
-	}
-	matched := map[uint32]*table{}
-	for _, t := range c.tables {
-		// No table has so low an OID, so one that isn't found will be dropped.
-		if t.note.OID = oids[t.def.Name]; t.note.OID == 0 {
-			t.note.OID = uint32(len(matched) + 1)
-		}
-		matched[t.note.OID] = t
-	}
-	c.tables = matched
-}
-
 // draft starts a definition, which define makes the table's.
 func (c *capture) draft(oid uint32, name schema.Name) *table {
 	return &table{

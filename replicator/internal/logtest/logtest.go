@@ -25,6 +25,9 @@ import (
 
 // Log is a replicator.Log whose commits are durable at once.
 type Log struct {
+	// TakesOver is that of the state. It is set while no capture runs.
+	TakesOver bool
+
 	mu       sync.Mutex
 	id       string
 	memo     []byte
@@ -67,7 +70,7 @@ func (l *Log) locked(do func()) {
 func (l *Log) Resume() replicator.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	state := replicator.State{Log: l.id, Memo: l.memo, Position: l.position}
+	state := replicator.State{Log: l.id, Memo: l.memo, Position: l.position, TakesOver: l.TakesOver}
 	for _, id := range slices.Sorted(maps.Keys(l.tables)) {
 		if table := l.tables[id].table; !table.Dropped {
 			stored, _ := json.Marshal(table)

@@ -51,24 +51,22 @@ type GTIDSet interface {
 
 // ParseGTIDSet reads MySQL's gtid_executed, or MariaDB's gtid_binlog_pos.
 func ParseGTIDSet(text string, mariaDB bool) (GTIDSet, error) {
-	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' })
 	if mariaDB {
-		set := make(domainSet, len(parts))
-		for i, part := range parts {
-			if _, err := fmt.Sscanf(part, "%d-%d-%d", &set[i].Domain, &set[i].Server, &set[i].Number); err != nil {
-				return nil, fmt.Errorf("parse the GTID %q: %w", part, err)
-			}
-		}
-		return &set, nil
+		set, err := parseDomains(text)
+		return &set, err
 	}
 	set := &intervalSet{older: protocol.NewMysqlGTIDSet()}
-	for _, part := range parts {
+	for _, part := range splitGTIDs(text) {
 		if err := set.older.Update(part); err != nil {
 			return nil, fmt.Errorf("parse the GTID set %q: %w", part, err)
 		}
 	}
 	set.text = set.older.String()
 	return set, nil
+}
+
+func splitGTIDs(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' })
 }
 
 // intervalSet is MySQL's. It keeps the latest run of numbers apart, so that the
@@ -116,6 +114,32 @@ func (s *intervalSet) dump(conn *wire.Conn, serverID uint32) error {
 
 // domainSet is MariaDB's: the last transaction of each domain.
 type domainSet []GTID
+
+// IsAhead reports whether one of MariaDB's positions has a domain that another lacks, or a higher number in one.
+func IsAhead(position, other string) (bool, error) {
+	ours, err := parseDomains(position)
+	if err != nil {
+		return false, err
+	}
+	theirs, err := parseDomains(other)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(ours, func(our GTID) bool {
+		return !slices.ContainsFunc(theirs, func(their GTID) bool { return our.Domain == their.Domain && our.Number <= their.Number })
+	}), nil
+}
+
+func parseDomains(text string) (domainSet, error) {
+	parts := splitGTIDs(text)
+	set := make(domainSet, len(parts))
+	for i, part := range parts {
+		if _, err := fmt.Sscanf(part, "%d-%d-%d", &set[i].Domain, &set[i].Server, &set[i].Number); err != nil {
+			return nil, fmt.Errorf("parse the GTID %q: %w", part, err)
+		}
+	}
+	return set, nil
+}
 
 func (s *domainSet) Add(g GTID) {
 	if i := slices.IndexFunc(*s, func(old GTID) bool { return old.Domain == g.Domain }); i >= 0 {

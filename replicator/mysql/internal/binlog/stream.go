@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"time"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
@@ -131,7 +132,7 @@ func (s *Stream) seek(request Request) error {
 	}
 	for checked := from.Sum == 0; s.place.Offset < from.Offset; {
 		_, err := s.Next()
-		if errors.Is(err, errChecksum) || errors.Is(err, wire.ErrMalformed) {
+		if errors.Is(err, errChecksum) || errors.Is(err, wire.ErrMalformed) || isNoEvent(err) {
 			return ErrDiverged
 		} else if err != nil {
 			return err
@@ -150,6 +151,14 @@ func (s *Stream) seek(request Request) error {
 	}
 	return nil
 }
+
+// isNoEvent reports whether the server has found that no event starts where it was asked to read.
+func isNoEvent(err error) bool {
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && noEvent.MatchString(refusal.Message)
+}
+
+var noEvent = regexp.MustCompile(`bogus data|exceeded max_allowed_packet|truncated in the middle|did not pass crc check`)
 
 // Await waits until an event is on its way, and reports false if the alarm comes first.
 func (s *Stream) Await(alarm *wire.Alarm) (bool, error) {
