@@ -200,3 +200,27 @@ func TestDatabaseGetsATailEarlyAndNeverItsReplacement(t *testing.T) {
 		t.Fatalf("the next feed has %q", got)
 	}
 }
+
+func TestFeedEndsWhenATableGoesStaleInsideATransaction(t *testing.T) {
+	p, _ := loadIn(t, t.TempDir(), "sqlite:unused")
+	s := &script{t: t}
+	a, c := s.open(p)
+	for range 3 {
+		row := schema.Row(nil).AppendData([]byte("1")).AppendData(make([]byte, batchSize))
+		must(t, c.Append(&schema.Record{Op: schema.Insert, Table: s.table, After: row, Origin: &schema.Origin{Time: time.Now()}}))
+	}
+	must(t, c.Commit(nil))
+	must(t, a.flush(p.ctx))
+	f := &feed{delivery: p.deliveries[0], ledger: p.ledger}
+	must(t, f.Start(nil))
+	for begun := false; !begun; {
+		batch, err := f.Next(p.ctx)
+		must(t, err)
+		begun = batch.Records[len(batch.Records)-1].Op == schema.Insert
+	}
+	c.Stale(s.table.ID, "it was altered")
+	must(t, c.Commit(nil))
+	if batch, err := f.Next(p.ctx); !errors.Is(err, errWentStale) {
+		t.Fatalf("the rest of the transaction is %+v, %v", batch.Records, err)
+	}
+}
