@@ -108,7 +108,7 @@ type Feed interface {
 // It ends with a Commit, or else in the middle of a large transaction. It is
 // never empty, and its memory is never reused.
 type Batch struct {
-	Epoch   uint32
+	Epoch   uint64
 	Records []schema.Record
 }
 

@@ -92,9 +92,9 @@ type Origin struct {
 	Thread uint32 `json:"thread,omitempty"`
 }
 
-// Position is a place in a log: just after the record Seq. Recovery from a
-// lost quorum starts a new epoch, so that no position ever means two things.
+// Position is a place in a log: just after the record Seq. Each run of a
+// pipeline starts a later epoch, so that no position ever means two things.
 type Position struct {
-	Epoch uint32 `json:"epoch"`
+	Epoch uint64 `json:"epoch"`
 	Seq   uint64 `json:"seq"`
 }

@@ -93,9 +93,9 @@ func (r *request) traced(ctx context.Context) context.Context {
 }
 
 // appendID writes an event's id. part tells apart the events of one record.
-func appendID(dst []byte, log string, epoch uint32, seq uint64, part int) []byte {
+func appendID(dst []byte, log string, epoch uint64, seq uint64, part int) []byte {
 	dst = append(dst, log...)
-	for _, number := range [...]uint64{uint64(epoch), seq, uint64(part)} {
+	for _, number := range [...]uint64{epoch, seq, uint64(part)} {
 		dst = strconv.AppendUint(append(dst, '-'), number, 10)
 	}
 	return dst

@@ -85,7 +85,7 @@ func (s *sender) send(ctx context.Context, batch applier.Batch) error {
 	return s.flush(ctx)
 }
 
-func (s *sender) add(ctx context.Context, epoch uint32, record *schema.Record) error {
+func (s *sender) add(ctx context.Context, epoch uint64, record *schema.Record) error {
 	messages, err := s.reader.Encode(epoch, record)
 	if err != nil {
 		return cmp.Or(s.drain(ctx), err)

@@ -1,26 +1,26 @@
 package pipeline
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"rowrelay/schema"
 )
 
 // epochs tell one history of a log from another. A restored data folder gives old numbers to new records, and
-// can't know that it does. So each run of a pipeline writes under an epoch of its own, drawn at random, and a record is
+// can't know that it does. So each run of a pipeline writes under an epoch of its own, and a record is
 // known to others by both: in an event's id, and in a database's checkpoint.
 type epochs []epoch
 
 // epoch is that of the records past After, up to where the next begins.
 type epoch struct {
 	After uint64 `json:"after"`
-	ID    uint32 `json:"id"`
+	ID    uint64 `json:"id"`
 }
 
 // at returns a record's epoch, unless the record is older than all of them.
-func (all epochs) at(seq uint64) (id uint32, known bool) {
+func (all epochs) at(seq uint64) (id uint64, known bool) {
 	for _, e := range slices.Backward(all) {
 		if seq > e.After {
 			return e.ID, true
@@ -30,26 +30,33 @@ func (all epochs) at(seq uint64) (id uint32, known bool) {
 }
 
 // next begins an epoch at the log's end. It forgets those that have no record, or none from trimmed on.
-func (all epochs) next(trimmed, end uint64) epochs {
+//
+// Its id is the time in microseconds, which is later than that of any run that a backup has missed. If the
+// clock has gone back, ids must still rise, and a random step keeps two runs from one backup apart.
+func (all epochs) next(trimmed, end uint64, now time.Time) epochs {
+	id := uint64(max(now.UnixMicro(), 1<<32)) // the store's own are smaller
+	if len(all) > 0 && id <= all[len(all)-1].ID {
+		id = all[len(all)-1].ID + 1 + rand.Uint64N(1<<32)
+	}
 	kept := slices.DeleteFunc(slices.Clone(all), func(e epoch) bool { return e.After >= end })
 	for len(kept) > 1 && kept[1].After < trimmed {
 		kept = kept[1:]
 	}
-	return append(kept, epoch{After: end, ID: 1 + rand.Uint32N(math.MaxUint32)})
+	return append(kept, epoch{After: end, ID: id})
 }
 
 // beginEpoch is called before anything reads the ledger or appends to its log.
 func (e *edit) beginEpoch() {
 	l := e.ledger
-	l.epochs = l.epochs.next(l.store.Bounds(l.keys.log()).Trimmed, l.visibleEnd())
+	l.epochs = l.epochs.next(l.store.Bounds(l.keys.log()).Trimmed, l.visibleEnd(), time.Now())
 	put(&e.raw, l.keys.epochs(), l.epochs)
 }
 
 // epochAt returns the epoch in which a record was, or will be, written. Records of format 1 have the store's.
-func (l *ledger) epochAt(seq uint64) uint32 {
+func (l *ledger) epochAt(seq uint64) uint64 {
 	id, known := l.epochs.at(seq)
 	if !known {
-		return l.store.EpochAt(l.keys.log(), seq)
+		return uint64(l.store.EpochAt(l.keys.log(), seq))
 	}
 	return id
 }

@@ -175,7 +175,7 @@ func (f *feed) Next(ctx context.Context) (batch applier.Batch, err error) {
 		if err != nil {
 			return batch, err
 		}
-		batch = applier.Batch{Epoch: entry.Epoch, Records: records[:start+len(kept)]}
+		batch = applier.Batch{Epoch: f.ledger.epochAt(entry.First), Records: records[:start+len(kept)]}
 		f.after, size = entry.Last, size+len(entry.Data)
 	}
 	f.delivery.offered = max(f.delivery.offered, min(f.after, f.ledger.visibleEnd()))

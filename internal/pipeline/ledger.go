@@ -192,7 +192,6 @@ func pack(batch []byte) []byte { return s2.Encode(nil, batch) }
 // on, and returns the entry with its data unpacked.
 func (l *ledger) records(dst []schema.Record, log string, after uint64) ([]schema.Record, wal.Entry, error) {
 	entry, err := l.store.ReadOpen(log, after)
-	entry.Epoch = l.epochAt(entry.First)
 	start := len(dst)
 	if err == nil {
 		dst, err = l.unpack(dst, &entry)

@@ -68,17 +68,18 @@ func TestNoteCountsARecordOnce(t *testing.T) {
 	}
 }
 
-func TestEpochsOutlastTheirRecords(t *testing.T) {
+func TestEpochsRiseAndOutlastTheirRecordsThoughTheClockStands(t *testing.T) {
 	var all epochs
-	written := map[uint64]uint32{}
+	written := map[uint64]uint64{}
+	stopped := time.Now()
 	// Some runs write nothing, and the log is trimmed now and then.
 	for _, run := range []struct{ trimmed, start, end uint64 }{{0, 0, 4}, {0, 4, 4}, {2, 4, 9}, {4, 9, 12}, {10, 12, 15}} {
-		all = all.next(run.trimmed, run.start)
+		all = all.next(run.trimmed, run.start, stopped)
 		for seq := run.start + 1; seq <= run.end; seq++ {
 			written[seq], _ = all.at(seq)
 		}
 		for seq := max(1, run.trimmed); seq <= run.end; seq++ {
-			if got, _ := all.at(seq); got != written[seq] || got == 0 {
+			if got, _ := all.at(seq); got != written[seq] || got == 0 || got < written[seq-1] {
 				t.Fatalf("record %d was written in epoch %d, and is now of %d", seq, written[seq], got)
 			}
 		}

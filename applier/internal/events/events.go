@@ -50,7 +50,7 @@ func (r *Reader) Next(ctx context.Context) (batch applier.Batch, heartbeat []deb
 }
 
 // Encode returns a record's messages, which are valid until the next call of any method.
-func (r *Reader) Encode(epoch uint32, record *schema.Record) ([]debezium.Message, error) {
+func (r *Reader) Encode(epoch uint64, record *schema.Record) ([]debezium.Message, error) {
 	r.reach(epoch, record.Seq-1)
 	r.warnings.note(epoch, record)
 	messages, err := r.encoder.Encode(record)
@@ -61,9 +61,9 @@ func (r *Reader) Encode(epoch uint32, record *schema.Record) ([]debezium.Message
 }
 
 // Taken says that the target has taken all of a record's messages.
-func (r *Reader) Taken(epoch uint32, record *schema.Record) { r.reach(epoch, record.Seq) }
+func (r *Reader) Taken(epoch uint64, record *schema.Record) { r.reach(epoch, record.Seq) }
 
-func (r *Reader) reach(epoch uint32, seq uint64) {
+func (r *Reader) reach(epoch uint64, seq uint64) {
 	if !r.encoder.InTransaction() {
 		r.reached = schema.Position{Epoch: epoch, Seq: seq}
 	}

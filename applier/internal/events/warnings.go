@@ -35,7 +35,7 @@ func (w *Warnings) start(log string) {
 }
 
 // note is called with each record before it is encoded.
-func (w *Warnings) note(epoch uint32, record *schema.Record) {
+func (w *Warnings) note(epoch uint64, record *schema.Record) {
 	w.repeat = epoch < w.counted.Epoch || epoch == w.counted.Epoch && record.Seq <= w.counted.Seq
 	if !w.repeat {
 		w.counted = schema.Position{Epoch: epoch, Seq: record.Seq}

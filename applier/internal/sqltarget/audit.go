@@ -146,7 +146,7 @@ func (h *holding) Scan(ctx context.Context, emit func([]schema.Value) error) (at
 	for i, how := range h.columns {
 		selected[i] = how.Select
 	}
-	at = schema.Position{Epoch: uint32(number(rows[0][0])), Seq: number(rows[0][1])}
+	at = schema.Position{Epoch: number(rows[0][0]), Seq: number(rows[0][1])}
 	return at, h.conn.Scan(ctx, "SELECT "+list(selected)+" FROM "+h.sink.layout.SQL, emit)
 }
 

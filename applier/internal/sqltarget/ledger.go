@@ -30,7 +30,7 @@ type checkpoint struct {
 	// ahead is the last record taken of the transaction after it, or 0. That is
 	// committed only if all up to it went to tables that are being copied.
 	ahead      uint64
-	aheadEpoch uint32
+	aheadEpoch uint64
 	// hoisted is the last record of that transaction whose DDL was made ahead of it, or 0.
 	// The entries can't always tell, since a later record may have deleted one.
 	hoisted uint64
@@ -190,7 +190,7 @@ func (s *session) load() error {
 		return errFenced
 	}
 	row := rows[0]
-	s.stored = checkpoint{schema.Position{Epoch: uint32(number(row[0])), Seq: number(row[1])}, number(row[3]), uint32(number(row[2])), number(row[4]), row[5]}
+	s.stored = checkpoint{schema.Position{Epoch: number(row[0]), Seq: number(row[1])}, number(row[3]), number(row[2]), number(row[4]), row[5]}
 	s.now = s.stored
 	if rows, err = s.query("SELECT state FROM " + s.entries() + " WHERE " + s.mine()); err != nil {
 		return s.explainDDL(err, "read", s.ledgerName("tables"), ToWrite)

@@ -50,7 +50,7 @@ type session struct {
 	torn bool
 	// undelivered says that a Commit has been taken since the feed was last told.
 	undelivered bool
-	epoch       uint32
+	epoch       uint64
 
 	begun               bool
 	queue               queue

@@ -63,7 +63,7 @@ func (s *session) queryStanding() (applier.Standing, error) {
 	if err != nil || len(rows) == 0 {
 		return applier.Standing{}, err
 	}
-	standing := applier.Standing{Checkpoint: &schema.Position{Epoch: uint32(number(rows[0][0])), Seq: number(rows[0][1])}}
+	standing := applier.Standing{Checkpoint: &schema.Position{Epoch: number(rows[0][0]), Seq: number(rows[0][1])}}
 	var meant intent
 	if rows[0][2] != "" && json.Unmarshal([]byte(rows[0][2]), &meant) != nil {
 		return applier.Standing{}, s.damaged()
