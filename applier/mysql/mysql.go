@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	driver "github.com/go-sql-driver/mysql"
 
@@ -46,6 +47,8 @@ type conn struct {
 	seesTriggers bool
 	// foreignKeys are pairs of child and parent, read once, since MariaDB opens every table for them.
 	foreignKeys [][2]schema.Name
+	// evicting is the earlier session that Lock waits for, since it can't be killed for now.
+	evicting atomic.Pointer[string]
 	writer
 }
 
@@ -74,6 +77,15 @@ func (d *dialect) open(ctx context.Context) (*conn, error) {
 const settings = "SET SESSION sql_mode = '" + typemap.MySQLMode + "', autocommit = 0, foreign_key_checks = 0, sql_safe_updates = 0, " +
 	"sql_select_limit = DEFAULT, sql_auto_is_null = 0, completion_type = 0, sql_notes = 1, wait_timeout = 2147483"
 
+// Limits that are meant for applications would cut a long statement short, at every try.
+const (
+	noLimits = "SET SESSION innodb_lock_wait_timeout = 31536000, lock_wait_timeout = 31536000, " +
+		"net_read_timeout = 2147483, net_write_timeout = 2147483, "
+	noMySQLLimits   = noLimits + "max_execution_time = 0"
+	noMariaDBLimits = noLimits + "max_statement_time = 0, idle_transaction_timeout = 0, " +
+		"idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0"
+)
+
 func (c *conn) learn(ctx context.Context) error {
 	if _, err := c.session.ExecContext(ctx, settings); err != nil {
 		return err
@@ -86,8 +98,12 @@ func (c *conn) learn(ctx context.Context) error {
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(facts[0], "%d.%d.%d", &major, &minor, &patch)
 	types := typemap.Target{Engine: typemap.MySQL, Version: major*10000 + minor*100 + patch, FoldsTableNames: facts[3] != "0", Collations: map[string]bool{}}
+	limits := noMySQLLimits
 	if strings.Contains(facts[0], "MariaDB") {
-		types.Engine = typemap.MariaDB
+		types.Engine, limits = typemap.MariaDB, noMariaDBLimits
+	}
+	if _, err := c.session.ExecContext(ctx, limits); err != nil {
+		return err
 	}
 	at := strings.LastIndexByte(facts[2], '@')
 	c.id, c.account = facts[1], quoteString(facts[2][:at])+"@"+quoteString(facts[2][at+1:])
@@ -168,24 +184,44 @@ func (c *conn) Scan(ctx context.Context, query string, emit func([]schema.Value)
 // Lock takes a named lock. A session lets go of it only once its transaction, or
 // its DDL, has ended.
 func (c *conn) Lock(ctx context.Context, name string) error {
+	if _, err := c.session.ExecContext(ctx, "DO GET_LOCK("+c.badge(c.id)+", 0)"); err != nil {
+		return err
+	}
+	defer c.evicting.Store(nil)
 	for wait := "0"; ; wait = "1" {
 		rows, err := c.Query(ctx, "SELECT GET_LOCK("+quoteString(name)+", "+wait+"), IS_USED_LOCK("+quoteString(name)+")")
 		if err != nil || rows[0][0] == "1" {
 			return err
 		}
 		if holder := rows[0][1]; holder != "" {
-			_, err = c.session.ExecContext(ctx, "KILL "+holder)
+			err = c.evict(ctx, holder, name)
 		}
-		switch mydb.ErrorNumber(err) {
-		case 1094: // it has just ended
-		case 1095:
-			return fault.Setup(errors.New("a session of another user still writes this pipeline's tables"), "stop it, and give every node the same user")
-		default:
-			if err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// evict tries to end the holder of a lock.
+func (c *conn) evict(ctx context.Context, holder, lock string) error {
+	const hasEnded, notOwner = 1094, 1095
+	_, err := c.session.ExecContext(ctx, "KILL "+holder)
+	if mydb.ErrorNumber(err) == hasEnded {
+		return nil
+	}
+	if mydb.ErrorNumber(err) != notOwner {
+		return err
+	}
+	rows, err := c.Query(ctx, "SELECT IS_USED_LOCK("+c.badge(holder)+"), IS_USED_LOCK("+quoteString(lock)+")")
+	if err != nil {
+		return err
+	}
+	if rows[0][0] == "" && rows[0][1] == holder {
+		cause := errors.New("a session of another user still writes this pipeline's tables")
+		return fault.Setup(cause, "give every node the same user, and run: KILL "+holder)
+	}
+	c.evicting.Store(&holder)
+	return nil
 }
 
 func (c *conn) Unlock(ctx context.Context, name string) error {
@@ -196,18 +232,6 @@ func (c *conn) Unlock(ctx context.Context, name string) error {
 // Rest ends the transaction that any query begins, whose locks would hold up a restore.
 func (c *conn) Rest(ctx context.Context) error {
 	_, err := c.session.ExecContext(ctx, "ROLLBACK")
-	return err
-}
-
-func (c *conn) Probe(ctx context.Context) error {
-	var sessions int
-	err := c.pool.QueryRowContext(ctx, "SELECT count(*) FROM information_schema.processlist WHERE id = "+c.id).Scan(&sessions)
-	if err == nil && sessions == 0 {
-		return errors.New("the server no longer has the session")
-	}
-	if mydb.ErrorNumber(err) != 0 {
-		return nil // it answers, if only to say that it is full
-	}
 	return err
 }
 

@@ -45,6 +45,8 @@ type conn struct {
 	pgx    *pgx.Conn
 	pg     *pgconn.PgConn
 	traits sqltarget.Traits
+	// pid is the server's own word: a pooler makes one up for the handshake.
+	pid int
 	// mark is the last that a trace has sent back.
 	mark string
 	writer
@@ -75,7 +77,8 @@ const settingsQuery = `SELECT current_setting('server_version_num'),
 	coalesce((SELECT s FROM unnest(current_schemas(false)) s WHERE to_regclass(quote_ident(s) || '._rowrelay_checkpoints') IS NOT NULL LIMIT 1),
 		current_schema(), 'public'),
 	current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int,
-	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'local', false) END`
+	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'local', false) END,
+	pg_backend_pid()`
 
 // locksForTable is the share of the server's locks that each table of a transaction is taken
 // to need: its own and its indexes', with as many again left to other sessions.
@@ -90,6 +93,7 @@ func (c *conn) learn(ctx context.Context) error {
 	settings := results[0].Rows[0]
 	types.Version, _ = strconv.Atoi(string(settings[0]))
 	types.Namespace = string(settings[1])
+	c.pid, _ = strconv.Atoi(string(settings[4]))
 	locks, _ := strconv.Atoi(string(settings[2]))
 	for _, row := range results[1].Rows {
 		types.Collations[string(row[0])] = true
@@ -220,22 +224,6 @@ func lockKey(name string) (high, low uint32) {
 }
 
 func (c *conn) Rest(context.Context) error { return nil }
-
-func (c *conn) Probe(ctx context.Context) error {
-	other, err := pgx.ConnectConfig(ctx, c.config)
-	if pgdb.Code(err) != "" {
-		return nil // it answers, if only to say that it is full
-	}
-	if err != nil {
-		return err
-	}
-	defer other.Close(ctx)
-	var alive bool
-	if err := other.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1)", c.pg.PID()).Scan(&alive); err != nil || alive {
-		return err
-	}
-	return errors.New("the server no longer has the session")
-}
 
 // detailedError shows the part of a reply that names the key, or the view.
 type detailedError struct{ *pgconn.PgError }

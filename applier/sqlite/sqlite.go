@@ -49,8 +49,10 @@ type conn struct {
 	writer
 }
 
+const begin = "BEGIN IMMEDIATE"
+
 var traits = sqltarget.Traits{
-	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{"BEGIN IMMEDIATE"}, Snapshot: []string{"BEGIN"},
+	Types: typemap.Target{Engine: typemap.SQLite}, Begin: []string{begin}, Snapshot: []string{"BEGIN"},
 	ShortText: "TEXT", LongText: "TEXT", OneWriter: true,
 }
 
@@ -150,7 +152,12 @@ func (c *conn) Lock(context.Context, string) error { return nil }
 
 func (c *conn) Unlock(context.Context, string) error { return nil }
 
-func (c *conn) Probe(context.Context) error { return nil }
+func (c *conn) Probe(context.Context) (sqltarget.Wait, error) {
+	if !c.beginning.Load() {
+		return sqltarget.Wait{}, nil
+	}
+	return sqltarget.Wait{Lock: "the write lock of " + c.path, Hint: "end the transaction that another program has open on that file"}, nil
+}
 
 func (c *conn) EnsureNamespace(context.Context, string) error { return nil }
 

@@ -6,6 +6,9 @@ import (
 	"database/sql/driver"
 	"strconv"
 	"strings"
+	"sync/atomic"
+
+	codes "modernc.org/sqlite/lib"
 
 	"rowrelay/applier/internal/sqltarget"
 )
@@ -23,6 +26,8 @@ type writer struct {
 	conn     *sql.Conn
 	prepared map[string]statement
 	reader   sqltarget.Reader
+	// beginning is set while it asks for the write lock.
+	beginning atomic.Bool
 }
 
 func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
@@ -40,7 +45,22 @@ func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
 	return nil
 }
 
+// begin waits for as long as another connection writes.
+func (c *writer) begin(ctx context.Context) error {
+	c.beginning.Store(true)
+	defer c.beginning.Store(false)
+	for {
+		_, err := c.conn.ExecContext(ctx, begin)
+		if code(err)&0xff != codes.SQLITE_BUSY {
+			return err
+		}
+	}
+}
+
 func (c *writer) run(ctx context.Context, w *sqltarget.Write) error {
+	if w.SQL == begin {
+		return c.begin(ctx)
+	}
 	result, err := c.conn.ExecContext(ctx, w.SQL)
 	if w.SQL == "ROLLBACK" && err != nil && strings.Contains(err.Error(), "no transaction is active") {
 		return nil // some failures end it by themselves

@@ -75,9 +75,19 @@ func Parse(url string) (*pgx.ConnConfig, error) {
 	dialer := net.Dialer{
 		Timeout:         config.ConnectTimeout,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 5},
-		Control:         limitSilence,
 	}
-	config.DialFunc = dialer.DialContext
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		tcp, isTCP := conn.(*net.TCPConn)
+		if !isTCP {
+			return conn, err
+		}
+		if err := limitSilence(tcp, silenceTimeout); err != nil {
+			_ = conn.Close()
+			return nil, err
+		}
+		return conn, nil
+	}
 	return config, nil
 }
 

@@ -2,7 +2,10 @@
 
 package pgdb
 
-import "syscall"
+import (
+	"net"
+	"time"
+)
 
 // limitSilence leaves a silent peer to the keep-alives: only Linux has TCP_USER_TIMEOUT.
-func limitSilence(string, string, syscall.RawConn) error { return nil }
+func limitSilence(*net.TCPConn, time.Duration) error { return nil }

@@ -24,8 +24,8 @@ type Conn interface {
 	Unlock(ctx context.Context, name string) error
 	// Rest is called now and then outside of a transaction, while there is nothing to write.
 	Rest(ctx context.Context) error
-	// Probe fails if, seen from a new connection, the server or the session is gone.
-	Probe(ctx context.Context) error
+	// Probe fails if, seen from a new connection, the server or the session is gone. Otherwise it says what the session waits for.
+	Probe(ctx context.Context) (Wait, error)
 
 	// Query returns rows as text, with NULL as the empty string.
 	Query(ctx context.Context, sql string) ([][]string, error)

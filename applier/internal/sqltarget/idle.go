@@ -36,12 +36,16 @@ func (s *session) next() (applier.Batch, error) {
 			return applier.Batch{}, err
 		}
 	}
-	return s.feed.Next(s.ctx)
+	return s.read(s.ctx)
 }
 
 func (s *session) nextBefore(deadline time.Time) (applier.Batch, error) {
 	ctx, cancel := context.WithDeadline(s.ctx, deadline)
 	defer cancel()
+	return s.read(ctx)
+}
+
+func (s *session) read(ctx context.Context) (applier.Batch, error) {
 	s.idle.Store(true)
 	defer s.idle.Store(false)
 	return s.feed.Next(ctx)

@@ -102,6 +102,8 @@ func (s *session) writeBeside(own, loads []*Write) error {
 	}
 	count := min(len(loads), len(s.loaders.conns))
 	failures := make([]error, count+1)
+	s.loading.Store(new(slices.Clone(s.loaders.conns[:count])))
+	defer s.loading.Store(nil)
 	var loading sync.WaitGroup
 	for n, load := range loads[:count] {
 		loading.Go(func() {

@@ -83,8 +83,11 @@ type session struct {
 
 	nextCheck time.Time
 
-	calls atomic.Uint64
-	idle  atomic.Bool
+	// These tell the watcher whether a call is under way. The session is idle while it waits for the feed.
+	calls        atomic.Uint64
+	idle, flying atomic.Bool
+	// loading has the loaders that are writing.
+	loading atomic.Pointer[[]Conn]
 }
 
 func newSession(ctx context.Context, t *target, conn Conn, owner applier.Owner) *session {

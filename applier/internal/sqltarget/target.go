@@ -39,17 +39,14 @@ func New(dialect Dialect, options applier.DatabaseOptions) (applier.Database, er
 func (t *target) Inspect(ctx context.Context) (string, error) { return t.dialect.Inspect(ctx) }
 
 func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
-	return t.withSession(ctx, feed.Owner(), func(s *session) error {
-		s.feed = feed
-		return s.run()
-	})
+	return t.withSession(ctx, feed.Owner(), feed, (*session).run)
 }
 
 func (t *target) Release(ctx context.Context, owner applier.Owner) error {
-	return t.withSession(ctx, owner, (*session).release)
+	return t.withSession(ctx, owner, nil, (*session).release)
 }
 
-func (t *target) withSession(outer context.Context, owner applier.Owner, use func(*session) error) error {
+func (t *target) withSession(outer context.Context, owner applier.Owner, feed applier.Feed, use func(*session) error) error {
 	conn, err := t.dialect.Open(outer)
 	if err != nil {
 		return err
@@ -57,6 +54,7 @@ func (t *target) withSession(outer context.Context, owner applier.Owner, use fun
 	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(outer)
 	s := newSession(ctx, t, conn, owner)
+	s.feed = feed
 	var watcher sync.WaitGroup
 	watcher.Go(func() { s.watch(cancel) })
 	err = s.explain(use(s))

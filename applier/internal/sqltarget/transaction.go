@@ -63,7 +63,12 @@ func (s *session) launch(job func() error) error {
 	}
 	flight := make(chan error, 1)
 	s.flight = flight
-	go func() { flight <- job() }()
+	s.flying.Store(true)
+	go func() {
+		err := job()
+		s.flying.Store(false)
+		flight <- err
+	}()
 	return nil
 }
 
