@@ -27,6 +27,8 @@ type Node struct {
 	*relay.Node
 	// Port is the host:port on which it takes its peers' calls.
 	Port string
+	// Settings are more lines of YAML, which Configure puts in the node's file.
+	Settings string
 
 	routes map[*Node]*testenv.Proxy
 }
@@ -88,13 +90,14 @@ func (c *Cluster) Others(n *Node) []*Node {
 // Configure writes the file for the node's next start. With no peers it runs alone.
 func (n *Node) Configure(secret string, peers ...*Node) error {
 	if len(peers) == 0 {
-		return n.SetConfig("")
+		return n.SetConfig(n.Settings)
 	}
 	addresses := make([]string, len(peers))
 	for i, peer := range peers {
 		addresses[i] = fmt.Sprintf("%s: %q", peer.Name, n.AddressOf(peer))
 	}
-	return n.SetConfig(fmt.Sprintf("cluster: {node: %s, secret: %q, peers: {%s}}", n.Name, secret, strings.Join(addresses, ", ")))
+	cluster := fmt.Sprintf("cluster: {node: %s, secret: %q, peers: {%s}}", n.Name, secret, strings.Join(addresses, ", "))
+	return n.SetConfig(cluster + "\n" + n.Settings)
 }
 
 // ConfigFile is the path of the node's file.
@@ -126,27 +129,36 @@ type Pipeline struct {
 
 // Source is a source's settings.
 type Source struct {
-	URL string `json:"url"`
+	URL           string   `json:"url"`
+	ExcludeTables []string `json:"exclude_tables,omitempty"`
 }
 
 // Target is a target's settings.
 type Target struct {
-	Name string `json:"name"`
-	URL  string `json:"url"`
+	Name      string `json:"name"`
+	URL       string `json:"url"`
+	Existing  string `json:"existing,omitempty"`
+	OnRefusal string `json:"on_refusal,omitempty"`
 }
 
 // Apply runs `rowrelay apply` against the node.
 func (n *Node) Apply(pipelines ...Pipeline) error {
-	text, err := json.Marshal(map[string][]Pipeline{"pipelines": pipelines}) // JSON is YAML
+	path, err := n.WritePipelines(pipelines...)
 	if err != nil {
-		return err
-	}
-	path := filepath.Join(filepath.Dir(n.ConfigFile()), "pipelines.yaml")
-	if err := os.WriteFile(path, text, 0o600); err != nil {
 		return err
 	}
 	_, err = n.Run("apply", "--config", path)
 	return err
+}
+
+// WritePipelines writes a file for `rowrelay apply`, and returns its path.
+func (n *Node) WritePipelines(pipelines ...Pipeline) (string, error) {
+	text, err := json.Marshal(map[string][]Pipeline{"pipelines": pipelines}) // JSON is YAML
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(filepath.Dir(n.ConfigFile()), "pipelines.yaml")
+	return path, os.WriteFile(path, text, 0o600)
 }
 
 // Freeze stops the process where it is, with its connections open.

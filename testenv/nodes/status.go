@@ -27,19 +27,20 @@ type Member struct {
 
 // PipelineStatus is one pipeline's status.
 type PipelineStatus struct {
-	Name, State, Error string
-	Warnings           []string
-	Tables             int
-	Position           uint64
-	Targets            []TargetStatus
+	Name, State, Error, Cure string
+	InStep                   *bool `json:"in_step"` // nil from a release that lacks the field
+	Warnings                 []string
+	Tables                   int
+	Position                 uint64
+	Targets                  []TargetStatus
 }
 
 // TargetStatus is one target's status.
 type TargetStatus struct {
-	Name, State, Error string
-	Warnings           []string
-	Position           uint64
-	Suspended          []struct{ Table, Reason string }
+	Name, State, Error, Cure string
+	Warnings                 []string
+	Position                 uint64
+	Suspended                []struct{ Table, Reason string }
 }
 
 // Pipeline finds a pipeline, and returns a zero one if there is none of that name.

@@ -2,6 +2,7 @@
 package receiver
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -33,6 +34,7 @@ type Receiver struct {
 	status   int
 	reply    string
 	refusals int
+	unwanted []byte
 	events   []Event
 	byKey    map[string]int // index in events
 	problem  error
@@ -91,6 +93,13 @@ func (r *Receiver) Answer(status int, body string) {
 	r.status, r.reply = status, body
 }
 
+// RefuseText makes the receiver answer 422 to each later request that has this text. An empty text ends that.
+func (r *Receiver) RefuseText(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unwanted = []byte(text)
+}
+
 // Refusals counts the requests that got another answer than 200.
 func (r *Receiver) Refusals() int {
 	r.mu.Lock()
@@ -117,6 +126,11 @@ func (r *Receiver) serve(w http.ResponseWriter, request *http.Request) {
 	if r.status != http.StatusOK {
 		r.refusals++
 		http.Error(w, r.reply, r.status)
+		return
+	}
+	if len(r.unwanted) > 0 && bytes.Contains(body, r.unwanted) {
+		r.refusals++
+		http.Error(w, "this event is unwanted", http.StatusUnprocessableEntity)
 		return
 	}
 	if err := r.record(request, body); err != nil && r.problem == nil {
