@@ -44,12 +44,9 @@ func sameShape(a, b *schema.Table) bool {
 // drop leaves the table as it is, and gives up any copy.
 func (s *session) drop(t *table) error {
 	e := t.entry
-	var steps Steps
-	if e.Staged {
-		steps.Then = []string{s.dropSpare("staging", e.ID)}
-	}
-	e.Definition, e.Shape, e.Dropped, e.Staged, e.Copy = e.shape(), nil, true, false, settled
-	return s.explainDDL(s.change(e.Name, steps, e), "drop the staging of", e.Name, ToAlter)
+	e.Dropped = true
+	s.warn(t, "merge", "")
+	return s.dropStaging(e)
 }
 
 // difference is an alteration with what the session needs to know of it.

@@ -1,7 +1,6 @@
 package sqltarget
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +21,7 @@ type Peeker interface {
 // checkup is a session that only looks.
 type checkup struct {
 	*session
-	hasLedger bool
-	warnings  []string
+	warnings []string
 	// substitutes has the columns that may get each.
 	substitutes map[string][]string
 }
@@ -36,8 +34,7 @@ func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Ta
 	defer conn.Close()
 	c := checkup{session: newSession(ctx, t, conn, applier.Owner{Pipeline: pipeline}), substitutes: map[string][]string{}}
 	c.forgetEntries()
-	ledger, faults := c.describe(c.ledgerName("checkpoints"))
-	c.hasLedger = ledger != nil
+	var faults error
 	for _, definition := range tables {
 		if faults = errors.Join(faults, c.table(definition), c.rollbackIfBegun()); ctx.Err() != nil {
 			break
@@ -94,17 +91,22 @@ var boundedText = regexp.MustCompile(`(?i)^(?:varchar|char|character|character v
 // existing checks a table that is there. One that a pipeline of this name has is taken to be this one's.
 func (c *checkup) existing(own *Layout, found *Found) (*Layout, error) {
 	name, definition := own.Name, own.Source
-	if c.hasLedger {
-		ours, err := c.hasRows(c.entries(), "place = "+c.placeOf(name)+" AND log IN (SELECT log FROM "+c.checkpoints()+" WHERE pipeline = "+c.conn.Literal(c.owner.Pipeline)+")")
-		if ours || err != nil {
-			return own, err
-		}
-		if err := c.checkUnclaimed(name, c.shares()); err != nil {
-			return nil, err
-		}
-	}
-	if err := cmp.Or(found.checkFit(name), c.checkEmpty(name)); err != nil {
+	claims, err := c.allClaimsOn(name, found)
+	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(claims, func(other claim) bool { return other.live && other.Pipeline == c.owner.Pipeline }) {
+		return own, nil
+	}
+	if err := found.checkFit(name); err != nil {
+		return nil, err
+	}
+	if err := c.checkReadable(name.Namespace); c.cause(err) == Denied {
+		return nil, unsureOf(name, c.explainDDL(err, "use", entriesName(name.Namespace), ToWrite))
+	}
+	left, err := c.checkAdoption(name, found, claims)
+	if left != nil || err != nil {
+		return own, err
 	}
 	for p, existing := range found.bind(own) {
 		source := definition.Columns[p]

@@ -1,11 +1,8 @@
 package sqltarget
 
 import (
-	"fmt"
 	"slices"
 
-	"rowrelay/applier"
-	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
@@ -89,9 +86,12 @@ func (s *session) tableFor(definition *schema.Table) (*table, *Found, error) {
 	case found == nil:
 		return nil, nil, nil
 	case other == nil:
-		err = s.adopt(name, definition)
+		err = s.adopt(name, definition, found)
 	case other.Dropped || !other.Made:
-		err = s.takeOver(other, definition)
+		err = s.forget(other)
+		if err == nil {
+			s.inherit(other.entry, definition)
+		}
 	default:
 		aside, move := s.park(other)
 		return nil, nil, s.explainRename(s.change(aside.Name, Steps{Once: s.conn.Rename(move)}, aside), other)
@@ -122,75 +122,37 @@ func (s *session) create(record *schema.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := s.ensureNamespace(name); err != nil {
+	if err := s.oustFrom(name); err != nil {
 		return err
 	}
-	if err := s.voidClaims(name); err != nil {
+	if err := s.freeName(name); err != nil {
 		return err
 	}
-	e := s.copyBegun(entry{ID: definition.ID, Name: name, Wanted: s.options.Names.Of(definition), Made: true}, record)
-	return s.explainDDL(s.change(name, Steps{Once: []string{l.Create(l.SQL)}}, e), "create", name, ToCreate)
+	e := s.copyBegun(entry{ID: definition.ID, Name: name, Wanted: s.options.Names.Of(definition), Made: true, Marked: true}, record)
+	return s.explainDDL(s.change(name, Steps{Once: s.conn.Create(l)}, e), "create", name, ToCreate)
 }
 
-// adopt takes a table that the user made.
-func (s *session) adopt(name schema.Name, definition *schema.Table) error {
-	if err := s.checkUnclaimed(name, s.shares()); err != nil {
-		return err
-	}
-	if err := s.checkEmpty(name); err != nil {
-		return err
-	}
-	s.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: s.options.Names.Of(definition), Shared: s.shares()})
-	return nil
-}
-
-func (f *Found) checkFit(name schema.Name) error {
-	if f.Unfit == "" {
+// oustFrom ends the earlier run that had a table of this name, if the user has given leave.
+func (s *session) oustFrom(name schema.Name) error {
+	if !s.owner.TakesOver {
 		return nil
 	}
-	return fault.Setup(fmt.Errorf("table %s in the target %s", name, f.Unfit), "make it an ordinary, transactional table, or drop it")
-}
-
-// checkEmpty refuses a table with rows, unless the user has said what becomes of them.
-func (s *session) checkEmpty(name schema.Name) error {
-	hasRows, err := s.hasRows(s.traits.Quote(name), allOf(nil))
+	claims, err := s.claimsOn(name)
 	if err != nil {
-		return s.explainDDL(err, "read", name, ToWrite)
-	}
-	if hasRows && s.options.Existing == "" {
-		return fault.Setup(fmt.Errorf("table %s in the target has rows that this pipeline didn't write", name),
-			fmt.Sprintf("set existing (--existing) to %s to make them the source's, or to %s to leave them", applier.Replace, applier.Keep))
-	}
-	return nil
-}
-
-// takeOver passes a table to the source's new bearer of its name. Columns are
-// matched by name, since the ids are another table's.
-func (s *session) takeOver(old *table, definition *schema.Table) error {
-	if err := s.forget(old); err != nil {
 		return err
 	}
-	e := old.entry
-	ids := map[schema.ColumnID]schema.ColumnID{}
-	shape := e.shape().Clone()
-	for p, column := range shape.Columns {
-		id := ^schema.ColumnID(p)
-		if at := slices.IndexFunc(definition.Columns, func(c schema.Column) bool { return c.Name == column.Name }); at >= 0 {
-			id = definition.Columns[at].ID
-		}
-		ids[column.ID], shape.Columns[p].ID = id, id
+	_, err = s.oustAll(claims, false)
+	return err
+}
+
+// dropStaging gives up a table's copy, if it is staged, and takes the entry.
+func (s *session) dropStaging(e entry) error {
+	var steps Steps
+	if e.Staged {
+		steps.Then = s.dropSpares(e.ID)
 	}
-	shape.ID, shape.Name, shape.Indexes, shape.ForeignKeys = definition.ID, definition.Name, nil, nil
-	next := entry{ID: definition.ID, Definition: shape, Name: e.Name, Wanted: s.options.Names.Of(definition), Made: e.Made, Shared: e.Shared}
-	for _, index := range e.Indexes {
-		columns := make([]schema.ColumnID, len(index.Columns))
-		for i, id := range index.Columns {
-			columns[i] = ids[id]
-		}
-		next.Indexes = append(next.Indexes, schema.Index{Name: index.Name, Columns: columns})
-	}
-	s.keep(next)
-	return nil
+	e.Definition, e.Shape, e.Staged, e.Copy = e.shape(), nil, false, settled
+	return s.explainDDL(s.change(e.Name, steps, e), "drop the staging of", e.Name, ToAlter)
 }
 
 // discardCopy undoes a copy that didn't reach the visible table whole, and brings
@@ -198,26 +160,22 @@ func (s *session) takeOver(old *table, definition *schema.Table) error {
 func (s *session) discardCopy(t *table, found *Found) error {
 	e := t.entry
 	if s.unshares(t) {
-		if err := s.checkUnclaimed(e.Name, false); err != nil {
+		if err := s.checkSole(e.Name); err != nil {
 			return err
 		}
 		e.Shared = false
 	}
-	var steps Steps
-	if e.Staged {
-		steps.Then = []string{s.dropSpare("staging", e.ID)}
-	} else if e.Copy == running && !t.Shared {
+	if !e.Staged && e.Copy == running && !t.Shared {
 		s.enqueue("DELETE FROM " + s.traits.Quote(e.Name))
 	}
-	e.Definition, e.Shape, e.Staged, e.Copy = e.shape(), nil, false, settled
 	if e.Made {
-		l, err := s.ownLayout(e.Name, e.Definition)
+		l, err := s.ownLayout(e.Name, e.shape())
 		if err != nil {
 			return err
 		}
-		e.Definition = asFound(l, found)
+		e.Definition, e.Shape = asFound(l, found), nil
 	}
-	return s.explainDDL(s.change(e.Name, steps, e), "drop the staging of", e.Name, ToAlter)
+	return s.dropStaging(e)
 }
 
 // asFound returns a layout's definition without the columns, or the key, that the table has lost.

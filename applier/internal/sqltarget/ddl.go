@@ -88,9 +88,9 @@ func (s *session) payOwed(id schema.TableID) error {
 	}
 	e := t.entry
 	if err := s.exec(e.Owed...); err != nil {
-		// Once the copy that cures the failure is on its way, the debt is void.
-		if err = s.explainAlter(err, &e); !isNeedsCopy(err) || !s.feed.Stale(id) {
-			return err
+		// Once the table is stale, a copy or its last Define is on the way, and the debt is void.
+		if s.cause(err) == Outage || !s.feed.Stale(id) {
+			return s.explainAlter(err, &e)
 		}
 	}
 	e.Owed = nil

@@ -144,6 +144,7 @@ func TestSecondPipelineIsRefused(t *testing.T) {
 		other.stop()
 
 		third := r.another()
+		third.Owner.Pipeline = "third"
 		third.options.Existing = "replace"
 		third.copy(items, "3")
 		third.cure(third.faults(true, "items", "pipeline other"), "run: ")

@@ -62,6 +62,8 @@ type entry struct {
 	Made    bool `json:"made,omitempty"`
 	Shared  bool `json:"shared,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
+	// Marked says that rowrelay gave the table the [Mark], which earlier releases didn't.
+	Marked bool `json:"marked,omitempty"`
 
 	Copy   copyState `json:"copy,omitempty"`
 	Staged bool      `json:"staged,omitempty"`
@@ -80,9 +82,6 @@ type entry struct {
 }
 
 func (e *entry) shape() *schema.Table { return cmp.Or(e.Shape, e.Definition) }
-
-// ledgers is what a session knows of the bookkeeping in other namespaces.
-type ledgers struct{}
 
 type table struct {
 	entry
@@ -114,18 +113,29 @@ func (s *session) ownedBy(log, target string) string {
 
 func (s *session) mine() string { return s.ownedBy(s.owner.Log, s.owner.Target) }
 
-func (s *session) createLedger() error {
+func (s *session) entryColumns() string {
 	short, long := s.traits.ShortText+" NOT NULL", s.traits.LongText+" NOT NULL"
+	return "table_id bigint NOT NULL, namespace " + long + ", name " + long + ", place " + short + ", sole int, state " + long +
+		", PRIMARY KEY (log, target, table_id), UNIQUE (place, sole)"
+}
+
+func (s *session) createLedgerSQL(name schema.Name, columns string) string {
+	short := s.traits.ShortText + " NOT NULL"
+	columns = "log " + short + ", target " + short + ", " + columns
+	return "CREATE TABLE IF NOT EXISTS " + s.traits.Quote(name) + " (" + columns + ")" + s.traits.TableOptions
+}
+
+func (s *session) createLedger() error {
+	long := s.traits.LongText + " NOT NULL"
 	for _, ledger := range [][2]string{
-		{"tables", "table_id bigint NOT NULL, namespace " + long + ", name " + long + ", place " + short + ", sole int, state " + long +
-			", PRIMARY KEY (log, target, table_id), UNIQUE (place, sole)"},
+		{"tables", s.entryColumns()},
 		{"checkpoints", "format int NOT NULL, pipeline " + long + ", fence bigint NOT NULL, epoch bigint NOT NULL, seq bigint NOT NULL, " +
 			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, hoisted_seq bigint NOT NULL, intent " + long + ", PRIMARY KEY (log, target)"},
 	} {
 		name := s.ledgerName(ledger[0])
 		found, err := s.describe(name)
 		if err == nil && found == nil {
-			err = s.createShared(name, "log "+short+", target "+short+", "+ledger[1])
+			err = s.createShared(name, ledger[1])
 		}
 		if err != nil {
 			return err
@@ -141,7 +151,7 @@ func (s *session) createShared(name schema.Name, columns string) error {
 	action, right := "create the namespace of", ToCreateNamespace
 	if err == nil {
 		action, right = "create", ToCreate
-		err = s.write(raw("CREATE TABLE IF NOT EXISTS " + s.traits.Quote(name) + " (" + columns + ")" + s.traits.TableOptions))
+		err = s.write(raw(s.createLedgerSQL(name, columns)))
 	}
 	if err == nil {
 		return nil
@@ -202,6 +212,7 @@ func (s *session) load() error {
 			return s.damaged()
 		}
 		s.keep(e)
+		s.ledgers.posted[e.ID] = e.Name.Namespace
 	}
 	clear(s.unsaved)
 	return s.resolveIntent()
@@ -210,11 +221,15 @@ func (s *session) load() error {
 func (s *session) forgetEntries() {
 	s.tables, s.held = map[schema.TableID]*table{}, map[schema.Name]*table{}
 	s.unsaved, s.chores = map[schema.TableID]bool{}, map[schema.TableID]bool{}
+	s.ledgers.readable, s.ledgers.posted = map[string]bool{}, map[schema.TableID]string{}
+	if s.ledgers.hosts == nil {
+		s.ledgers.hosts = map[string]bool{}
+	}
 }
 
 func (s *session) damaged() error {
-	return fault.Setup(errors.New("the target's bookkeeping is damaged"),
-		"run: "+s.releaseSQL(s.owner.Log, s.owner.Target)+", then start with existing: replace")
+	forget := "DELETE FROM " + s.entries() + " WHERE " + s.mine() + "; DELETE FROM " + s.checkpoints() + " WHERE " + s.mine()
+	return fault.Setup(errors.New("the target's bookkeeping is damaged"), "run: "+forget+", then start with existing: replace")
 }
 
 // keep takes entries in place of those with their ids, to be stored by the next commit.
@@ -246,23 +261,46 @@ func (s *session) saveEntries() []string {
 	for _, id := range slices.Sorted(maps.Keys(s.unsaved)) {
 		deletes = append(deletes, fmt.Sprintf("DELETE FROM %s WHERE %s AND table_id = %d", s.entries(), s.mine(), id))
 		if t := s.tables[id]; t != nil {
-			sole, text := "1", s.conn.Literal
-			if t.Shared {
-				sole = "NULL"
-			}
-			inserts = append(inserts, fmt.Sprintf("INSERT INTO %s (log, target, table_id, namespace, name, place, sole, state) VALUES (%s, %s, %d, %s, %s, %s, %s, %s)",
-				s.entries(), text(s.owner.Log), text(s.owner.Target), id, text(t.Name.Namespace), text(t.Name.Local), s.placeOf(t.Name), sole, text(encode(t.entry))))
+			row := ledgerRow{log: s.owner.Log, target: s.owner.Target, id: id, name: t.Name, place: s.placeOf(t.Name), shared: t.Shared}
+			inserts = append(inserts, s.insertRow(s.traits.Namespace, row, encode(t.entry)))
 		}
+		unpost, post := s.repost(id)
+		deletes, inserts = append(deletes, unpost...), append(inserts, post...)
 	}
 	clear(s.unsaved)
 	return append(deletes, inserts...)
 }
 
-func encode[T entry | intent](value T) string {
-	data, _ := json.Marshal(value) // neither type has anything that JSON refuses
+// ledgerRow is a row of the table of entries, without its state.
+type ledgerRow struct {
+	log, target string
+	id          schema.TableID
+	name        schema.Name
+	place       string
+	shared      bool
+}
+
+func (s *session) insertRow(namespace string, row ledgerRow, state string) string {
+	sole, text := "1", s.conn.Literal
+	if row.shared {
+		sole = "NULL"
+	}
+	values := []string{
+		text(row.log), text(row.target), fmt.Sprint(row.id), text(row.name.Namespace), text(row.name.Local), text(row.place), sole, text(state),
+	}
+	return "INSERT INTO " + s.entriesIn(namespace) + " (log, target, table_id, namespace, name, place, sole, state) VALUES (" + list(values) + ")"
+}
+
+func encode[T entry | intent | deed](value T) string {
+	data, _ := json.Marshal(value) // none of these types has anything that JSON refuses
 	return string(data)
 }
 
 func (s *session) dropSpare(role string, id schema.TableID) string {
 	return "DROP TABLE IF EXISTS " + s.traits.Quote(s.spareName(role, id))
+}
+
+// dropSpares drops all that a staged copy may have.
+func (s *session) dropSpares(id schema.TableID) []string {
+	return []string{s.dropSpare("staging", id)}
 }

@@ -86,10 +86,10 @@ func (s *session) place(t *table, definition *schema.Table, beforeCopy bool) (bo
 	} else if inTheWay {
 		return false, needsCopy("it was renamed, and the target's table can't follow", e.ID)
 	}
-	if err := s.ensureNamespace(name); err != nil {
-		return false, err
-	}
 	if other == nil {
+		if err := s.freeName(name); err != nil {
+			return false, err
+		}
 		return true, s.explainRename(s.change(name, Steps{Once: s.conn.Rename(Move{t.Name, name})}, e), t)
 	}
 	aside, move := s.park(other)
