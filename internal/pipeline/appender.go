@@ -42,9 +42,9 @@ type appender struct {
 	commits, commitsSent uint64
 	commitsDurable       atomic.Uint64
 
-	// changes counts the row changes that the log has ever had, and changesSent those that are stored or on their way.
-	changes     atomic.Int64
-	changesSent int64
+	// changes counts the row changes that were ever committed to the log. So many were sent, and so many are durable.
+	changes, changesSent int64
+	changesDurable       atomic.Int64
 
 	durable  atomic.Pointer[[]byte]
 	work     chan struct{}
@@ -54,8 +54,8 @@ type appender struct {
 func newAppender(l *ledger, r *room, changes int64) *appender {
 	end := l.visibleEnd()
 	a := &appender{ledger: l, room: r, appended: end, committed: end, sent: end, notes: notes{}, work: make(chan struct{}, 1)}
-	a.changesSent = changes
-	a.changes.Store(changes)
+	a.changes, a.changesSent = changes, changes
+	a.changesDurable.Store(changes)
 	return a
 }
 
@@ -105,7 +105,7 @@ func (a *appender) commit(position []byte, changes int64, n notes, e *edit) uint
 		a.position = append(a.position[:0], position...)
 	}
 	a.edit, a.structural = e, false
-	a.changes.Add(changes)
+	a.changes += changes
 	maps.Copy(a.notes, n)
 	a.commits++
 	defer a.addBlanks()
@@ -172,6 +172,7 @@ type flight struct {
 	visible  uint64
 	tail     tail
 	commits  uint64
+	changes  int64
 	position []byte
 	edit     *edit
 }
@@ -222,16 +223,16 @@ func (a *appender) cut(buffer []byte) (write wal.Write, f flight, due bool) {
 	if !closed && !full && a.commits == a.commitsSent {
 		return write, f, false
 	}
-	f = flight{visible: a.committed, commits: a.commits, position: a.position, edit: a.edit}
+	f = flight{visible: a.committed, commits: a.commits, changes: a.changes, position: a.position, edit: a.edit}
 	if f.edit != nil {
 		write = f.edit.encode()
 	}
 	if f.position != nil {
 		putBytes(&write, a.ledger.keys.position(), f.position)
 	}
-	if changes := a.changes.Load(); changes != a.changesSent {
-		put(&write, a.ledger.keys.changes(), changeCount(changes))
-		a.changesSent = changes
+	if a.changes != a.changesSent {
+		put(&write, a.ledger.keys.changes(), changeCount(a.changes))
+		a.changesSent = a.changes
 	}
 	for key, value := range a.notes {
 		if value == nil {
@@ -271,6 +272,7 @@ func (a *appender) land(flights <-chan flight, slots <-chan struct{}) {
 		if f.position != nil {
 			a.durable.Store(&f.position)
 		}
+		a.changesDurable.Store(f.changes)
 		a.commitsDurable.Store(f.commits)
 		a.room.measure()
 		a.progress.raise()

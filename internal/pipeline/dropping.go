@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"rowrelay/applier"
@@ -22,10 +23,7 @@ func (s *Supervisor) checkDropping(stored spec, targets []config.Target) error {
 	name := stored.Config.Name
 	var p *pipeline
 	s.locked(func() { p = s.pipelines[name] })
-	patience := drainPatience
-	if p == nil || s.options.Idle {
-		patience = 0
-	}
+	isRunning := p != nil && !s.options.Idle
 	if p == nil {
 		loaded, err := load(s.ctx, s.term, s.node.Store(), stored, &s.options, s.logShare.Load)
 		if err != nil {
@@ -34,22 +32,39 @@ func (s *Supervisor) checkDropping(stored spec, targets []config.Target) error {
 		defer loaded.stop(ErrRestarting)
 		p = loaded
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
-	defer cancel()
-	end := p.ledger.visibleEnd()
+	var events []*delivery
 	for _, target := range targets {
-		d := p.deliveryTo(target.Name)
-		if p.ledger.target(d.id).Database {
-			continue
+		if d := p.deliveryTo(target.Name); !p.ledger.target(d.id).Database {
+			events = append(events, d)
 		}
-		_ = p.awaitDelivery(ctx, func() bool { return d.delivered.Load() >= end }) // or else it may lack events
+	}
+	end := p.ledger.visibleEnd()
+	if isRunning && len(events) > 0 {
+		end = p.drain(events)
+	}
+	for _, d := range events {
 		if lacks := d.undelivered(end); lacks != "" {
 			cause := fmt.Errorf("nothing was changed, since pipeline %s would drop target %s (%s), which has %s",
-				name, target.Name, config.Redacted(target.URL), lacks)
+				name, d.config.Name, config.Redacted(d.config.URL), lacks)
 			return fault.Setup(cause, "let it take them first, or give them up with --force")
 		}
 	}
 	return nil
+}
+
+// drain gives targets a moment to get all that the source has committed by now, and returns where the log has that.
+// Of a source that doesn't answer, they are owed only what was captured.
+func (p *pipeline) drain(targets []*delivery) (end uint64) {
+	reading, cancel := context.WithTimeout(p.ctx, drainPatience)
+	defer cancel()
+	_, _ = p.awaitHead(reading)
+	end = p.ledger.visibleEnd()
+	delivering, cancel := context.WithTimeout(p.ctx, drainPatience)
+	defer cancel()
+	_ = p.awaitDelivery(delivering, func() bool {
+		return !slices.ContainsFunc(targets, func(d *delivery) bool { return d.delivered.Load() < end && !d.health.failing.Load() })
+	})
+	return end
 }
 
 // undelivered says what events a target lacks up to a record, if any.

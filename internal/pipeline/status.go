@@ -186,7 +186,7 @@ func stateOf(err error) (state State, text, cure string) {
 
 func (p *pipeline) status() Status {
 	status := blankStatus(p.config)
-	status.Changes, status.Position = p.appender.changes.Load(), p.ledger.visibleEnd()
+	status.Changes, status.Position = p.appender.changesDurable.Load(), p.ledger.visibleEnd()
 	status.LogBytes, status.LogLimit = p.ledger.store.Bounds(p.ledger.keys.log()).Bytes, p.room.limit()
 	var tables []*schema.Table
 	p.ledger.read(func() {
