@@ -22,6 +22,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: 'Target {{ $labels.target }} of {{ $labels.pipeline }} is {{ $labels.state }}; "rowrelay status" says why'}
+      - alert: RowrelayNotInStep
+        expr: rowrelay_target_in_step == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: 'Target {{ $labels.target }} of {{ $labels.pipeline }} has not been in step for an hour; "rowrelay status" says why'}
       - alert: RowrelayLagging
         expr: rowrelay_target_lag_seconds > 300
         for: 10m
