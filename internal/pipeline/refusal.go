@@ -25,8 +25,13 @@ func (r *refusal) Unwrap() error { return r.reply }
 // Error adds the pipeline's ways out to the target's own.
 func (r *refusal) Error() string {
 	d, text := r.delivery, r.reply.Error()
-	if r.record == nil || r.record.Op == schema.Read {
-		text += fmt.Sprintf("; or exclude table %s, or cure its rows at the source and copy it again with %s", r.table.Name, d.resyncCommand(r.table))
+	found := fault.Of(r.reply)
+	switch {
+	case found != nil && found.InSetup:
+		text += fmt.Sprintf("; or exclude table %s", r.table.Name)
+	case r.record == nil || r.record.Op == schema.Read:
+		text += fmt.Sprintf("; or exclude table %s, or cure its rows at the source and copy it again with %s",
+			r.table.Name, d.resyncCommand(r.table))
 	}
 	if r.record == nil {
 		return text
