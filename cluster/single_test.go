@@ -58,7 +58,7 @@ func TestOneNodeOpensNoPortAndForwardsToItself(t *testing.T) {
 		t.Errorf("the port is open: %v", c.Close())
 	}
 	status := n.Status(t.Context())
-	if got := fmt.Sprint(status); got != "{solo solo  [{solo  leader true  [1]}]}" {
+	if got := fmt.Sprint(status); got != "{solo solo  [{solo  leader true  [1 2]}]}" {
 		t.Errorf("status is %s", got)
 	}
 	if reply, err := forward(t.Context(), n); err != nil || reply != "solo /ping hi" {
