@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rowrelay/schema"
 )
@@ -121,6 +122,17 @@ type Note struct {
 	// Seq is the last record that Count covers. A note that doesn't pass the Seq
 	// of the last one with its text is a repeat, and is not counted.
 	Seq uint64
+	// Records, if not nil, has the record of each thing counted, in order. It is for a note that may be a repeat in part.
+	Records []uint64
+}
+
+// CountAfter returns how much of the count is new, given the Seq of the last note with its text.
+func (n Note) CountAfter(seq uint64) uint64 {
+	if n.Seq <= seq {
+		return 0
+	}
+	repeated, _ := slices.BinarySearch(n.Records, seq+1)
+	return n.Count - uint64(repeated)
 }
 
 // ErrLeftBehind is in the chain of an error about tables that another log owns
@@ -162,9 +174,7 @@ type Refusal struct {
 	Err error
 	// Seq is the change's record, which may be in a large transaction that has no commit yet. A database has
 	// committed the transactions before it, and wraps the refusal of a copy's row in a [TableError].
-	Seq   uint64
-	Table *schema.Table
-	Row   schema.Row
+	Seq uint64
 }
 
 func (e *Refusal) Error() string { return e.Err.Error() }

@@ -61,7 +61,7 @@ func (e *endpoint) String() string { return e.address.Scheme + "://" + e.address
 var errSplit = errors.New("the batch is to be sent event by event")
 
 // deliver returns nil once the request is acknowledged. It fails only with errSplit, or when ctx ends.
-func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error)) error {
+func (e *endpoint) deliver(ctx context.Context, r *request, attempts *stopwatch, stalled func(error)) error {
 	outage := backoff.ExponentialBackOff{
 		InitialInterval: e.pace.first, MaxInterval: e.pace.longest, Multiplier: 2, RandomizationFactor: 0.25,
 	}
@@ -73,7 +73,9 @@ func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error))
 			case <-time.After(pause):
 			}
 		}
+		attempts.start(r)
 		asked, err := e.post(ctx, r)
+		attempts.stop(r)
 		if err == nil {
 			return nil
 		}
@@ -81,8 +83,8 @@ func (e *endpoint) deliver(ctx context.Context, r *request, stalled func(error))
 			return ctx.Err()
 		}
 		e.quietFor(asked)
-		if _, refused := errors.AsType[*applier.Refusal](err); refused && r.count > 1 {
-			return errSplit
+		if errors.Is(err, errSplit) {
+			return err
 		}
 		stalled(err)
 		if pause = e.pace.refused; fault.Of(err) == nil {
@@ -162,10 +164,15 @@ func (e *endpoint) rejected(reply *http.Response, r *request) error {
 		return fmt.Errorf("%s answered %s", e, answer)
 	}
 	err := fault.Refused(fmt.Errorf("%s refused %s with %s", e, r.subject(), answer), cureFor(code))
-	if slices.Contains(aboutTheBody, code) {
-		return &applier.Refusal{Err: err, Seq: r.events[0].seq}
+	switch {
+	case !slices.Contains(aboutTheBody, code):
+		return err
+	case r.count > 1:
+		return errSplit
+	case r.events[0].table == nil: // a heartbeat or a transaction's end, which is no change
+		return err
 	}
-	return err
+	return &applier.Refusal{Err: err, Seq: r.events[0].seq}
 }
 
 // aboutTheBody are the statuses that one event may get while others pass.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,8 +16,9 @@ const queuedEvents = 32
 
 // lanes post requests. Each posts its own in order, and one at a time.
 type lanes struct {
-	queues   []chan *request
-	progress progress
+	queues    []chan *request
+	progress  progress
+	stopwatch stopwatch
 	// room bounds the bytes that are submitted and not acknowledged. A larger request takes all of it.
 	room      *semaphore.Weighted
 	roomBytes int64
@@ -28,6 +30,8 @@ func startLanes(ctx context.Context, to *endpoint, feed applier.Feed, count int,
 	l := &lanes{progress: progress{feed: feed}, roomBytes: int64(count+1) * fullBuffer}
 	l.room = semaphore.NewWeighted(l.roomBytes)
 	ctx, l.cancel = context.WithCancel(ctx)
+	l.stopwatch.started = map[*request]time.Time{}
+	l.running.Go(func() { l.stopwatch.watch(ctx, to, feed) })
 	depth := queuedEvents
 	if batching {
 		depth = 0 // events that wait in the log instead make one larger batch
@@ -58,12 +62,12 @@ func (l *lanes) serve(ctx context.Context, to *endpoint, queue <-chan *request) 
 
 func (l *lanes) deliver(ctx context.Context, to *endpoint, r *request) error {
 	stalled := func(err error) { l.progress.failed(r, err) }
-	if err := to.deliver(ctx, r, stalled); !errors.Is(err, errSplit) {
+	if err := to.deliver(ctx, r, &l.stopwatch, stalled); !errors.Is(err, errSplit) {
 		return err
 	}
 	for _, part := range r.split() {
 		l.progress.narrowed(r, part.from)
-		if err := to.deliver(ctx, part, stalled); err != nil {
+		if err := to.deliver(ctx, part, &l.stopwatch, stalled); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,6 @@ import (
 type target struct {
 	options  Options
 	endpoint endpoint
-	warnings events.Warnings
 }
 
 // Apply returns only when ctx ends, the feed fails, or a record can't be encoded.
@@ -28,10 +27,11 @@ func (t *target) Apply(ctx context.Context, feed applier.Feed) (err error) {
 	owner := feed.Owner()
 	s := sender{target: t, feed: feed, log: owner.Log, open: make([]*request, max(t.options.InFlight, 1))}
 	s.format = cmp.Or(t.options.Format, debezium.Native(owner.Pipeline, t.options.OmitSchema, t.options.Names))
-	if s.reader, err = events.Start(feed, debezium.Options{Format: s.format, NoKeys: t.options.Format == nil}, &t.warnings); err != nil {
+	s.reader, err = events.Start(feed, debezium.Options{Format: s.format, NoKeys: t.options.Format == nil})
+	if err != nil {
 		return err
 	}
-	s.lanes = startLanes(ctx, &t.endpoint, feed, len(s.open), s.batching())
+	s.lanes = startLanes(ctx, &t.endpoint, s.reader.Feed(), len(s.open), s.batching())
 	defer s.lanes.stop()
 	for {
 		batch, heartbeat, err := s.reader.Next(ctx)

@@ -72,33 +72,50 @@ func (p *progress) close() {
 }
 
 // watch shows why nothing is acknowledged, while the client retries in silence.
-func (p *progress) watch(ctx context.Context, ping func(context.Context) error) {
-	const patience = 2 * time.Second
-	// stuckAt is how many flights had landed when one was last seen waiting.
-	stuckAt := -1
-	isStuck := func() (stuck bool) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if len(p.flights) > 0 {
-			stuck, stuckAt = stuckAt == p.landed, p.landed
-		}
-		return stuck
-	}
-	for ticks := time.Tick(patience); ; {
+func (p *progress) watch(ctx context.Context, brokers string, ping func(context.Context) error) {
+	const (
+		interval    = 2 * time.Second
+		pingTimeout = 10 * time.Second
+		// patience is how long a broker that answers may take before that counts as a failure.
+		patience = 30 * time.Second
+	)
+	seen, since, shown := -1, time.Now(), false
+	for ticks := time.Tick(interval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		if isStuck() {
-			asking, cancel := context.WithTimeout(ctx, patience)
-			err := ping(asking)
-			if cancel(); err == nil {
-				err = errors.New("the broker answers, but acknowledges nothing; look for partitions without a leader, or with too few replicas in sync")
+		if !p.isStuckAt(seen) {
+			seen, since = p.waitingAt(), time.Now()
+			if shown {
+				p.feed.Waiting("")
+				shown = false
 			}
-			if isStuck() && ctx.Err() == nil {
-				p.feed.Stalled(err)
-			}
+			continue
+		}
+		p.feed.Waiting(fmt.Sprintf("Kafka at %s has acknowledged no batch for %d s", brokers, int(time.Since(since).Seconds())))
+		shown = true
+		asking, cancel := context.WithTimeout(ctx, pingTimeout)
+		err := ping(asking)
+		cancel()
+		if err == nil && time.Since(since) > patience {
+			err = errors.New("the broker answers, but acknowledges nothing; look for partitions without a leader, or with too few replicas in sync")
+		}
+		if err != nil && p.isStuckAt(seen) && ctx.Err() == nil {
+			p.feed.Stalled(err)
 		}
 	}
 }
+
+// waitingAt returns how many flights have landed, or -1 if no other is waiting.
+func (p *progress) waitingAt() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.flights) == 0 {
+		return -1
+	}
+	return p.landed
+}
+
+func (p *progress) isStuckAt(landed int) bool { return landed >= 0 && p.waitingAt() == landed }

@@ -23,8 +23,7 @@ type target struct {
 	brokers string
 	client  []kgo.Opt
 	// largest is the most bytes that a message may have.
-	largest  int
-	warnings events.Warnings
+	largest int
 }
 
 func (t *target) Check(ctx context.Context, _ string, _ []*schema.Table) ([]string, error) {
@@ -48,25 +47,26 @@ func (t *target) connect(ctx context.Context) (*kgo.Client, error) {
 }
 
 // Apply waits out a broker's outage by itself once it is connected.
-func (t *target) Apply(outer context.Context, feed applier.Feed) error {
-	client, err := t.connect(outer)
-	if err != nil {
-		return err
+//
+// A broker refuses a whole batch for one message in it, or for its size. The feed is then
+// sent again in smaller runs, until those pass or a change is refused by itself.
+func (t *target) Apply(ctx context.Context, feed applier.Feed) error {
+	const narrowing = 8
+	for window := 0; ; {
+		p := &producer{target: t, window: window, topics: map[string]bool{}}
+		err := p.send(ctx, feed)
+		switch {
+		case !isAboutMessages(err) || p.alone != nil && p.alone.Table == nil:
+			return t.explain(err)
+		case p.alone != nil:
+			return &applier.Refusal{Err: t.explain(err), Seq: p.alone.Seq}
+		}
+		window = max(1, cmp.Or(window, t.largest)/narrowing)
 	}
-	defer client.Close()
-	format := cmp.Or(t.options.Format, debezium.Native(feed.Owner().Pipeline, t.options.OmitSchema, t.options.Names))
-	reader, err := events.Start(feed, debezium.Options{Format: format}, &t.warnings)
-	if err != nil {
-		return err
-	}
-	ctx, fail := context.WithCancelCause(outer)
-	p := &producer{target: t, ctx: ctx, kafka: client, format: format, topics: map[string]bool{}, progress: progress{feed: feed, fail: fail}}
-	var watcher sync.WaitGroup
-	watcher.Go(func() { p.progress.watch(ctx, func(ctx context.Context) error { return t.explain(client.Ping(ctx)) }) })
-	fail(p.run(reader))
-	watcher.Wait()
-	p.progress.close()
-	return t.explain(context.Cause(ctx))
+}
+
+func isAboutMessages(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord)
 }
 
 // producer hands one feed's messages to the client.
@@ -75,43 +75,130 @@ type producer struct {
 	ctx      context.Context
 	kafka    *kgo.Client
 	format   *debezium.Format
+	reader   *events.Reader
 	topics   map[string]bool // those that are known to exist
 	progress progress
+	flight   *flight
 	// room is where the next keys and values go. The client keeps them until they are acknowledged.
 	room []byte
+
+	// window, if not 0, is how many bytes may be sent before all must be acknowledged. queued counts them.
+	window, queued int
+	// alone is the record whose messages are the only ones in flight, if there is one.
+	alone *schema.Record
+	// proven says that the broker has taken a change. The first goes alone, so that
+	// nothing behind a change that is refused again and again is repeated.
+	proven bool
 }
 
-func (p *producer) run(reader *events.Reader) error {
+func (p *producer) send(outer context.Context, feed applier.Feed) (err error) {
+	p.kafka, err = p.connect(outer)
+	if err != nil {
+		return err
+	}
+	defer p.kafka.Close()
+	p.format = cmp.Or(p.options.Format, debezium.Native(feed.Owner().Pipeline, p.options.OmitSchema, p.options.Names))
+	p.reader, err = events.Start(feed, debezium.Options{Format: p.format})
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(outer)
+	p.ctx, p.progress.feed, p.progress.fail = ctx, p.reader.Feed(), fail
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		p.progress.watch(ctx, p.brokers, func(ctx context.Context) error { return p.explain(p.kafka.Ping(ctx)) })
+	})
+	fail(p.run())
+	watcher.Wait()
+	p.progress.close()
+	feed.Waiting("")
+	return context.Cause(ctx)
+}
+
+func (p *producer) run() error {
 	for {
-		batch, heartbeat, err := reader.Next(p.ctx)
+		batch, heartbeat, err := p.reader.Next(p.ctx)
 		if err != nil {
 			return err
 		}
-		f := p.progress.begin()
-		err = p.produce(f, 0, heartbeat)
+		p.flight = p.progress.begin()
+		err = p.produce(&schema.Record{}, heartbeat)
 		for i := 0; i < len(batch.Records) && err == nil; i++ {
-			var messages []debezium.Message
-			if messages, err = reader.Encode(batch.Epoch, &batch.Records[i]); err == nil {
-				err = p.produce(f, batch.Records[i].Seq, messages)
-			}
-			if err == nil {
-				reader.Taken(batch.Epoch, &batch.Records[i])
-			}
+			err = p.produceRecord(batch.Epoch, &batch.Records[i])
+		}
+		p.progress.end(p.flight, p.reader.Reached())
+		if err == nil {
+			continue
 		}
 		// What came before a message that can't be sent is delivered, so that a retry doesn't repeat it.
-		if p.progress.end(f, reader.Reached()); err != nil {
-			return cmp.Or(p.kafka.Flush(p.ctx), err)
+		if err := p.kafka.Flush(p.ctx); err != nil {
+			return err
 		}
+		return err
 	}
+}
+
+func (p *producer) produceRecord(epoch uint64, record *schema.Record) error {
+	messages, err := p.reader.Encode(epoch, record)
+	if err != nil {
+		return err
+	}
+	if err := p.produce(record, messages); err != nil {
+		return err
+	}
+	p.reader.Taken(epoch, record)
+	return nil
+}
+
+// settle waits until all that was sent is acknowledged.
+func (p *producer) settle() error {
+	p.progress.end(p.flight, p.reader.Reached())
+	p.flight, p.queued = p.progress.begin(), 0
+	if err := p.kafka.Flush(p.ctx); err != nil {
+		return err
+	}
+	return context.Cause(p.ctx)
 }
 
 // toFirstPartition is the Partition of a record that has to go to partition 0.
 const toFirstPartition = -2
 
-func (p *producer) produce(f *flight, seq uint64, messages []debezium.Message) error {
+func (p *producer) produce(record *schema.Record, messages []debezium.Message) error {
+	if len(messages) == 0 {
+		return context.Cause(p.ctx)
+	}
+	records, size, err := p.render(record.Seq, messages)
+	if err != nil {
+		return err
+	}
+	if p.window > 0 && p.queued > 0 && p.queued+size > p.window {
+		if err := p.settle(); err != nil {
+			return err
+		}
+	}
+	if !p.proven || p.window > 0 && size >= p.window {
+		p.alone = record
+	}
+	for i := range records {
+		p.flight.waiting.Add(1)
+		p.kafka.Produce(p.ctx, &records[i], p.flight.acknowledge)
+	}
+	p.queued += size
+	if p.alone == nil {
+		return context.Cause(p.ctx)
+	}
+	if err := p.settle(); err != nil {
+		return err
+	}
+	p.alone, p.proven = nil, p.proven || record.Table != nil
+	return nil
+}
+
+// render returns the messages as the client takes them, with their size.
+func (p *producer) render(seq uint64, messages []debezium.Message) (records []kgo.Record, total int, err error) {
 	// A batch and a record take at most so many bytes besides keys, values and headers.
 	const framing = 200
-	records := make([]kgo.Record, len(messages))
+	records = make([]kgo.Record, len(messages))
 	for i := range messages {
 		m, r := &messages[i], &records[i]
 		r.Topic, r.Key, r.Value = m.Topic, p.keep(p.format.Key, m.Key), p.keep(p.format.Value, m.Value)
@@ -126,17 +213,14 @@ func (p *producer) produce(f *flight, seq uint64, messages []debezium.Message) e
 		}
 		if size > p.largest {
 			cause := fmt.Errorf("the message for %s with the key %s has %d bytes, over the limit of %d", m.Topic, payloadOf(r.Key), size, p.largest)
-			return &applier.Refusal{Err: fault.Refused(cause, raiseLimit), Seq: seq}
+			return nil, 0, &applier.Refusal{Err: fault.Refused(cause, raiseLimit), Seq: seq}
 		}
 		if err := p.ensureTopic(m.Topic); err != nil {
-			return err
+			return nil, 0, err
 		}
+		total += size
 	}
-	for i := range records {
-		f.waiting.Add(1)
-		p.kafka.Produce(p.ctx, &records[i], f.acknowledge)
-	}
-	return context.Cause(p.ctx)
+	return records, total, nil
 }
 
 const raiseLimit = "raise the topic's max.message.bytes, and max-message-bytes in the target's URL (a connector's producer.override.max.request.size)"

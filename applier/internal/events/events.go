@@ -3,6 +3,7 @@ package events
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"rowrelay/applier"
@@ -12,23 +13,27 @@ import (
 
 // Reader turns one feed into messages.
 type Reader struct {
-	feed     applier.Feed
+	feed     *notingFeed
 	encoder  *debezium.Encoder
-	warnings *Warnings
 	nextBeat time.Time
 	reached  schema.Position
+	// seq is the record that is being encoded.
+	seq uint64
 }
 
-// Start starts a feed. The warnings are those of the target's earlier feeds.
-func Start(feed applier.Feed, options debezium.Options, warnings *Warnings) (*Reader, error) {
-	warnings.start(feed.Owner().Log)
-	options.Substituted = warnings.substituted
-	return &Reader{feed: feed, encoder: debezium.NewEncoder(options), warnings: warnings, nextBeat: time.Now()}, feed.Start(nil)
+// Start starts a feed, from its last Delivered.
+func Start(feed applier.Feed, options debezium.Options) (*Reader, error) {
+	r := &Reader{feed: &notingFeed{Feed: feed}, nextBeat: time.Now()}
+	options.Substituted = func(table *schema.Table, column, reason string) { r.feed.add(loss{r.seq, table, column, reason}) }
+	r.encoder = debezium.NewEncoder(options)
+	return r, feed.Start(nil)
 }
+
+// Feed returns the feed that the target has to report to, so that what its events leave out is noted.
+func (r *Reader) Feed() applier.Feed { return r.feed }
 
 // Next waits for a batch. If a heartbeat is due first, it returns that instead, and an empty batch.
 func (r *Reader) Next(ctx context.Context) (batch applier.Batch, heartbeat []debezium.Message, err error) {
-	r.warnings.show(r.feed)
 	every := r.encoder.Heartbeat
 	if every == 0 {
 		batch, err = r.feed.Next(ctx)
@@ -43,7 +48,8 @@ func (r *Reader) Next(ctx context.Context) (batch applier.Batch, heartbeat []deb
 	}
 	waiting, cancel := context.WithDeadline(ctx, r.nextBeat)
 	defer cancel()
-	if batch, err = r.feed.Next(waiting); err != nil && waiting.Err() != nil && ctx.Err() == nil {
+	batch, err = r.feed.Next(waiting)
+	if errors.Is(err, context.DeadlineExceeded) && waiting.Err() != nil && ctx.Err() == nil {
 		return applier.Batch{}, nil, nil
 	}
 	return batch, nil, err
@@ -52,9 +58,13 @@ func (r *Reader) Next(ctx context.Context) (batch applier.Batch, heartbeat []deb
 // Encode returns a record's messages, which are valid until the next call of any method.
 func (r *Reader) Encode(epoch uint64, record *schema.Record) ([]debezium.Message, error) {
 	r.reach(epoch, record.Seq-1)
-	r.warnings.note(epoch, record)
+	r.seq = record.Seq
+	if record.Op == schema.Cascade {
+		r.feed.add(loss{seq: record.Seq, table: record.Table})
+	}
 	messages, err := r.encoder.Encode(record)
 	if err != nil {
+		r.feed.forget(record.Seq)
 		return nil, &applier.Refusal{Err: err, Seq: record.Seq}
 	}
 	return messages, nil
@@ -70,7 +80,4 @@ func (r *Reader) reach(epoch uint64, seq uint64) {
 }
 
 // Reached returns where the target may resume once the messages that it has taken are delivered.
-func (r *Reader) Reached() schema.Position {
-	r.warnings.show(r.feed)
-	return r.reached
-}
+func (r *Reader) Reached() schema.Position { return r.reached }

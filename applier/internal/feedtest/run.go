@@ -192,7 +192,7 @@ func (f *feed) Note(note applier.Note) error {
 		key := noteKey{note.Table, note.Text}
 		earlier := f.log.notes[key]
 		if note.Seq > earlier.Seq {
-			note.Count += earlier.Count
+			note.Count = earlier.Count + note.CountAfter(earlier.Seq)
 			f.log.notes[key] = note
 		}
 	})

@@ -56,8 +56,8 @@ func (s *session) act(a action, depth int) error {
 	if a.set != nil && len(a.set) == 0 {
 		return nil
 	}
-	if s.feed.Stale(t.ID) {
-		return s.cascadeUnseen(t.ID)
+	if s.isStale(t.ID) {
+		return s.cascadeStale(t.ID)
 	}
 	k, err := s.sink(t)
 	if err != nil {
@@ -67,7 +67,7 @@ func (s *session) act(a action, depth int) error {
 		return needsCopy("the target can't repeat a foreign key's cascade exactly", append(s.descendants(t.ID), t.ID)...)
 	}
 	if t.Shared && !t.Staged {
-		s.warn(t, "cascade", "a foreign key changed rows at the source, but with existing: keep they are changed only by key; mend them by hand")
+		s.note(t, "a foreign key changed rows at the source, but with existing: keep they are changed only by key; mend them by hand")
 		return s.cascadeUnseen(t.ID)
 	}
 	s.torn = s.torn || t.Copy != running
@@ -140,8 +140,8 @@ func (s *session) consequences(a action, parent *Layout) (next []func(depth int)
 				continue
 			}
 			next = append(next, func(depth int) error {
-				if s.feed.Stale(child.ID) {
-					return s.cascadeUnseen(child.ID)
+				if s.isStale(child.ID) {
+					return s.cascadeStale(child.ID)
 				}
 				k, err := s.sink(child)
 				if err != nil {
@@ -196,6 +196,36 @@ func (s *session) comparesAsSource(l *Layout, position int) bool {
 	bytewise := strings.HasSuffix(source.Collation, "_0900_bin") || strings.HasSuffix(source.Collation, "_nopad_bin") ||
 		strings.HasSuffix(source.Collation, "_bin") && source.Base == "char"
 	return bytewise && !column.LooseKey
+}
+
+// findLeftOut notes the tables that are stale where the feed starts.
+func (s *session) findLeftOut() {
+	s.leftOut = map[schema.TableID]bool{}
+	for id := range s.tables {
+		if s.feed.Stale(id) {
+			s.leftOut[id] = true
+		}
+	}
+}
+
+// pass is called with each record in turn. A table that has one is no longer left out.
+func (s *session) pass(record *schema.Record) {
+	if len(s.leftOut) > 0 && record.Op != schema.Commit && !record.Table.Dropped {
+		delete(s.leftOut, record.Table.ID)
+	}
+}
+
+// isStale is as of the current record, whereas the feed answers for the end of its batch.
+func (s *session) isStale(id schema.TableID) bool { return s.leftOut[id] || s.feed.Stale(id) }
+
+// cascadeStale leaves a stale table out of a cascade. If the table has only just gone stale, the session may have
+// its other changes in hand, which would be half of a transaction. A replay leaves those out too.
+func (s *session) cascadeStale(id schema.TableID) error {
+	err := s.cascadeUnseen(id)
+	if err != nil || s.leftOut[id] {
+		return err
+	}
+	return errReplay
 }
 
 // cascadeUnseen handles a cascade through rows that the target doesn't have.

@@ -221,24 +221,6 @@ func (l *Layout) literal(position int, value schema.Value, stored bool) (string,
 	return string(l.Columns[position].AppendLiteral(nil, data, outcome)), nil
 }
 
-// substitution is a column that got substitutes.
-type substitution struct {
-	layout   *Layout
-	position int
-}
-
-// reportSubstitutes turns the counts of a committed transaction into warnings.
-func (s *session) reportSubstitutes() {
-	for at, count := range s.substituted {
-		source := at.layout.Source
-		column := source.Columns[at.position]
-		key := fmt.Sprintf("substitute/%d/%d", source.ID, column.ID)
-		s.feed.Warn(key, fmt.Sprintf("table %s, column %s: %d values had no equal in the target: %s",
-			source.Name, column.Name, s.count(key, count), at.layout.Columns[at.position].Substitute))
-	}
-	clear(s.substituted)
-}
-
 func list(parts []string) string { return strings.Join(parts, ", ") }
 
 func allOf(conditions []string) string {

@@ -226,7 +226,7 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, reinsert b
 	}
 	switch {
 	case len(sameKey) == 0 && t.Shared && t.Filled:
-		s.warn(t, "keyless", "it has no key and existing is keep, so a new copy only added the rows that had no equal")
+		s.note(t, "it has no key and existing is keep, so a new copy only added the rows that had no equal")
 		return []string{insert + unless(sameRow)}
 	case len(sameKey) == 0 && t.Shared:
 		return []string{insert}

@@ -138,7 +138,7 @@ func TestSubstitutesAreCountedOrRefused(t *testing.T) {
 		r.settle()
 		r.Commit(insert(days, "3|"+odd))
 		r.expect("SELECT count(*) FROM days", "3")
-		r.mentions(r.Warnings(), "days", "column day", "2 values")
+		r.mentions(r.Warnings(), "days", "column day", "(count: 2)")
 		r.stop()
 		r.options.Strict = true
 		r.Commit(insert(days, "4|"+odd))

@@ -48,6 +48,8 @@ type session struct {
 	// torn says that the open source transaction has written where readers expect
 	// whole transactions, so that nothing may be committed before its end.
 	torn bool
+	// leftOut are the tables that have been stale since the feed started.
+	leftOut map[schema.TableID]bool
 	// undelivered says that a Commit has been taken since the feed was last told.
 	undelivered bool
 	epoch       uint64
@@ -67,6 +69,7 @@ type session struct {
 	// counting guards substituted while loaders run.
 	counting    sync.Mutex
 	substituted map[substitution]int
+	notes       notes
 
 	// mergeDue says that a copy has ended in staging since the last chores.
 	mergeDue bool
@@ -94,7 +97,7 @@ func newSession(ctx context.Context, t *target, conn Conn, owner applier.Owner) 
 	committing, _ := conn.(Fingerprinter)
 	return &session{
 		target: t, ctx: ctx, conn: conn, traits: conn.Traits(), committing: committing, owner: owner,
-		touched: map[schema.TableID]bool{}, substituted: map[substitution]int{}, described: map[schema.Name]*Found{},
+		touched: map[schema.TableID]bool{}, substituted: map[substitution]int{}, described: map[schema.Name]*Found{}, notes: notes{},
 	}
 }
 
@@ -166,6 +169,7 @@ func (s *session) start() error {
 	if err := s.feed.Start(from); err != nil {
 		return err
 	}
+	s.findLeftOut()
 	if err := s.resume(); err != nil {
 		return err
 	}
@@ -230,6 +234,7 @@ func (s *session) forgetHistory() {
 func (s *session) skipApplied(records []schema.Record) []schema.Record {
 	for len(records) > 0 && s.resumed.ahead > 0 {
 		if seq := records[0].Seq; s.epoch == s.resumed.aheadEpoch && seq > s.resumed.Seq && seq <= s.resumed.ahead && records[0].Op != schema.Commit {
+			s.pass(&records[0])
 			records = records[1:]
 		} else {
 			s.resumed.ahead = 0
@@ -251,6 +256,7 @@ func (s *session) applyPart(records []schema.Record) error {
 			}
 		}
 		s.seq = record.Seq
+		s.pass(record)
 		if record.Op == schema.Commit {
 			s.checkTraced()
 			s.now = checkpoint{Position: schema.Position{Epoch: s.epoch, Seq: record.Seq}}
@@ -288,8 +294,11 @@ func (s *session) apply(record *schema.Record) (err error) {
 	if record.Op == schema.CopyBegin {
 		return s.beginCopy(record)
 	}
-	if record.Op == schema.Cascade && (t == nil || s.feed.Stale(id)) {
+	if record.Op == schema.Cascade && t == nil {
 		return s.cascadeUnseen(id)
+	}
+	if record.Op == schema.Cascade && s.isStale(id) {
+		return s.cascadeStale(id)
 	}
 	if t == nil {
 		return needsCopy("the target has no record of it", id)

@@ -22,16 +22,13 @@ import (
 type target struct {
 	dialect Dialect
 	options applier.DatabaseOptions
-
-	mu          sync.Mutex
-	substitutes map[string]int // by warning key, since the process started
 }
 
 // New returns the target that a dialect reaches.
 func New(dialect Dialect, options applier.DatabaseOptions) (applier.Database, error) {
 	switch options.Existing {
 	case "", applier.Replace, applier.Keep:
-		return &target{dialect: dialect, options: options, substitutes: map[string]int{}}, nil
+		return &target{dialect: dialect, options: options}, nil
 	}
 	return nil, fault.Setup(fmt.Errorf("existing is %q", options.Existing), "set it to replace or keep")
 }
@@ -66,12 +63,4 @@ func (t *target) withSession(outer context.Context, owner applier.Owner, feed ap
 		return cause
 	}
 	return err
-}
-
-// count adds to the substitutes under a key, and returns their number.
-func (t *target) count(key string, more int) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.substitutes[key] += more
-	return t.substitutes[key]
 }

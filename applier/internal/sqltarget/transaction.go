@@ -193,9 +193,15 @@ func (s *session) launchCommit(done func()) error {
 	writes, end := s.take(), []*Write{s.moveCheckpoint(), s.check(Commit)}
 	s.stored, s.begun, s.gathered, s.committedAfter = s.now, false, 0, s.seq
 	clear(s.touched)
+	counted, last := s.notes, s.now.last()
+	s.notes = notes{}
 	return s.launch(func() error {
-		if len(loads) > 0 {
+		// The rows go ahead of the commit if there may be something to note between them.
+		if len(loads)+len(counted)+len(s.substituted) > 0 || maySubstitute(writes) {
 			if err := s.writeBeside(writes, loads); err != nil {
+				return err
+			}
+			if err := s.report(counted, last); err != nil {
 				return err
 			}
 			writes = nil
@@ -203,7 +209,6 @@ func (s *session) launchCommit(done func()) error {
 		if err := s.write(append(writes, end...)); err != nil {
 			return err
 		}
-		s.reportSubstitutes()
 		done()
 		return nil
 	})
@@ -255,6 +260,7 @@ func (s *session) rollback() error {
 	s.queue, s.truncated, s.begun, s.torn, s.now = nil, nil, false, false, s.stored
 	s.search.trace = nil
 	clear(s.substituted)
+	clear(s.notes)
 	return s.write(raw("ROLLBACK"))
 }
 

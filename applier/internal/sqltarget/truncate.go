@@ -5,7 +5,7 @@ import "slices"
 // truncate empties a table with DELETE, which readers' snapshots survive and which doesn't commit.
 func (s *session) truncate(t *table) error {
 	if t.Shared && !t.Staged {
-		s.warn(t, "truncate", "it was truncated at the source, but with existing: keep its rows stay; delete them by hand")
+		s.note(t, "it was truncated at the source, but with existing: keep its rows stay; delete them by hand")
 		return nil
 	}
 	k, err := s.sink(t)

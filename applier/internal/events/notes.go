@@ -1,0 +1,119 @@
+package events
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+// notePause is the least time between notes while more are coming, since each is a write to the log's store.
+const notePause = 200 * time.Millisecond
+
+// loss is something that the events of a record leave out. A gap has no column and no reason.
+type loss struct {
+	seq            uint64
+	table          *schema.Table
+	column, reason string
+}
+
+func (l loss) text() string {
+	if l.reason == "" {
+		return fmt.Sprintf("gap in the events of table %q: a foreign key's cascade may have changed rows that the source doesn't log; "+
+			"repeat the cascade in the receiver, or change the child rows in the application", l.table.Name)
+	}
+	return fmt.Sprintf("column %q of table %q: %s", l.column, l.table.Name, l.reason)
+}
+
+// notingFeed notes the losses of records just before those count as delivered,
+// so that a record is counted once however often it is sent.
+type notingFeed struct {
+	applier.Feed
+
+	mu     sync.Mutex
+	losses []loss // in the log's order
+	noted  time.Time
+	// The target has all up to reached, and the feed has been told of all up to told.
+	reached, told schema.Position
+}
+
+func (f *notingFeed) add(l loss) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.losses = append(f.losses, l)
+}
+
+// forget drops the losses of a record that won't be sent.
+func (f *notingFeed) forget(seq uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.losses = f.losses[:f.upTo(seq-1)]
+}
+
+// upTo returns how many losses are of records up to one.
+func (f *notingFeed) upTo(seq uint64) int {
+	count, _ := slices.BinarySearchFunc(f.losses, seq, func(l loss, seq uint64) int {
+		if l.seq <= seq {
+			return -1
+		}
+		return 1
+	})
+	return count
+}
+
+func (f *notingFeed) Delivered(position schema.Position) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reached = position
+	due := f.upTo(position.Seq)
+	if due > 0 && due < len(f.losses) && time.Since(f.noted) < notePause {
+		f.Feed.Delivered(f.told) // which takes back a stall
+		return
+	}
+	f.tell()
+}
+
+func (f *notingFeed) Stalled(err error) {
+	f.mu.Lock()
+	if f.told != f.reached {
+		f.tell()
+	}
+	f.mu.Unlock()
+	f.Feed.Stalled(err)
+}
+
+// tell notes the losses up to reached, and then reports that position.
+func (f *notingFeed) tell() {
+	due := f.upTo(f.reached.Seq)
+	for _, note := range notesOf(f.losses[:due]) {
+		if err := f.Note(*note); err != nil {
+			f.Feed.Stalled(err)
+			return
+		}
+		f.noted = time.Now()
+	}
+	f.losses, f.told = f.losses[due:], f.reached
+	f.Feed.Delivered(f.told)
+}
+
+func notesOf(losses []loss) map[string]*applier.Note {
+	// Two versions of a table may have the same text.
+	texts, notes := map[loss]string{}, map[string]*applier.Note{}
+	for _, l := range losses {
+		kind := loss{table: l.table, column: l.column, reason: l.reason}
+		if texts[kind] == "" {
+			texts[kind] = kind.text()
+		}
+		note := notes[texts[kind]]
+		if note == nil {
+			note = &applier.Note{Text: texts[kind]}
+			notes[note.Text] = note
+		}
+		note.Table, note.Seq = l.table.ID, l.seq
+		note.Count, note.Records = note.Count+1, append(note.Records, l.seq)
+	}
+	return notes
+}
