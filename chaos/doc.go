@@ -31,14 +31,15 @@
 //     With a quiet source that is equality. A refused row is excepted only if `wait` says that changes were
 //     skipped or parked. `wait` runs while faults are in force too, but not while the campaign writes to a target.
 //  2. Within a minute of a fault's end, `wait` exits with 0 and nothing is left out. The campaign takes the commands
-//     from the status, or from the last line of a node that has ended. After a fault that should pass by itself, it follows none.
+//     from the status, from `wait`, or from the last line of a node that has ended. After a fault that should pass
+//     by itself, it follows none.
 //  3. A database shows only states that the source had, and none older than the last. While tables are copied again,
 //     that holds for each table alone. A first copy, a refused row and the campaign's own writes suspend it.
 //  4. No event id means two things, and the endpoint gets every change in order. Where a restore or a take-over
 //     leaves a gap, it must get every row again, and may keep those that were deleted in the gap.
 //
 // A round that fails keeps the logs of the campaign, the nodes and the source, and prints their folder and how to
-// repeat it. The other rounds go on. To run another binary, or only some kinds of fault:
+// repeat it. The other rounds go on. -keep-logs keeps those of every round. To run another binary, or only some kinds:
 //
 //	ROWRELAY_BIN=/path/to/rowrelay go test -tags chaos -v ./chaos -run TestRecovery -faults 10 -kinds 'restore a target'
 package chaos

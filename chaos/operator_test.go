@@ -23,6 +23,7 @@ func (r *round) expectCopies() {
 func (r *round) expectNewHistory() {
 	r.expectCopies()
 	r.curable = true
+	r.gapsAllowed = true
 	r.consumer.gap = true
 	r.lineage++
 }

@@ -17,7 +17,10 @@ import (
 	"time"
 )
 
-var kindPattern = flag.String("kinds", "", "a pattern of the names of the faults that TestRecovery may use (default: all)")
+var (
+	kindPattern = flag.String("kinds", "", "a pattern of the names of the faults that TestRecovery may use (default: all)")
+	keepLogs    = flag.Bool("keep-logs", false, "keep the logs of TestRecovery's rounds that pass too")
+)
 
 // roundLength bounds the memory that a round takes, and the time that it takes to repeat one.
 const roundLength = 25
@@ -96,6 +99,8 @@ func TestRecovery(t *testing.T) {
 		t.Run(strconv.Itoa(i+1), func(t *testing.T) {
 			t.Parallel()
 			r := newRound(t, i+1, sums)
+			defer r.close()
+			r.begin()
 			for j, kind := range part {
 				r.inflict(i*roundLength+j+1, kind)
 			}

@@ -3,8 +3,6 @@
 package chaos
 
 import (
-	"slices"
-
 	"rowrelay/testenv/nodes"
 )
 
@@ -56,22 +54,8 @@ func (r *round) skipChange() {
 	r.settleWithRefusals()
 	r.curable = false
 	f.relent()
-	r.closeGap(f.settings.Name)
+	r.gapsAllowed = true
 	r.recover()
-}
-
-// closeGap follows the command that the status prints for a target that has gone on without a change.
-func (r *round) closeGap(name string) {
-	r.t.Helper()
-	r.until("the status says how to close the gap, and that works", func(p nodes.PipelineStatus) bool {
-		target := p.Target(name)
-		messages := slices.Clone(target.Warnings)
-		for _, suspended := range target.Suspended {
-			messages = append(messages, suspended.Reason)
-		}
-		at := slices.IndexFunc(messages, func(message string) bool { return slices.Contains(commandIn(message), "resync") })
-		return at >= 0 && r.follow(messages[at])
-	})
 }
 
 func (r *round) parkChange() {
@@ -83,9 +67,7 @@ func (r *round) parkChange() {
 	f.relent()
 	action := oneOf(r, "retry", "retry", "discard")
 	r.command("dead-letters", action, pipelineName, "--target", f.settings.Name, "--all")
-	if action == "discard" {
-		r.closeGap(f.settings.Name)
-	}
+	r.gapsAllowed = action == "discard"
 	r.recover()
 	f.settings.OnRefusal = ""
 	r.apply()
@@ -118,6 +100,7 @@ func (r *round) refuseCopy() {
 	if exclude {
 		r.expectCopies()
 		r.consumer.gap = true
+		r.gapsAllowed = true
 		r.excluded = []string{"items"}
 		r.apply()
 		r.settle(r.inStep)

@@ -48,22 +48,26 @@ type round struct {
 	lineage int
 
 	// These describe the fault in progress.
-	curable    bool
-	aftershock bool
-	refused    refusedRow
-	damaged    *nodes.Node
-	slowest    time.Duration
+	curable bool
+	// gapsAllowed says that a target may report changes that it lacks, which a printed resync makes up for.
+	gapsAllowed bool
+	aftershock  bool
+	refused     refusedRow
+	damaged     *nodes.Node
+	slowest     time.Duration
 
 	logs       string
 	journal    *log.Logger
 	breaches   chan error
 	background sync.WaitGroup
 	ctx        context.Context
+	cancel     context.CancelFunc
 }
 
 // newRound goes through both engines on one node and on three, and then again with the targets' engines swapped.
 func newRound(t *testing.T, number int, sums *totals) *round {
-	r := &round{rig: &rig{t: t}, totals: sums, breaches: make(chan error, 1), ctx: t.Context()}
+	r := &round{rig: &rig{t: t}, totals: sums, breaches: make(chan error, 1)}
+	r.ctx, r.cancel = context.WithCancel(t.Context())
 	r.openJournal(number)
 	variant := number - 1
 	server := startSource(t, variant%2 == 1, variant/8%2 == 1)
@@ -80,13 +84,15 @@ func newRound(t *testing.T, number int, sums *totals) *round {
 	r.linkNodes(1 + 2*(variant/2%2))
 	t.Logf("from %s on %d node(s), to %s, to the user's own tables in %s, and to an endpoint",
 		server.Engine, len(r.Nodes), r.databases[0], r.databases[1])
-	t.Cleanup(r.close)
+	return r
+}
+
+func (r *round) begin() {
 	r.repeat(r.source.writeIfBusy)
 	r.source.setBusy(true)
 	r.start(r.Nodes...)
 	r.apply()
 	r.settleFully()
-	return r
 }
 
 func startSource(t *testing.T, mysql, gtids bool) *testenv.Server {
@@ -235,7 +241,7 @@ func (r *round) openJournal(number int) {
 	r.journal = log.New(file, "", log.Ltime|log.Lmicroseconds)
 	r.t.Cleanup(func() {
 		_ = file.Close()
-		if !r.t.Failed() {
+		if !r.keepsLogs() {
 			_ = os.RemoveAll(dir)
 			return
 		}
@@ -244,8 +250,11 @@ func (r *round) openJournal(number int) {
 	})
 }
 
+func (r *round) keepsLogs() bool { return r.t.Failed() || *keepLogs }
+
 // close looks for what no node may ever print, and keeps the evidence of a failed round.
 func (r *round) close() {
+	r.cancel()
 	r.background.Wait()
 	r.totals.events.Add(int64(r.consumer.applied))
 	for _, n := range r.Nodes {
@@ -255,7 +264,7 @@ func (r *round) close() {
 			r.t.Errorf("node %s panicked, or printed a password", n.Name)
 		}
 	}
-	if !r.t.Failed() {
+	if !r.keepsLogs() {
 		return
 	}
 	keep := func(name, text string) { must(r.t, os.WriteFile(filepath.Join(r.logs, name), []byte(text), 0o600)) }

@@ -23,7 +23,7 @@ const (
 	// cureDelay gives `wait` time to be wrong about a held pipeline, before a cure frees it.
 	cureDelay = 200 * time.Millisecond
 	// cureRepeat is how long a cure may stay in the status after it was followed, before it is followed again.
-	cureRepeat = 10 * time.Second
+	cureRepeat = 20 * time.Second
 )
 
 var reportsRefusals = regexp.MustCompile(`skipped|parked|dead letter`)
@@ -191,6 +191,7 @@ func (r *round) settleFully() {
 	}
 	r.consumer.gap = false
 	r.curable = false
+	r.gapsAllowed = false
 	r.refused = refusedRow{}
 	for _, d := range r.databases {
 		d.expectAll()
@@ -198,8 +199,8 @@ func (r *round) settleFully() {
 }
 
 func (r *round) inStep(w *waiter) error {
-	if w.reportedRefusals() {
-		return errors.New("wait still tells of skipped or parked changes")
+	if r.followGapCures(w.last.Stdout+w.last.Stderr) || w.reportedRefusals() {
+		return errors.New("wait still tells of changes that a target lacks")
 	}
 	status, err := r.status()
 	if err != nil {
@@ -209,6 +210,21 @@ func (r *round) inStep(w *waiter) error {
 		return errors.New("wait exits with 0, but the status says that the pipeline is not in step")
 	}
 	return nil
+}
+
+// followGapCures follows each resync that `wait` has printed, if the fault may leave gaps. It reports whether there was any.
+func (r *round) followGapCures(output string) (found bool) {
+	for line := range strings.Lines(output) {
+		if !slices.Contains(commandIn(line), "resync") {
+			continue
+		}
+		found = true
+		if r.gapsAllowed {
+			r.expectCopies()
+			r.follow(line)
+		}
+	}
+	return found
 }
 
 // tendPipeline follows the cures in the status, if the fault is one that may need any. due says when each is next followed.
