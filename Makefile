@@ -13,7 +13,7 @@ NFPM         := $(HOME)/.cache/rowrelay/nfpm-$(NFPM_VERSION)/nfpm
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install dist test test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
+.PHONY: build install dist test test-upgrade test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -58,6 +58,10 @@ DURATION ?= 10m
 PART     ?= .
 chaos: build servers
 	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
+
+# This builds the last release from the repository's history.
+test-upgrade: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags upgrade -count=1 -timeout 15m ./upgrade -run '$(PART)'
 
 # RECORD=1 also writes what the real programs do to compat/testdata.
 test-debezium: build servers
