@@ -41,7 +41,7 @@ func TestFormsOnlyOnceEveryPeerAnswersBlank(t *testing.T) {
 		reply, _ := forward(t.Context(), follower)
 		text := fmt.Sprint(status.Members)
 		return status.Leader == leader.config.Name && status.Problem == "" && reply == status.Leader+" /ping hi" &&
-			strings.Count(text, "voter true  [1]") == 2 && strings.Count(text, "leader true  [1]") == 1
+			strings.Count(text, "voter true  [1 2]") == 2 && strings.Count(text, "leader true  [1 2]") == 1
 	})
 }
 
