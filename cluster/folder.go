@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -26,15 +25,26 @@ type folder struct {
 
 func openFolder(c Config) (*folder, error) {
 	f := &folder{dir: c.Dir}
-	f.disk, f.endWatch = pebbledb.Disk{FS: c.FS, Logger: c.Logger}.Watched()
+	f.disk, f.endWatch = pebbledb.Disk{FS: c.FS, Logger: c.Logger, Cure: c.cureForDamage()}.Watched()
 	if err := f.open(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
+// cureForDamage never has a member restore a backup, with which it would vote as if it had what it has forgotten.
+func (c Config) cureForDamage() string {
+	if len(c.Peers) > 1 {
+		return fmt.Sprintf("empty %s and start this node again, and the other nodes fill it", c.Dir)
+	}
+	return fmt.Sprintf("restore the data folder from a backup and run `rowrelay resync`, or empty %s and copy again: "+
+		"add --take-over to `rowrelay mirror`, or start `rowrelay run` and then run `rowrelay resync PIPELINE --take-over`", c.Dir)
+}
+
 func (f *folder) path(name string) string { return f.disk.FS.PathJoin(f.dir, name) }
 
+// open makes a new folder's databases, then its identity, then its format
+// file. So what a start finds tells an interrupted first start from a loss.
 func (f *folder) open() (err error) {
 	formatErr := f.checkFormat()
 	fresh := errors.Is(formatErr, fs.ErrNotExist)
@@ -47,28 +57,31 @@ func (f *folder) open() (err error) {
 	if f.store, err = wal.Open(f.disk, f.path("wal")); err != nil {
 		return err
 	}
-	if fresh {
-		if err := f.writeFormat(); err != nil {
-			return err
-		}
+	if fresh && (f.log.last() > 0 || f.store.Stamp() != nil) {
+		f.disk.Damaged(f.path("format"), pebbledb.ErrMissing)
 	}
-	f.self, err = loadSelf(f.log, f.store.Stamp() != nil)
-	return err
+	if f.self, err = loadSelf(f.log, fresh); err != nil {
+		return err
+	}
+	if fresh {
+		return f.writeFormat()
+	}
+	return nil
 }
 
 // checkFormat comes before Pebble is opened, since opening rewrites its files.
 func (f *folder) checkFormat() error {
-	file, err := f.disk.FS.Open(f.path("format"))
+	text, err := f.disk.ReadSmallFile(f.path("format"))
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 32))
-	if err != nil {
-		return err
-	}
-	if found := strings.TrimSpace(string(text)); found != strconv.Itoa(format) {
-		return fmt.Errorf("the data folder %s is in format %q, and this release reads only format %d; run the newer release that wrote it", f.dir, found, format)
+	found, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	switch {
+	case err != nil || found < format:
+		f.disk.Damaged(f.path("format"), fmt.Errorf("it holds %q, which is no format's number", text))
+	case found > format:
+		return fmt.Errorf("the data folder %s is in format %d, and this release opens only format %d; run the newer release that wrote it. "+
+			"If none did, then storage failed and %s is damaged; %s", f.dir, found, format, f.path("format"), f.disk.Cure)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -46,7 +45,7 @@ type self struct {
 	callers int
 }
 
-func loadSelf(log *raftLog, hasState bool) (*self, error) {
+func loadSelf(log *raftLog, fresh bool) (*self, error) {
 	s := &self{log: log}
 	stored, err := log.Get(identityKey)
 	switch {
@@ -54,8 +53,8 @@ func loadSelf(log *raftLog, hasState bool) (*self, error) {
 		return nil, err
 	case stored != nil:
 		return s, json.Unmarshal(stored, &s.identity)
-	case hasState:
-		return nil, fmt.Errorf("%s is empty but the folder beside it has data; restore the whole data folder, or empty all of it", log.dir)
+	case !fresh:
+		log.disk.Damaged(log.dir, errors.New("the node's identity is missing from it"))
 	}
 	return s, s.update(func(i *identity) { i.ID = raft.ServerID(rand.Text()) })
 }

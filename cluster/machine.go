@@ -72,7 +72,7 @@ func (m *machine) load() error {
 		return err
 	}
 	if first, _ := m.log.span(); first > max(s.index, 1) {
-		return fmt.Errorf("%s lacks changes that it once had; restore the whole data folder, or empty all of it so that the node joins afresh", m.path("wal"))
+		m.disk.Damaged(m.path("wal"), errors.New("it lacks changes that it once had"))
 	}
 	if s.index > 0 {
 		m.log.anchor(s.index, s.term)

@@ -30,7 +30,7 @@ func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte
 func settingKey(name []byte) []byte { return append([]byte{'a'}, name...) }
 
 // raftLog is Raft's LogStore and StableStore. Its entries have no gap, and a
-// failed write ends the process.
+// failed read or write ends the process.
 type raftLog struct {
 	disk pebbledb.Disk
 	dir  string
@@ -56,13 +56,18 @@ func openRaftLog(disk pebbledb.Disk, dir string) (*raftLog, error) {
 	it, err := db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
 	if err == nil {
 		for it.First(); it.Valid(); it.Next() {
+			index := binary.BigEndian.Uint64(it.Key()[1:])
+			last := l.last()
+			if last > 0 && index != last+1 {
+				disk.Damaged(dir, fmt.Errorf("it lacks the entries between %d and %d", last, index))
+			}
 			value := it.LazyValue()
-			l.note(binary.BigEndian.Uint64(it.Key()[1:]), value.Len()-entryHeaderBytes)
+			l.note(index, value.Len()-entryHeaderBytes)
 		}
 		err = it.Close()
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read %s: %w", dir, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("read %s: %w", dir, disk.CheckRead(dir, err)), db.Close())
 	}
 	return l, nil
 }
@@ -125,13 +130,9 @@ func (l *raftLog) GetLog(index uint64, into *raft.Log) error {
 }
 
 func (l *raftLog) get(key []byte) []byte {
-	value, holder, err := l.db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil
-	}
+	value, err := l.disk.Get(l.db, l.dir, key)
 	l.must(err)
-	defer holder.Close()
-	return append([]byte{}, value...)
+	return value
 }
 
 func (l *raftLog) must(err error) {

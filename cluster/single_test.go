@@ -204,19 +204,6 @@ func TestListenDefaults(t *testing.T) {
 	}
 }
 
-func TestHalfAFolderIsRefused(t *testing.T) {
-	t.Parallel()
-	for _, lost := range []string{"/data/raft", "/data/wal"} {
-		r, n := alone(t)
-		n.start()
-		r.write(3, 10)
-		n.stop()
-		must(t, n.disk.RemoveAll(lost))
-		_, err := Open(n.settings())
-		wantError(t, err, "restore the whole data folder")
-	}
-}
-
 func TestStorageFailureEndsTheProcess(t *testing.T) {
 	t.Parallel()
 	const variable = "ROWRELAY_TEST_FAILING_FOLDER"

@@ -77,7 +77,7 @@ func (s *Store) change(stamp []byte, prepare func(*change) error) error {
 		c.failed = s.commit(&c)
 	}
 	if c.failed != nil {
-		s.disk.Fail(s.dir, c.failed)
+		s.disk.Fail(g.dir, c.failed)
 	}
 	return refusal
 }

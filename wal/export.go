@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+
+	"rowrelay/wal/pebbledb"
 )
 
 // An export is every Pebble key in order, each as a frame: the key's length and
@@ -22,6 +24,7 @@ type Export struct {
 	// Size is the exact length of the stream.
 	Size int64
 
+	disk        pebbledb.Disk
 	view        view
 	head, value []byte
 	// more says that the view is at a key that has not been framed.
@@ -30,7 +33,7 @@ type Export struct {
 
 // Export reads no entry until the stream does. The caller must close it.
 func (s *Store) Export() (*Export, error) {
-	e := &Export{}
+	e := &Export{disk: s.disk}
 	var err error
 	e.view, err = s.view(func(g *generation) error {
 		e.Stamp = slices.Clone(g.state.stamp)
@@ -49,7 +52,7 @@ func (s *Store) Export() (*Export, error) {
 	})
 	if err != nil {
 		_ = e.Close()
-		return nil, err
+		return nil, e.checkRead(err)
 	}
 	e.view.SetBounds(nil, nil)
 	e.more = e.view.First()
@@ -77,12 +80,12 @@ func (e *Export) nextFrame() (err error) {
 	}
 	if !e.more {
 		if err := e.view.Error(); err != nil {
-			return err
+			return e.checkRead(err)
 		}
 		return io.EOF
 	}
 	if e.value, err = e.view.ValueAndErr(); err != nil {
-		return err
+		return e.checkRead(err)
 	}
 	key := e.view.Key()
 	e.head = binary.BigEndian.AppendUint32(make([]byte, 0, frameHeaderBytes+len(key)), uint32(len(key)))
@@ -90,6 +93,8 @@ func (e *Export) nextFrame() (err error) {
 	e.framed = true
 	return nil
 }
+
+func (e *Export) checkRead(err error) error { return e.disk.CheckRead(e.view.of.dir, err) }
 
 // Close lets go of the data that the Export kept on disk. It can be called twice.
 func (e *Export) Close() error {

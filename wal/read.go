@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -89,7 +88,7 @@ func (s *Store) read(log string, after uint64, last func(logState) uint64) (Entr
 	defer v.Close()
 	entry, err := v.entry(log, after+1, last(l))
 	if err != nil {
-		return Entry{}, fmt.Errorf("read record %d of log %q in %s: %w", after+1, log, s.dir, err)
+		return Entry{}, s.disk.CheckRead(v.of.dir, fmt.Errorf("read record %d of log %q: %w", after+1, log, err))
 	}
 	entry.Epoch = l.epochAt(entry.First)
 	return entry, nil
@@ -142,14 +141,7 @@ func (s *Store) Get(key string) ([]byte, error) {
 		return nil, err
 	}
 	defer g.users.Done()
-	value, holder, err := g.db.Get(namedKey(spaceKeys, key))
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer holder.Close()
-	return append([]byte{}, value...), nil
+	return s.disk.Get(g.db, g.dir, namedKey(spaceKeys, key))
 }
 
 // List returns the keys that start with prefix, whole, with their values.
@@ -164,5 +156,5 @@ func (s *Store) List(prefix string) (map[string][]byte, error) {
 		found[string(key[1:])] = append([]byte{}, value...)
 		return nil
 	})
-	return found, err
+	return found, s.disk.CheckRead(g.dir, err)
 }

@@ -30,6 +30,7 @@ type Store struct {
 // makes the next.
 type generation struct {
 	number int
+	dir    string
 	db     *pebble.DB
 	users  sync.WaitGroup
 	state  storeState
@@ -98,7 +99,7 @@ func (s *Store) openGeneration(number int) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &generation{number: number, db: db, logs: map[string]logState{}}
+	g := &generation{number: number, dir: s.path(number), db: db, logs: map[string]logState{}}
 	err = errors.Join(
 		scan(db, []byte{spaceState}, func(_, value []byte) (err error) {
 			g.state, err = decodeStoreState(value)
@@ -108,8 +109,11 @@ func (s *Store) openGeneration(number int) (*generation, error) {
 			g.logs[string(key[1:])], err = decodeLogState(value)
 			return err
 		}))
+	if errors.Is(err, ErrFormat) {
+		return nil, errors.Join(fmt.Errorf("read %s: %w", g.dir, err), db.Close())
+	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read %s: %w", s.path(number), err), db.Close())
+		return nil, errors.Join(s.disk.CheckRead(g.dir, err), db.Close())
 	}
 	return g, nil
 }
@@ -167,6 +171,10 @@ func (s *Store) announce() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
+
+// Damaged ends the process, as a failed read does. It is for bytes that the
+// Store has returned but that make no sense to the caller. err says which.
+func (s *Store) Damaged(err error) { s.disk.Damaged(s.dir, err) }
 
 // FreeDisk returns the bytes that are free on the Store's disk.
 func (s *Store) FreeDisk() (int64, error) {

@@ -8,6 +8,8 @@
 // its steps, at least those before the last Sync, and its stamp says which.
 // The caller keeps the later steps, and applies them again.
 //
+// A read that meets a damaged or missing file ends the process, as a failed write does.
+//
 // Any goroutine may read. One at a time may call Apply, Fork or Install.
 package wal
 

@@ -5,8 +5,8 @@ package pebbledb
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -26,19 +26,21 @@ const (
 type Disk struct {
 	FS     vfs.FS
 	Logger *slog.Logger
-}
-
-// Fail ends the process. After a failed write or sync nothing is known of the
-// disk's contents, and Pebble would report success if its Fatalf returned.
-func (d Disk) Fail(dir string, err error) {
-	d.Logger.Error("storage failed, so this node stops; free some space or repair the disk, then start it again",
-		"folder", dir, "error", err.Error())
-	os.Exit(1)
+	// Cure says what to do about a damaged file.
+	Cure string
 }
 
 // Open opens or creates a database. The caller sets what is its own in options.
+// A file that is missing or damaged ends the process, now or when it is read.
 func (d Disk) Open(dir string, options *pebble.Options) (*pebble.DB, error) {
-	options.FS = strictFS{d.FS, d, dir}
+	if err := d.inspect(dir); err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	journals := []journal{manifest, writeAheadLog}
+	if options.DisableWAL {
+		journals = []journal{manifest}
+	}
+	options.FS = strictFS{FS: d.FS, disk: d, dir: dir, journals: journals}
 	options.Logger = logger{d, dir}
 	options.FormatMajorVersion = pebble.FormatValueSeparation
 	options.MemTableSize = memTableBytes
@@ -61,19 +63,41 @@ func (d Disk) Open(dir string, options *pebble.Options) (*pebble.DB, error) {
 	// The default scheduler wakes ten times a second to see whether the limit on
 	// compactions has changed, which is most of an idle node's work.
 	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
-	options.EventListener = &pebble.EventListener{
-		// Pebble would retry without pause, with all writers blocked.
-		BackgroundError: func(err error) {
-			if !errors.Is(err, pebble.ErrCancelledCompaction) {
-				d.Fail(dir, err)
-			}
-		},
-	}
+	options.EventListener = d.listener(dir)
 	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	return db, nil
+}
+
+func (d Disk) listener(dir string) *pebble.EventListener {
+	listener := pebble.MakeLoggingEventListener(logger{d, dir})
+	// Pebble would retry without pause, with all writers blocked.
+	listener.BackgroundError = func(err error) {
+		if !errors.Is(err, pebble.ErrCancelledCompaction) {
+			d.Fail(dir, err)
+		}
+	}
+	listener.DataCorruption = func(info pebble.DataCorruptionInfo) { d.Damaged(info.Path, info.Details) }
+	return &listener
+}
+
+// Get returns a copy of a key's value in the database in dir, which is nil only if the key is missing.
+func (d Disk) Get(db *pebble.DB, dir string, key []byte) ([]byte, error) {
+	value, holder, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, d.CheckRead(dir, err)
+	}
+	value = append([]byte{}, value...)
+	// Pebble returns a value that it can't read from its blob as empty, and tells only now.
+	if err := holder.Close(); err != nil {
+		return nil, d.CheckRead(dir, err)
+	}
+	return value, nil
 }
 
 // Watched returns a Disk that fails when a write hangs, and a function that
@@ -82,7 +106,9 @@ func (d Disk) Watched() (Disk, func() error) {
 	fs, watch := vfs.WithDiskHealthChecks(d.FS, stallLimit, nil, func(slow vfs.DiskSlowInfo) {
 		d.Fail(d.FS.PathDir(slow.Path), fmt.Errorf("a write has hung for %s", slow.Duration.Round(time.Second)))
 	})
-	return Disk{FS: fs, Logger: d.Logger}, watch.Close
+	watched := d
+	watched.FS = fs
+	return watched, watch.Close
 }
 
 // SyncDir makes the names in a folder durable.
@@ -94,17 +120,12 @@ func (d Disk) SyncDir(dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-type logger struct {
-	disk Disk
-	dir  string
-}
-
-func (logger) Infof(string, ...any) {}
-
-func (l logger) Errorf(format string, args ...any) {
-	l.disk.Logger.Warn("storage: "+fmt.Sprintf(format, args...), "folder", l.dir)
-}
-
-func (l logger) Fatalf(format string, args ...any) {
-	l.disk.Fail(l.dir, fmt.Errorf(format, args...))
+// ReadSmallFile returns a file's first bytes, which are all that a receipt or a number has.
+func (d Disk) ReadSmallFile(path string) ([]byte, error) {
+	file, err := d.FS.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, 64))
 }

@@ -1,13 +1,22 @@
 package pebbledb
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"errors"
+	"io"
+	"strings"
 
-// strictFS fails its Disk at the first failed write. Pebble would answer some
-// of them with a panic that doesn't show the cause.
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// strictFS fails its Disk at the first failed write, and at a table or a blob
+// that is gone or cut short. Pebble would answer some of these with a panic
+// that doesn't show the cause.
 type strictFS struct {
 	vfs.FS
 	disk Disk
 	dir  string
+	// journals are the kinds of file that get receipts.
+	journals []journal
 }
 
 func (s strictFS) must(err error) error {
@@ -21,12 +30,57 @@ func (s strictFS) Unwrap() vfs.FS { return s.FS }
 
 func (s strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := s.FS.Create(name, category)
-	return strictFile{file, s}, s.must(err)
+	return s.forWriting(file, name), s.must(err)
 }
 
 func (s strictFS) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := s.FS.ReuseForWrite(oldName, newName, category)
-	return strictFile{file, s}, s.must(err)
+	return s.forWriting(file, newName), s.must(err)
+}
+
+func (s strictFS) forWriting(file vfs.File, path string) vfs.File {
+	for _, kind := range s.journals {
+		number := kind.number(s.PathBase(path))
+		if number > 0 {
+			file = &journalFile{File: file, fs: s, kind: kind, written: receipt{number: number}}
+		}
+	}
+	return strictFile{file, s}
+}
+
+func (s strictFS) Open(path string, options ...vfs.OpenOption) (vfs.File, error) {
+	file, err := s.FS.Open(path, options...)
+	isBlob := strings.HasSuffix(path, ".blob")
+	if !isBlob && !strings.HasSuffix(path, ".sst") {
+		return file, err
+	}
+	if err != nil {
+		return nil, s.disk.checkAccess(path, err)
+	}
+	if isBlob {
+		if err := s.disk.checkAccess(path, checkBlobFooter(file)); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
+	return dataFile{file, s.disk, path}, nil
+}
+
+// dataFile is a table or a blob, of which Pebble reads only what it has written.
+type dataFile struct {
+	vfs.File
+	disk Disk
+	path string
+}
+
+func (f dataFile) ReadAt(into []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(into, offset)
+	switch {
+	case n == len(into):
+		return n, nil
+	case errors.Is(err, io.EOF):
+		err = errors.New("it has been cut short")
+	}
+	return n, f.disk.checkAccess(f.path, err)
 }
 
 func (s strictFS) OpenDir(name string) (vfs.File, error) {

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"rowrelay/testenv"
+	"rowrelay/testenv/compare"
+	"rowrelay/testenv/damage"
+	"rowrelay/testenv/nodes"
+	"rowrelay/testenv/relay"
+)
+
+var memberCure = regexp.MustCompile(`storage failed.*\.blob is damaged.*; empty (\S+) and start this node again`)
+
+func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
+	t.Parallel()
+	source := testenv.Postgres(t).NewDatabase(t)
+	replica := testenv.Postgres(t).NewDatabase(t)
+	source.Exec(t, "CREATE TABLE notes (id int PRIMARY KEY, body text)")
+	cluster, err := nodes.Link(relay.New(t), relay.New(t), relay.New(t))
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	for _, n := range cluster.Nodes {
+		n.Start(t)
+	}
+	victim, err := cluster.AwaitWhole(cluster.Nodes)
+	must(t, err)
+	other := cluster.Others(victim)[0]
+	askOther := func(args ...string) {
+		t.Helper()
+		testenv.Eventually(t, func() error {
+			_, err := other.Run(args...)
+			return err
+		})
+	}
+	targets := []nodes.Target{{Name: "replica", URL: replica.URL()}}
+	must(t, other.Apply(nodes.Pipeline{Name: "notes", Source: nodes.Source{URL: source.URL()}, Targets: targets}))
+	askOther("wait", "notes")
+	askOther("pause", "notes")
+
+	// The backlog is more than the node keeps in memory, so it goes to blobs.
+	source.Exec(t, "INSERT INTO notes SELECT n, repeat(md5(n::text), 300) FROM generate_series(1, 1000) n")
+	testenv.Eventually(t, func() error {
+		status, err := other.Status(t.Context())
+		if err != nil {
+			return err
+		}
+		return atLeast("records", int64(status.Pipeline("notes").Position), 1000)
+	})
+	// A clean stop writes all of it out, and empties the node's cache.
+	victim.Stop(t)
+	blobs, err := filepath.Glob(filepath.Join(victim.DataDir, "store", "wal", "*", "*.blob"))
+	must(t, err)
+	must(t, atLeast("blobs", len(blobs), 1))
+	for _, blob := range blobs {
+		info, err := os.Stat(blob)
+		must(t, err)
+		must(t, damage.Flip.Do(blob, info.Size()/2))
+	}
+	victim.Start(t)
+	handOver := func() error {
+		status, err := other.Status(t.Context())
+		if err != nil || status.Leader == victim.Name || victim.Process.Exited() {
+			return err
+		}
+		if _, err := other.Run("cluster", "transfer", victim.Name); err != nil {
+			return err
+		}
+		return fmt.Errorf("node %s doesn't lead yet", victim.Name)
+	}
+	testenv.Eventually(t, handOver)
+	askOther("resume", "notes")
+
+	ending := victim.Finish(t)
+	cure := memberCure.FindStringSubmatch(ending.Stderr)
+	if ending.Code != 1 || cure == nil || !strings.HasPrefix(cure[1], victim.DataDir) {
+		t.Fatalf("the leader ended with %s", ending)
+	}
+	askOther("wait", "notes")
+	must(t, compare.Equal(compare.Server(source), compare.Server(replica)))
+
+	must(t, os.RemoveAll(cure[1]))
+	victim.Start(t)
+	_, err = cluster.AwaitWhole(cluster.Nodes)
+	must(t, err)
+	testenv.Eventually(t, handOver)
+	source.Exec(t, "DELETE FROM notes WHERE id % 2 = 0")
+	askOther("wait", "notes")
+	must(t, compare.Equal(compare.Server(source), compare.Server(replica)))
+}
