@@ -103,13 +103,11 @@ func checkPeer(name, address string) error {
 	return nil
 }
 
-// raftLogger passes Raft's log on at the debug level: it calls every failed
+// raftLogger passes all of Raft's log on at the debug level: it calls every failed
 // heartbeat an error, and this package reports what matters in its own words.
 func raftLogger(to *slog.Logger) hclog.Logger {
-	if !to.Enabled(context.Background(), slog.LevelDebug) {
-		return hclog.NewNullLogger()
-	}
-	return hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Info, DisableTime: true, Output: debugWriter{to}})
+	unwanted := func(hclog.Level, string, ...any) bool { return !to.Enabled(context.Background(), slog.LevelDebug) }
+	return hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Trace, DisableTime: true, Exclude: unwanted, Output: debugWriter{to}})
 }
 
 type debugWriter struct{ to *slog.Logger }
