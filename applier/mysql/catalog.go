@@ -68,6 +68,10 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 	if err != nil {
 		return err
 	}
+	seesTriggers, err := c.seesTriggersIn(ctx, namespace)
+	if err != nil {
+		return err
+	}
 	for _, local := range locals {
 		folded := fold(local)
 		if engines[folded] == nil {
@@ -75,7 +79,7 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		}
 		found := &sqltarget.Found{
 			Unfit: unfitness(engines[folded][0][0]), Unique: uniqueKeys(keyParts[folded]),
-			Triggers: triggers[folded] != nil, HiddenTriggers: !c.seesTriggers,
+			Triggers: triggers[folded] != nil, HiddenTriggers: !seesTriggers,
 			Marked: strings.Contains(engines[folded][0][1], sqltarget.Mark),
 		}
 		for _, row := range columns[folded] {
@@ -90,6 +94,21 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		into[table] = found
 	}
 	return nil
+}
+
+// seesTriggersIn reports whether the user has the privilege without which a namespace's triggers aren't listed.
+func (c *conn) seesTriggersIn(ctx context.Context, namespace string) (bool, error) {
+	if sees, known := c.seesTriggers[namespace]; known {
+		return sees, nil
+	}
+	mine := "privilege_type = 'TRIGGER' AND grantee = " + quoteString(c.account)
+	rows, err := c.Query(ctx, "SELECT 1 FROM information_schema.user_privileges WHERE "+mine+
+		" UNION SELECT 1 FROM information_schema.schema_privileges WHERE "+mine+" AND "+quoteString(namespace)+" LIKE table_schema")
+	if err != nil {
+		return false, err
+	}
+	c.seesTriggers[namespace] = len(rows) > 0
+	return len(rows) > 0, nil
 }
 
 func unfitness(engine string) string {

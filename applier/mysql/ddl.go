@@ -26,6 +26,9 @@ func (c *conn) Digest(values []string) string {
 
 // Alter makes one statement of it, which is atomic.
 func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, _ error) {
+	if a.Rekey || len(a.Retype) > 0 {
+		c.foreignKeys = nil // a swap may follow, which would lose one that was added since they were read
+	}
 	var clauses, defaults []string
 	if a.Rekey && a.From.KeyHash != nil {
 		clauses = slices.Clone(a.From.KeyHash.Drop)

@@ -43,8 +43,9 @@ type conn struct {
 	traits  sqltarget.Traits
 	id      string
 	// account is the user as GRANT names it.
-	account      string
-	seesTriggers bool
+	account string
+	// seesTriggers is by namespace.
+	seesTriggers map[string]bool
 	// foreignKeys are pairs of child and parent, read once, since MariaDB opens every table for them.
 	foreignKeys [][2]schema.Name
 	// evicting is the earlier session that Lock waits for, since it can't be killed for now.
@@ -59,7 +60,7 @@ func (d *dialect) open(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{dialect: d, pool: pool}
+	c := &conn{dialect: d, pool: pool, seesTriggers: map[string]bool{}}
 	if c.session, err = pool.Conn(ctx); err != nil {
 		_ = pool.Close()
 		return nil, err
@@ -120,11 +121,7 @@ func (c *conn) learn(ctx context.Context) error {
 		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
 		Snapshot: []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
 	}
-	mine := "privilege_type = 'TRIGGER' AND grantee = " + quoteString(c.account)
-	rows, err = c.Query(ctx, "SELECT 1 FROM information_schema.user_privileges WHERE "+mine+
-		" UNION SELECT 1 FROM information_schema.schema_privileges WHERE "+mine+" AND "+quoteString(c.traits.Namespace)+" LIKE table_schema")
-	c.seesTriggers = len(rows) > 0
-	return err
+	return nil
 }
 
 func (d *dialect) Inspect(ctx context.Context) (string, error) {

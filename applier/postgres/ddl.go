@@ -10,8 +10,31 @@ import (
 	"rowrelay/schema"
 )
 
+// Create gives a table without a key a replica identity, as Alter does.
 func (c *conn) Create(l *sqltarget.Layout) []string {
-	return []string{l.Create(l.SQL), "COMMENT ON TABLE " + l.SQL + " IS " + pgdb.Literal(sqltarget.Mark)}
+	statements := []string{l.Create(l.SQL), "COMMENT ON TABLE " + l.SQL + " IS " + pgdb.Literal(sqltarget.Mark)}
+	if len(l.Source.Key) == 0 {
+		statements = append(statements, "ALTER TABLE "+l.SQL+" REPLICA IDENTITY FULL")
+	}
+	return statements
+}
+
+// keepIdentity returns the clause, if any, that leaves a table a replica identity through a
+// change of key. Without one, a table that is published refuses updates and deletes.
+func (c *conn) keepIdentity(ctx context.Context, a *sqltarget.Alteration) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT relreplident = 'd', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident AND indisprimary) "+
+		"FROM pg_class c WHERE oid = "+pgdb.Literal(a.To.SQL)+"::regclass")
+	if err != nil {
+		return nil, err
+	}
+	byDefault, byKeyIndex := rows[0][0] == "t", rows[0][1] == "t"
+	switch {
+	case len(a.To.Source.Key) == 0 && (byDefault || byKeyIndex):
+		return []string{"REPLICA IDENTITY FULL"}, nil
+	case byKeyIndex:
+		return []string{"REPLICA IDENTITY DEFAULT"}, nil
+	}
+	return nil, nil
 }
 
 func (c *conn) Digest(values []string) string {
@@ -25,6 +48,11 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 		}
 	}
 	if a.Rekey && len(a.From.Source.Key) > 0 {
+		identity, err := c.keepIdentity(ctx, a)
+		if err != nil {
+			return steps, err
+		}
+		alter(identity...)
 		rows, err := c.Query(ctx, "SELECT conname FROM pg_constraint WHERE contype = 'p' AND conrelid = "+pgdb.Literal(a.To.SQL)+"::regclass")
 		if err != nil {
 			return steps, err

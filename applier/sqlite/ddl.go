@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,16 +63,26 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 		}
 	}
 	name := c.Literal(a.To.Name.Local)
-	columns, err := c.Query(ctx, `SELECT name, type || coalesce(' DEFAULT (' || dflt_value || ')', '') FROM pragma_table_info(`+name+")")
+	columns, err := c.Query(ctx, "SELECT c.name, c.hidden, t.sql FROM pragma_table_xinfo("+name+") c "+
+		"LEFT JOIN sqlite_schema t ON c.cid = 0 AND t.type = 'table' AND t.name = "+name+" COLLATE NOCASE ORDER BY c.cid")
 	if err != nil {
 		return nil, err
 	}
+	if len(columns) == 0 || columns[0][2] == "" { // it is gone, which the server is to say
+		return []string{"ALTER TABLE " + a.To.SQL + " RENAME TO " + rebuilt}, nil
+	}
+	declared := declarations(columns[0][2])
 	var kept, further []string
-	for _, row := range columns {
-		if slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return column.Name == row[0] }) {
+	for i, row := range columns {
+		mirrored := slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return column.Name == row[0] })
+		if !mirrored && (slices.Contains(a.Drop, row[0]) || strings.HasPrefix(row[0], dropped)) {
+			continue
+		}
+		if !mirrored {
+			further = append(further, declared[i])
+		}
+		if generated := row[1] != "0"; !generated {
 			kept = append(kept, quote(row[0]))
-		} else if !slices.Contains(a.Drop, row[0]) && !strings.HasPrefix(row[0], dropped) {
-			kept, further = append(kept, quote(row[0])), append(further, quote(row[0])+" "+row[1])
 		}
 	}
 	values := kept
@@ -83,11 +94,35 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 		"INSERT INTO " + rebuilt + " (" + strings.Join(kept, ", ") + ") SELECT " + strings.Join(values, ", ") + " FROM " + a.To.SQL,
 		"DROP TABLE " + a.To.SQL,
 	}, c.Rename(sqltarget.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))
-	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL AND tbl_name = "+name)
+	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL AND tbl_name = "+name+" COLLATE NOCASE")
 	for _, row := range attached {
 		statements = append(statements, row[0])
 	}
 	return statements, err
+}
+
+// token matches a comment, a quoted text or name, or else one character.
+var token = regexp.MustCompile(`(?s)--[^\n]*\n?|/\*.*?\*/|'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\[[^\]]*\]|.`)
+
+// declarations splits CREATE TABLE into its columns and constraints. No pragma gives all that a column is declared with.
+func declarations(create string) (parts []string) {
+	depth, start := 0, 0
+	for _, at := range token.FindAllStringIndex(create, -1) {
+		text := create[at[0]:at[1]]
+		if depth == 1 && (text == "," || text == ")") {
+			parts, start = append(parts, create[start:at[0]]), at[1]
+		}
+		switch text {
+		case "(":
+			depth++
+			if depth == 1 {
+				start = at[1]
+			}
+		case ")":
+			depth--
+		}
+	}
+	return parts
 }
 
 // Rename leaves views with the name, as MySQL does, so that they survive a swap.

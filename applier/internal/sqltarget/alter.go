@@ -56,6 +56,8 @@ type difference struct {
 	recopy bool
 	// unindex holds the columns that can't change while they are indexed.
 	unindex []schema.ColumnID
+	// retyped holds those of Retype, in its order.
+	retyped []schema.ColumnID
 	// fill holds the positions of the columns whose rows need Backfill.
 	fill []int
 }
@@ -95,7 +97,7 @@ func (s *session) compare(name schema.Name, old, definition *schema.Table) (*dif
 		}
 		if how, using := s.traits.Types.Retype(&from.Columns[was].Column, &to.Columns[p].Column); how != typemap.Unchanged {
 			d.Retype, d.unindex = append(d.Retype, Retyping{&to.Columns[p], using}), append(d.unindex, column.ID)
-			d.recopy = d.recopy || how == typemap.Recopy
+			d.recopy, d.retyped = d.recopy || how == typemap.Recopy, append(d.retyped, column.ID)
 			d.Rekey = d.Rekey || to.InKey(p) && (from.keyIsCut() || to.keyIsCut())
 		}
 	}
@@ -165,10 +167,7 @@ func (s *session) alterOwn(t *table, definition *schema.Table, empty bool) error
 		return err
 	}
 	if !d.recopy || empty {
-		kept := slices.DeleteFunc(slices.Clone(t.Indexes), func(index schema.Index) bool {
-			return slices.ContainsFunc(index.Columns, func(id schema.ColumnID) bool { return slices.Contains(d.unindex, id) })
-		})
-		if err := s.reindex(t, nil, kept); err != nil {
+		if err := s.unindex(t, d); err != nil {
 			return err
 		}
 	}
@@ -179,6 +178,14 @@ func (s *session) alterOwn(t *table, definition *schema.Table, empty bool) error
 	e := t.entry
 	e.Definition, e.Shape = definition, nil
 	return s.change(e.Name, steps, e)
+}
+
+// unindex drops those of rowrelay's indexes that are in an alteration's way. The chores make them again.
+func (s *session) unindex(t *table, d *difference) error {
+	kept := slices.DeleteFunc(slices.Clone(t.Indexes), func(index schema.Index) bool {
+		return slices.ContainsFunc(index.Columns, func(id schema.ColumnID) bool { return slices.Contains(d.unindex, id) })
+	})
+	return s.reindex(t, nil, kept)
 }
 
 // alterStaging leaves the visible table to the merge.

@@ -207,7 +207,7 @@ func (s *session) stage(t *table, record *schema.Record, visible *Layout) error 
 	if err := s.change(l.Name, Steps{Then: []string{s.dropSpare("staging", e.ID)}}, t.entry); err != nil {
 		return s.explainDDL(err, "drop", l.Name, ToAlter)
 	}
-	return s.explainDDL(s.change(l.Name, Steps{Once: []string{l.Create(l.SQL)}}, e), "create", l.Name, ToCreate)
+	return s.explainDDL(s.change(l.Name, Steps{Once: s.conn.Create(l)}, e), "create", l.Name, ToCreate)
 }
 
 // endCopy leaves the merge to the chores, when no source transaction is open.

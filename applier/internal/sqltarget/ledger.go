@@ -73,6 +73,9 @@ type entry struct {
 	Begun      schema.Position `json:"begun"`
 	BegunAfter uint64          `json:"begun_after"`
 
+	// Pairings are those of a merge that changes the key, which DDL that commits may spread over sessions.
+	Pairings [][]schema.ColumnID `json:"pairings,omitempty"`
+
 	// Indexes are those that rowrelay has made, or has given up on.
 	Indexes []schema.Index `json:"indexes,omitempty"`
 	// Owed are statements that must run before any row is written.
@@ -302,5 +305,5 @@ func (s *session) dropSpare(role string, id schema.TableID) string {
 
 // dropSpares drops all that a staged copy may have.
 func (s *session) dropSpares(id schema.TableID) []string {
-	return []string{s.dropSpare("staging", id)}
+	return []string{s.dropSpare("staging", id), s.dropSpare("aside", id), s.dropSpare("twin", id)}
 }

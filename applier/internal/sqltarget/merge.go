@@ -138,19 +138,18 @@ func (s *session) mergeBy(group []merger, reinsert bool) error {
 	var statements []string
 	tied := false
 	for _, m := range group {
-		if swapped, err := s.reshape(m); swapped || err != nil {
+		shaped, err := s.reshape(m)
+		if s.cause(err) == Blocked || s.cause(err) == Denied {
+			err = s.explainDDL(err, "alter", m.Name, ToAlter)
+		}
+		if shaped.done || err != nil {
 			return blame(m.ID, err)
 		}
-		visible, err := s.visibleSink(&m.entry, true)
+		more, err := s.planMerge(m, shaped, reinsert)
 		if err != nil {
-			return err
+			return blame(m.ID, err)
 		}
-		staging, err := s.stagingLayout(&m.entry, visible.layout)
-		if err != nil {
-			return err
-		}
-		cascades := s.traits.ForeignKeysAct && len(visible.found.Children) > 0
-		statements = append(statements, s.mergeStatements(m.table, visible.layout, staging, reinsert && !cascades)...)
+		statements = append(statements, more...)
 		tied = tied || len(m.neighbours()) > 0
 	}
 	if tied {
@@ -160,50 +159,57 @@ func (s *session) mergeBy(group []merger, reinsert bool) error {
 		return err
 	}
 	for _, m := range group {
-		if err := s.change(m.Name, Steps{Then: []string{s.dropSpare("staging", m.ID)}}, merged(m.entry)); err != nil {
-			return s.explainDDL(err, "drop the staging of", m.Name, ToAlter)
+		if err := s.endMerge(m.table); err != nil {
+			return blame(m.ID, err)
 		}
-		s.warn(m.table, "merge", "")
 	}
 	return s.commit()
 }
 
+// planMerge returns the statements for a table that has its new definition. It first
+// sets the user's values aside, if a row that stays may be deleted and inserted again.
+func (s *session) planMerge(m merger, shaped reshaped, reinsert bool) ([]string, error) {
+	visible, err := s.visibleSink(&m.entry, true)
+	if err != nil {
+		return nil, err
+	}
+	l := visible.layout
+	staging, err := s.stagingLayout(&m.entry, l)
+	if err != nil {
+		return nil, err
+	}
+	if shaped.emptied {
+		return s.inserts(l, staging, shaped.aside, allOf(nil)), nil
+	}
+	cascades := s.traits.ForeignKeysAct && len(visible.found.Children) > 0
+	reinsert = reinsert && !cascades
+	pinned := len(l.where(func(p int) bool { return l.Columns[p].Fixed && !l.InKey(p) })) > 0
+	var values *aside
+	if !m.Shared && visible.extra && (reinsert || pinned || len(l.Source.Key) == 0 || m.Pairings != nil) {
+		values, err = s.setAside(m.table)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s.mergeStatements(m.table, l, staging, values, reinsert), nil
+}
+
+func (s *session) endMerge(t *table) error {
+	if err := s.change(t.Name, Steps{Then: s.dropSpares(t.ID)}, merged(t.entry)); err != nil {
+		return s.explainDDL(err, "drop the staging of", t.Name, ToAlter)
+	}
+	s.warn(t, "merge", "")
+	return nil
+}
+
 func merged(e entry) entry {
-	e.Shape, e.Copy, e.Staged, e.Filled = nil, settled, false, true
+	e.Shape, e.Pairings, e.Copy, e.Staged, e.Filled = nil, nil, settled, false, true
 	return e
 }
 
-// reshape gives the visible table the definition of its staging. If its rows
-// might not fit that, they go first. Where DDL commits, readers would then find
-// the table empty, so staging takes its place instead, unless that would lose
-// the user's triggers, constraints or columns.
-func (s *session) reshape(m merger) (swapped bool, err error) {
-	if m.Shape == nil {
-		return false, nil
-	}
-	d, err := s.compare(m.Name, m.Shape, m.Definition)
-	if err != nil {
-		return false, err
-	}
-	empty := d.Rekey || len(d.Retype) > 0
-	if empty && s.committing != nil && !m.visible.guarded && !m.visible.extra {
-		e, old := merged(m.entry), s.spareName("replaced", m.ID)
-		e.Indexes = nil
-		steps := Steps{s.conn.Rename(Move{e.Name, old}, Move{s.spareName("staging", e.ID), e.Name}), []string{s.dropSpare("replaced", e.ID)}}
-		if err := s.change(old, steps, e); err != nil {
-			return false, s.explainDDL(err, "replace", e.Name, ToAlter)
-		}
-		return true, s.commit()
-	}
-	if empty {
-		s.enqueue("DELETE FROM " + d.From.SQL)
-	}
-	return false, s.explainDDL(s.alterOwn(m.table, m.Definition, empty), "alter", m.Name, ToAlter)
-}
-
 // mergeStatements makes a table, called t, equal to its staging, called s.
-func (s *session) mergeStatements(t *table, visible, staging *Layout, reinsert bool) []string {
-	var sameKey, sameRow, sameFixed, columns, values, inserted []string
+func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside, reinsert bool) []string {
+	var sameKey, sameRow, sameFixed, columns, values []string
 	for p := range visible.Columns {
 		column, staged := &visible.Columns[p], "s."+staging.Columns[p].SQL
 		same := "(" + column.Match("t."+column.SQL, staged) + ")"
@@ -213,25 +219,24 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, reinsert b
 		if column.Computed {
 			continue
 		}
-		sameRow, inserted = append(sameRow, same), append(inserted, staged)
+		sameRow = append(sameRow, same)
 		if column.Fixed {
 			sameFixed = append(sameFixed, same)
 		} else {
 			columns, values = append(columns, column.SQL), append(values, staged)
 		}
 	}
-	insert := visible.insertInto(visible.writable()) + "SELECT " + list(inserted) + " FROM " + staging.SQL + " AS s"
-	unless := func(conditions []string) string {
-		return " WHERE NOT EXISTS (SELECT 1 FROM " + visible.SQL + " AS t WHERE " + allOf(conditions) + ")"
+	insertUnless := func(conditions []string) []string {
+		return s.inserts(visible, staging, own, "NOT EXISTS (SELECT 1 FROM "+visible.SQL+" AS t WHERE "+allOf(conditions)+")")
 	}
 	switch {
 	case len(sameKey) == 0 && t.Shared && t.Filled:
 		s.note(t, "it has no key and existing is keep, so a new copy only added the rows that had no equal")
-		return []string{insert + unless(sameRow)}
+		return insertUnless(sameRow)
 	case len(sameKey) == 0 && t.Shared:
-		return []string{insert}
+		return s.inserts(visible, staging, own, allOf(nil))
 	case len(sameKey) == 0:
-		return []string{"DELETE FROM " + visible.SQL, insert}
+		return append([]string{"DELETE FROM " + visible.SQL}, s.inserts(visible, staging, own, allOf(nil))...)
 	}
 	var statements []string
 	if stays := slices.Concat(sameKey, sameFixed); !t.Shared {
@@ -241,13 +246,13 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, reinsert b
 		statements = append(statements, s.deleteAs(visible.SQL)+" WHERE NOT EXISTS (SELECT 1 FROM "+staging.SQL+" AS s WHERE "+allOf(stays)+")")
 		sameKey = slices.Concat(sameKey, sameFixed)
 		if reinsert {
-			return append(statements, insert+unless(stays))
+			return append(statements, insertUnless(stays)...)
 		}
 	}
 	if len(columns) > 0 {
 		statements = append(statements, s.conn.UpdateFrom(visible.SQL, staging.SQL, columns, values, allOf(sameKey)+" AND ("+allOf(sameRow)+") IS NOT TRUE"))
 	}
-	return append(statements, insert+unless(sameKey))
+	return append(statements, insertUnless(sameKey)...)
 }
 
 // keyOperand makes a join on a key compare as staging does, where their types differ.

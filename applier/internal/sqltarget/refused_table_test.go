@@ -48,10 +48,7 @@ var refusals = map[string]func(r *rig) (*schema.Table, string){
 // uniqueN returns the statement that undoes it.
 func (r *rig) uniqueN() string {
 	r.exec("CREATE UNIQUE INDEX one_n ON bad (n)")
-	if r.isMySQL() {
-		return "DROP INDEX one_n ON bad"
-	}
-	return "DROP INDEX one_n"
+	return r.dropIndex("one_n", "bad")
 }
 
 // TestWaysOutOfARefusedTable allows no further failure after a cure, so none takes a retry.
