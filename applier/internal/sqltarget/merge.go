@@ -139,7 +139,7 @@ func (s *session) mergeBy(group []merger, reinsert bool) error {
 	tied := false
 	for _, m := range group {
 		shaped, err := s.reshape(m)
-		if s.cause(err) == Blocked || s.cause(err) == Denied {
+		if s.cause(err) != Duplicate { // which another try may get past
 			err = s.explainDDL(err, "alter", m.Name, ToAlter)
 		}
 		if shaped.done || err != nil {
