@@ -173,17 +173,21 @@ func (s *server) hasGTIDs(ctx context.Context, gtids binlog.GTIDSet) (has bool, 
 	return true, nil
 }
 
+func (c *capture) resyncCure() string {
+	return "to copy every table again, run: rowrelay resync " + c.options.Pipeline
+}
+
 func (c *capture) lost(cause error) error {
-	return fault.Setup(fmt.Errorf("%w: %w", replicator.ErrPositionLost, cause), "to copy every table again, run: rowrelay resync "+c.options.Pipeline)
+	return fault.Setup(fmt.Errorf("%w: %w", replicator.ErrPositionLost, cause), c.resyncCure())
 }
 
 func (c *capture) wentBack(sign error) error {
-	cause := fmt.Errorf("%w: it has gone back in time: %w", replicator.ErrWentBack, sign)
-	return fault.Setup(cause, "to copy every table again, run: rowrelay resync "+c.options.Pipeline)
+	return fault.Setup(fmt.Errorf("%w: it has gone back in time: %w", replicator.ErrWentBack, sign), c.resyncCure())
 }
 
-func (c *capture) otherSource(made memo, cause error) error {
-	return fault.Setup(
-		fmt.Errorf("%w: the data folder was made for another source, %s, and this is %s (%w)", replicator.ErrPositionLost, made.Identity, c.server.identity, cause),
+func (c *capture) otherSource(made memo, sign error) error {
+	cause := fmt.Errorf("%w: the data folder was made for another source, %s, and this is %s (%w)",
+		replicator.ErrPositionLost, made.Identity, c.server.identity, sign)
+	return fault.Setup(cause,
 		"correct the URL, or use another data folder, or to copy every table from this source run: rowrelay resync "+c.options.Pipeline)
 }

@@ -220,7 +220,9 @@ func (c *capture) decode(ctx context.Context, r *reader, offset uint64) error {
 		if err := c.before(ctx, begun.commit); err != nil {
 			return err
 		}
-		c.origin = &schema.Origin{Time: time.UnixMicro(begun.micros).UTC(), Transaction: uint64(begun.xid), PreviousCommit: uint64(c.at.commit)}
+		c.origin = &schema.Origin{
+			Time: time.UnixMicro(begun.micros).UTC(), Transaction: uint64(begun.xid), PreviousCommit: uint64(c.at.commit),
+		}
 		c.begun, c.rows.wrote = begun, false
 		c.copies.lastCommit, c.copies.streamed = begun.commit, c.origin.Time
 	case 'C':

@@ -102,7 +102,8 @@ func TestASlotThatFellBackIsNoFinding(t *testing.T) {
 		r.db.Exec(t, fmt.Sprintf(`SELECT pg_drop_replication_slot('%s')`, r.slot()),
 			fmt.Sprintf(`SELECT pg_copy_logical_replication_slot('%s', '%s')`, saved, r.slot()))
 	}
-	r.offline(`INSERT INTO a VALUES (2)`, `CREATE SCHEMA s; ALTER TABLE a SET SCHEMA s; INSERT INTO s.a VALUES (3)`, `ALTER SCHEMA s RENAME TO t`)
+	r.offline(`INSERT INTO a VALUES (2)`,
+		`CREATE SCHEMA s; ALTER TABLE a SET SCHEMA s; INSERT INTO s.a VALUES (3)`, `ALTER SCHEMA s RENAME TO t`)
 	fallBack()
 	r.offline(`INSERT INTO t.a VALUES (4)`)
 
@@ -213,7 +214,8 @@ func upgrade(t *testing.T, from, to *testenv.Server) {
 
 func TestAResyncMatchesARestoredDumpByName(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `CREATE TABLE a (n int PRIMARY KEY, gone int, secret text, v text); ALTER TABLE a DROP gone; CREATE TABLE b (n int PRIMARY KEY)`)
+	r := newRig(t, `CREATE TABLE a (n int PRIMARY KEY, gone int, secret text, v text); ALTER TABLE a DROP gone`,
+		`CREATE TABLE b (n int PRIMARY KEY)`)
 	r.options.Filter.ExcludeColumns = []string{"a.secret"}
 	r.mirror()
 	r.stop()

@@ -36,10 +36,13 @@ func (c *capture) resyncCure() string {
 func (c *capture) checkUnchanged(earlier memo) error {
 	switch {
 	case earlier.Identity != c.memo.Identity:
-		return lost(fmt.Errorf("this pipeline's data folder was made for another source: %s, not %s (system identifier/database)", earlier.Identity, c.memo.Identity),
-			"correct the URL, or use another --name or --data-dir; if this database replaces that one, "+c.resyncCure())
+		cause := fmt.Errorf("this pipeline's data folder was made for another source: %s, not %s (system identifier/database)",
+			earlier.Identity, c.memo.Identity)
+		return lost(cause,
+			"correct the URL, or use another --name or --data-dir; if this database replaces that one, as after pg_upgrade, "+c.resyncCure())
 	case earlier.Slot != c.memo.Slot:
-		return lost(fmt.Errorf("this pipeline reads the slot %s, not %s", earlier.Slot, c.memo.Slot), "change the setting back, or "+c.resyncCure())
+		return lost(fmt.Errorf("this pipeline reads the slot %s, not %s", earlier.Slot, c.memo.Slot),
+			"change the setting back, or "+c.resyncCure())
 	case earlier.Publication != c.memo.Publication:
 		return lost(fmt.Errorf("this pipeline reads the publication %s, not %s", earlier.publications()[0], c.memo.publications()[0]),
 			"change the setting back, or "+c.resyncCure())
@@ -87,8 +90,8 @@ func (c *capture) resume(ctx context.Context, sender *pgx.Conn, server pglogrepl
 func (c *capture) checkTimeline(ctx context.Context, sender *pgx.Conn, server pglogrepl.IdentifySystemResult) error {
 	// This may be a former primary that is back for a moment, and no amount of WAL makes it pass for the right one.
 	if uint32(server.Timeline) < c.at.timeline {
-		cause := fmt.Errorf("the source doesn't have the history that was mirrored: it is on timeline %d, and the log has reached timeline %d",
-			server.Timeline, c.at.timeline)
+		cause := fmt.Errorf("the source doesn't have the history that was mirrored: "+
+			"it is on timeline %d, and the log has reached timeline %d", server.Timeline, c.at.timeline)
 		return lost(cause, "give the URL of a server that has, or "+c.resyncCure())
 	}
 	sign, err := divergence(ctx, sender.PgConn(), server, c.at)

@@ -112,7 +112,8 @@ func describeStandbys(ctx context.Context, conn *pgx.Conn, slot string, head lsn
 		SELECT array_agg(name) FILTER (WHERE late), array_agg(name) FILTER (WHERE NOT late)
 		FROM regexp_split_to_table(lower(current_setting($1)), '[\s,"]+') name,
 			LATERAL (SELECT NOT EXISTS (SELECT FROM pg_replication_slots
-				WHERE slot_name = name AND slot_type = 'physical' AND invalidation_reason IS NULL AND restart_lsn >= $3::text::pg_lsn)) s (late)
+				WHERE slot_name = name AND slot_type = 'physical' AND invalidation_reason IS NULL
+					AND restart_lsn >= $3::text::pg_lsn)) s (late)
 		WHERE name <> '' AND EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $2 AND failover)`,
 		setting, slot, head.String()).Scan(&late, &others)
 	if err != nil || len(late) == 0 {

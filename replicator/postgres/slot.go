@@ -82,7 +82,7 @@ func (c *capture) checkSlotIsOurs(s slot, recorded bool) error {
 	case s.holder != "":
 		return c.slotInUse(s)
 	case s.unfit:
-		return fault.Setup(fmt.Errorf("the replication slot %s exists for another database or plug-in, and isn't this pipeline's", c.memo.Slot),
+		return fault.Setup(fmt.Errorf("the replication slot %s is for another database or plug-in, and isn't this pipeline's", c.memo.Slot),
 			otherSlotCure+", or if nothing needs it run: SELECT pg_drop_replication_slot("+pgdb.Literal(c.memo.Slot)+")")
 	case s.exists && (s.isAnothers(c.memo) || !recorded):
 		return fault.Setup(fmt.Errorf("the replication slot %s isn't this pipeline's: it was %w", c.memo.Slot, replicator.ErrLeftBehind), "")
