@@ -22,7 +22,8 @@ func (c *conn) Create(l *sqltarget.Layout) []string {
 // keepIdentity returns the clause, if any, that leaves a table a replica identity through a
 // change of key. Without one, a table that is published refuses updates and deletes.
 func (c *conn) keepIdentity(ctx context.Context, a *sqltarget.Alteration) ([]string, error) {
-	rows, err := c.Query(ctx, "SELECT relreplident = 'd', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident AND indisprimary) "+
+	rows, err := c.Query(ctx, "SELECT relreplident = 'd', "+
+		"EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident AND indisprimary) "+
 		"FROM pg_class c WHERE oid = "+pgdb.Literal(a.To.SQL)+"::regclass")
 	if err != nil {
 		return nil, err

@@ -94,7 +94,8 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 		"INSERT INTO " + rebuilt + " (" + strings.Join(kept, ", ") + ") SELECT " + strings.Join(values, ", ") + " FROM " + a.To.SQL,
 		"DROP TABLE " + a.To.SQL,
 	}, c.Rename(sqltarget.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))
-	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL AND tbl_name = "+name+" COLLATE NOCASE")
+	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL "+
+		"AND tbl_name = "+name+" COLLATE NOCASE")
 	for _, row := range attached {
 		statements = append(statements, row[0])
 	}

@@ -134,7 +134,7 @@ func (s *session) numbering(a *aside, l *Layout, alias string) string {
 	if len(a.order) > 0 {
 		order = s.digestOf(l, alias, a.order) + ", " + order
 	}
-	return fmt.Sprintf("%s AS %s, row_number() OVER (PARTITION BY %[1]s ORDER BY %[3]s) AS %[4]s", digest, digestColumn, order, numberColumn)
+	return digest + " AS " + digestColumn + ", row_number() OVER (PARTITION BY " + digest + " ORDER BY " + order + ") AS " + numberColumn
 }
 
 // inserts copies those rows of staging, called s, that meet a condition. Rows that
@@ -156,8 +156,9 @@ func (s *session) inserts(into, staging *Layout, a *aside, condition string) []s
 	}
 	numbered := "(SELECT s.*, " + s.numbering(a, staging, "s") + " FROM " + staging.SQL + " AS s) AS s"
 	paired := fmt.Sprintf("a.%[1]s = s.%[1]s AND a.%[2]s = s.%[2]s", digestColumn, numberColumn)
+	joined := numbered + " JOIN " + a.table + " AS a ON " + paired
 	return []string{
-		wider.insertInto(writable) + "SELECT " + list(values) + " FROM " + numbered + " JOIN " + a.table + " AS a ON " + paired + " WHERE " + condition,
+		wider.insertInto(writable) + "SELECT " + list(values) + " FROM " + joined + " WHERE " + condition,
 		plain + numbered + " WHERE " + condition + " AND NOT EXISTS (SELECT 1 FROM " + a.table + " AS a WHERE " + paired + ")",
 	}
 }

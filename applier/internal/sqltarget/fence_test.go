@@ -147,7 +147,7 @@ func TestSecondPipelineIsRefused(t *testing.T) {
 		third.Owner.Pipeline = "third"
 		third.options.Existing = "replace"
 		third.copy(items, "3")
-		third.cure(third.faults(true, "items", "pipeline other"), "run: ")
+		third.cure(third.faults(true, "items", "pipeline other"))
 		third.expect("SELECT id FROM items", "3")
 		third.stop()
 

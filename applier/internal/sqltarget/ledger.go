@@ -289,9 +289,11 @@ func (s *session) insertRow(namespace string, row ledgerRow, state string) strin
 		sole = "NULL"
 	}
 	values := []string{
-		text(row.log), text(row.target), fmt.Sprint(row.id), text(row.name.Namespace), text(row.name.Local), text(row.place), sole, text(state),
+		text(row.log), text(row.target), fmt.Sprint(row.id), text(row.name.Namespace), text(row.name.Local),
+		text(row.place), sole, text(state),
 	}
-	return "INSERT INTO " + s.entriesIn(namespace) + " (log, target, table_id, namespace, name, place, sole, state) VALUES (" + list(values) + ")"
+	const columns = "log, target, table_id, namespace, name, place, sole, state"
+	return "INSERT INTO " + s.entriesIn(namespace) + " (" + columns + ") VALUES (" + list(values) + ")"
 }
 
 func encode[T entry | intent | deed](value T) string {

@@ -123,7 +123,8 @@ func TestOneOwnerAmongUsersWhoCantSeeEachOther(t *testing.T) {
 			p.options.URL = r.server.URLAs(user, testenv.Password)
 			for _, namespace := range []string{p.options.Names.Default, invoice.Name.Namespace} {
 				if r.isMySQL() {
-					r.exec("CREATE DATABASE IF NOT EXISTS "+namespace, "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "+namespace+".* TO "+user)
+					r.exec("CREATE DATABASE IF NOT EXISTS " + namespace)
+					r.exec("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON " + namespace + ".* TO " + user)
 					r.exec("GRANT SELECT ON " + r.server.Name + ".* TO " + user)
 				} else {
 					r.exec("CREATE SCHEMA IF NOT EXISTS "+namespace, "GRANT USAGE, CREATE ON SCHEMA "+namespace+" TO "+user)
@@ -138,13 +139,13 @@ func TestOneOwnerAmongUsersWhoCantSeeEachOther(t *testing.T) {
 		us.settle()
 		us.copy(invoice, "2")
 		if !r.isMySQL() {
-			us.cure(us.refusesTable(invoice, "invoice", "GRANT"), "run: ")
+			us.cure(us.refusesTable(invoice, "invoice", "GRANT"))
 		}
 		err := us.refusesTable(invoice, "invoice", "pipeline eu")
 		r.has("SELECT id FROM "+invoice.Name.String(), "1")
 		if r.isMySQL() {
 			eu.stop()
-			us.cure(err, "run: ")
+			us.cure(err)
 			us.expect("SELECT id FROM "+invoice.Name.String(), "2")
 			eu.needsCopy(invoice)
 		}
@@ -264,7 +265,8 @@ func TestReleasedTables(t *testing.T) {
 		r.copy(remade, "1|1")
 		r.settle()
 		r.release()
-		r.exec("DROP TABLE remade", "CREATE TABLE remade (id integer NOT NULL PRIMARY KEY, secret integer)", "INSERT INTO remade VALUES (2, 9)")
+		r.exec("DROP TABLE remade", "CREATE TABLE remade (id integer NOT NULL PRIMARY KEY, secret integer)")
+		r.exec("INSERT INTO remade VALUES (2, 9)")
 
 		next := r.another()
 		next.isLeftBehind(next.check(made), "made", "pipeline shop")

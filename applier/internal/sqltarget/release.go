@@ -185,6 +185,6 @@ func (s *session) checkNotOusted() error {
 	if !ousted {
 		return s.explainDDL(err, "read", s.ledgerName("tables"), ToWrite)
 	}
-	return fault.Setup(fmt.Errorf("another run of pipeline %s, with another data folder, has taken over this target's tables", s.owner.Pipeline),
-		"stop this one, or give it another target")
+	cause := fmt.Errorf("another run of pipeline %s, with another data folder, has taken over this target's tables", s.owner.Pipeline)
+	return fault.Setup(cause, "stop this one, or give it another target")
 }

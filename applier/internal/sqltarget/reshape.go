@@ -123,8 +123,8 @@ func (s *session) convert(t *table, definition *schema.Table, blank bool) error 
 // empty deletes the rows and alters the table, in the transaction that fills it again.
 func (s *session) empty(m merger) (reshaped, error) {
 	if children := m.visible.found.Children; s.traits.ForeignKeysAct && len(children) > 0 {
-		cause := fmt.Errorf("the target refuses to refill table %s for its new definition, since a foreign key of %s refers to it", m.Name, children[0])
-		return reshaped{}, fault.Refused(cause, "drop that foreign key, and create it again once the change has passed")
+		cause := fmt.Errorf("the target refuses to refill table %s with its new key, since table %s refers to it", m.Name, children[0])
+		return reshaped{}, fault.Refused(cause, "drop its foreign key, and create it again once the change has passed")
 	}
 	aside, err := s.setAside(m.table)
 	if err != nil {

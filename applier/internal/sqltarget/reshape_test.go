@@ -71,7 +71,8 @@ func TestReshapingKeepsWhatTheUserAdded(t *testing.T) {
 				for _, column := range items.Columns {
 					columns = append(columns, column.Name)
 				}
-				r.has("SELECT "+strings.Join(columns, ", ")+" FROM items", strings.Fields(strings.ReplaceAll(change.copied, "-", "NULL"))...)
+				copied := strings.Fields(strings.ReplaceAll(change.copied, "-", "NULL"))
+				r.has("SELECT "+strings.Join(columns, ", ")+" FROM items", copied...)
 				r.has("SELECT n, mine FROM items", "1|1", "2|2", "4|un,set")
 				if noted := strings.Contains(r.Warnings(), "other keys"); noted != (name == "rewritten key") && name != "retype of key" {
 					r.Fatalf("the warnings are: %s", r.Warnings())

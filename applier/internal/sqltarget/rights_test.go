@@ -9,8 +9,9 @@ import (
 )
 
 // cure runs the SQL that ends an error's text, as the administrator.
-func (r *rig) cure(err error, after string) {
+func (r *rig) cure(err error) {
 	r.Helper()
+	const after = "run: "
 	if err == nil {
 		r.Fatal("nothing was refused")
 	}
@@ -32,7 +33,7 @@ func (r *rig) asPlainUser() {
 		r.exec("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
 	}
 	_, err := r.target().Inspect(context.Background())
-	r.cure(err, "run: ")
+	r.cure(err)
 	_, err = r.target().Inspect(context.Background())
 	r.must(err)
 }
@@ -43,7 +44,7 @@ func TestRefusalsPrintTheirGrant(t *testing.T) {
 		far := table(1, "far", "id int key")
 		far.Name.Namespace = r.newNamespace()
 		r.copy(far, "1")
-		r.cure(r.faults(true, far.Name.Namespace), "run: ")
+		r.cure(r.faults(true, far.Name.Namespace))
 		r.expect("SELECT id FROM "+far.Name.String(), "1")
 		if r.isMySQL() { // whose grant is for the whole database
 			return
@@ -51,10 +52,10 @@ func TestRefusalsPrintTheirGrant(t *testing.T) {
 		r.exec("CREATE TABLE items (id int PRIMARY KEY)")
 		items := table(2, "items", "id int key")
 		r.copy(items, "1")
-		r.cure(r.faults(true, "items", "GRANT"), "run: ")
+		r.cure(r.faults(true, "items", "GRANT"))
 		r.expect("SELECT * FROM items", "1")
 		r.Commit(define(altered(items, "id int key", "n int fill=2")))
-		r.cure(r.faults(true, "items", "OWNER"), "run: ")
+		r.cure(r.faults(true, "items", "OWNER"))
 		r.expect("SELECT * FROM items", "1|2")
 	}, servers...)
 }
@@ -68,7 +69,7 @@ func TestRowSecurityIsAnError(t *testing.T) {
 		r.settle()
 		r.exec("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
 		r.Commit(remove(items, "1"))
-		r.cure(r.faults(true, "items", "row-level security"), "run: ")
+		r.cure(r.faults(true, "items", "row-level security"))
 		r.expect("SELECT id FROM items")
 	}, onPostgres)
 }
