@@ -14,6 +14,9 @@ import (
 	"rowrelay/schema"
 )
 
+var errUnacknowledged = errors.New("the broker answers, but acknowledges nothing; " +
+	"look for partitions without a leader, or with too few replicas in sync")
+
 // progress tells a feed how far the acknowledgements go without a gap.
 type progress struct {
 	feed applier.Feed
@@ -100,7 +103,7 @@ func (p *progress) watch(ctx context.Context, brokers string, ping func(context.
 		err := ping(asking)
 		cancel()
 		if err == nil && time.Since(since) > patience {
-			err = errors.New("the broker answers, but acknowledges nothing; look for partitions without a leader, or with too few replicas in sync")
+			err = errUnacknowledged
 		}
 		if err != nil && p.isStuckAt(seen) && ctx.Err() == nil {
 			p.feed.Stalled(err)

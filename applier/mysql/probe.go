@@ -64,7 +64,8 @@ const (
 		JOIN information_schema.innodb_trx b ON b.trx_id = w.blocking_trx_id
 		JOIN information_schema.innodb_trx r ON r.trx_id = w.requesting_trx_id WHERE r.trx_mysql_thread_id = `
 	// Which of several holders is in the way depends on their modes, so it names none unless there is just one.
-	tableLock = `SELECT max(CONCAT(w.object_schema, '.', w.object_name)), IF(count(DISTINCT b.processlist_id) = 1, max(b.processlist_id), '')
+	tableLock = `SELECT max(CONCAT(w.object_schema, '.', w.object_name)),
+			IF(count(DISTINCT b.processlist_id) = 1, max(b.processlist_id), '')
 		FROM performance_schema.metadata_locks w JOIN performance_schema.threads r ON r.thread_id = w.owner_thread_id
 		JOIN performance_schema.metadata_locks h ON h.object_type = w.object_type AND h.object_schema = w.object_schema
 			AND h.object_name = w.object_name AND h.lock_status = 'GRANTED' AND h.owner_thread_id <> w.owner_thread_id

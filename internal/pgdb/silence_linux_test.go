@@ -50,8 +50,9 @@ func TestBusyPeerIsKeptAndAVanishedOneIsNot(t *testing.T) {
 	socket, err := server.SyscallConn()
 	must(t, err)
 	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-	must(t, socket.Control(func(fd uintptr) { err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll) }))
-	must(t, err)
+	must(t, socket.Control(func(fd uintptr) {
+		must(t, unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll))
+	}))
 	must(t, client.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = client.Write([]byte("lost"))
 	must(t, err)
