@@ -37,7 +37,9 @@ func Check(ctx context.Context, settings config.Pipeline, broker string, cluster
 		ctx, cancel := context.WithTimeout(ctx, checkPatience)
 		defer cancel()
 		warnings, err := check(ctx)
-		return Checkup{settings.Name, target, config.Redacted(url), len(report.Tables), findings(err), append([]string{}, warnings...)}
+		checkup := Checkup{settings.Name, target, config.Redacted(url), len(report.Tables), []string{}, append([]string{}, warnings...)}
+		checkup.add(err)
+		return checkup
 	}
 	all := []Checkup{look("", settings.Source.URL, func(ctx context.Context) ([]string, error) {
 		source, err := openSource(settings, node)
@@ -70,25 +72,25 @@ func checkedConnectorTarget(settings *config.Connector, broker string) (applier.
 	return c.Target(nil)
 }
 
-// findings takes joined errors apart. An outage has no cure of its own.
-func findings(err error) []string {
-	found := []string{}
+// add takes joined errors apart. An outage has no cure of its own.
+func (c *Checkup) add(err error) {
 	if joined, is := err.(interface{ Unwrap() []error }); is && strings.Contains(err.Error(), "\n") {
 		for _, one := range joined.Unwrap() {
-			found = append(found, findings(one)...)
+			c.add(one)
 		}
-		return slices.Compact(found)
+		c.Errors = slices.Compact(c.Errors)
+		return
 	}
 	switch {
 	case err == nil:
+	// A check has no data folder, so it can't tell the pipeline's own earlier run from another.
 	case isLeftBehind(err):
-		found = append(found, withTakeOver(err, `give --take-over to "rowrelay mirror", or to "rowrelay resync" on a running node`).Error())
+		c.Warnings = append(c.Warnings, err.Error()+"; nothing is needed if this pipeline goes on from that run, and otherwise it needs --take-over")
 	case fault.Of(err) != nil:
-		found = append(found, err.Error())
+		c.Errors = append(c.Errors, err.Error())
 	case errors.Is(err, context.DeadlineExceeded):
-		found = append(found, err.Error()+"; check the host and the port in the URL, and any firewall between")
+		c.Errors = append(c.Errors, err.Error()+"; check the host and the port in the URL, and any firewall between")
 	default:
-		found = append(found, err.Error()+"; start the server, or check the host and the port in the URL")
+		c.Errors = append(c.Errors, err.Error()+"; start the server, or check the host and the port in the URL")
 	}
-	return found
 }

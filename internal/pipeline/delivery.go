@@ -11,7 +11,6 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/internal/config"
-	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
@@ -26,8 +25,8 @@ type delivery struct {
 	delivered atomic.Uint64
 	// whole is the time up to which the target last had all that the source had committed.
 	whole atomic.Pointer[time.Time]
-	// settled is set once the target has been in step.
-	settled atomic.Bool
+	// settled is set once the target has been in step, and distinct once it has been found not to be the source.
+	settled, distinct atomic.Bool
 	// offered is the last record that the target can have had from this log. A
 	// checkpoint past it is from a future that a restored data folder has lost.
 	offered uint64
@@ -179,43 +178,6 @@ func (d *delivery) apply(ctx context.Context) error {
 		return err
 	}
 	return target.Apply(ctx, &feed{delivery: d, ledger: p.ledger})
-}
-
-// inspect opens the target, and refuses one that is the source.
-func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.Target, error) {
-	if d.pipeline.config.Connector != nil {
-		return d.pipeline.openConnectorTarget()
-	}
-	return inspectTarget(ctx, d.config, d.pipeline.config, d.pipeline.options, sourceIdentity)
-}
-
-func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeline, node *Options, sourceIdentity string) (applier.Target, error) {
-	target, err := openTarget(settings, node.Clustered)
-	database, isDatabase := target.(applier.Database)
-	if err != nil || !isDatabase {
-		return target, err
-	}
-	identity, err := database.Inspect(ctx)
-	if err != nil || identity != sourceIdentity {
-		return target, err
-	}
-	// A clone of the source has its identity too.
-	source, err := openSource(of, node)
-	if err != nil {
-		return nil, err
-	}
-	resolved, err := settings.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	same, err := source.Is(ctx, resolved.URL)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("tell the target from the source, of which it may be a clone: %w", err)
-	case same:
-		return nil, fault.Setup(fmt.Errorf("%s is the source's own database", config.Redacted(settings.URL)), "name another database as the target")
-	}
-	return target, nil
 }
 
 // enlist starts a target afresh if its URL, once resolved, is of the other class than was recorded.

@@ -103,16 +103,13 @@ func isLeftBehind(err error) bool {
 }
 
 // withTakeOver gives an error about what another log has left behind its cure: one step, for the source and all targets.
-func withTakeOver(err error, step string) error {
+func (p *pipeline) withTakeOver(err error) error {
 	if !isLeftBehind(err) {
 		return err
 	}
-	return fault.Setup(err, "if that run is over for good, take over its slot and tables, which are then copied anew: "+step)
-}
-
-func (p *pipeline) withTakeOver(err error) error {
+	step := fmt.Sprintf(`"rowrelay resync %s --take-over"`, p.config.Name)
 	if p.options.Foreground {
-		return withTakeOver(err, "run the same command with --take-over")
+		step = "run the same command with --take-over"
 	}
-	return withTakeOver(err, fmt.Sprintf(`"rowrelay resync %s --take-over"`, p.config.Name))
+	return fault.Setup(err, "if that run is over for good, take over its slot and tables, which are then copied anew: "+step)
 }
