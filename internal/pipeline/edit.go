@@ -109,6 +109,11 @@ func (e *edit) install() {
 	}
 	for _, d := range e.definitions {
 		l.definitions[versionOf(d.Table)] = d
+		for _, key := range d.Table.ForeignKeys {
+			if !slices.Contains(l.children[key.Parent], d.Table.ID) {
+				l.children[key.Parent] = append(l.children[key.Parent], d.Table.ID)
+			}
+		}
 		if latest := l.tables[d.Table.ID]; latest == nil || latest.Version < d.Table.Version {
 			l.tables[d.Table.ID] = d.Table
 		}

@@ -213,9 +213,33 @@ func (f *feed) filter(records []schema.Record) ([]schema.Record, error) {
 			kept = append(kept, *r)
 		case isChange && isOpen:
 			return nil, errWentStale
+		case r.Op == schema.Cascade && f.eager:
+			if err := f.checkCascade(r); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return kept, nil
+}
+
+// checkCascade is for one that a database doesn't get, since its table is stale. It may have gone on
+// to tables that aren't, for which the log has no record. The caller holds mu.
+func (f *feed) checkCascade(r *schema.Record) error {
+	reached := []schema.TableID{r.Table.ID}
+	for i := 0; i < len(reached); i++ {
+		for _, child := range f.ledger.children[reached[i]] {
+			if !slices.Contains(reached, child) {
+				reached = append(reached, child)
+			}
+		}
+	}
+	missed := slices.DeleteFunc(reached, func(id schema.TableID) bool {
+		return f.ledger.replicas[replicaKey{f.delivery.id, id}].leavesOut(r.Seq)
+	})
+	if len(missed) == 0 {
+		return nil
+	}
+	return &applier.NeedsCopy{Tables: missed, Reason: "a foreign key's cascade went through a table that isn't up to date"}
 }
 
 func (f *feed) Delivered(position schema.Position) {

@@ -220,3 +220,25 @@ func TestPipelineThatFailsToLoadIsTriedAgain(t *testing.T) {
 	h.catchUp()
 	h.requireEqual(db)
 }
+
+func TestCascadeThroughAStaleTableReachesTheNext(t *testing.T) {
+	t.Parallel()
+	db, target := newTarget(t, "copy")
+	h := newHarness(t, target)
+	h.source = testenv.MySQL(t).NewDatabase(t)
+	h.source.Exec(t, `CREATE TABLE shops (id int PRIMARY KEY);
+		CREATE TABLE shelves (id int PRIMARY KEY, shop int, FOREIGN KEY (shop) REFERENCES shops (id) ON DELETE CASCADE);
+		CREATE TABLE items (id int PRIMARY KEY, note text, shelf int, FOREIGN KEY (shelf) REFERENCES shelves (id) ON DELETE CASCADE);
+		INSERT INTO shops VALUES (1), (2); INSERT INTO shelves VALUES (1, 1), (2, 2); INSERT INTO items VALUES (1, 'a', 1), (2, 'b', 2)`)
+	h.settings.Source.URL = h.source.URL()
+	h.start()
+	h.catchUp()
+	must(t, h.Pause(h.settings.Name))
+	h.source.Exec(t, `DELETE FROM shops WHERE id = 1`)
+	h.await("the capture", func(s Status) bool { return s.Changes > 0 })
+	_, err := h.Resync(h.settings.Name, Resync{Tables: []string{"shelves"}})
+	must(t, err)
+	must(t, h.Resume(h.settings.Name))
+	h.catchUp()
+	h.requireEqual(db)
+}

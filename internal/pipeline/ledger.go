@@ -39,10 +39,12 @@ type ledger struct {
 	source      sourceRecord
 	definitions map[version]definition
 	tables      map[schema.TableID]*schema.Table // the latest definitions, dropped ones too
-	targets     map[string]targetRecord
-	replicas    map[replicaKey]replica
-	letters     map[letterKey]letter
-	wanted      []schema.TableID
+	// children are the tables that cascades have led to from each, in any definition that this ledger has seen.
+	children map[schema.TableID][]schema.TableID
+	targets  map[string]targetRecord
+	replicas map[replicaKey]replica
+	letters  map[letterKey]letter
+	wanted   []schema.TableID
 	// copying says that some table is wanted, or under way.
 	copying bool
 
@@ -66,7 +68,7 @@ func loadLedger(ctx context.Context, term *cluster.Term, store *wal.Store, k key
 	}
 	l := &ledger{
 		term: term, store: store, keys: k, fail: fail,
-		definitions: map[version]definition{}, tables: map[schema.TableID]*schema.Table{},
+		definitions: map[version]definition{}, tables: map[schema.TableID]*schema.Table{}, children: map[schema.TableID][]schema.TableID{},
 		targets: map[string]targetRecord{}, replicas: map[replicaKey]replica{}, letters: map[letterKey]letter{},
 	}
 	source, sourceErr := get[sourceRecord](store, k.source())

@@ -26,7 +26,7 @@ func (r *replica) note(added applier.Note) {
 	case at < 0:
 		r.Notes = append(r.Notes, note{Text: added.Text, Count: added.Count, Seq: added.Seq})
 	case added.Seq > r.Notes[at].Seq:
-		r.Notes[at].Count += added.Count
+		r.Notes[at].Count += added.CountAfter(r.Notes[at].Seq)
 		r.Notes[at].Seq = added.Seq
 	}
 }
