@@ -43,8 +43,9 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 	askOther("wait", "notes")
 	askOther("pause", "notes")
 
-	// The backlog is more than the node keeps in memory, so it goes to blobs.
-	source.Exec(t, "INSERT INTO notes SELECT n, repeat(md5(n::text), 300) FROM generate_series(1, 1000) n")
+	// The backlog is hard to compress, so that its entries are large enough for blobs.
+	source.Exec(t, `INSERT INTO notes SELECT n, (SELECT string_agg(md5(n || '-' || i), '') FROM generate_series(1, 30) i)
+		FROM generate_series(1, 1000) n`)
 	testenv.Eventually(t, func() error {
 		status, err := other.Status(t.Context())
 		if err != nil {
