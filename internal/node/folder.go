@@ -76,10 +76,13 @@ func (f Folder) Sign() (sign Sign, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return sign, fmt.Errorf("%s is no data folder of rowrelay's; check the path", f)
 	}
-	if err == nil {
-		err = json.Unmarshal(encoded, &sign)
+	if err != nil {
+		return sign, err
 	}
-	return sign, err
+	if err := json.Unmarshal(encoded, &sign); err != nil {
+		return sign, fmt.Errorf("storage failed: %s is damaged: %w; start the node again, which writes it anew", f.path("node.json"), err)
+	}
+	return sign, nil
 }
 
 func (f Folder) putUp(sign Sign) error {
