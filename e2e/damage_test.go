@@ -94,3 +94,40 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 	askOther("wait", "notes")
 	must(t, compare.Equal(compare.Server(source), compare.Server(replica)))
 }
+
+var singleCure = regexp.MustCompile(`storage failed.*MANIFEST-\d+ is damaged.* or empty (\S+) and copy again: add (\S+) to .rowrelay mirror`)
+
+func TestMirrorWithADamagedFileIsCured(t *testing.T) {
+	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
+		source.Exec(t, createItems)
+		replica := sqliteTarget(t)
+		node := startMirror(t, source, replica)
+		node.CatchUp(t)
+		node.Stop(t)
+		must(t, damage.Truncate.Do(filepath.Join(node.DataDir, "node.json"), 5))
+		command, err := relay.Start(node.Env, "pause", node.Name, "--data-dir", node.DataDir)
+		must(t, err)
+		result, err := command.Result(testenv.Patience)
+		must(t, err)
+		must(t, containsAll(result.Stderr, "storage failed", "node.json", "start the node again"))
+		node.Start(t)
+		node.CatchUp(t)
+		node.Stop(t)
+
+		manifests, err := filepath.Glob(filepath.Join(node.DataDir, "store", "wal", "*", "MANIFEST-*"))
+		must(t, err)
+		must(t, damage.Truncate.Do(manifests[len(manifests)-1], 50))
+		source.Exec(t, "DELETE FROM items WHERE id = 1")
+
+		node.Start(t)
+		expectRefusal(t, node, "storage failed")
+		cure := singleCure.FindStringSubmatch(node.Process.Output())
+		if cure == nil || !strings.HasPrefix(cure[1], node.DataDir) {
+			t.Fatal("the line lacks the file or the cure")
+		}
+		must(t, os.RemoveAll(cure[1]))
+		node.SetMirror(source.URL(), replica.url, cure[2])
+		node.Start(t)
+		expectEqual(t, node, source, replica)
+	})
+}
