@@ -98,6 +98,10 @@ func TestFileDamagedInUseEndsTheProcess(t *testing.T) {
 					dir := t.TempDir()
 					ending := damage.InChild(t, dir, kind, string(way), finder)
 					must(t, ending.CheckStorageFailed(dir, "."+kind+" is damaged", "the cure"))
+					if kind == "blob" && way == damage.Flip {
+						// Pebble's own check has other words, and would first search the block for many seconds.
+						must(t, ending.CheckStorageFailed("fails its checksum"))
+					}
 				})
 			}
 		}

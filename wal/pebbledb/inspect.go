@@ -1,7 +1,6 @@
 package pebbledb
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
-	"github.com/cockroachdb/pebble/v2/sstable/blob"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -116,16 +113,4 @@ func (d Disk) checkFile(path string, check func(vfs.File) error) error {
 	}
 	defer file.Close()
 	return d.checkAccess(path, check(file))
-}
-
-// checkBlobFooter does what Pebble does when it opens a blob. If that fails,
-// Pebble v2.1.7 panics as it tries to report it.
-func checkBlobFooter(file vfs.File) error {
-	readable, err := sstable.NewSimpleReadable(file)
-	if err != nil {
-		return err
-	}
-	// The reader holds nothing but the file, which is the caller's to close.
-	_, err = blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
-	return err
 }

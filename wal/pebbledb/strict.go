@@ -1,8 +1,6 @@
 package pebbledb
 
 import (
-	"errors"
-	"io"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -51,36 +49,15 @@ func (s strictFS) forWriting(file vfs.File, path string) vfs.File {
 func (s strictFS) Open(path string, options ...vfs.OpenOption) (vfs.File, error) {
 	file, err := s.FS.Open(path, options...)
 	isBlob := strings.HasSuffix(path, ".blob")
-	if !isBlob && !strings.HasSuffix(path, ".sst") {
+	switch {
+	case !isBlob && !strings.HasSuffix(path, ".sst"):
 		return file, err
-	}
-	if err != nil {
+	case err != nil:
 		return nil, s.disk.checkAccess(path, err)
-	}
-	if isBlob {
-		if err := s.disk.checkAccess(path, checkBlobFooter(file)); err != nil {
-			return nil, errors.Join(err, file.Close())
-		}
+	case isBlob:
+		return openBlob(dataFile{file, s.disk, path})
 	}
 	return dataFile{file, s.disk, path}, nil
-}
-
-// dataFile is a table or a blob, of which Pebble reads only what it has written.
-type dataFile struct {
-	vfs.File
-	disk Disk
-	path string
-}
-
-func (f dataFile) ReadAt(into []byte, offset int64) (int, error) {
-	n, err := f.File.ReadAt(into, offset)
-	switch {
-	case n == len(into):
-		return n, nil
-	case errors.Is(err, io.EOF):
-		err = errors.New("it has been cut short")
-	}
-	return n, f.disk.checkAccess(f.path, err)
 }
 
 func (s strictFS) OpenDir(name string) (vfs.File, error) {
