@@ -74,7 +74,8 @@ func (r *round) changeJournal() {
 		r.alter("TRUNCATE TABLE journal")
 		return
 	}
-	const query = "SELECT 1 FROM information_schema.table_constraints WHERE table_name = 'journal' AND constraint_type = 'PRIMARY KEY' AND "
+	const query = `SELECT 1 FROM information_schema.table_constraints
+		WHERE table_name = 'journal' AND constraint_type = 'PRIMARY KEY' AND `
 	r.expectRewrite()
 	switch {
 	case len(r.source.Rows(r.t, query+r.source.inSchema())) == 0:

@@ -41,5 +41,5 @@
 // A round that fails keeps the logs of the campaign, the nodes and the source, and prints their folder and how to
 // repeat it. The other rounds go on. -keep-logs keeps those of every round. To run another binary, or only some kinds:
 //
-//	ROWRELAY_BIN=/path/to/rowrelay go test -tags chaos -v ./chaos -run TestRecovery -faults 10 -kinds 'restore a target'
+//	ROWRELAY_BIN=/path/to/rowrelay go test -tags chaos -v ./chaos -run TestRecovery -faults 10 -seed 2 -kinds 'restore a target'
 package chaos

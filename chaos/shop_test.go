@@ -202,7 +202,10 @@ func (s *shop) familyWrites() []string {
 	heir := strconv.Itoa(2 + s.random.IntN(10))
 	switch {
 	case parents[id] == nil:
-		return []string{"INSERT INTO parents VALUES (" + id + ", @, 't@')", "INSERT INTO children VALUES (" + id + ", @, 't@', " + id + ")"}
+		return []string{
+			"INSERT INTO parents VALUES (" + id + ", @, 't@')",
+			"INSERT INTO children VALUES (" + id + ", @, 't@', " + id + ")",
+		}
 	case parents[heir] == nil || heir == id:
 		return []string{"DELETE FROM children WHERE id = " + id, "DELETE FROM parents WHERE id = " + id}
 	default:
