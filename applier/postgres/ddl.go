@@ -104,11 +104,24 @@ func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {
 			// The old name may be taken in the new schema, and the new name in the old one.
 			const spare = "_rowrelay_moving"
 			step("RENAME TO "+spare, schema.Name{Namespace: at.Namespace, Local: spare})
+			statements = append(statements, freeKeyName(at, move.To.Namespace))
 			step("SET SCHEMA "+pgdb.Quote(move.To.Namespace), schema.Name{Namespace: move.To.Namespace, Local: spare})
 		}
 		step("RENAME TO "+pgdb.Quote(move.To.Local), move.To)
 	}
 	return statements
+}
+
+// freeKeyName renames the index of a table's primary key, if its name is taken in the schema that it moves to.
+func freeKeyName(table schema.Name, namespace string) string {
+	return "DO " + pgdb.Literal(`DECLARE taken record; BEGIN
+		FOR taken IN SELECT i.oid, i.relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+			WHERE indrelid = `+pgdb.Literal(pgdb.QuoteName(table))+`::regclass AND indisprimary
+			AND to_regclass(format('%I.%I', `+pgdb.Literal(namespace)+`::text, i.relname)) IS NOT NULL
+		LOOP
+			EXECUTE format('ALTER INDEX %s RENAME TO %I', taken.oid::regclass, left(taken.relname, 12) || '_' || taken.oid);
+		END LOOP;
+	END`)
 }
 
 func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []sqltarget.Index) (statements []string, _ error) {

@@ -160,3 +160,16 @@ func TestPublishedTableStaysWritable(t *testing.T) {
 		}
 	}, onPostgres)
 }
+
+func TestNamesakesTradeNamespaces(t *testing.T) {
+	conform(t, func(r *rig) {
+		near, far := table(1, "price", "id int key"), r.farTable(2, "price")
+		r.copy(near, "1")
+		r.copy(far, "2")
+		r.settle()
+		near, far = renamed(near, "price"), renamed(far, "price")
+		near.Name, far.Name = far.Name, near.Name
+		r.Commit(define(near), define(far))
+		r.expect("SELECT * FROM price, "+near.Name.String()+" AS other", "2|1")
+	}, servers...)
+}
