@@ -236,6 +236,9 @@ func TestCascadeThroughAStaleTableReachesTheNext(t *testing.T) {
 	must(t, h.Pause(h.settings.Name))
 	h.source.Exec(t, `DELETE FROM shops WHERE id = 1`)
 	h.await("the capture", func(s Status) bool { return s.Changes > 0 })
+	// The next capture doesn't know that there was a cascade.
+	h.stop()
+	h.start()
 	_, err := h.Resync(h.settings.Name, Resync{Tables: []string{"shelves"}})
 	must(t, err)
 	must(t, h.Resume(h.settings.Name))
