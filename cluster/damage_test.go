@@ -53,7 +53,8 @@ func readFolder(t *testing.T, dir string) {
 	n.config.Logger = slog.Default()
 	n.start()
 	r.leader()
-	if end := n.Store().Bounds(testLog).End; end != storedRecords {
+	end := n.Store().Bounds(testLog).End
+	if end != storedRecords {
 		t.Fatalf("the node runs with %d of its %d records", end, storedRecords)
 	}
 	r.acknowledged = storedRecords
@@ -66,7 +67,8 @@ func readFolder(t *testing.T, dir string) {
 
 func TestDamagedFolder(t *testing.T) {
 	t.Parallel()
-	if task := damage.Task(); task != nil {
+	task := damage.Task()
+	if task != nil {
 		readFolder(t, task[0])
 		return
 	}

@@ -80,8 +80,9 @@ func (f *folder) checkFormat() error {
 	case err != nil || found < format:
 		f.disk.Damaged(f.path("format"), fmt.Errorf("it holds %q, which is no format's number", text))
 	case found > format:
-		return fmt.Errorf("the data folder %s is in format %d, and this release opens only format %d; run the newer release that wrote it. "+
-			"If none did, then storage failed and %s is damaged; %s", f.dir, found, format, f.path("format"), f.disk.Cure)
+		return fmt.Errorf("the data folder %s is in format %d, and this release opens only format %d; "+
+			"run the newer release that wrote it. If none did, then storage failed and %s is damaged; %s",
+			f.dir, found, format, f.path("format"), f.disk.Cure)
 	}
 	return nil
 }

@@ -6,7 +6,8 @@ func TestCommonFormatOfASingleNode(t *testing.T) {
 	t.Parallel()
 	_, n := alone(t)
 	n.start()
-	if got := n.CommonFormat(t.Context()); got != 2 {
+	got := n.CommonFormat(t.Context())
+	if got != 2 {
 		t.Fatalf("a single node has format %d", got)
 	}
 }
@@ -17,7 +18,8 @@ func TestCommonFormatFollowsARollingUpgrade(t *testing.T) {
 	a, c := r.nodes[0], r.nodes[2]
 	wantFirstFormat := func(when string) {
 		t.Helper()
-		if got := a.CommonFormat(t.Context()); got != 1 {
+		got := a.CommonFormat(t.Context())
+		if got != 1 {
 			t.Fatalf("the common format is %d %s", got, when)
 		}
 	}

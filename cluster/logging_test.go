@@ -14,7 +14,8 @@ func TestRaftAndPebbleAreHeardOnlyAtDebug(t *testing.T) {
 	n.start()
 	r.write(1, 10)
 	must(t, n.Store().Sync())
-	if logs := n.logs.String(); logs != "" {
+	logs := n.logs.String()
+	if logs != "" {
 		t.Fatalf("a node at the default level logged: %s", logs)
 	}
 

@@ -95,7 +95,22 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 	must(t, compare.Equal(compare.Server(source), compare.Server(replica)))
 }
 
-var singleCure = regexp.MustCompile(`storage failed.*MANIFEST-\d+ is damaged.* or empty (\S+) and copy again: add (\S+) to .rowrelay mirror`)
+var singleCure = regexp.MustCompile(`MANIFEST-\d+ is damaged.* or empty (\S+) and copy again`)
+
+// loseFolder damages a stopped node's folder, and empties the one that the node then names. The line must have the next step.
+func loseFolder(t *testing.T, node *relay.Node, nextStep string) {
+	t.Helper()
+	manifests, err := filepath.Glob(filepath.Join(node.DataDir, "store", "wal", "*", "MANIFEST-*"))
+	must(t, err)
+	must(t, damage.Truncate.Do(manifests[len(manifests)-1], 50))
+	node.Start(t)
+	expectRefusal(t, node, "storage failed", nextStep)
+	cure := singleCure.FindStringSubmatch(node.Process.Output())
+	if cure == nil || !strings.HasPrefix(cure[1], node.DataDir) {
+		t.Fatal("the line lacks the file or the folder")
+	}
+	must(t, os.RemoveAll(cure[1]))
+}
 
 func TestMirrorWithADamagedFileIsCured(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
@@ -114,20 +129,30 @@ func TestMirrorWithADamagedFileIsCured(t *testing.T) {
 		node.CatchUp(t)
 		node.Stop(t)
 
-		manifests, err := filepath.Glob(filepath.Join(node.DataDir, "store", "wal", "*", "MANIFEST-*"))
-		must(t, err)
-		must(t, damage.Truncate.Do(manifests[len(manifests)-1], 50))
 		source.Exec(t, "DELETE FROM items WHERE id = 1")
+		loseFolder(t, node, "add --take-over to `rowrelay mirror`")
+		node.SetMirror(source.URL(), replica.url, "--take-over")
+		node.Start(t)
+		expectEqual(t, node, source, replica)
+	})
+}
 
+func TestNodeWithADamagedFileIsCured(t *testing.T) {
+	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
+		source.Exec(t, createItems)
+		replica := sqliteTarget(t)
+		node := relay.New(t)
+		const config = "pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]"
+		must(t, node.SetConfig(fmt.Sprintf(config, node.Name, source.URL(), replica.url)))
 		node.Start(t)
-		expectRefusal(t, node, "storage failed")
-		cure := singleCure.FindStringSubmatch(node.Process.Output())
-		if cure == nil || !strings.HasPrefix(cure[1], node.DataDir) {
-			t.Fatal("the line lacks the file or the cure")
-		}
-		must(t, os.RemoveAll(cure[1]))
-		node.SetMirror(source.URL(), replica.url, cure[2])
+		node.CatchUp(t)
+		node.Stop(t)
+
+		source.Exec(t, "DELETE FROM items WHERE id = 1")
+		loseFolder(t, node, "`rowrelay resync PIPELINE --take-over`")
 		node.Start(t)
+		node.Await(t, relay.Mentioning("--take-over"))
+		ask(t, node, 0, "resync", node.Name, "--take-over")
 		expectEqual(t, node, source, replica)
 	})
 }

@@ -62,7 +62,8 @@ func TestTodaysBinaryGoesOnFromTheReleasedFolder(t *testing.T) {
 			s.node.Binary = todaysBinary
 			s.node.Start(t)
 			s.node.Await(t, targetsArePaused)
-			if got := s.deadLetters(t); !reflect.DeepEqual(got, letters) {
+			got := s.deadLetters(t)
+			if !reflect.DeepEqual(got, letters) {
 				t.Errorf("the dead letters were %+v, and are %+v", letters, got)
 			}
 			s.resume(t)
@@ -236,7 +237,8 @@ func (s *site) deadLetters(t *testing.T) []deadLetter {
 }
 
 func (s *site) retryDeadLetters(t *testing.T) {
-	if letters := s.deadLetters(t); len(letters) != 2 {
+	letters := s.deadLetters(t)
+	if len(letters) != 2 {
 		t.Fatalf("want two dead letters, got %+v", letters)
 	}
 	s.databases[0].exec(t, "ALTER TABLE people ALTER name TYPE varchar(40)")
@@ -244,7 +246,8 @@ func (s *site) retryDeadLetters(t *testing.T) {
 		ask(t, s.node, "dead-letters", "retry", s.node.Name, "--all", "--target", target)
 	}
 	testenv.Eventually(t, func() error {
-		if letters := s.deadLetters(t); len(letters) > 0 {
+		letters := s.deadLetters(t)
+		if len(letters) > 0 {
 			return fmt.Errorf("dead letters remain: %+v", letters)
 		}
 		return nil
@@ -302,7 +305,8 @@ func (s *site) expectMessages(t *testing.T, released []string) {
 	// A kill may repeat a message, byte for byte, but a new snapshot would have other bytes.
 	slices.Sort(today)
 	distinct := strings.Join(slices.Compact(today), "\n")
-	if reads := strings.Count(distinct, `"op":"r"`); reads != 4 {
+	reads := strings.Count(distinct, `"op":"r"`)
+	if reads != 4 {
 		t.Errorf("the topics have %d snapshot messages for 4 rows", reads)
 	}
 	if !strings.Contains(distinct, `"after":{"id":1000,`) || !strings.Contains(distinct, `"after":{"id":1001,`) {

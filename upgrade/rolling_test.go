@@ -72,7 +72,8 @@ func TestRollingUpgradeUnderLoad(t *testing.T) {
 		expectEachRowOnce(t, r.endpoint, r.source, "ledger", "transfer")
 		expectReplayEqual(t, r.endpoint, r.source, "accounts", "balance")
 	}
-	if copies := f.copies(); len(copies) != len(firstCopies) {
+	copies := f.copies()
+	if len(copies) != len(firstCopies) {
 		t.Errorf("the first copies were %q, and in the end the logs have %q", firstCopies, copies)
 	}
 }

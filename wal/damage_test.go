@@ -84,7 +84,8 @@ func damageInUse(t *testing.T, dir, kind string, way damage.Way, finder string) 
 
 func TestFileDamagedInUseEndsTheProcess(t *testing.T) {
 	t.Parallel()
-	if task := damage.Task(); task != nil {
+	task := damage.Task()
+	if task != nil {
 		damageInUse(t, task[0], task[1], damage.Way(task[2]), task[3])
 	}
 	for finder := range damageFinders {

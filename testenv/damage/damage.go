@@ -70,7 +70,8 @@ func InChild(t *testing.T, task ...string) Ending {
 	// The race detector would wait a second before each exit.
 	child.Env = append(os.Environ(), taskVariable+"="+strings.Join(task, "\n"), "GORACE=atexit_sleep_ms=0")
 	output, err := child.CombinedOutput()
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if err != nil && !exited {
 		t.Fatal(err)
 	}
 	return Ending{Code: child.ProcessState.ExitCode(), Output: string(output)}

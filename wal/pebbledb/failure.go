@@ -60,7 +60,8 @@ func (d Disk) checkAccess(path string, err error) error {
 // isDamage tells what is wrong with a file from what is wrong with the machine
 // or its settings, for which nobody should be told to give up a data folder.
 func isDamage(err error) bool {
-	if errno, fromSystem := errors.AsType[syscall.Errno](err); fromSystem {
+	errno, fromSystem := errors.AsType[syscall.Errno](err)
+	if fromSystem {
 		return errno == syscall.ENOENT || errno == syscall.EIO || errno == syscall.EBADMSG
 	}
 	return err != nil && !errors.Is(err, fs.ErrPermission)
