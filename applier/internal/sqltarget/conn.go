@@ -126,6 +126,8 @@ type Found struct {
 	HiddenTriggers bool
 	// Parents and Children are the tables at the other end of its foreign keys.
 	Parents, Children []schema.Name
+	// ActsOnDelete says that a child's foreign key cascades or refuses when a row is deleted, even if the same statement puts it back.
+	ActsOnDelete bool
 	// RowID is the expression that tells a row from its twins, if the engine needs one.
 	RowID string
 	// Marked says that it has the [Mark].

@@ -82,7 +82,7 @@ func (s *session) mergeEnded() error {
 			mergers = s.reloaded(mergers)
 		}
 		if err != nil {
-			return blame(group[0].ID, s.explainMerge(err, group[0].table))
+			return blame(group[0].ID, s.explainMerge(err, group))
 		}
 	}
 	s.retry = time.Now().Add(max(minRetry, 10*time.Since(started)))
@@ -96,13 +96,18 @@ func (s *session) reloaded(mergers []merger) []merger {
 	return mergers
 }
 
-func (s *session) explainMerge(err error, t *table) error {
+func (s *session) explainMerge(err error, group []merger) error {
+	t := group[0].table
 	switch s.cause(err) {
 	case Missing:
 		return needsCopy("it was changed in the target: "+reply(err), t.ID)
 	case Rejected, Duplicate:
 		failure := fmt.Errorf("the target refuses the copy of table %s: %s", t.Definition.Name, reply(err))
-		return fault.Refused(failure, "change the target so that it takes the rows")
+		cure := "change the target so that it takes the rows"
+		if s.cause(err) == Duplicate && slices.ContainsFunc(group, func(m merger) bool { return m.visible.found.ActsOnDelete }) {
+			cure += "; if values have only moved between rows, make that constraint DEFERRABLE"
+		}
+		return fault.Refused(failure, cure)
 	}
 	return s.explainDDL(err, "merge the copy into", t.Name, ToWrite)
 }
@@ -181,8 +186,7 @@ func (s *session) planMerge(m merger, shaped reshaped, reinsert bool) ([]string,
 	if shaped.emptied {
 		return s.inserts(l, staging, shaped.aside, allOf(nil)), nil
 	}
-	cascades := s.traits.ForeignKeysAct && len(visible.found.Children) > 0
-	reinsert = reinsert && !cascades
+	reinsert = reinsert && !visible.found.ActsOnDelete
 	pinned := len(l.where(func(p int) bool { return l.Columns[p].Fixed && !l.InKey(p) })) > 0
 	var values *aside
 	if !m.Shared && visible.extra && (reinsert || pinned || len(l.Source.Key) == 0 || m.Pairings != nil) {

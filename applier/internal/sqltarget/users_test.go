@@ -48,6 +48,37 @@ func TestUsersUniqueKeySeesTheSourcesOrder(t *testing.T) {
 	})
 }
 
+// swapUnderChildren gives a parent table a new copy in which its unique values have changed places.
+func (r *rig) swapUnderChildren(onDelete string) {
+	r.exec("CREATE TABLE seats (id int PRIMARY KEY, place int, CONSTRAINT one_place UNIQUE (place))",
+		"CREATE TABLE tickets (id int PRIMARY KEY, seat int, FOREIGN KEY (seat) REFERENCES seats (id) ON DELETE "+onDelete+")")
+	seats, tickets := table(1, "seats", "id int key", "place int"), table(2, "tickets", "id int key", "seat int")
+	r.copy(seats, "1|1", "2|2")
+	r.copy(tickets, "7|1")
+	r.settle()
+	r.copy(seats, "1|2", "2|1")
+}
+
+const seatsAndTickets = "SELECT * FROM seats UNION ALL SELECT * FROM tickets"
+
+func TestCopyMovesUniqueValuesBetweenParents(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.swapUnderChildren("NO ACTION")
+		r.expect(seatsAndTickets, "1|2", "2|1", "7|1")
+	})
+}
+
+func TestCopyNeverSetsOffACascadeToMoveUniqueValues(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.swapUnderChildren("CASCADE")
+		if r.engine == onPostgres {
+			_ = r.faults(false, "one_place", "DEFERRABLE")
+			r.exec("ALTER TABLE seats DROP CONSTRAINT one_place, ADD UNIQUE (place) DEFERRABLE")
+		}
+		r.expect(seatsAndTickets, "1|2", "2|1", "7|1")
+	})
+}
+
 func TestUsersForeignKeys(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE children (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
