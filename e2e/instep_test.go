@@ -68,7 +68,8 @@ func TestFileThatDropsUndeliveredEventsIsRefused(t *testing.T) {
 	source, first, second, node := testenv.Postgres(t).NewDatabase(t), receiver.New(t), receiver.New(t), relay.New(t)
 	source.Exec(t, createItems)
 	configure := func(url string) {
-		must(t, node.SetConfig(fmt.Sprintf("pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]", node.Name, source.URL(), url)))
+		const file = "pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]"
+		must(t, node.SetConfig(fmt.Sprintf(file, node.Name, source.URL(), url)))
 	}
 	configure(first.URL())
 	first.Down()

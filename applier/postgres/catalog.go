@@ -31,7 +31,8 @@ const describeQuery = `SELECT json_build_object(
 	'Parents', (SELECT json_agg(json_build_object('namespace', m.nspname, 'local', r.relname))
 		FROM pg_constraint k JOIN pg_class r ON r.oid = k.confrelid JOIN pg_namespace m ON m.oid = r.relnamespace
 		WHERE k.contype = 'f' AND k.conparentid = 0 AND k.conrelid = c.oid),
-	'ActsOnDelete', c.relhastriggers AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid AND confdeltype <> 'a'),
+	'ActsOnDelete', c.relhastriggers
+		AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid AND confdeltype <> 'a'),
 	'Children', (SELECT json_agg(json_build_object('namespace', m.nspname, 'local', r.relname))
 		FROM pg_constraint k JOIN pg_class r ON r.oid = k.conrelid JOIN pg_namespace m ON m.oid = r.relnamespace
 		WHERE c.relhastriggers AND k.contype = 'f' AND k.conparentid = 0 AND k.confrelid = c.oid))

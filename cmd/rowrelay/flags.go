@@ -24,5 +24,5 @@ func forceFlag(command *cobra.Command, force *bool) {
 }
 
 func takeOverFlag(command *cobra.Command, takeOver *bool) {
-	command.Flags().BoolVar(takeOver, "take-over", false, "take over the slot and the tables that a lost data folder or a removed pipeline left behind")
+	command.Flags().BoolVar(takeOver, "take-over", false, "take over the slot and tables of a lost data folder or a removed pipeline")
 }

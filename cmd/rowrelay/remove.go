@@ -39,6 +39,7 @@ The targets keep their tables. It works whether or not the node is running.`,
 	}
 	where.flags(command)
 	command.Flags().StringVar(&request.Target, "target", "", "remove only the target of this `name`, and free the log that it holds")
-	command.Flags().BoolVar(&request.Force, "force", false, "give up undelivered events, and forget a pipeline whose source can't be cleaned up")
+	command.Flags().BoolVar(&request.Force, "force", false,
+		"give up undelivered events, and forget a pipeline whose source can't be cleaned up")
 	return command
 }

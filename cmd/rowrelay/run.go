@@ -71,7 +71,8 @@ func run(interrupted context.Context, options node.Options) error {
 	if err != nil {
 		return err
 	}
-	logger.Info(fmt.Sprintf("node %s listens on %s, and its data folder is %s", settings.Cluster.Node, running.Client.Address, settings.DataDir))
+	logger.Info(fmt.Sprintf("node %s listens on %s, and its data folder is %s",
+		settings.Cluster.Node, running.Client.Address, settings.DataDir))
 	<-ctx.Done()
 	running.Halt()
 	if interrupted.Err() == nil {

@@ -39,7 +39,8 @@ type failure struct {
 
 // request is what a command may carry.
 type request interface {
-	struct{} | pipeline.Application | Peer | pipeline.Resync | pipeline.Removal | pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
+	struct{} | pipeline.Application | Peer | pipeline.Resync | pipeline.Removal |
+		pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
 }
 
 // reply is what a node may answer.

@@ -85,7 +85,8 @@ func (c *Checkup) add(err error) {
 	case err == nil:
 	// A check has no data folder, so it can't tell the pipeline's own earlier run from another.
 	case isLeftBehind(err):
-		c.Warnings = append(c.Warnings, err.Error()+"; nothing is needed if this pipeline goes on from that run, and otherwise it needs --take-over")
+		const cure = "nothing is needed if this pipeline goes on from that run, and otherwise it needs --take-over"
+		c.Warnings = append(c.Warnings, err.Error()+"; "+cure)
 	case fault.Of(err) != nil:
 		c.Errors = append(c.Errors, err.Error())
 	case errors.Is(err, context.DeadlineExceeded):

@@ -191,7 +191,8 @@ func (v *verification) round(ctx context.Context, id schema.TableID, c *comparis
 	}
 	// Whatever was found holds only if the table has stayed the same, and the target's copy of it too.
 	unchanged := func() error {
-		if now, nowState := v.copyOf(id); now == nil || !sameShape(table, now) || nowState.Stage != TableStreaming || nowState.Begin != state.Begin {
+		now, nowState := v.copyOf(id)
+		if now == nil || !sameShape(table, now) || nowState.Stage != TableStreaming || nowState.Begin != state.Begin {
 			return errRedefined
 		}
 		return nil

@@ -23,7 +23,10 @@ type edit struct {
 }
 
 func (l *ledger) newEdit() *edit {
-	return &edit{ledger: l, source: l.source, targets: map[string]targetRecord{}, replicas: map[replicaKey]replica{}, letters: map[letterKey]letter{}}
+	return &edit{
+		ledger: l, source: l.source,
+		targets: map[string]targetRecord{}, replicas: map[replicaKey]replica{}, letters: map[letterKey]letter{},
+	}
 }
 
 func (e *edit) isEmpty() bool {

@@ -16,7 +16,7 @@ import (
 // those findings are stored, and only a resync ends them.
 
 // errFolderWentBack is a database's finding that it has seen a future which this data folder doesn't have.
-var errFolderWentBack = errors.New("the target is ahead of the data folder, which was restored from a backup, or has a copy that runs elsewhere")
+var errFolderWentBack = errors.New("the target is ahead of the data folder, which was restored, or has a copy that runs elsewhere")
 
 // folderWentBack returns the error that holds a target with that finding.
 func (d *delivery) folderWentBack() error {

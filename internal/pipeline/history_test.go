@@ -55,7 +55,8 @@ func TestRestoredFolderIsHeldUntilAResync(t *testing.T) {
 			for range lostRuns + 1 {
 				h.start()
 				h.await("the finding", func(s Status) bool {
-					return s.Changes == 30 && s.Targets[0].State == Stopped && strings.Contains(s.Targets[0].Cure, "rowrelay resync "+h.settings.Name)
+					db := s.Targets[0]
+					return s.Changes == 30 && db.State == Stopped && strings.Contains(db.Cure, "rowrelay resync "+h.settings.Name)
 				})
 				h.stop()
 			}

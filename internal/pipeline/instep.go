@@ -250,7 +250,8 @@ func (d *delivery) doubt() {
 func (d *delivery) omissions() (texts []string) {
 	l, name := d.pipeline.ledger, d.pipeline.config.Name
 	if parked := d.deadLetters(); len(parked) > 0 {
-		texts = append(texts, fmt.Sprintf(`Target %s has gone on without changes that it refused, which are parked (%d); see "rowrelay dead-letters list %s".`,
+		texts = append(texts, fmt.Sprintf(
+			`Target %s has gone on without changes that it refused, which are parked (%d); see "rowrelay dead-letters list %s".`,
 			d.config.Name, len(parked), name))
 	}
 	l.read(func() {

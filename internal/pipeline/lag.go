@@ -42,7 +42,8 @@ type head struct {
 }
 
 func comparePlaces(a, b replicator.Place) int {
-	return cmp.Or(cmp.Compare(a.LSN, b.LSN), cmp.Compare(len(a.File), len(b.File)), cmp.Compare(a.File, b.File), cmp.Compare(a.Offset, b.Offset))
+	files := cmp.Or(cmp.Compare(len(a.File), len(b.File)), cmp.Compare(a.File, b.File))
+	return cmp.Or(cmp.Compare(a.LSN, b.LSN), files, cmp.Compare(a.Offset, b.Offset))
 }
 
 // next returns the sighting that follows. It goes by this node's clock alone.

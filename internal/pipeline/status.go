@@ -251,7 +251,8 @@ func (d *delivery) describe(status *TargetStatus, tables []*schema.Table) {
 		lastLetter[parked.Table] = parked.Seq
 	}
 	if status.DeadLetters > 0 {
-		status.Warnings = append(status.Warnings, fmt.Sprintf("it has refused changes, and gone on without them (%d); see: rowrelay dead-letters list %s",
+		status.Warnings = append(status.Warnings, fmt.Sprintf(
+			"it has refused changes, and gone on without them (%d); see: rowrelay dead-letters list %s",
 			status.DeadLetters, d.pipeline.config.Name))
 	}
 	target, copying := l.target(d.id), false
@@ -293,7 +294,8 @@ func (d *delivery) describeTable(status *TargetStatus, target targetRecord, tabl
 	case r.Gap != "" && target.Database:
 		suspend(fmt.Sprintf("inexact: %s; %s copies it again", r.Gap, d.resyncCommand(table)))
 	case r.Gap != "":
-		status.Warnings = append(status.Warnings, fmt.Sprintf("the events of %s have a gap: %s; %s sends every row again, and ends this warning",
+		status.Warnings = append(status.Warnings, fmt.Sprintf(
+			"the events of %s have a gap: %s; %s sends every row again, and ends this warning",
 			table.Name, r.Gap, d.resyncCommand(table)))
 	}
 	switch {

@@ -203,7 +203,8 @@ func (s *session) load() error {
 		return errFenced
 	}
 	row := rows[0]
-	s.stored = checkpoint{schema.Position{Epoch: number(row[0]), Seq: number(row[1])}, number(row[3]), number(row[2]), number(row[4]), row[5]}
+	position := schema.Position{Epoch: number(row[0]), Seq: number(row[1])}
+	s.stored = checkpoint{position, number(row[3]), number(row[2]), number(row[4]), row[5]}
 	s.now = s.stored
 	if rows, err = s.query("SELECT state FROM " + s.entries() + " WHERE " + s.mine()); err != nil {
 		return s.explainDDL(err, "read", s.ledgerName("tables"), ToWrite)
