@@ -112,9 +112,8 @@ func TestFileDamagedInUseEndsTheProcess(t *testing.T) {
 func TestDamageIsToldEvenIfTheLogIsDiscarded(t *testing.T) {
 	t.Parallel()
 	if damage.Task() != nil {
-		s, err := Open(pebbledb.Disk{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Cure: "the cure"}, "/wal")
-		must(t, err)
-		s.Damaged(errors.Join(errors.New("record 7 doesn't decode"), ErrFormat))
+		disk := pebbledb.Disk{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Cure: "the cure"}
+		disk.Damaged("/wal", errors.Join(errors.New("record 7 doesn't decode"), ErrFormat))
 	}
 	must(t, damage.InChild(t, "decode").CheckStorageFailed("/wal is damaged", "record 7", "the cure"))
 }

@@ -172,10 +172,6 @@ func (s *Store) announce() {
 	s.changed = make(chan struct{})
 }
 
-// Damaged ends the process, as a failed read does. It is for bytes that the
-// Store has returned but that make no sense to the caller. err says which.
-func (s *Store) Damaged(err error) { s.disk.Damaged(s.dir, err) }
-
 // FreeDisk returns the bytes that are free on the Store's disk.
 func (s *Store) FreeDisk() (int64, error) {
 	usage, err := s.disk.FS.GetDiskUsage(s.dir)
