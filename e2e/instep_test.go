@@ -93,3 +93,19 @@ func TestFileThatDropsUndeliveredEventsIsRefused(t *testing.T) {
 		t.Fatalf("the new endpoint got %v", events)
 	}
 }
+
+func TestOnceDoesNotWaitOutAPause(t *testing.T) {
+	t.Parallel()
+	source := testenv.Postgres(t).NewDatabase(t)
+	source.Exec(t, createItems)
+	node := startMirror(t, source, sqliteTarget(t))
+	node.CatchUp(t)
+	ask(t, node, 0, "pause", node.Name)
+	node.Stop(t)
+	source.Exec(t, `DELETE FROM items`)
+	node.Args = append(node.Args, "--once")
+	node.Start(t)
+	if result := node.Finish(t); result.Code != 1 || !strings.Contains(result.Stderr, "can't catch up") {
+		t.Fatal(result)
+	}
+}

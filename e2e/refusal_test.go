@@ -100,7 +100,7 @@ func TestDeadLettersOutliveAKillAndNeverOverwriteANewerRow(t *testing.T) {
 		awaitLetters(t, node, "(id=1)! (id=3) (id=5)")
 		ask(t, node, 0, "dead-letters", "discard", node.Name, letters[2].Position.String())
 		target.Exec(t, "ALTER TABLE items "+byEngine(source, "ALTER name TYPE", "MODIFY name")+" varchar(40)")
-		must(t, containsAll(ask(t, node, 0, "dead-letters", "retry", node.Name, "--all"), "1 are not retried", "1 are being retried"))
+		must(t, containsAll(ask(t, node, 0, "dead-letters", "retry", node.Name, "--all"), "have changed since: 1.", "being retried: 1."))
 		awaitLetters(t, node, "(id=1)!")
 		must(t, target.Expect(itemsQuery, "1 newer", "2 two", "3 too long", "4 four"))
 	})

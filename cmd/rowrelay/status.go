@@ -152,7 +152,13 @@ func obstacles(status api.Status, name string) string {
 		}
 		found = append(found, "the pipeline is "+string(p.State)+strings.TrimSuffix(": "+p.Error, ": "))
 		found = append(found, p.Warnings...)
+		if p.InStep {
+			found = append(found, "it seemed to be in step, but the source or a database has yet to confirm that; look for a lock there")
+		}
 		for _, target := range p.Targets {
+			if target.InStep && len(target.Warnings) == 0 {
+				continue
+			}
 			found = append(found, targetLine(target)+strings.TrimSuffix(": "+target.Error, ": "))
 			found = append(found, target.Warnings...)
 		}

@@ -84,13 +84,13 @@ func (s *Supervisor) RetryLetters(name string, request Letters) (notes []string,
 			letters, err := d.choose(request)
 			chosen := len(letters)
 			if letters = slices.DeleteFunc(letters, func(l letter) bool { return l.SupersededAt != 0 }); len(letters) < chosen {
-				notes = append(notes, fmt.Sprintf(`%d are not retried, since their rows have changed since. Discard them, and "rowrelay resync %s --target %s" makes the tables exact.`,
+				notes = append(notes, fmt.Sprintf(`Not retried, since their rows have changed since: %d. Discard them, and "rowrelay resync %s --target %s" makes the tables exact.`,
 					chosen-len(letters), name, d.config.Name))
 			}
 			if letters = slices.DeleteFunc(letters, letter.isRetried); len(letters) == 0 {
 				return err
 			}
-			notes = append(notes, fmt.Sprintf("%d are being retried. Any that is refused again stays a dead letter.", len(letters)))
+			notes = append(notes, fmt.Sprintf("Being retried: %d. Any that is refused again stays a dead letter.", len(letters)))
 			// Each gets a record to stand in for, and a commit.
 			first, err := p.appender.appendBlanks(p.ctx, 2*len(letters))
 			if err != nil {
@@ -115,7 +115,7 @@ func (s *Supervisor) DiscardLetters(name string, request Letters) (notes []strin
 			if err != nil {
 				return err
 			}
-			notes = []string{fmt.Sprintf("%d are discarded.", len(letters))}
+			notes = []string{fmt.Sprintf("Discarded: %d.", len(letters))}
 			return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
 				for _, l := range letters {
 					e.discard(l)

@@ -213,5 +213,5 @@ func (d *delivery) stalled(err error) {
 }
 
 func (d *delivery) resyncCommand(table *schema.Table) string {
-	return fmt.Sprintf(`"rowrelay resync %s --target %s --table %s"`, d.pipeline.config.Name, d.config.Name, patternFor(table.Name))
+	return fmt.Sprintf(`"rowrelay resync %s --target %s --table %s"`, d.pipeline.config.Name, d.config.Name, shellWord(table.Name))
 }

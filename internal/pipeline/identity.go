@@ -17,14 +17,15 @@ type identity struct {
 	// ID is its key in the log's state and in a database's bookkeeping: as a rule, its first name.
 	ID string `json:"id"`
 	// Address sums up where its URL led, with references resolved. It is empty if they didn't resolve.
-	Address string `json:"address,omitempty"`
+	Address string      `json:"address,omitempty"`
+	Kind    config.Kind `json:"kind,omitempty"`
 }
 
 // identityOf returns that of a stored target. Format 1 knew a target by its name alone.
 func (s spec) identityOf(target config.Target) identity {
 	stored, known := s.Identities[target.Name]
 	if !known {
-		return identity{ID: target.Name, Address: addressOf(target)}
+		return identity{ID: target.Name, Address: addressOf(target), Kind: kindOf(target)}
 	}
 	return stored
 }
@@ -61,7 +62,12 @@ func (s spec) likenesses() []likeness {
 		}
 		return now == before
 	}
-	sameName := func(wanted, stored config.Target) bool { return wanted.Name == stored.Name }
+	// What waits for one kind of target can't be sent to another.
+	sameKind := func(wanted, stored config.Target) bool {
+		now, before := kindOf(wanted), s.identityOf(stored).Kind
+		return now == before || now == "" || before == ""
+	}
+	sameName := func(wanted, stored config.Target) bool { return wanted.Name == stored.Name && sameKind(wanted, stored) }
 	return []likeness{
 		func(wanted, stored config.Target) bool {
 			return sameAddress(wanted, stored) && sameName(wanted, stored)
@@ -73,7 +79,7 @@ func (s spec) likenesses() []likeness {
 		sameName,
 		// A database's checkpoint shows whether it is the same one under another host name. A connector has one sink, wherever that is.
 		func(wanted, stored config.Target) bool {
-			isDatabase := kindOf(wanted) == kindOf(stored) && !kindOf(wanted).TakesEvents()
+			isDatabase := sameKind(wanted, stored) && !kindOf(wanted).TakesEvents()
 			return wanted.Name == "" && isDatabase || s.Config.Connector != nil
 		},
 	}
@@ -99,7 +105,9 @@ func (s spec) edited(wanted config.Pipeline) spec {
 			// No name has a dot.
 			before.ID += "." + rand.Text()[:6]
 		}
-		identities[target.Name] = identity{ID: before.ID, Address: cmp.Or(addressOf(target), before.Address)}
+		identities[target.Name] = identity{
+			ID: before.ID, Address: cmp.Or(addressOf(target), before.Address), Kind: cmp.Or(kindOf(target), before.Kind),
+		}
 	}
 	s.Config, s.Identities = wanted, identities
 	return s

@@ -36,6 +36,8 @@ func TestWhichTargetIsWhichAfterAnEdit(t *testing.T) {
 		{"x=http://a y=http://b", "x=http://b y=http://a", "x was y, y was x"},
 		{"x=http://a", "x=http://b y=http://a", "x is new, y was x"},
 		{"postgres://a/x", "postgres://moved/x", "postgres was postgres"},
+		{"x=http://a", "x=sqlite:/a", "x is new"},
+		{"x=http://a", "x=kafka://a", "x is new"},
 		{"postgres://a/x", "mysql://a/x", "mysql is new"},
 		{
 			"postgres://u:old@a/x postgres://b/x", "postgres://new/x postgres://b/x postgres://u:new@a/x",

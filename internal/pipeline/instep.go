@@ -120,9 +120,14 @@ func (p *pipeline) awaitInStep(ctx context.Context, targets ...*delivery) error 
 			return lacks != inStep && (asked || lacks != unanswered || !p.paused.Load())
 		})
 	}
+	// Nobody is there to resume a pipeline for a command that is to run once.
+	isStuck := func() bool { return p.options.Once && p.paused.Load() && !all(false) }
 	for {
-		if err := p.awaitDelivery(ctx, func() bool { return all(false) }); err != nil {
+		if err := p.awaitDelivery(ctx, func() bool { return all(false) || isStuck() }); err != nil {
 			return err
+		}
+		if isStuck() {
+			return fmt.Errorf(`pipeline %s is paused, so its targets can't catch up; run "rowrelay resume %[1]s" first`, p.config.Name)
 		}
 		var asking errgroup.Group
 		for _, d := range targets {

@@ -196,7 +196,7 @@ func TestDetachedTargetLagsAndReturnsToAFullLog(t *testing.T) {
 
 	statuses, _, err := NewSupervisor(h.node, h.options).Status("there is no quorum")
 	must(t, err)
-	if s := statuses[0]; s.InStep || s.LagSeconds == 0 || s.Targets[0].LagSeconds == 0 || s.Changes != 48 {
+	if s := statuses[0]; s.InStep || s.LagSeconds == 0 || s.Targets[0].LagSeconds == 0 || s.Changes != 48 || s.Tables != 1 {
 		t.Fatalf("a node that doesn't lead says %+v", s)
 	}
 }

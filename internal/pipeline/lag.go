@@ -84,15 +84,20 @@ func (p *pipeline) captureLag() (lag time.Duration, known bool) {
 	if reached != nil && reached.at.After(whole) {
 		whole = reached.at
 	}
+	// Changes that were old when they were captured say nothing once the source's head has been reached.
+	age := max(0, p.progress.lag())
+	if reached != nil && reached.at.UnixMicro() > p.progress.capturedAt.Load() {
+		age = 0
+	}
 	heard := time.Since(seen.at) < silence || time.Since(whole) < silence && reached != nil
 	switch {
 	case p.source.failing.Load() || !heard:
 		return max(time.Since(whole), time.Millisecond), false
 	// A busy source's head is always a little ahead. It counts once the next sighting finds it still unread.
 	case len(seen.unread) > 1:
-		return max(time.Since(whole), p.progress.lag()), true
+		return max(time.Since(whole), age), true
 	}
-	return max(0, p.progress.lag()), true
+	return age, true
 }
 
 // due is what a target must have to count as in step in the status: the log as it was at a time when it had all up to whole.

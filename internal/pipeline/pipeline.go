@@ -169,6 +169,9 @@ func (p *pipeline) deliveryTo(name string) *delivery {
 }
 
 func (p *pipeline) start() {
+	if p.paused.Load() {
+		p.logger.Info(fmt.Sprintf(`delivery is paused until "rowrelay resume %s"`, p.config.Name))
+	}
 	p.room.measure()
 	p.workers.Go(func() { p.appender.run(p.ctx) })
 	p.workers.Go(func() { p.runSource(p.ctx, p.appender) })

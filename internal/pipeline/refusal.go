@@ -30,7 +30,7 @@ func (r *refusal) Error() string {
 	case found != nil && found.InSetup:
 		text += fmt.Sprintf("; or exclude table %s", r.table.Name)
 	case r.record == nil || r.record.Op == schema.Read:
-		text += fmt.Sprintf("; or exclude table %s, or cure its rows at the source and copy it again with %s",
+		text += fmt.Sprintf("; or exclude table %s, or if a row is the cause, cure it at the source and run %s",
 			r.table.Name, d.resyncCommand(r.table))
 	}
 	if r.record == nil {
@@ -184,7 +184,11 @@ type Skip struct {
 func (s *Supervisor) Skip(name string, request Skip) (skipped RowChange, err error) {
 	err = s.onTarget(name, request.Target, func(d *delivery) error {
 		c := d.refusal()
-		if c == nil || c.record == nil || request.Position != 0 && request.Position != c.record.Seq {
+		if c != nil && c.record == nil {
+			return fmt.Errorf(`target %s refuses table %s as a whole, so there is no change to skip; "rowrelay status" has the ways out`,
+				d.config.Name, c.table.Name)
+		}
+		if c == nil || request.Position != 0 && request.Position != c.record.Seq {
 			return fmt.Errorf(`target %s isn't held by that one change; see "rowrelay status"`, d.config.Name)
 		}
 		skipped = describeChange(c.record)

@@ -71,27 +71,30 @@ func (e *edit) resync(id string, tables []*schema.Table, whole bool) {
 	}
 }
 
-var (
-	globSpecial = regexp.MustCompile(`[*?[\\]`)
-	shellPlain  = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
-)
+var shellPlain = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
-// patternFor returns the word for a shell that picks one table.
-func patternFor(name schema.Name) string {
-	pattern := globSpecial.ReplaceAllString(name.String(), `\$0`)
-	if shellPlain.MatchString(pattern) {
-		return pattern
+// shellWord returns a table's name as it is typed in a command.
+func shellWord(name schema.Name) string {
+	if shellPlain.MatchString(name.String()) {
+		return name.String()
 	}
-	return "'" + strings.ReplaceAll(pattern, "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(name.String(), "'", `'\''`) + "'"
 }
 
-// pick returns the tables that match any pattern, or all if there is none.
+// pick returns the tables that match any pattern, or all if there is none. A table's full name stands for that table, whatever is in it.
 func pick(tables []*schema.Table, patterns []string) ([]*schema.Table, error) {
+	picked := map[schema.TableID]bool{}
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(tables, func(t *schema.Table) bool { return replicator.Matches(pattern, t.Name, "") }) {
+		found := slices.DeleteFunc(slices.Clone(tables), func(t *schema.Table) bool { return t.Name.String() != pattern })
+		if len(found) == 0 {
+			found = slices.DeleteFunc(slices.Clone(tables), func(t *schema.Table) bool { return !replicator.Matches(pattern, t.Name, "") })
+		}
+		if len(found) == 0 {
 			return nil, fmt.Errorf("the pattern %q matches none of the pipeline's tables; check its spelling and case", pattern)
 		}
+		for _, table := range found {
+			picked[table.ID] = true
+		}
 	}
-	filter := replicator.Filter{Tables: patterns}
-	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return !filter.Selects(t.Name, "") }), nil
+	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return len(patterns) > 0 && !picked[t.ID] }), nil
 }

@@ -147,7 +147,9 @@ func (s *Supervisor) storedStatus(stored spec) Status {
 	source, _ := get[sourceRecord](s.node.Store(), stored.Log.source())
 	changes, _ := get[changeCount](s.node.Store(), stored.Log.changes())
 	records, _ := list[targetRecord](s.node.Store(), stored.Log.targets())
+	definitions, _ := list[definition](s.node.Store(), stored.Log.definitions())
 	status := blankStatus(stored.Config)
+	status.Tables = countLive(definitions)
 	status.Changes, status.LagSeconds = int64(changes), since(cmp.Or(source.Whole, s.started))
 	for i, settings := range stored.Config.Targets {
 		target := &status.Targets[i]
@@ -159,6 +161,19 @@ func (s *Supervisor) storedStatus(stored spec) Status {
 		}
 	}
 	return status
+}
+
+func countLive(definitions []definition) int {
+	live := map[schema.TableID]bool{}
+	for _, d := range definitions {
+		live[d.Table.ID] = true
+	}
+	for _, d := range definitions {
+		if d.Table.Dropped {
+			delete(live, d.Table.ID)
+		}
+	}
+	return len(live)
 }
 
 func blankStatus(settings config.Pipeline) Status {
