@@ -64,6 +64,7 @@ func TestReshapingKeepsWhatTheUserAdded(t *testing.T) {
 				}
 				r.neverEmpty()
 				items = altered(items, strings.Split(change.to, ",")...)
+				r.MarkStale(items.ID) // as it is until its copy; MySQL has rebuilt it for the check
 				r.copy(items, strings.Fields(change.copied)...)
 				r.must(r.recover())
 

@@ -72,7 +72,8 @@ func (s *session) assertClaim(t *table) error {
 // discardStale drops a staged copy that another will replace. Later in the session the feed may
 // have read up to that other copy, and the table would no longer look stale.
 func (s *session) discardStale(t *table) error {
-	if !t.Staged || !s.feed.Stale(t.ID) {
+	// A copy that began past the checkpoint may be the one that ends the staleness, and its CopyBegin won't be applied again.
+	if !t.Staged || !s.feed.Stale(t.ID) || t.Begun.Seq > s.stored.Seq {
 		return nil
 	}
 	s.warn(t, "merge", "")
