@@ -41,7 +41,7 @@ type Database interface {
 type Standing struct {
 	// Checkpoint is nil if there is none. It is zero from the first connection until the first commit.
 	Checkpoint *schema.Position
-	// Missing are the owner's tables that no longer exist, and Staged are as for [Feed.Staged].
+	// Missing are the owner's tables that are gone, were replaced, or have lost a column. Staged are as for [Feed.Staged].
 	Missing, Staged []schema.TableID
 }
 

@@ -44,6 +44,8 @@ type conn struct {
 	id      string
 	// account is the user as GRANT names it.
 	account string
+	// hidesIDs says that the user may not read InnoDB's ids of tables.
+	hidesIDs bool
 	// seesTriggers is by namespace.
 	seesTriggers map[string]bool
 	// foreignKeys are pairs of child and parent, read once, since MariaDB opens every table for them.
@@ -148,15 +150,6 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 }
 
 func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
-
-// TablesQuery asks for nothing but names, by one database at a time, so that MariaDB opens no table.
-func (c *conn) TablesQuery(namespaces []string) string {
-	parts := make([]string, len(namespaces))
-	for i, namespace := range namespaces {
-		parts[i] = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = " + quoteString(namespace)
-	}
-	return strings.Join(parts, " UNION ALL ")
-}
 
 func (c *conn) Close() {
 	_ = c.session.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -48,6 +49,27 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarge
 		return nil, fmt.Errorf("describe table %s: %w", tables[0], err)
 	}
 	return found, nil
+}
+
+// List tells tables apart by their oids, which no ALTER changes.
+func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Listed, error) {
+	literals := make([]string, len(scope.Namespaces))
+	for i, namespace := range scope.Namespaces {
+		literals[i] = pgdb.Literal(namespace)
+	}
+	query := `SELECT nspname, relname, c.oid::text, (SELECT sum(hashtext(attname::text))::text FROM pg_catalog.pg_attribute
+			WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)
+		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+		WHERE relkind IN ('r', 'p') AND nspname IN (` + strings.Join(literals, ", ") + ")"
+	if scope.Local != "" {
+		query += " AND relname = " + pgdb.Literal(scope.Local)
+	}
+	rows, err := c.Query(ctx, query)
+	listed := make([]sqltarget.Listed, len(rows))
+	for i, row := range rows {
+		listed[i] = sqltarget.Listed{Name: schema.Name{Namespace: row[0], Local: row[1]}, ID: row[2], Columns: row[3]}
+	}
+	return listed, err
 }
 
 func (c *conn) Namespaces(ctx context.Context, local string) ([]string, error) {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget"
@@ -88,10 +89,27 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 			alter("ALTER " + add.Column.SQL + " DROP DEFAULT")
 		}
 	}
-	if key := a.To.KeyClauses(); a.Rekey && len(key) > 0 {
-		alter("ADD " + key[0])
+	if !a.Rekey || len(a.To.Source.Key) == 0 {
+		return steps, nil
 	}
-	return steps, nil
+	keyed, err := c.hasNewKey(ctx, a)
+	if !keyed {
+		alter("ADD " + a.To.KeyClauses()[0])
+	}
+	return steps, err
+}
+
+// hasNewKey reports whether a table that was last seen without a key has since been given the one
+// that it is to get. A restore does that, since it adds keys last.
+func (c *conn) hasNewKey(ctx context.Context, a *sqltarget.Alteration) (bool, error) {
+	if len(a.From.Source.Key) > 0 {
+		return false, nil
+	}
+	rows, err := c.Query(ctx, "SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey) "+
+		"WHERE contype = 'p' AND conrelid = "+pgdb.Literal(a.To.SQL)+"::regclass")
+	names := slices.Concat(rows...)
+	lacks := func(position int) bool { return !slices.Contains(names, a.To.Columns[position].Name) }
+	return len(names) == len(a.To.Source.Key) && !slices.ContainsFunc(a.To.Source.Key, lacks), err
 }
 
 func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -140,15 +139,6 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
 
 func (c *conn) Literal(text string) string { return pgdb.Literal(text) }
-
-func (c *conn) TablesQuery(namespaces []string) string {
-	literals := make([]string, len(namespaces))
-	for i, namespace := range namespaces {
-		literals[i] = pgdb.Literal(namespace)
-	}
-	return `SELECT nspname, relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE relkind IN ('r', 'p') AND nspname IN (` + strings.Join(literals, ", ") + ")"
-}
 
 func (c *conn) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

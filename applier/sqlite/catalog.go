@@ -2,7 +2,9 @@ package sqlite
 
 import (
 	"context"
+	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget"
@@ -62,6 +64,23 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 	found.Triggers, found.RowID = facts[0][2] == "1", rowID(columns, primary, facts[0][1] == "1")
 	found.Marked = facts[0][3] == "1"
 	return found, nil
+}
+
+// List has only the mark to tell tables apart by: a new table may get the root page and the rowid of the old one, and VACUUM changes both.
+func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Listed, error) {
+	query := "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
+	if scope.Local != "" {
+		query += " AND name = " + c.Literal(scope.Local) + " COLLATE NOCASE"
+	}
+	rows, err := c.Query(ctx, query)
+	listed := make([]sqltarget.Listed, len(rows))
+	for i, row := range rows {
+		listed[i] = sqltarget.Listed{
+			Name: schema.Name{Local: row[0]}, Created: strconv.FormatBool(strings.Contains(row[1], mark)),
+			Columns: strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(row[1]))), 10),
+		}
+	}
+	return listed, err
 }
 
 // Namespaces finds none, since SQLite has none.

@@ -135,10 +135,6 @@ func (d dialect) checkFormat(ctx context.Context) error {
 
 func (c *conn) Traits() *sqltarget.Traits { return &traits }
 
-func (c *conn) TablesQuery([]string) string {
-	return "SELECT '', name FROM sqlite_schema WHERE type = 'table'"
-}
-
 func (c *conn) Close() {
 	discardOrphans(c.path)
 	inUse.Delete(c.files)

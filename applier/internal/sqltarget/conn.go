@@ -36,8 +36,8 @@ type Conn interface {
 	Write(ctx context.Context, writes []*Write) error
 	// Describe gives nil for a table that doesn't exist.
 	Describe(ctx context.Context, tables ...schema.Name) ([]*Found, error)
-	// TablesQuery lists the namespace and name of all tables in some namespaces, and waits for no table's lock.
-	TablesQuery(namespaces []string) string
+	// List returns the tables of a scope in a few queries. It may leave out one that is being rebuilt.
+	List(ctx context.Context, scope Scope) ([]Listed, error)
 	// Namespaces returns those that have a table of this name, as far as the user may see.
 	Namespaces(ctx context.Context, local string) ([]string, error)
 	// EnsureNamespace creates a namespace if it is missing. It may commit only if DDL does.
@@ -113,6 +113,23 @@ func (t *Traits) Quote(name schema.Name) string {
 		return t.Types.Quote(name.Local)
 	}
 	return t.Types.Quote(name.Namespace) + "." + t.Types.Quote(name.Local)
+}
+
+// Scope is the tables of some namespaces, or only those called Local.
+type Scope struct {
+	Namespaces []string
+	Local      string
+	// Hurried lets a listing do without the ids, if they take as long for one table as for all.
+	Hurried bool
+}
+
+// Listed is what tells a table from a later one of its name. A fact that isn't known is empty.
+type Listed struct {
+	Name schema.Name
+	// ID is another for each new table. Created stands in for it, and may also change when the table is altered.
+	ID, Created string
+	// Columns is a short text that changes with the names of the columns.
+	Columns string
 }
 
 // Found is a table as the target's catalog has it.

@@ -24,6 +24,11 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	if err := found.checkFit(t.Name); err != nil {
 		return err
 	}
+	// The copy is for whichever table is there now.
+	before := t.Incarnation
+	if err := s.takeIncarnation(t); err != nil {
+		return err
+	}
 	if err := s.discardCopy(t, found); err != nil {
 		return err
 	}
@@ -40,7 +45,8 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	if err != nil {
 		return s.explainDDL(err, "read", t.Name, ToWrite)
 	}
-	if hasRows || visible.guarded || t.Shared || !t.Made && !visible.folds && len(definition.Key) > 0 {
+	// A table that has taken another's place may look empty only because a restore has yet to commit its rows.
+	if hasRows || before.differs(t.Incarnation) || visible.guarded || t.Shared || !t.Made && !visible.folds && len(definition.Key) > 0 {
 		return s.stage(t, record, visible.layout)
 	}
 	if t.Made {

@@ -19,6 +19,26 @@ type intent struct {
 // change runs DDL and takes the entries that describe its result, as one step
 // that a crash can't split. The DDL must change, create or remove the witness.
 func (s *session) change(witness schema.Name, steps Steps, entries ...entry) error {
+	var renewed []schema.TableID
+	if len(steps.Once) > 0 && witness != s.spareName("staging", entries[0].ID) {
+		var err error
+		renewed, err = s.openIncarnations(entries)
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.runSteps(witness, steps, entries); err != nil {
+		return err
+	}
+	for _, id := range renewed {
+		if err := s.takeIncarnation(s.tables[id]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) runSteps(witness schema.Name, steps Steps, entries []entry) error {
 	if s.committing == nil {
 		if statements := slices.Concat(steps.Once, steps.Then); len(statements) > 0 {
 			if err := s.exec(slices.Concat(s.traits.CheckNow, statements, s.traits.CheckLater)...); err != nil {

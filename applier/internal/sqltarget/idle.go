@@ -10,13 +10,22 @@ import (
 	"rowrelay/schema"
 )
 
-// checkEvery is how often a session with nothing to do makes sure that the target still has what it was given.
-const checkEvery = 3 * time.Second
+const (
+	// checkEvery is how often a session makes sure that the target still has what it was given.
+	checkEvery = 3 * time.Second
+	// checkShare spaces the checks out where the catalog is so large that they would take more than one part in this many of the time.
+	checkShare = 10
+)
 
 var errCheckpointMoved = errors.New("the target's checkpoint has changed: it was restored or emptied, or another node has taken over")
 
 // next waits for a batch. Meanwhile it checks the target, and tries again the copies that wait to be merged.
 func (s *session) next() (applier.Batch, error) {
+	if s.feed.Ready() && !time.Now().Before(s.nextCheck) {
+		if err := s.checkTables(); err != nil {
+			return applier.Batch{}, err
+		}
+	}
 	for !s.feed.Ready() {
 		if err := s.await(); err != nil {
 			return applier.Batch{}, err
@@ -53,11 +62,9 @@ func (s *session) read(ctx context.Context) (applier.Batch, error) {
 
 // checkTarget fails if the server, the checkpoint or a table is no longer as the session left it.
 func (s *session) checkTarget() error {
-	defer func() {
-		s.calls.Add(1)
-		s.nextCheck = time.Now().Add(checkEvery)
-	}()
+	defer s.calls.Add(1)
 	if s.begun { // the commit will compare the checkpoint
+		s.nextCheck = time.Now().Add(checkEvery)
 		_, err := s.conn.Query(s.ctx, "SELECT 1")
 		return err
 	}
@@ -71,35 +78,48 @@ func (s *session) checkTarget() error {
 	if err := s.checkTables(); err != nil {
 		return err
 	}
+	if len(s.unsaved) > 0 && s.now.ahead == 0 && !s.undelivered {
+		if err := s.commit(); err != nil {
+			return err
+		}
+	}
 	return s.conn.Rest(s.ctx)
 }
 
-// checkTables asks for a copy of each table that was dropped in the target.
+// checkTables asks for a copy of each table that has lost what it was given. Of the others, the next commit stores what has changed.
 func (s *session) checkTables() error {
-	entries := make([]*entry, 0, len(s.tables))
-	for _, t := range s.all() {
-		entries = append(entries, &t.entry)
+	if err := s.await(); err != nil {
+		return err
 	}
-	absent, err := s.absent(entries)
+	started := time.Now()
+	var entries []*entry
+	for _, t := range s.all() {
+		if !t.Dropped && !s.feed.Stale(t.ID) {
+			entries = append(entries, &t.entry)
+		}
+	}
+	present, err := s.incarnations(entries)
 	if err != nil {
 		return err
 	}
-	var gone []schema.TableID
+	s.nextCheck = time.Now().Add(max(checkEvery, min(checkShare*time.Since(started), time.Minute)))
+	losses, err := s.losses(entries, present)
+	if err != nil {
+		return err
+	}
+	lost := map[loss][]schema.TableID{}
 	for _, e := range entries {
-		if !absent[e.ID] || s.feed.Stale(e.ID) {
-			continue
-		}
-		// A listing may miss a table that is being rebuilt.
-		found, err := s.describe(e.Name)
-		if err != nil {
-			return err
-		}
-		if found == nil {
-			gone = append(gone, e.ID)
+		now, listed := present[e.ID]
+		if losses[e.ID] != "" {
+			lost[losses[e.ID]] = append(lost[losses[e.ID]], e.ID)
+		} else if listed && now.or(e.Incarnation) != e.Incarnation {
+			e.Incarnation, s.unsaved[e.ID] = now.or(e.Incarnation), true
 		}
 	}
-	if gone != nil {
-		return needsCopy("the table is gone from the target", gone...)
+	for _, how := range []loss{tableGone, tableReplaced, columnGone} {
+		if lost[how] != nil {
+			return needsCopy(string(how), lost[how]...)
+		}
 	}
 	return nil
 }

@@ -48,6 +48,10 @@ const (
 
 // entry is what the target stores about a table.
 type entry struct {
+	// Incarnation is the table that holds the rows. It comes first, so that it can be read without the definition.
+	// It is zero if an earlier release wrote the entry, and during the session's own DDL: the table found next is then taken.
+	Incarnation incarnation `json:"incarnation,omitzero"`
+
 	ID schema.TableID `json:"id"`
 	// Definition is the last one applied.
 	Definition *schema.Table `json:"definition"`
@@ -129,11 +133,12 @@ func (s *session) createLedgerSQL(name schema.Name, columns string) string {
 }
 
 func (s *session) createLedger() error {
+	const checkpointKey = "PRIMARY KEY (log, target)"
 	long := s.traits.LongText + " NOT NULL"
-	for _, ledger := range [][2]string{
-		{"tables", s.entryColumns()},
+	for _, ledger := range [][3]string{
+		{"tables", s.entryColumns(), "PRIMARY KEY (log, target, table_id), ADD UNIQUE (place, sole)"},
 		{"checkpoints", "format int NOT NULL, pipeline " + long + ", fence bigint NOT NULL, epoch bigint NOT NULL, seq bigint NOT NULL, " +
-			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, hoisted_seq bigint NOT NULL, intent " + long + ", PRIMARY KEY (log, target)"},
+			"ahead_epoch bigint NOT NULL, ahead_seq bigint NOT NULL, hoisted_seq bigint NOT NULL, intent " + long + ", " + checkpointKey, checkpointKey},
 	} {
 		name := s.ledgerName(ledger[0])
 		found, err := s.describe(name)
@@ -142,6 +147,11 @@ func (s *session) createLedger() error {
 		}
 		if err != nil {
 			return err
+		}
+		// pg_dump drops the keys first, and adds them once every table has its rows.
+		if found != nil && len(found.Unique) == 0 {
+			return fmt.Errorf("table %s has no key, so a restore of the target seems to be under way; if none is, run: ALTER TABLE %s ADD %s",
+				name, s.traits.Quote(name), ledger[2])
 		}
 	}
 	return nil

@@ -161,7 +161,6 @@ func (s *session) start() error {
 	}
 	s.reportStaged()
 	s.resumed, s.undelivered = s.stored, true
-	s.nextCheck = time.Now().Add(checkEvery)
 	var from *schema.Position
 	if s.stored.Seq > 0 {
 		from = new(s.stored.Position)
@@ -171,6 +170,9 @@ func (s *session) start() error {
 	}
 	s.findLeftOut()
 	if err := s.resume(); err != nil {
+		return err
+	}
+	if err := s.checkTables(); err != nil {
 		return err
 	}
 	return s.finish()

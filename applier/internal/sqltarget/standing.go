@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"rowrelay/applier"
 	"rowrelay/schema"
@@ -36,99 +37,120 @@ func (t *target) Standing(ctx context.Context, owner applier.Owner) (applier.Sta
 	}
 	defer conn.Close()
 	s := newSession(ctx, t, conn, owner)
-	standing, err := s.readStanding()
-	if err != nil || len(standing.Missing) == 0 {
-		return standing, err
+	first, err := s.readStanding()
+	if err != nil || len(first.Missing) == 0 {
+		return first.Standing, err
 	}
-	// MySQL's catalog is outside the snapshot, so a table that was renamed meanwhile seems gone, once.
+	// MySQL's catalog is outside the snapshot, so a table that a session has meanwhile renamed or altered seems lost, but not twice alike.
 	again, err := s.readStanding()
-	again.Missing = slices.DeleteFunc(again.Missing, func(id schema.TableID) bool { return !slices.Contains(standing.Missing, id) })
-	return again, err
+	standing := applier.Standing{Checkpoint: again.Checkpoint, Staged: again.Staged}
+	for _, id := range again.Missing {
+		if meant, lost := first.lost[id]; lost && meant == again.lost[id] {
+			standing.Missing = append(standing.Missing, id)
+		} else {
+			standing.Staged = append(standing.Staged, id)
+		}
+	}
+	return standing, err
+}
+
+// reading is a standing, with the incarnations that the entries of its missing tables have.
+type reading struct {
+	applier.Standing
+	lost map[schema.TableID]incarnation
 }
 
 // readStanding reads one snapshot.
-func (s *session) readStanding() (applier.Standing, error) {
+func (s *session) readStanding() (reading, error) {
 	if err := s.write(raw(s.traits.Snapshot...)); err != nil {
-		return applier.Standing{}, err
+		return reading{}, err
 	}
 	standing, err := s.queryStanding()
 	if err != nil && s.conn.Classify(err) != Missing {
-		return applier.Standing{}, fmt.Errorf("read the target's bookkeeping: %w", err)
+		return reading{}, fmt.Errorf("read the target's bookkeeping: %w", err)
 	}
 	return standing, s.write(raw("ROLLBACK"))
 }
 
-func (s *session) queryStanding() (applier.Standing, error) {
+func (s *session) queryStanding() (reading, error) {
 	rows, err := s.conn.Query(s.ctx, "SELECT epoch, seq, intent FROM "+s.checkpoints()+" WHERE "+s.mine())
 	if err != nil || len(rows) == 0 {
-		return applier.Standing{}, err
+		return reading{}, err
 	}
-	standing := applier.Standing{Checkpoint: &schema.Position{Epoch: number(rows[0][0]), Seq: number(rows[0][1])}}
+	standing := reading{lost: map[schema.TableID]incarnation{}}
+	standing.Checkpoint = &schema.Position{Epoch: number(rows[0][0]), Seq: number(rows[0][1])}
 	var meant intent
 	if rows[0][2] != "" && json.Unmarshal([]byte(rows[0][2]), &meant) != nil {
-		return applier.Standing{}, s.damaged()
+		return reading{}, s.damaged()
 	}
 	entries, err := s.briefEntries()
 	if err != nil {
-		return applier.Standing{}, err
+		return reading{}, err
 	}
-	gone, err := s.absent(entries)
+	present, err := s.incarnations(entries)
 	if err != nil {
-		return applier.Standing{}, err
+		return reading{}, err
+	}
+	if err := s.completeEntries(entries, present); err != nil {
+		return reading{}, err
+	}
+	losses, err := s.losses(entries, present)
+	if err != nil {
+		return reading{}, err
 	}
 	for _, e := range entries {
 		moving := slices.ContainsFunc(meant.Entries, func(other entry) bool { return other.ID == e.ID })
-		switch {
-		case gone[e.ID] && !moving:
-			standing.Missing = append(standing.Missing, e.ID)
-		case gone[e.ID] || e.unsettled():
+		switch lost := losses[e.ID] != ""; {
+		case lost && !moving:
+			standing.Missing, standing.lost[e.ID] = append(standing.Missing, e.ID), e.Incarnation
+		case lost || e.unsettled():
 			standing.Staged = append(standing.Staged, e.ID)
 		}
 	}
 	return standing, nil
 }
 
-// briefEntries reads the owner's entries, in the order of their ids. Since definitions are
-// large, the entry of a table that is settled and not dropped has only its id and name.
+// briefEntries reads the entries of the owner's tables that the source still has, in the order of their ids.
+// Since definitions are large, the entry of a settled table has only its id, name and incarnation.
 func (s *session) briefEntries() ([]*entry, error) {
 	const notable = `state LIKE '%"copy":%' OR state LIKE '%"parked":%' OR state LIKE '%"dropped":%'`
-	rows, err := s.conn.Query(s.ctx, "SELECT table_id, namespace, name, CASE WHEN "+notable+" THEN state END FROM "+s.entries()+
-		" WHERE "+s.mine()+" ORDER BY table_id")
+	rows, err := s.conn.Query(s.ctx, "SELECT table_id, namespace, name, CASE WHEN "+notable+" THEN state END, substr(state, 1, 200) FROM "+
+		s.entries()+" WHERE "+s.mine()+" ORDER BY table_id")
 	if err != nil {
 		return nil, err
 	}
 	entries := make([]*entry, len(rows))
 	for i, row := range rows {
 		entries[i] = &entry{ID: schema.TableID(number(row[0])), Name: schema.Name{Namespace: row[1], Local: row[2]}}
+		head, has := strings.CutPrefix(row[4], `{"incarnation":`)
+		if has && json.NewDecoder(strings.NewReader(head)).Decode(&entries[i].Incarnation) != nil {
+			return nil, s.damaged()
+		}
 		if row[3] != "" && json.Unmarshal([]byte(row[3]), entries[i]) != nil {
 			return nil, s.damaged()
 		}
 	}
-	return entries, nil
+	return slices.DeleteFunc(entries, func(e *entry) bool { return e.Dropped }), nil
 }
 
-// absent returns the tables that the source still has, and the target's catalog doesn't.
-func (s *session) absent(entries []*entry) (map[schema.TableID]bool, error) {
-	namespaces := map[string]bool{}
+// completeEntries reads the whole of those brief entries that are in doubt.
+func (s *session) completeEntries(entries []*entry, present map[schema.TableID]incarnation) error {
+	doubted := map[string]*entry{}
 	for _, e := range entries {
-		namespaces[e.Name.Namespace] = true
-	}
-	if len(namespaces) == 0 {
-		return nil, nil
-	}
-	rows, err := s.conn.Query(s.ctx, s.conn.TablesQuery(slices.Sorted(maps.Keys(namespaces))))
-	if err != nil {
-		return nil, err
-	}
-	exists := make(map[schema.Name]bool, len(rows))
-	for _, row := range rows {
-		exists[s.foldName(schema.Name{Namespace: row[0], Local: row[1]})] = true
-	}
-	gone := map[schema.TableID]bool{}
-	for _, e := range entries {
-		if !e.Dropped && !exists[s.foldName(e.Name)] {
-			gone[e.ID] = true
+		if e.doubts(present) {
+			doubted[fmt.Sprint(e.ID)] = e
 		}
 	}
-	return gone, nil
+	if len(doubted) == 0 {
+		return nil
+	}
+	ids := list(slices.Sorted(maps.Keys(doubted)))
+	rows, err := s.conn.Query(s.ctx, "SELECT table_id, state FROM "+s.entries()+" WHERE "+s.mine()+" AND table_id IN ("+ids+")")
+	for _, row := range rows {
+		e := doubted[row[0]]
+		if json.Unmarshal([]byte(row[1]), e) != nil || e.Definition == nil {
+			return s.damaged()
+		}
+	}
+	return err
 }

@@ -1,0 +1,136 @@
+package sqltarget_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"rowrelay/applier"
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/schema"
+)
+
+// replaceItems puts a table with an old row in the place of items. As in a dump it has the mark, but on SQLite, which has no other sign.
+func (r *rig) replaceItems() {
+	create := "CREATE TABLE items (id int PRIMARY KEY, n int)"
+	if r.isMySQL() {
+		create += " COMMENT '" + sqltarget.Mark + "'"
+	}
+	r.exec("DROP TABLE items", create, "INSERT INTO items VALUES (9, 9)")
+}
+
+// loses waits for the target to ask for a copy of a table, for a reason.
+func (r *rig) loses(table *schema.Table, reason string) {
+	r.Helper()
+	err := r.failure()
+	needs, is := errors.AsType[*applier.NeedsCopy](err)
+	if !is || fmt.Sprint(needs.Tables) != fmt.Sprint([]schema.TableID{table.ID}) {
+		r.Fatalf("want a copy of %s, got: %v", table.Name, err)
+	}
+	r.mentions(needs.Reason, reason)
+	r.MarkStale(table.ID)
+}
+
+func TestLossBetweenSessionsIsCopiedAgain(t *testing.T) {
+	conform(t, func(r *rig) {
+		items := table(1, "items", "id int key", "n int")
+		r.copy(items, "1|1")
+		for i, reason := range []string{"column is gone", "replaced"} {
+			r.settle()
+			r.stop()
+			if reason == "replaced" {
+				r.replaceItems()
+			} else {
+				r.exec("ALTER TABLE items DROP COLUMN n")
+			}
+			r.stands(fmt.Sprintf("at %d, missing [1], staged []", 4+4*i))
+			r.loses(items, reason)
+			r.copy(items, "1|1")
+			r.expect("SELECT id, n FROM items", "1|1")
+			r.stands(fmt.Sprintf("at %d, missing [], staged []", 8+4*i))
+		}
+	})
+}
+
+func TestOwnDDLDoesNotHideAReplacement(t *testing.T) {
+	t.Parallel()
+	items := table(1, "items", "id int key", "n int")
+	var rigs []*rig // which wait at the same time
+	for _, engine := range append([]string{onSQLite}, servers...) {
+		r := newRig(t, engine)
+		r.copy(items, "1|1")
+		r.settle()
+		r.replaceItems()
+		r.Commit(define(altered(items, "id int key", "n int", "note text")))
+		rigs = append(rigs, r)
+	}
+	for _, r := range rigs {
+		r.loses(items, "replaced")
+	}
+}
+
+func TestBusySessionNoticesAReplacement(t *testing.T) {
+	conform(t, func(r *rig) {
+		items, busy := table(1, "items", "id int key", "n int"), table(2, "busy", "n int")
+		r.BatchSize = 1
+		r.copy(items, "1|1")
+		r.copy(busy)
+		r.settle()
+		r.stop()
+		replaced := false
+		r.intercept = func(w *sqltarget.Write, send func() error) error {
+			if w.Layout != nil && !replaced {
+				replaced = true
+				r.replaceItems()
+			}
+			if replaced && w.SQL == "COMMIT" { // so the feed is never empty
+				r.Commit(insert(busy, "1"))
+			}
+			return send()
+		}
+		r.Commit(insert(busy, "1"))
+		r.loses(items, "replaced")
+	}, onPostgres)
+}
+
+func TestUsersAdditionsAndEarlierEntriesNeedNoCopy(t *testing.T) {
+	conform(t, func(r *rig) {
+		items := table(1, "items", "id int key", "n int")
+		r.copy(items, "1|1")
+		r.settle()
+		r.stop()
+		r.exec("CREATE INDEX mine ON items (n)", "ALTER TABLE items ADD COLUMN note text")
+		r.stands("at 4, missing [], staged []")
+		r.settle()
+		r.stop()
+
+		r.exec("UPDATE _rowrelay_tables SET state = replace(state, 'incarnation', 'unknown')")
+		r.stands("at 4, missing [], staged []")
+		r.Commit()
+		r.settle()
+		r.stop()
+		r.replaceItems()
+		r.stands("at 5, missing [1], staged []")
+	})
+}
+
+func TestCopyMeetsARestoreThatAddsKeysLast(t *testing.T) {
+	conform(t, func(r *rig) {
+		items := table(1, "items", "id int key", "n int")
+		r.copy(items, "1|1")
+		r.settle()
+		r.stop()
+		r.exec("ALTER TABLE _rowrelay_checkpoints DROP CONSTRAINT _rowrelay_checkpoints_pkey")
+		r.exec("DROP TABLE items", "CREATE TABLE items (id int NOT NULL, n int)")
+		_, cure, _ := strings.Cut(r.failure().Error(), "restore of the target seems to be under way; if none is, run: ")
+		r.exec(cure)
+
+		r.loses(items, "replaced")
+		r.Commit(beginCopy(items), read(items, "1|1"))
+		r.settle()
+		r.exec("INSERT INTO items VALUES (1, 0), (9, 9)", "ALTER TABLE items ADD PRIMARY KEY (id)")
+		r.Commit(endCopy(items))
+		r.expect("SELECT id, n FROM items", "1|1")
+	}, onPostgres)
+}
