@@ -110,6 +110,7 @@ func (r *round) refuseCopy() {
 		r.excluded = nil
 		r.apply()
 	}
-	r.curable = !exclude
+	// The last of the printed cures is to skip the row, which leaves a gap with a cure of its own.
+	r.curable, r.gapsAllowed = !exclude, true
 	r.recover()
 }

@@ -220,7 +220,6 @@ func (r *round) followGapCures(output string) (found bool) {
 		}
 		found = true
 		if r.gapsAllowed {
-			r.expectCopies()
 			r.follow(line)
 		}
 	}
@@ -262,6 +261,7 @@ func (r *round) tendPipeline(due map[string]time.Time) {
 // follow runs the command that a message prints, and reports whether that succeeded.
 func (r *round) follow(message string) bool {
 	r.note("following: %s", message)
+	r.expectCopies()
 	succeeded := r.tryCommand(commandIn(message)...).Code == 0
 	if succeeded {
 		r.totals.cures.Add(1)

@@ -210,8 +210,8 @@ func (s *session) findLeftOut() {
 
 // pass is called with each record in turn. Any but a drop or a cascade shows that its table is no longer left out.
 func (s *session) pass(record *schema.Record) {
-	if len(s.leftOut) > 0 && record.Op != schema.Commit && record.Op != schema.Cascade && !record.Table.Dropped {
-		delete(s.leftOut, record.Table.ID)
+	if record.Op != schema.Commit && record.Op != schema.Cascade && s.leftOut[record.Table.ID] && !record.Table.Dropped {
+		s.leftOut[record.Table.ID] = false
 	}
 }
 

@@ -155,7 +155,12 @@ func (s *session) neighbourLags(id schema.TableID) bool {
 	}
 	lags := func(name schema.Name) bool {
 		other := s.holder(name)
-		return other != nil && (other.Copy != settled || s.feed.Stale(other.ID))
+		if other == nil {
+			return false
+		}
+		// A change is found by a replay, which starts just before it. By now the feed may be past the other's new copy.
+		_, wasStale := s.leftOut[other.ID]
+		return wasStale || other.Copy != settled || s.feed.Stale(other.ID)
 	}
 	unknown := func(name schema.Name) bool { return s.holder(name) == nil }
 	found := t.sink.found

@@ -48,7 +48,7 @@ type session struct {
 	// torn says that the open source transaction has written where readers expect
 	// whole transactions, so that nothing may be committed before its end.
 	torn bool
-	// leftOut are the tables that have been stale since the feed started.
+	// leftOut has the tables that were stale where the feed started, and is true for those that still are.
 	leftOut map[schema.TableID]bool
 	// undelivered says that a Commit has been taken since the feed was last told.
 	undelivered bool

@@ -79,6 +79,23 @@ func TestCopyNeverSetsOffACascadeToMoveUniqueValues(t *testing.T) {
 	})
 }
 
+func TestChildWaitsForAParentWhoseCopyIsInTheSameBatch(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents)")
+		parents, children := table(1, "parents", "id int key"), table(2, "children", "id int key", "parent int")
+		r.copy(parents, "1")
+		r.copy(children)
+		r.settle()
+		r.stop()
+		r.MarkStale(parents.ID)
+		r.Commit(insert(parents, "2"), insert(children, "7|2"))
+		r.copy(parents, "1", "2")
+		r.needsCopy(children)
+		r.copy(children, "7|2")
+		r.expect("SELECT * FROM children", "7|2")
+	}, onPostgres)
+}
+
 func TestUsersForeignKeys(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE children (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
