@@ -9,6 +9,7 @@ import (
 	"rowrelay/applier"
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/schema"
+	"rowrelay/testenv"
 )
 
 // replaceItems puts a table with an old row in the place of items. As in a dump it has the mark, but on SQLite, which has no other sign.
@@ -133,4 +134,32 @@ func TestCopyMeetsARestoreThatAddsKeysLast(t *testing.T) {
 		r.Commit(endCopy(items))
 		r.expect("SELECT id, n FROM items", "1|1")
 	}, onPostgres)
+}
+
+// The documented grants hide MariaDB's ids, and its create_time changes with the session's own DDL too.
+func TestReplacementIsToldByTimeWithoutIDs(t *testing.T) {
+	conform(t, func(r *rig) {
+		nextSecond := func() {
+			const query = "SELECT create_time < now() - INTERVAL 1 SECOND FROM information_schema.tables " +
+				"WHERE table_schema = database() AND table_name = 'items'"
+			testenv.Eventually(r.T, func() error { return testenv.ExpectRows(r.db, query, "1") })
+		}
+		r.asPlainUser()
+		items := table(1, "items", "id int key")
+		r.copy(items, "1")
+		r.settle()
+		r.stop()
+		nextSecond()
+		r.crashEverywhere()
+		items = altered(items, "id int key", "n int fill=1")
+		r.Commit(define(items))
+		r.must(r.recover())
+		r.stop()
+		r.intercept = nil
+		r.stands("at 6, missing [], staged []")
+		r.has(`SELECT count(*) FROM _rowrelay_tables WHERE state LIKE '%incarnation__{_created%'`, "1")
+		nextSecond()
+		r.replaceItems()
+		r.loses(items, "replaced")
+	}, onMariaDB)
 }
