@@ -30,10 +30,19 @@ func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Lis
 	for _, row := range rows {
 		columns[schema.Name{Namespace: row[0], Local: row[1]}] = row[2]
 	}
+	rows, err = c.Query(ctx, askEach(scope, "table_constraints", "COUNT(*)", " GROUP BY 1, 2"))
+	if err != nil {
+		return nil, err
+	}
+	constraints := make(map[schema.Name]int, len(rows))
+	for _, row := range rows {
+		constraints[schema.Name{Namespace: row[0], Local: row[1]}], _ = strconv.Atoi(row[2])
+	}
 	listed := make([]sqltarget.Listed, len(tables))
 	for i, row := range tables {
 		name := schema.Name{Namespace: row[0], Local: row[1]}
 		listed[i] = sqltarget.Listed{Name: name, ID: ids[c.traits.Types.FoldName(row[0]+"/"+row[1])], Columns: columns[name]}
+		listed[i].Constraints = constraints[name]
 		if row[2] != "" {
 			listed[i].Created = row[2] + " " + strconv.FormatBool(strings.Contains(row[3], sqltarget.Mark))
 		}

@@ -199,7 +199,8 @@ func (d *delivery) ask(ctx context.Context) error {
 	}
 	if missing := d.among(standing.Missing); len(missing) > 0 {
 		defer d.interrupt()
-		return errors.Join(errOutOfStep, d.copyAgain(ctx, &applier.NeedsCopy{Tables: missing, Reason: "it is gone from the target"}))
+		needs := &applier.NeedsCopy{Tables: missing, Reason: "in the target it is gone, was replaced or has lost a column"}
+		return errors.Join(errOutOfStep, d.copyAgain(ctx, needs))
 	}
 	if len(d.among(standing.Staged)) > 0 {
 		return errOutOfStep

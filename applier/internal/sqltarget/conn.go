@@ -130,6 +130,8 @@ type Listed struct {
 	ID, Created string
 	// Columns is a short text that changes with the names of the columns.
 	Columns string
+	// Constraints counts them, on an engine that rebuilds a table to add one.
+	Constraints int
 }
 
 // Found is a table as the target's catalog has it.

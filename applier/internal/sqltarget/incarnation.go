@@ -10,9 +10,10 @@ import (
 
 // incarnation is a [Listed] as an entry stores it.
 type incarnation struct {
-	ID      string `json:"id,omitempty"`
-	Created string `json:"created,omitempty"`
-	Columns string `json:"columns,omitempty"`
+	ID          string `json:"id,omitempty"`
+	Created     string `json:"created,omitempty"`
+	Columns     string `json:"columns,omitempty"`
+	Constraints int    `json:"constraints,omitempty"`
 }
 
 // vanished differs from every table's incarnation.
@@ -28,7 +29,7 @@ func (a incarnation) differs(b incarnation) bool {
 
 // or fills in what is unknown from an earlier look at the same table.
 func (a incarnation) or(earlier incarnation) incarnation {
-	return incarnation{cmp.Or(a.ID, earlier.ID), cmp.Or(a.Created, earlier.Created), a.Columns}
+	return incarnation{cmp.Or(a.ID, earlier.ID), cmp.Or(a.Created, earlier.Created), a.Columns, a.Constraints}
 }
 
 // loss is why a table no longer has what it was given.
@@ -66,7 +67,7 @@ func (s *session) incarnations(entries []*entry) (map[schema.TableID]incarnation
 	}
 	byName := make(map[schema.Name]incarnation, len(listed))
 	for _, table := range listed {
-		byName[s.foldName(table.Name)] = incarnation{table.ID, table.Created, table.Columns}
+		byName[s.foldName(table.Name)] = incarnation{table.ID, table.Created, table.Columns, table.Constraints}
 	}
 	present := make(map[schema.TableID]incarnation, len(entries))
 	for _, e := range entries {
@@ -91,7 +92,13 @@ func (s *session) losses(entries []*entry, present map[schema.TableID]incarnatio
 	for _, e := range entries {
 		if e.doubts(present) {
 			doubted, names = append(doubted, e), append(names, e.Name)
-		} else if e.Incarnation.differs(present[e.ID]) {
+			continue
+		}
+		replaced, err := s.isReplaced(e, present[e.ID])
+		if err != nil {
+			return nil, err
+		}
+		if replaced {
 			losses[e.ID] = tableReplaced
 		}
 	}
@@ -119,6 +126,21 @@ func (s *session) losses(entries []*entry, present map[schema.TableID]incarnatio
 		}
 	}
 	return losses, nil
+}
+
+// isReplaced tells another table from one that MySQL has rebuilt to give it a constraint. That one has the same columns,
+// more constraints, and still its rows. A new copy of it would be needless, and would hide a refused change in a merge.
+func (s *session) isReplaced(e *entry, now incarnation) (bool, error) {
+	known := e.Incarnation
+	if !known.differs(now) {
+		return false, nil
+	}
+	if now.Columns != known.Columns || now.Constraints <= known.Constraints {
+		return true, nil
+	}
+	defer s.calls.Add(1)
+	rows, err := s.conn.Query(s.ctx, "SELECT 1 FROM "+s.traits.Quote(e.Name)+" LIMIT 1")
+	return len(rows) == 0, err
 }
 
 // openIncarnations clears the incarnations of the entries that DDL is about to bring, and returns their ids. A table

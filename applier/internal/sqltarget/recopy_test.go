@@ -40,3 +40,16 @@ func TestSecondCopiesInOneSnapshotShowOnlyWholeThroughCrashes(t *testing.T) {
 		}
 	})
 }
+
+func TestUsersNewConstraintCausesNoCopy(t *testing.T) {
+	conform(t, func(r *rig) {
+		items := table(1, "items", "id int key", "n int")
+		r.copy(items, "1|1")
+		r.settle()
+		r.stop()
+		r.exec("ALTER TABLE items ADD CONSTRAINT small CHECK (n < 5)")
+		r.stands("at 4, missing [], staged []")
+		r.Commit(insert(items, "2|7"))
+		_ = r.faults(false, "items", "id=2")
+	}, servers...)
+}
