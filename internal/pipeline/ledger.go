@@ -152,11 +152,6 @@ func (l *ledger) visibleEnd() (seq uint64) {
 	return seq
 }
 
-func (l *ledger) tailEnd() (seq uint64) {
-	l.read(func() { seq = l.tail.end })
-	return seq
-}
-
 func (l *ledger) target(id string) (record targetRecord) {
 	l.read(func() { record = l.targets[id] })
 	return record
