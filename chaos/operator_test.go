@@ -151,6 +151,11 @@ func (r *round) detach() {
 	r.expectCopies()
 	d.proxy.Cut()
 	if endpointToo {
+		// Only the slowest target is detached.
+		r.write(1)
+		r.until("the endpoint is ahead", func(p nodes.PipelineStatus) bool {
+			return p.Target(r.consumer.settings.Name).Position > p.Target(d.settings.Name).Position
+		})
 		r.consumer.Down()
 	}
 	r.writeBulk(logLimit * 3 / 2)
