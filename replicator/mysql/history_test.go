@@ -1,14 +1,21 @@
 package mysql_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"rowrelay/replicator"
 	"rowrelay/replicator/internal/backup"
 	"rowrelay/testenv"
 )
+
+// withOffsets makes MariaDB 11.4 and later give each event's offset, as earlier versions do.
+const withOffsets = "loose-binlog_legacy_event_pos=ON"
 
 // expectWentBack also follows the cure.
 func (m *mirror) expectWentBack(sign string) {
@@ -36,7 +43,7 @@ func TestARestoredSourceIsNoticedAfterItHasGrown(t *testing.T) {
 	})
 	t.Run("mariadb", func(t *testing.T) {
 		t.Parallel()
-		goBack(t, testenv.StartServer(t, testenv.EngineMariaDB))
+		goBack(t, testenv.StartServer(t, testenv.EngineMariaDB, withOffsets))
 	})
 }
 
@@ -76,6 +83,40 @@ func goBack(t *testing.T, server *testenv.Server) {
 	m.db.Exec(t, "UPDATE fruit SET id = id + 100")
 	m.insert(70, 71, 72)
 	m.expectWentBack("other contents")
+}
+
+// A restarted server numbers its commits anew, so within a second two histories can differ in their rows alone.
+func TestAHistoryThatDiffersOnlyInItsRowsIsNoticed(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []testenv.Engine{testenv.EngineMySQL, testenv.EngineMariaDB} {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			server := testenv.StartServer(t, engine, "binlog_checksum=NONE", withOffsets)
+			m := newMirror(t, server, fruit, "CREATE TABLE loose (word text) ENGINE=MyISAM", "CREATE TABLE firm (word text)").start()
+			for _, table := range []string{"firm", "loose"} {
+				m.live("INSERT INTO " + table + " VALUES ('as it was')")
+				m.offline() // a resume that finds nothing new keeps the evidence
+				m.capture.Stop()
+				m.rewriteBinlog("as it was", "as it is!")
+				m.expectWentBack("other contents")
+			}
+		})
+	}
+}
+
+// rewriteBinlog overwrites a text in the binlog's last file with another of its length.
+func (m *mirror) rewriteBinlog(old, text string) {
+	m.Helper()
+	files := m.db.Rows(m, "SHOW BINARY LOGS")
+	last, _, _ := strings.Cut(files[len(files)-1], "|")
+	path := filepath.Join(m.db.Server.DataDir(), last)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		m.Fatal(err)
+	}
+	if err := os.WriteFile(path, bytes.ReplaceAll(data, []byte(old), []byte(text)), 0); err != nil {
+		m.Fatal(err)
+	}
 }
 
 func TestACloneIsAnotherServer(t *testing.T) {

@@ -51,6 +51,7 @@ type Event struct {
 type Stream struct {
 	conn      *wire.Conn
 	place     Place
+	anchorEnd uint64 // where the event at the place's Anchor ends
 	checksums bool
 	event     Event
 	payload   payload
@@ -263,9 +264,20 @@ func (s *Stream) pass(h header, sum uint32) {
 	}
 	s.place.Offset = unwrap(expected, h.end)
 	s.event.Offset = s.place.Offset - uint64(h.size)
+	// The event before a commit has the rows, and so tells two histories apart where the commit can't.
+	if isCommit(h.kind, s.event.Body) && s.anchorEnd == s.event.Offset {
+		return
+	}
 	if s.event.Offset < 1<<32 {
 		s.place.Anchor, s.place.Sum = uint32(s.event.Offset), sum
+		s.anchorEnd = s.place.Offset
 	}
+}
+
+// isCommit reports whether an event only ends a transaction. It then has nothing but the
+// time in seconds and a counter that starts again with the server.
+func isCommit(kind replication.EventType, body []byte) bool {
+	return kind == replication.XID_EVENT || kind == replication.QUERY_EVENT && bytes.HasSuffix(body, []byte("\x00COMMIT"))
 }
 
 func (s *Stream) nextInPayload() error {
