@@ -13,12 +13,24 @@ type Interceptor func(w *Write, send func() error) error
 // Intercept lets a test stop a target at any of its writes.
 func Intercept(database applier.Database, each Interceptor) {
 	t := database.(*target)
-	t.dialect = interceptedDialect{t.dialect, each}
+	t.dialect = interceptedDialect{t.dialect, hooks{write: each, query: func(string) {}}}
+}
+
+// BeforeQueries lets a test act just before any of a target's queries.
+func BeforeQueries(database applier.Database, before func(sql string)) {
+	t := database.(*target)
+	send := func(_ *Write, send func() error) error { return send() }
+	t.dialect = interceptedDialect{t.dialect, hooks{write: send, query: before}}
+}
+
+type hooks struct {
+	write Interceptor
+	query func(sql string)
 }
 
 type interceptedDialect struct {
 	Dialect
-	each Interceptor
+	each hooks
 }
 
 func (d interceptedDialect) Open(ctx context.Context) (Conn, error) {
@@ -31,12 +43,17 @@ func (d interceptedDialect) Open(ctx context.Context) (Conn, error) {
 
 type interceptedConn struct {
 	Conn
-	each Interceptor
+	each hooks
+}
+
+func (c interceptedConn) Query(ctx context.Context, sql string) ([][]string, error) {
+	c.each.query(sql)
+	return c.Conn.Query(ctx, sql)
 }
 
 func (c interceptedConn) Write(ctx context.Context, writes []*Write) error {
 	for _, w := range writes {
-		if err := c.each(w, func() error { return c.Conn.Write(ctx, []*Write{w}) }); err != nil {
+		if err := c.each.write(w, func() error { return c.Conn.Write(ctx, []*Write{w}) }); err != nil {
 			return err
 		}
 	}

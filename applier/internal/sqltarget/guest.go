@@ -90,6 +90,18 @@ func (s *session) tryQuery(sql string) (rows [][]string, err error) {
 	return rows, err
 }
 
+// letGo goes between the reads of a survey. Where DDL commits, a transaction has one snapshot, in which newer bookkeeping
+// can't be read, and it holds up DDL on all that it has read. So it ends, which [session.hoist] has made safe.
+func (s *session) letGo() error {
+	switch {
+	case s.committing == nil:
+		return s.sync()
+	case s.feed == nil: // the session only looks
+		return s.rollback()
+	}
+	return s.commit()
+}
+
 // checkReadable fails if a namespace has no entries that the session may read.
 func (s *session) checkReadable(namespace string) error {
 	if s.ledgers.readable[s.foldNamespace(namespace)] {
@@ -213,11 +225,14 @@ func (s *session) surveyLedgers() (*survey, error) {
 	if s.ledgers.survey != nil {
 		return s.ledgers.survey, nil
 	}
-	if err := s.sync(); err != nil {
+	if err := s.letGo(); err != nil {
 		return nil, err
 	}
 	namespaces, err := s.conn.Namespaces(s.ctx, entriesName("").Local)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.letGo(); err != nil {
 		return nil, err
 	}
 	found := &survey{homes: map[string][]string{}}
@@ -233,6 +248,9 @@ func (s *session) surveyLedgers() (*survey, error) {
 		}
 		for _, row := range rows {
 			found.homes[row[0]] = append(found.homes[row[0]], namespace)
+		}
+		if err := s.letGo(); err != nil {
+			return nil, err
 		}
 	}
 	s.ledgers.survey = found

@@ -186,6 +186,9 @@ func (s *session) intendedClaims(name schema.Name) (claims []claim, err error) {
 				claims = append(claims, claim{deed: owner, live: true})
 			}
 		}
+		if err := s.letGo(); err != nil {
+			return nil, err
+		}
 	}
 	return claims, nil
 }

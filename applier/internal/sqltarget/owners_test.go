@@ -3,6 +3,7 @@ package sqltarget_test
 import (
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"rowrelay/applier"
@@ -182,6 +183,43 @@ func TestTableIsOwnedBeforeItsEntryIsCommitted(t *testing.T) {
 		wake()
 		maker.Settle(r.T)
 		r.has("SELECT id FROM items", "1")
+	}, onMySQL, onMariaDB)
+}
+
+// MySQL refuses to read a table that is newer than the transaction's snapshot.
+func TestBookkeepingThatIsMadeDuringASurveyIsRead(t *testing.T) {
+	conform(t, func(r *rig) {
+		var homes []string
+		for range 2 {
+			neighbour := r.elsewhere()
+			neighbour.rest()
+			homes = append(homes, neighbour.options.Names.Default)
+		}
+		r.exec("CREATE TABLE items (id int PRIMARY KEY)")
+		items := table(1, "items", "id int key")
+		r.copy(items, "1")
+		target := r.target()
+		var remade atomic.Int32
+		sqltarget.BeforeQueries(target, func(sql string) {
+			for _, home := range homes {
+				if !strings.Contains(sql, home) {
+					continue
+				}
+				remade.Add(1)
+				if err := r.server.Run("ALTER TABLE " + home + "._rowrelay_tables FORCE, ALGORITHM = COPY"); err != nil {
+					r.Error(err)
+				}
+			}
+		})
+		if _, err := target.Check(r.Context(), r.Owner.Pipeline, []*schema.Table{items}); err != nil {
+			r.Errorf("the check failed: %v", err)
+		}
+		r.run = r.Start(r.T, target)
+		r.settle()
+		r.has("SELECT id FROM items", "1")
+		if remade.Load() != 4 {
+			r.Errorf("the neighbours' bookkeeping was read %d times, want each once by the check and once by the session", remade.Load())
+		}
 	}, onMySQL, onMariaDB)
 }
 
