@@ -14,10 +14,10 @@ import (
 	"rowrelay/schema"
 )
 
-// Open returns a pool whose first connection has worked. What a person must
-// mend is a [fault.Setup]; a server that is down is not.
+// Open returns a pool whose first connection has worked, and whose sessions have had [SessionSetup].
+// What a person must mend is a [fault.Setup]; a server that is down is not.
 func Open(ctx context.Context, config *mysql.Config) (*sql.DB, error) {
-	connector, err := mysql.NewConnector(config)
+	connector, err := newConnector(config)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +55,8 @@ func explain(config *mysql.Config, err error) error {
 		return fault.Setup(err, "check the database's name in the URL, or run: CREATE DATABASE "+Quote(config.DBName))
 	case 1130:
 		return fault.Setup(err, "have a DBA create the account for this host")
+	case 1184:
+		return fault.Setup(err, "have a DBA correct the server's init_connect, or grant this account what its statements need")
 	case 1820, 1862, 3118, 4151:
 		return fault.Setup(err, "have a DBA unlock the account or renew its password, with ALTER USER")
 	case 3159:

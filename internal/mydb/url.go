@@ -29,8 +29,7 @@ var dialer = net.Dialer{
 	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 4 * time.Second, Interval: 2 * time.Second, Count: 3},
 }
 
-// Parse turns a mysql:// URL into the driver's settings. Sessions speak utf8mb4
-// and are in UTC. It reads the certificate files that the URL names.
+// Parse turns a mysql:// URL into the driver's settings. It reads the certificate files that the URL names.
 //
 // No error quotes the URL: in a malformed one, any part may be the password.
 func Parse(rawURL string) (*mysql.Config, error) {
@@ -61,9 +60,10 @@ func Parse(rawURL string) (*mysql.Config, error) {
 	}
 	config.Timeout, config.DialFunc = dialer.Timeout, dialer.DialContext
 	config.Logger = &mysql.NopLogger{}
-	config.MaxAllowedPacket = 0 // ask the server
-	config.Params = map[string]string{"time_zone": "'+00:00'"}
-	return config, config.Apply(mysql.Charset("utf8mb4", ""))
+	// This is the most that a server allows. The driver would ask for the real limit before the session is set up.
+	config.MaxAllowedPacket = 1 << 30
+	config.Params = map[string]string{}
+	return config, nil
 }
 
 func parseQuery(raw string) (url.Values, error) {

@@ -60,7 +60,7 @@ type server struct {
 func connect(ctx context.Context, config *driver.Config) (*server, error) {
 	config = config.Clone()
 	config.ReadTimeout, config.InterpolateParams = time.Minute, true
-	config.Params["lock_wait_timeout"], config.Params["autocommit"] = "30", "1"
+	config.Params["lock_wait_timeout"] = "30"
 	db, err := mydb.Open(ctx, config)
 	if err != nil {
 		return nil, err

@@ -97,11 +97,11 @@ func (s *Stream) Close() {
 func (s *Stream) Place() Place { return s.place }
 
 func (s *Stream) ask(request Request) error {
-	// NONE only spares the first, made-up event its checksum. The long time-out
-	// lets the reader pause for a copy, or while the log is full.
+	// NONE only spares the first, made-up event its checksum. The long time-out lets the reader pause for a copy,
+	// or while the log is full. With skip_replication, MariaDB would leave out what sessions that have it write.
 	err := s.conn.Exec(fmt.Sprintf(`SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',
 		@master_heartbeat_period = %d, @source_heartbeat_period = %[1]d, @slave_uuid = '%s', @replica_uuid = '%[2]s',
-		@mariadb_slave_capability = 4, net_write_timeout = 31536000`, Heartbeat.Nanoseconds(), request.Reader))
+		@mariadb_slave_capability = 4, net_write_timeout = 31536000 /*M! , skip_replication = 0 */`, Heartbeat.Nanoseconds(), request.Reader))
 	if err != nil {
 		return err
 	}

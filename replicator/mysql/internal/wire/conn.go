@@ -16,6 +16,8 @@ import (
 	"github.com/go-mysql-org/go-mysql/client"
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-sql-driver/mysql"
+
+	"rowrelay/internal/mydb"
 )
 
 const (
@@ -41,7 +43,7 @@ type Conn struct {
 	armed bool
 }
 
-// Dial opens a session, which is closed when ctx ends. It uses TLS if config has any.
+// Dial opens a session with [mydb.SessionSetup], which is closed when ctx ends. It uses TLS if config has any.
 func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
 	raw, err := config.DialFunc(ctx, config.Net, config.Addr)
 	if err != nil {
@@ -63,6 +65,10 @@ func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
 	// The server is silent until the first command, so the library has buffered nothing.
 	c.ID, c.socket = session.GetConnectionID(), session.Conn.Conn
 	c.in = bufio.NewReaderSize(watchedReader{c}, bufferSize)
+	if err := c.Exec(mydb.SessionSetup(config)...); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("set up the session: %w", err)
+	}
 	return c, nil
 }
 
