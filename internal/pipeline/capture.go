@@ -24,6 +24,8 @@ type capture struct {
 	greeted  bool
 	// committed is the last record of the last transaction.
 	committed atomic.Uint64
+	// lastChange is a record after which the log has no change of a row.
+	lastChange uint64
 	// position is the source's, as of the last commit that had one.
 	position []byte
 
@@ -133,7 +135,7 @@ func (c *capture) Append(record *schema.Record) error {
 		table := record.Table
 		c.effects = append(c.effects, func(e *edit) {
 			e.beginCopy(id, seq)
-			e.openCopy(table, c.truncationAt(seq))
+			e.openCopy(table, c.truncationAt(seq), c.lastChange)
 		})
 		c.spoilWindows(id)
 		c.beginBookmark(record, seq)
@@ -157,6 +159,11 @@ func (c *capture) Append(record *schema.Record) error {
 		c.origin = record.Origin.Time
 		c.noteChange(record, seq)
 		c.noteUnkeyed(record)
+		c.lastChange = seq
+		if record.Op == schema.Truncate {
+			table := record.Table
+			c.effects = append(c.effects, func(e *edit) { e.followTruncate(table, seq) })
+		}
 	}
 	return err
 }

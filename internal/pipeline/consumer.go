@@ -75,19 +75,9 @@ func (e *edit) truncate(target targetRecord, table schema.TableID, t truncation)
 	})
 }
 
-// refill has the other tables sent again whose rows a truncation of one has cleared, since they have the same name in a target.
-func (e *edit) refill(target targetRecord, cleared *schema.Table) {
-	names := target.names()
-	name := eventName(names, cleared)
-	for _, other := range e.liveTables() {
-		if other.ID != cleared.ID && eventName(names, other) == name {
-			e.revalue(target, other, "it shares its name with a table that was cleared")
-		}
-	}
-}
-
 // openCopy starts a copy with a truncation for each consumer that may hold rows under the table's name.
-func (e *edit) openCopy(table *schema.Table, t truncation) {
+// The log has no change of any table after lastChange.
+func (e *edit) openCopy(table *schema.Table, t truncation, lastChange uint64) {
 	consumers := e.ledger.consumers()
 	reused := len(consumers) > 0 && e.reclaim(table.Name)
 	for _, target := range consumers {
@@ -96,6 +86,8 @@ func (e *edit) openCopy(table *schema.Table, t truncation) {
 			switch {
 			case r.Begin != t.Seq:
 				return
+			case r.Resend.Emptied != 0 && r.Resend.Emptied >= lastChange:
+				r.Gap = ""
 			case r.From != t.Seq:
 				clears = !r.Resend.Upserts
 			case reused && target.OnGap == config.Report:
@@ -103,7 +95,7 @@ func (e *edit) openCopy(table *schema.Table, t truncation) {
 			default:
 				clears = reused || target.TakesOver
 			}
-			r.Resend.Owed, r.Resend.Upserts = 0, false
+			r.Resend = resend{Asked: r.Resend.Asked, Rests: r.Resend.Rests}
 			if clears {
 				r.Gap = ""
 			}
@@ -111,10 +103,10 @@ func (e *edit) openCopy(table *schema.Table, t truncation) {
 		if !clears {
 			continue
 		}
-		e.truncate(target, table.ID, t)
-		// Only renames make two tables share a name, and looking for them takes long.
-		if target.renames() {
-			e.refill(target, table)
+		namesakes := e.namesakes(target, table)
+		if !e.regroup(target, table, namesakes) {
+			e.truncate(target, table.ID, t)
+			e.refill(target, namesakes, t.Seq)
 		}
 	}
 }
@@ -186,7 +178,7 @@ func (e *edit) rename(target targetRecord, before *schema.Table, t truncation) {
 	if target.OnGap == config.Resend {
 		t.Former = before
 		e.truncate(target, before.ID, t)
-		e.refill(target, before)
+		e.refill(target, e.namesakes(target, before), t.Seq)
 	} else {
 		e.retire(before.Name)
 	}

@@ -7,18 +7,23 @@ import (
 	"rowrelay/schema"
 )
 
-// changeReplica edits a replica as the edit has it so far.
-func (e *edit) changeReplica(target string, table schema.TableID, change func(*replica)) {
+// replica returns one as the edit has it so far.
+func (e *edit) replica(target string, table schema.TableID) replica {
 	key := replicaKey{target, table}
-	before, edited := e.replicas[key]
+	r, edited := e.replicas[key]
 	if !edited {
-		before = e.ledger.replicas[key]
+		return e.ledger.replicas[key]
 	}
+	return r
+}
+
+func (e *edit) changeReplica(target string, table schema.TableID, change func(*replica)) {
+	before := e.replica(target, table)
 	after := before
 	change(&after)
 	if !reflect.DeepEqual(after, before) {
 		after.Target, after.Table = target, table
-		e.replicas[key] = after
+		e.replicas[replicaKey{target, table}] = after
 	}
 }
 

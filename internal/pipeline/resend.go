@@ -24,6 +24,8 @@ type resend struct {
 	Owed uint64 `json:"owed,omitempty"`
 	// Upserts says that the consumer has the right rows with wrong values, so that the next copy needs no truncation.
 	Upserts bool `json:"upserts,omitempty"`
+	// Emptied is the record at which another table's truncation has cleared this one's rows, or 0.
+	Emptied uint64 `json:"emptied,omitempty"`
 	// Asked is when the copy that is on its way was asked for. No other is, before Rests.
 	Asked time.Time `json:"asked,omitzero"`
 	Rests time.Time `json:"rests,omitzero"`
@@ -78,7 +80,7 @@ func (r *replica) askIfDue(awaited uint64) {
 	}
 	upserts := r.Resend.Upserts
 	r.outdate(r.Reason)
-	r.Resend = resend{Upserts: upserts, Asked: now}
+	r.Resend = resend{Upserts: upserts, Emptied: r.Resend.Emptied, Asked: now}
 }
 
 // rest starts the pause after a copy that a gap has caused, once the target has it.

@@ -221,6 +221,40 @@ func TestTablesThatShareANameSurviveEachOthersCopies(t *testing.T) {
 	r.expectHeld("west", "id", "2")
 }
 
+func TestASourcesTruncationSparesATableOfTheSameName(t *testing.T) {
+	t.Parallel()
+	target := config.Target{RenameTables: map[string]string{"west": "items"}}
+	r := newConsumerRig(t, target, `CREATE TABLE west (id int PRIMARY KEY); INSERT INTO west VALUES (2)`)
+	r.source.Exec(t, `TRUNCATE west`)
+	r.catchUp()
+	r.expectHeld("items", "id", "1")
+}
+
+func TestKeylessTablesOfOneNameAreSentTogether(t *testing.T) {
+	t.Parallel()
+	target := config.Target{RenameTables: map[string]string{"east": "hits", "west": "hits"}}
+	r := newConsumerRig(t, target, `
+		CREATE TABLE east (id int); ALTER TABLE east REPLICA IDENTITY FULL; INSERT INTO east VALUES (1);
+		CREATE TABLE west (id int); ALTER TABLE west REPLICA IDENTITY FULL; INSERT INTO west VALUES (2)`)
+	expect := func(want ...string) {
+		t.Helper()
+		r.catchUp()
+		var got []string
+		for _, row := range receiver.Consume(r.events(), "hits") {
+			got = append(got, string(row["id"]))
+		}
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
+			t.Fatalf("the consumer has %v after %q, want %v", got, r.ops("hits"), want)
+		}
+	}
+	_, err := r.Resync(r.settings.Name, Resync{Tables: []string{"east"}})
+	must(t, err)
+	expect("1", "2")
+	r.source.Exec(t, `TRUNCATE east; INSERT INTO east VALUES (3); INSERT INTO west VALUES (4)`)
+	expect("2", "3", "4")
+}
+
 func TestARefusedTruncationCanBeSkipped(t *testing.T) {
 	t.Parallel()
 	r := newConsumerRig(t, config.Target{}, `SELECT 1`)

@@ -97,6 +97,7 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 		inOneSnapshot: position == nil && slices.ContainsFunc(p.deliveries, func(d *delivery) bool { return !l.target(d.id).Database }),
 	}
 	c.committed.Store(l.visibleEnd())
+	c.lastChange = c.committed.Load()
 	c.position = slices.Clone(position)
 	err := c.loadBookmarks()
 	c.midSnapshot = len(c.bookmarks) > 0
