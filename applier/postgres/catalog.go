@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
@@ -43,12 +41,8 @@ FROM pg_class c, LATERAL (SELECT ARRAY(` + pgdb.FamilyQuery("c.oid") + `) AS oid
 WHERE c.relname = $2 AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)`
 
 func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
-	var batch pgx.Batch
-	found := make([]*sqltarget.Found, len(tables))
-	for i, table := range tables {
-		batch.Queue("SELECT ("+describeQuery+")", table.Namespace, table.Local).QueryRow(func(row pgx.Row) error { return row.Scan(&found[i]) })
-	}
-	if err := c.pgx.SendBatch(ctx, &batch).Close(); err != nil {
+	found, err := c.lookUp(ctx, "SELECT ("+describeQuery+")", tables)
+	if err != nil {
 		return nil, fmt.Errorf("describe table %s: %w", tables[0], err)
 	}
 	return found, nil

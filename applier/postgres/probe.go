@@ -3,8 +3,8 @@ package postgres
 import (
 	"context"
 	"errors"
-
-	"github.com/jackc/pgx/v5"
+	"fmt"
+	"time"
 
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/internal/pgdb"
@@ -15,30 +15,69 @@ import (
 const probeQuery = `SELECT coalesce(w.locktype, ''),
 		coalesce(coalesce(w.relation, (SELECT min(relation) FROM pg_locks WHERE pid = a.pid AND locktype = 'tuple'))::regclass::text, ''),
 		coalesce((pg_blocking_pids(a.pid))[1], -1)::text, coalesce(a.wait_event, '')
-	FROM pg_stat_activity a LEFT JOIN pg_locks w ON w.pid = a.pid AND NOT w.granted WHERE a.pid = $1`
+	FROM pg_stat_activity a LEFT JOIN pg_locks w ON w.pid = a.pid AND NOT w.granted WHERE a.pid = `
+
+// taggedBackend finds the backend whose transaction has a tag.
+const taggedBackend = `(SELECT min(pid) FROM pg_locks
+	WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::int8 << 32 | objid::int8) = %d)`
+
+// maxUnseen is how long a write may go unanswered while no backend of the pool is at work on it.
+const maxUnseen = 30 * time.Second
+
+var errNoSession = errors.New("the server no longer has the session")
+
+// absence is since when no backend has been found for the write that was sent at a time.
+type absence struct {
+	write *time.Time
+	since time.Time
+}
 
 func (c *conn) Probe(ctx context.Context) (sqltarget.Wait, error) {
 	wait, err := c.probe(ctx)
 	if pgdb.Code(err) != "" {
 		return sqltarget.Wait{}, nil // it answers, if only to say that it is full
 	}
+	if !c.session.Pooled {
+		return wait, err
+	}
+	if errors.Is(err, errNoSession) && c.mayYetAnswer() {
+		return sqltarget.Wait{}, nil
+	}
+	// The session itself may have the pool's only connection.
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, pgdb.ErrPoolIsFull) {
+		return sqltarget.Wait{Hint: "the pooler has no free connection through which to see why"}, nil
+	}
 	return wait, err
 }
 
+// mayYetAnswer is for a pooled session without a backend, as one is between transactions, or after a refusal.
+func (c *conn) mayYetAnswer() bool {
+	write := c.unanswered.Load()
+	if write != c.unseen.write || c.unseen.since.IsZero() {
+		c.unseen = absence{write: write, since: time.Now()}
+	}
+	return write == nil || time.Since(c.unseen.since) < maxUnseen
+}
+
 func (c *conn) probe(ctx context.Context) (wait sqltarget.Wait, err error) {
-	other, err := pgx.ConnectConfig(ctx, c.config)
+	other, err := pgdb.ConnectTarget(ctx, c.config)
 	if err != nil {
 		return wait, err
 	}
 	defer other.Close(ctx)
-	var kind, table, blocker, event string
-	err = other.QueryRow(ctx, probeQuery, c.pid).Scan(&kind, &table, &blocker, &event)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return wait, errors.New("the server no longer has the session")
+	backend := fmt.Sprint(c.pg.PID())
+	if c.session.Pooled {
+		backend = fmt.Sprintf(taggedBackend, c.tag)
 	}
+	rows, err := other.Rows(ctx, probeQuery+backend)
 	if err != nil {
 		return wait, err
 	}
+	if len(rows) == 0 {
+		return wait, errNoSession
+	}
+	c.unseen = absence{}
+	kind, table, blocker, event := rows[0][0], rows[0][1], rows[0][2], rows[0][3]
 	switch {
 	case event == "SyncRep":
 		wait.Lock = "a synchronous standby to confirm its commit"

@@ -79,7 +79,7 @@ func (c *conn) MayReplicate(ctx context.Context) (may bool, grant string, err er
 	}
 	begin, undo := "SAVEPOINT trial", "ROLLBACK TO trial; RELEASE trial"
 	if c.pg.TxStatus() == 'I' {
-		begin, undo = "BEGIN", "ROLLBACK"
+		begin, undo = c.session.Opening+"; "+strings.Join(c.session.Pins, "; "), rollback
 	}
 	refusal := c.pg.Exec(ctx, begin+"; "+asReplica).Close()
 	if refusal != nil && pgdb.Code(refusal) != pgdb.InsufficientPrivilege {
@@ -93,5 +93,5 @@ func (c *conn) MayReplicate(ctx context.Context) (may bool, grant string, err er
 }
 
 func (c *conn) grantReplica() string {
-	return "GRANT SET ON PARAMETER session_replication_role TO " + pgdb.Quote(c.config.User)
+	return "GRANT SET ON PARAMETER session_replication_role TO " + pgdb.Quote(c.user)
 }

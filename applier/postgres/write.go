@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,6 +26,8 @@ const (
 	maxKept = 4 << 20
 
 	divisionByZero = "22012"
+
+	rollback = "ROLLBACK"
 )
 
 // The binary form of text is the text, and an array's needs no escaping.
@@ -32,15 +35,23 @@ var binaryFormat = []int16{pgtype.BinaryFormatCode}
 
 // writer gathers statements, to send them in one round trip.
 type writer struct {
-	pg *pgconn.PgConn
+	session *pgdb.Target
+	pg      *pgconn.PgConn
+	fencing
+	// tag is the key of the advisory lock by which a probe finds the session's transaction.
+	tag int64
+	// unanswered is since when a batch or a copy has been under way.
+	unanswered atomic.Pointer[time.Time]
 	// roundTrip is the least time that a query has taken.
 	roundTrip time.Duration
 	prepared  map[string]string // names by SQL
 	named     int
-	batch     pgconn.Batch
-	sent      []sent
-	reader    sqltarget.Reader
-	arrays    [][]byte
+	// unnamed is the SQL of the batch's last statement, if that can be run again without being parsed.
+	unnamed string
+	batch   pgconn.Batch
+	sent    []sent
+	reader  sqltarget.Reader
+	arrays  [][]byte
 }
 
 // sent is a statement in the batch.
@@ -48,17 +59,38 @@ type sent struct {
 	write    *sqltarget.Write
 	from, to int
 	prepares bool
+	// opens says that it is one of those that follow a BEGIN.
+	opens bool
 }
 
-func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) (err error) {
-	c.batch, c.sent = pgconn.Batch{}, nil
+// Write gives writes a transaction of their own, if none is open and they begin none.
+func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+	if len(writes) == 0 || c.pg.TxStatus() != 'I' || c.begins(writes[0]) {
+		return c.write(ctx, writes)
+	}
+	if len(writes) == 1 && (writes[0].SQL == sqltarget.Commit || writes[0].SQL == rollback) {
+		return nil
+	}
+	err := c.write(ctx, slices.Concat([]*sqltarget.Write{{SQL: c.session.Opening}}, writes, []*sqltarget.Write{{SQL: sqltarget.Commit}}))
+	if err != nil {
+		_ = c.pg.Exec(ctx, rollback).Close() // this fails only with the connection
+	}
+	return err
+}
+
+func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err error) {
+	c.batch, c.sent, c.unnamed = pgconn.Batch{}, nil, ""
+	c.unanswered.Store(new(time.Now()))
 	defer func() {
+		c.unanswered.Store(nil)
 		if err != nil {
 			clear(c.prepared) // some may not have been reached
 		}
 	}()
 	for _, w := range writes {
 		switch {
+		case c.begins(w):
+			c.addBegin(w)
 		case w.Kind == sqltarget.Raw:
 			err = c.addRaw(ctx, w)
 		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minCopy+int(2*c.roundTrip/copySaving) && len(w.Set) > 0:
@@ -87,9 +119,13 @@ func (c *writer) addRaw(ctx context.Context, w *sqltarget.Write) error {
 	if w.Must {
 		sql = "WITH found AS (" + sql + " RETURNING 1) SELECT 1 / count(*) FROM found"
 	}
-	c.batch.ExecParams(sql, nil, nil, nil, nil)
-	c.sent = append(c.sent, sent{write: w})
+	c.addPlain(sent{write: w}, sql)
 	return nil
+}
+
+func (c *writer) addPlain(s sent, sql string) {
+	c.batch.ExecParams(sql, nil, nil, nil, nil)
+	c.sent, c.unnamed = append(c.sent, s), ""
 }
 
 func (c *writer) send(ctx context.Context) error {
@@ -97,7 +133,7 @@ func (c *writer) send(ctx context.Context) error {
 		return nil
 	}
 	batch, statements := c.batch, c.sent
-	c.batch, c.sent = pgconn.Batch{}, nil
+	c.batch, c.sent, c.unnamed = pgconn.Batch{}, nil, ""
 	results := c.pg.ExecBatch(ctx, &batch)
 	var missing error
 	for len(statements) > 0 && results.NextResult() {
@@ -114,6 +150,9 @@ func (c *writer) send(ctx context.Context) error {
 	if missing != nil {
 		return missing
 	}
+	if len(statements) > 0 && statements[0].opens {
+		return explainOpening(statements[0].write, err)
+	}
 	if len(statements) > 0 {
 		if w := statements[0].write; w.Must && w.Kind == sqltarget.Raw && pgdb.Code(err) == divisionByZero {
 			err = sqltarget.ErrNoRow
@@ -126,20 +165,26 @@ func (c *writer) send(ctx context.Context) error {
 // add puts a statement in the batch. Its SQL gives the parameters' types.
 func (c *writer) add(s sent, sql string, parameters [][]byte) {
 	name, known := c.prepared[sql]
-	if !known && c.named < maxPrepared {
-		c.named++
-		name = "write" + strconv.Itoa(c.named)
+	if !known && !c.session.Pooled && c.named < maxPrepared {
+		name = c.nextName()
 		c.prepared[sql] = name
-		c.batch.ExecParams("PREPARE "+name+" AS "+sql, nil, nil, nil, nil)
-		c.sent = append(c.sent, sent{write: s.write, from: s.from, to: s.to, prepares: true})
+		preparing := s
+		preparing.prepares = true
+		c.addPlain(preparing, "PREPARE "+name+" AS "+sql)
 	}
 	formats := binaryFormat[:min(1, len(parameters))]
-	if name == "" {
+	if name == "" && sql != c.unnamed {
 		c.batch.ExecParams(sql, parameters, nil, formats, nil)
+		c.unnamed = sql
 	} else {
 		c.batch.ExecPrepared(name, parameters, formats, nil)
 	}
 	c.sent = append(c.sent, s)
+}
+
+func (c *writer) nextName() string {
+	c.named++
+	return "write" + strconv.Itoa(c.named)
 }
 
 func (c *writer) addEach(w *sqltarget.Write) error {

@@ -21,6 +21,20 @@ const (
 	ObjectInUse           = "55006"
 	UndefinedObject       = "42704"
 	UndefinedTable        = "42P01"
+
+	// protocolViolation is also the code of all of PgBouncer's own errors.
+	protocolViolation = "08P01"
+)
+
+var (
+	errPinsDropped = errors.New("a pooler such as PgBouncer has dropped the connection's settings")
+	// ErrPoolIsFull is a pooler's silence after the login.
+	ErrPoolIsFull = errors.New("the login passed, but no query is answered, as when a pooler has no free connection to the server")
+)
+
+const (
+	bypassPooler = "a source can't be behind a pooler, so give the host and port of PostgreSQL itself"
+	enlargePool  = "raise PgBouncer's pool_size for this database, or set its pool_mode to transaction"
 )
 
 // Code returns the SQLSTATE in err's chain, or "" if the server didn't answer.
@@ -55,6 +69,10 @@ func explain(config *pgx.ConnConfig, err error) error {
 	var cure string
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		failure.reason, cure = refusal.Message, cureFor(config, refusal)
+	} else if errors.Is(err, errPinsDropped) {
+		failure.reason, cure = err.Error(), bypassPooler
+	} else if errors.Is(err, ErrPoolIsFull) {
+		failure.reason, cure = err.Error(), enlargePool
 	} else if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		failure.reason, cure = certificate.Err.Error(), "give the server's CA with sslrootcert=FILE in the URL, and use the host name in its certificate"
 	} else {
@@ -88,8 +106,30 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User)
 		}
 		return "run: GRANT CONNECT ON DATABASE " + Quote(config.Database) + " TO " + Quote(config.User)
-	case UndefinedObject, "22023", "08P01":
-		return "check the URL's parameters, and that it leads straight to PostgreSQL 14 or later, not to a pooler"
+	case UndefinedObject, "22023":
+		return "check the URL's parameters and PGOPTIONS, and that the server is PostgreSQL 14 or later"
+	case protocolViolation:
+		return cureForPooler(config, refusal.Message)
 	}
 	return ""
 }
+
+// cureForPooler goes by PgBouncer's words. The others tell of an outage.
+func cureForPooler(config *pgx.ConnConfig, message string) string {
+	parameter := strings.HasPrefix(message, "unsupported startup parameter")
+	switch {
+	case parameter && isForSource(config):
+		return "that is PgBouncer's reply, and " + bypassPooler
+	case parameter:
+		return "the pooler, PgBouncer, doesn't pass that on, so take it out of the URL or PGOPTIONS, and use ALTER ROLE to set it"
+	case strings.Contains(message, "statement pooling"):
+		return "set pool_mode to transaction or session in the pooler, PgBouncer, or give the host and port of PostgreSQL itself"
+	case strings.Contains(message, "authentication failed"), message == "no such user":
+		return "check the user and password in the URL, and that the pooler, PgBouncer, knows them"
+	case strings.HasPrefix(message, "no such database"):
+		return "check the database in the URL, and that the pooler, PgBouncer, lists it"
+	}
+	return ""
+}
+
+func isForSource(config *pgx.ConnConfig) bool { return config.RuntimeParams["jit"] != "" }

@@ -40,17 +40,30 @@ var pinned = map[string]string{
 	"standard_conforming_strings": "on",
 	"array_nulls":                 "on",
 	"xmloption":                   "content",
+	"transform_null_equals":       "off",
+	// A query finds all its rows, a new table can be updated, and a refusal leaves the session open.
+	"gin_fuzzy_search_limit":      "0",
+	"default_table_access_method": "heap",
+	"exit_on_error":               "off",
 	// Limits that are meant for applications would cut a copy short.
 	"statement_timeout":                   "0",
 	"lock_timeout":                        "0",
 	"idle_in_transaction_session_timeout": "0",
-	"idle_session_timeout":                "0",
 	"default_transaction_isolation":       "read committed",
 	"jit":                                 "off",
-	// The server frees the locks of a node that has vanished.
+}
+
+// lifetime is pinned too. The server keeps an idle session, and frees the locks of a node that has vanished.
+var lifetime = map[string]string{
+	"idle_session_timeout":    "0",
 	"tcp_keepalives_idle":     "5",
 	"tcp_keepalives_interval": "3",
 	"tcp_keepalives_count":    "5",
+}
+
+func isPinned(name string) bool {
+	name = strings.ToLower(name)
+	return pinned[name] != "" || lifetime[name] != ""
 }
 
 // Parse reads a postgres:// URL. Its errors don't show the password.
@@ -64,8 +77,9 @@ func Parse(url string) (*pgx.ConnConfig, error) {
 		return nil, err
 	}
 	params := config.RuntimeParams
-	maps.DeleteFunc(params, func(name, _ string) bool { return pinned[strings.ToLower(name)] != "" })
+	maps.DeleteFunc(params, func(name, _ string) bool { return isPinned(name) })
 	maps.Copy(params, pinned)
+	maps.Copy(params, lifetime)
 	if params["application_name"] == "" {
 		params["application_name"] = "rowrelay"
 	}
@@ -112,20 +126,41 @@ func parseProblem(err error) string {
 	return reason
 }
 
-// Connect opens a connection. What needs a person is a [fault.Setup].
+// firstWithTransactionTimeout is the version that brought the setting. Older ones would refuse it at start-up.
+const firstWithTransactionTimeout = 17
+
+// pinsHoldQuery looks at settings whose defaults differ from their pins. A pooler can be told to drop them.
+const pinsHoldQuery = `SELECT pg_catalog.current_setting('extra_float_digits') = '3' AND pg_catalog.current_setting('jit') = 'off'`
+
+// Connect opens a connection that has its settings for life, as a source needs. What needs a person is a [fault.Setup].
 func Connect(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
-	conn, err := pgx.ConnectConfig(ctx, watchingPassword(ctx, config))
+	conn, err := logIn(ctx, config)
 	if err != nil {
 		return nil, explain(config, err)
 	}
-	// Older servers would refuse this setting at start-up.
-	if Version(conn) >= 17 {
-		if _, err := conn.PgConn().Exec(ctx, "SET transaction_timeout = 0").ReadAll(); err != nil {
-			_ = conn.Close(ctx)
-			return nil, explain(config, err)
-		}
+	if err := finishPins(ctx, conn); err != nil {
+		_ = conn.Close(ctx)
+		return nil, explain(config, err)
 	}
 	return conn, nil
+}
+
+func finishPins(ctx context.Context, conn *pgx.Conn) error {
+	results, err := conn.PgConn().Exec(ctx, pinsHoldQuery).ReadAll()
+	if err != nil {
+		return err
+	}
+	if string(results[0].Rows[0][0]) != "t" {
+		return errPinsDropped
+	}
+	if Version(conn) < firstWithTransactionTimeout {
+		return nil
+	}
+	return conn.PgConn().Exec(ctx, "SET transaction_timeout = 0").Close()
+}
+
+func logIn(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
+	return pgx.ConnectConfig(ctx, preparingPassword(watchingPassword(ctx, config)))
 }
 
 // Version returns the server's major version.

@@ -38,12 +38,28 @@ func (s *session) claim() error {
 	if err := s.exec(sql); err != nil {
 		return s.explainDDL(err, "write", s.ledgerName("checkpoints"), ToWrite)
 	}
+	s.fence(s.conn)
 	return s.endPlain()
+}
+
+// fenceQuery has a row until another session raises the fence.
+func (s *session) fenceQuery() string {
+	return fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND fence = %d", s.checkpoints(), s.mine(), s.owner.Fence)
+}
+
+func (s *session) fence(conn Conn) {
+	if fencer, is := conn.(Fencer); is && fenced {
+		fencer.Fence(s.fenceQuery())
+	}
 }
 
 func (s *session) lock() error {
 	if !fenced {
 		return nil
+	}
+	// The transaction that takes the lock is the one that raises the fence, or deletes it.
+	if err := s.sync(); err != nil {
+		return err
 	}
 	return s.conn.Lock(s.ctx, s.lockName())
 }

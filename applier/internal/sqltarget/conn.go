@@ -19,7 +19,7 @@ type Dialect interface {
 type Conn interface {
 	Traits() *Traits
 	Close()
-	// Lock takes a named lock for the session's life, and ends any session that holds it.
+	// Lock takes a named lock for the session's life, and ends any session that holds it. A [Fencer] holds it only in its transactions.
 	Lock(ctx context.Context, name string) error
 	Unlock(ctx context.Context, name string) error
 	// Rest is called now and then outside of a transaction, while there is nothing to write.
@@ -71,6 +71,12 @@ type Fingerprinter interface {
 	// Fingerprint returns a text that any statement of [Steps.Once] changes. It is
 	// empty for a table that doesn't exist.
 	Fingerprint(ctx context.Context, table schema.Name) (string, error)
+}
+
+// Fencer is a Conn that can't be found and ended between its transactions.
+type Fencer interface {
+	// Fence makes each later transaction fail at its start with [ErrCheckpointMoved], unless a query has a row once the locks are held.
+	Fence(query string)
 }
 
 // Tracer is a Conn that puts checks off until the commit.

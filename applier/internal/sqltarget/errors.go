@@ -98,7 +98,7 @@ func (s *session) explain(err error) error {
 		return s.explainRows(failed)
 	}
 	if errors.Is(err, ErrNoRow) {
-		return errCheckpointMoved
+		return ErrCheckpointMoved
 	}
 	switch s.conn.Classify(err) {
 	case Duplicate:

@@ -60,6 +60,12 @@ func (c interceptedConn) Write(ctx context.Context, writes []*Write) error {
 	return nil
 }
 
+func (c interceptedConn) Fence(query string) {
+	if fencer, is := c.Conn.(Fencer); is {
+		fencer.Fence(query)
+	}
+}
+
 type committingConn struct{ interceptedConn }
 
 func (c committingConn) Fingerprint(ctx context.Context, table schema.Name) (string, error) {

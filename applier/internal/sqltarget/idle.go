@@ -17,7 +17,8 @@ const (
 	checkShare = 10
 )
 
-var errCheckpointMoved = errors.New("the target's checkpoint has changed: it was restored or emptied, or another node has taken over")
+// ErrCheckpointMoved ends a session that may no longer write.
+var ErrCheckpointMoved = errors.New("the target's checkpoint has changed: it was restored or emptied, or another node has taken over")
 
 // next waits for a batch. Meanwhile it checks the target, and tries again the copies that wait to be merged.
 func (s *session) next() (applier.Batch, error) {
@@ -73,7 +74,7 @@ func (s *session) checkTarget() error {
 		return fmt.Errorf("read the target's checkpoint: %w", err)
 	}
 	if len(rows) == 0 {
-		return errCheckpointMoved
+		return ErrCheckpointMoved
 	}
 	// To a session that holds a lock, MariaDB's catalog leaves out a table that is being altered, instead of waiting for it.
 	if err := s.conn.Rest(s.ctx); err != nil {

@@ -2,11 +2,12 @@ package sqltarget
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"runtime"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"rowrelay/schema"
 )
@@ -16,6 +17,8 @@ const (
 	maxLoaders = 3
 	// minLoad is the fewest rows that are worth a connection.
 	minLoad = 1000
+	// loaderPatience is how long a loader may take to connect. A pooler that is full doesn't refuse one, but lets it wait.
+	loaderPatience = 3 * time.Second
 )
 
 // connections is how many load at once. This machine's size is the only hint of the target's.
@@ -104,20 +107,36 @@ func (s *session) writeBeside(own []*Write, loads [][]*Write) error {
 	failures := make([]error, count+1)
 	s.loading.Store(new(slices.Clone(s.loaders.conns[:count])))
 	defer s.loading.Store(nil)
-	var loading sync.WaitGroup
+	var begun, loading sync.WaitGroup
+	begun.Add(count)
 	for n, load := range loads[:count] {
-		loading.Go(func() {
-			failures[n] = s.loaders.conns[n].Write(s.ctx, slices.Concat(raw(s.traits.Begin...), load, raw(Commit)))
-		})
+		loading.Go(func() { failures[n] = s.runLoad(s.loaders.conns[n], load, begun.Done) })
 	}
+	// The session keeps its connection of a pool until the loaders are done, so they must have theirs first.
+	begun.Wait()
 	failures[count] = s.write(append(own, slices.Concat(loads[count:]...)...))
 	loading.Wait()
 	return cmp.Or(failures...)
 }
 
+// runLoad sends a load only once its transaction is there for a later session to end.
+func (s *session) runLoad(loader Conn, load []*Write, begun func()) error {
+	err := loader.Write(s.ctx, raw(s.traits.Begin...))
+	begun()
+	if err == nil {
+		err = loader.Write(s.ctx, slices.Concat(load, raw(Commit)))
+	}
+	if err != nil {
+		_ = loader.Write(s.ctx, raw("ROLLBACK")) // the session may be waiting for its connection of a pool
+	}
+	return err
+}
+
 // openLoader looks at the fence before and after it takes the lock, as claim does.
 func (s *session) openLoader() error {
-	conn, refusal := s.dialect.Open(s.ctx)
+	ctx, cancel := context.WithTimeout(s.ctx, loaderPatience)
+	defer cancel()
+	conn, refusal := s.dialect.Open(ctx)
 	if s.loaders.refused = refusal != nil; s.loaders.refused {
 		return nil
 	}
@@ -127,7 +146,7 @@ func (s *session) openLoader() error {
 		return nil
 	}
 	checkFence := func() error {
-		rows, err := conn.Query(s.ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND fence = %d", s.checkpoints(), s.mine(), s.owner.Fence))
+		rows, err := conn.Query(s.ctx, s.fenceQuery())
 		if err == nil && len(rows) == 0 {
 			return errFenced
 		}
@@ -139,5 +158,6 @@ func (s *session) openLoader() error {
 	if err := conn.Lock(s.ctx, name); err != nil {
 		return err
 	}
+	s.fence(conn)
 	return checkFence()
 }
