@@ -52,6 +52,7 @@ type capture struct {
 	cascaded map[schema.TableID]bool
 	// unread is that of the stored memo.
 	unread []schema.Name
+	gaps   gapWatch
 
 	// Each head is where the binlog ended at some time. It is zero once reached.
 	startHead, barrierHead binlog.Point
@@ -172,6 +173,9 @@ func (c *capture) attend(ctx context.Context) (copied bool, err error) {
 		}
 	}
 	if c.startHead.File == "" && c.reached(&c.barrierHead) {
+		if err := c.watchForGap(ctx); err != nil {
+			return false, err
+		}
 		if err := c.reviewLacks(ctx); err != nil {
 			return false, err
 		}
@@ -215,6 +219,11 @@ func (c *capture) keepUp(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
+	if now.Sub(c.gaps.looked) >= sightEvery {
+		if err := c.watchForGap(ctx); err != nil {
+			return err
+		}
+	}
 	if now.Sub(c.looked) < lookEvery {
 		return nil
 	}
@@ -226,6 +235,9 @@ func (c *capture) keepUp(ctx context.Context, now time.Time) error {
 func (c *capture) caughtUp(ctx context.Context) error {
 	c.at.byGTID = false
 	c.tables.outdate()
+	if err := c.leaveGap(ctx); err != nil {
+		return err
+	}
 	if err := c.history.Discover(ctx, c.server.db); err != nil {
 		return err
 	}

@@ -45,11 +45,12 @@ func (c *capture) check(ctx context.Context) error {
 	s.checkRetention(c.log)
 	head, err := s.head(ctx)
 	if err == nil {
-		err = c.openAtHead(ctx, head)
+		_, incomplete := s.checkWhole(ctx, head)
+		err = errors.Join(incomplete, c.openAtHead(ctx, head))
 	}
 	faults = append(faults, err)
 	if err = c.restoreHistory(ctx); err == nil {
-		err = c.checkTables(ctx, head)
+		err = c.checkTables(ctx)
 	}
 	if err == nil {
 		err = errors.Join(c.adoptCatalog(ctx), c.refuseAtFirst(), c.checkLocks(ctx))

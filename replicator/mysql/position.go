@@ -24,6 +24,10 @@ type memo struct {
 	Database string `json:"database"`
 	// Unread are the selected tables whose changes were passed over, since the user may not read them.
 	Unread []schema.Name `json:"unread,omitempty"`
+	// Gaps are the keys of the servers whose binlog was seen to lack changes.
+	Gaps []uint64 `json:"gaps,omitempty"`
+	// Replica is the server's state at the last start. Earlier releases stored none.
+	Replica *replicaState `json:"replica,omitempty"`
 }
 
 func parseMemo(data []byte) (m memo, err error) {

@@ -81,6 +81,10 @@ func (c *capture) rows(ctx context.Context, event *binlog.Event) error {
 		return nil
 	}
 	c.txn.lastLogged = c.txn.steps
+	if c.gaps.pending { // after DDL that the binlog lacks, values would go to the wrong columns
+		c.giveUp(p.table, &rows, reasonGap)
+		return nil
+	}
 	if !p.fits || rows.Columns != len(p.table.Layout) || len(rows.Images) == 0 {
 		c.giveUp(p.table, &rows, reasonUnfit)
 		return nil

@@ -77,16 +77,16 @@ func (s *server) check(ctx context.Context, log replicator.Log) (err error) {
 	if err := log.Identify(s.identity); err != nil {
 		return err
 	}
-	if err := s.checkSettings(ctx, log); err != nil {
-		return err
+	if err := s.checkSettings(ctx); err != nil {
+		return s.noteGap(log, err)
 	}
 	return s.checkSession(ctx)
 }
 
-func (s *server) checkSettings(ctx context.Context, monitor replicator.Monitor) error {
+func (s *server) checkSettings(ctx context.Context) error {
 	rows, err := s.query(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
-		('version', 'server_id', 'log_bin', 'binlog_format', 'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'read_only',
-		'binlog_expire_logs_seconds', 'basedir', 'aurora_version')`)
+		('version', 'server_id', 'server_uuid', 'log_bin', 'binlog_format', 'gtid_mode', 'log_slave_updates', 'log_replica_updates',
+		'wsrep_on', 'wsrep_provider', 'binlog_expire_logs_seconds', 'basedir', 'aurora_version')`)
 	if err != nil {
 		return fmt.Errorf("read the server's settings: %w", err)
 	}
@@ -101,15 +101,11 @@ func (s *server) checkSettings(ctx context.Context, monitor replicator.Monitor) 
 	case strings.HasPrefix(setting["version"], "5."):
 		return fault.Setup(fmt.Errorf("the source runs version %s", setting["version"]), "upgrade it to MySQL 8.0 or MariaDB 10.11, or later")
 	case setting["log_bin"] != "ON":
-		return fault.Setup(errors.New("the source keeps no binlog"), curesFor(setting).enable)
+		return refuseGap(errors.New("the source keeps no binlog"), curesFor(setting).enable)
 	case setting["binlog_format"] != "ROW":
 		return fault.Setup(fmt.Errorf("the source has binlog_format=%s", setting["binlog_format"]), curesFor(setting).format)
 	case id == 0:
 		return fault.Setup(errors.New("the source has server_id=0, and so serves no binlog"), "have a DBA run SET GLOBAL server_id = 1, and put that in its configuration too")
-	}
-	if setting["read_only"] == "ON" && setting["log_slave_updates"] != "ON" && setting["log_replica_updates"] != "ON" {
-		monitor.Warn("replica", "the source looks like a replica that keeps its primary's changes out of its binlog, "+
-			"so they aren't mirrored; set log_slave_updates, restart it, and resync")
 	}
 	return nil
 }
@@ -195,21 +191,12 @@ func (s *server) head(ctx context.Context) (status, error) {
 	case err != nil:
 		return status{}, fmt.Errorf("read the binlog's position: %w", err)
 	case len(rows) == 0 || len(rows[0]) < 4:
-		return status{}, errors.New("the source's binlog is closed")
+		cause := errors.New("the source has closed its binlog, as it does when it can't write to it")
+		return status{}, refuseGap(cause, "mend what the server's error log names, and restart it")
 	}
 	row := append(slices.Clip(rows[0]), "") // MariaDB has no fifth column
 	offset, err := strconv.ParseUint(row[1], 10, 64)
 	return status{Point: binlog.Point{File: row[0], Offset: offset}, only: row[2], ignored: row[3], executed: row[4]}, err
-}
-
-// checkLogged refuses a database whose changes the server keeps out of its binlog.
-func (s status) checkLogged(database string) error {
-	listed := func(list string) bool { return slices.Contains(strings.Split(list, ","), database) }
-	if s.only != "" && !listed(s.only) || s.only == "" && listed(s.ignored) {
-		return fault.Setup(fmt.Errorf("the source keeps the database %q out of its binlog", database),
-			"change binlog-do-db or binlog-ignore-db in its configuration, and restart it")
-	}
-	return nil
 }
 
 // checkVisible makes sure that a copy would have every column of the tables,

@@ -20,8 +20,13 @@ import (
 func (c *capture) start(ctx context.Context) error {
 	head, err := c.server.head(ctx)
 	if err != nil {
-		return err
+		return c.server.noteGap(c.log, err)
 	}
+	replica, err := c.server.checkWhole(ctx, head)
+	if err != nil {
+		return c.server.noteGap(c.log, err)
+	}
+	c.findGap(replica)
 	c.startHead = head.Point
 	switch handover := c.state.Handover; {
 	case c.state.Position != nil:
@@ -44,7 +49,7 @@ func (c *capture) start(ctx context.Context) error {
 		return err
 	}
 	c.log.Offer(c.slicer)
-	if err := c.checkTables(ctx, head); err != nil {
+	if err := c.checkTables(ctx); err != nil {
 		return err
 	}
 	if err := c.copier.evictPredecessor(ctx); err != nil {
@@ -56,11 +61,20 @@ func (c *capture) start(ctx context.Context) error {
 	if !c.at.byGTID {
 		c.lastCommit = c.at.Point
 	}
+	if c.gaps.pending {
+		c.staleAll(reasonGap)
+	}
 	return c.save()
 }
 
 func (c *capture) remember() error {
-	current, err := json.Marshal(memo{Version: formatVersion, Identity: c.server.identity, Database: c.server.config.DBName, Unread: c.unread})
+	next := memo{
+		Version: formatVersion, Identity: c.server.identity, Database: c.server.config.DBName, Unread: c.unread, Replica: c.gaps.replica,
+	}
+	if c.gaps.pending {
+		next.Gaps = []uint64{c.server.key()}
+	}
+	current, err := json.Marshal(next)
 	if err != nil || slices.Equal(current, c.state.Memo) {
 		return err
 	}
@@ -75,7 +89,7 @@ func (c *capture) restoreHistory(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *capture) checkTables(ctx context.Context, head status) error {
+func (c *capture) checkTables(ctx context.Context) error {
 	names, err := c.history.List(ctx, c.server.db)
 	if err != nil {
 		return err
@@ -91,9 +105,6 @@ func (c *capture) checkTables(ctx context.Context, head status) error {
 	// A hidden table that is asked for by name shows as a pattern that matches nothing.
 	byName := len(patterns) > 0 && !strings.ContainsAny(strings.Join(patterns, ""), "*?[")
 	for _, database := range slices.Sorted(maps.Keys(databases)) {
-		if err := head.checkLogged(database); err != nil {
-			return err
-		}
 		if err := c.server.checkVisible(ctx, c.log, database, databases[database], byName); err != nil {
 			return err
 		}
