@@ -122,7 +122,7 @@ func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {
 			// The old name may be taken in the new schema, and the new name in the old one.
 			const spare = "_rowrelay_moving"
 			step("RENAME TO "+spare, schema.Name{Namespace: at.Namespace, Local: spare})
-			statements = append(statements, freeKeyName(at, move.To.Namespace))
+			statements = append(statements, freeNames(at, move.To))
 			step("SET SCHEMA "+pgdb.Quote(move.To.Namespace), schema.Name{Namespace: move.To.Namespace, Local: spare})
 		}
 		step("RENAME TO "+pgdb.Quote(move.To.Local), move.To)
@@ -130,14 +130,18 @@ func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {
 	return statements
 }
 
-// freeKeyName renames the index of a table's primary key, if its name is taken in the schema that it moves to.
-func freeKeyName(table schema.Name, namespace string) string {
+// freeNames renames those of a table's indexes and sequences whose names are taken in the schema that it moves to, or are to be its own.
+func freeNames(table, to schema.Name) string {
+	moving := pgdb.Literal(pgdb.QuoteName(table)) + "::regclass"
 	return "DO " + pgdb.Literal(`DECLARE taken record; BEGIN
-		FOR taken IN SELECT i.oid, i.relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
-			WHERE indrelid = `+pgdb.Literal(pgdb.QuoteName(table))+`::regclass AND indisprimary
-			AND to_regclass(format('%I.%I', `+pgdb.Literal(namespace)+`::text, i.relname)) IS NOT NULL
+		FOR taken IN SELECT oid, relname FROM pg_class
+			WHERE oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = `+moving+`
+				UNION SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = `+moving+`)
+			AND relkind IN ('i', 'I', 'S') AND (relname = `+pgdb.Literal(to.Local)+`
+				OR to_regclass(format('%I.%I', `+pgdb.Literal(to.Namespace)+`::text, relname)) IS NOT NULL)
 		LOOP
-			EXECUTE format('ALTER INDEX %s RENAME TO %I', taken.oid::regclass, left(taken.relname, 12) || '_' || taken.oid);
+			EXECUTE format('ALTER TABLE %s RENAME TO %I', taken.oid::regclass,
+				left(taken.relname, CASE WHEN octet_length(taken.relname) <= 52 THEN 52 ELSE 13 END) || '_' || taken.oid);
 		END LOOP;
 	END`)
 }

@@ -264,7 +264,7 @@ func bulkSQL(w *sqltarget.Write) string {
 		}
 		return "DELETE FROM " + l.SQL + " AS t USING " + rows + " WHERE " + strings.Join(values, " AND ")
 	}
-	sql := w.Into() + "SELECT " + strings.Join(values, ", ") + " FROM " + rows
+	sql := w.IntoAliased() + "SELECT " + strings.Join(values, ", ") + " FROM " + rows
 	if w.Kind == sqltarget.Upsert {
 		sql += w.OnConflict()
 	}

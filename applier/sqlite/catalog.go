@@ -13,6 +13,7 @@ import (
 )
 
 // Describe leaves out foreign keys, which are off in this session, as is SQLite's default.
+// A pragma's function is asked for in temp, where no table of its name hides it.
 func (c *conn) Describe(ctx context.Context, tables ...schema.Name) (all []*sqltarget.Found, err error) {
 	all = make([]*sqltarget.Found, len(tables))
 	for i, table := range tables {
@@ -25,7 +26,7 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) (all []*sqlt
 
 func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
 	name := c.Literal(table.Local)
-	columns, err := c.Query(ctx, "SELECT name, type, hidden, pk, \"notnull\" FROM pragma_table_xinfo("+name+")")
+	columns, err := c.Query(ctx, "SELECT name, type, hidden, pk, \"notnull\" FROM temp.pragma_table_xinfo("+name+")")
 	if len(columns) == 0 {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 	if primary != nil {
 		found.Unique = [][]string{primary}
 	}
-	indexes, err := c.Query(ctx, `SELECT l.name, i.name, l.partial FROM pragma_index_list(`+name+`) l, pragma_index_info(l.name) i WHERE l."unique" AND l.origin <> 'pk'`)
+	indexes, err := c.Query(ctx, `SELECT l.name, i.name, l.partial FROM temp.pragma_index_list(`+name+`) l, temp.pragma_index_info(l.name) i WHERE l."unique" AND l.origin <> 'pk'`)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 		}
 	}
 	marked := "SELECT 1 FROM sqlite_schema WHERE tbl_name = " + name + " COLLATE NOCASE AND instr(sql, " + c.Literal(mark) + ")"
-	facts, err := c.Query(ctx, "SELECT type, wr, EXISTS ("+marked+") FROM pragma_table_list("+name+")")
+	facts, err := c.Query(ctx, "SELECT type, wr, EXISTS ("+marked+") FROM temp.pragma_table_list("+name+")")
 	if len(facts) == 0 {
 		return nil, err
 	}
@@ -86,12 +87,26 @@ func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Lis
 	return listed, err
 }
 
+// Occupant finds a view or an index, neither of which can be renamed.
+func (c *conn) Occupant(ctx context.Context, name schema.Name) (*sqltarget.Occupant, error) {
+	rows, err := c.Query(ctx, "SELECT type, tbl_name FROM sqlite_schema WHERE type IN ('view', 'index') "+
+		"AND name = "+c.Literal(name.Local)+" COLLATE NOCASE")
+	if len(rows) == 0 {
+		return nil, err
+	}
+	kind := rows[0][0]
+	return &sqltarget.Occupant{
+		Kind: sqltarget.ObjectKind(kind), Table: schema.Name{Local: rows[0][1]}, Owned: true,
+		Vacate: "DROP " + strings.ToUpper(kind) + " " + quote(name.Local), Drops: true,
+	}, err
+}
+
 // Namespaces finds none, since SQLite has none.
 func (c *conn) Namespaces(context.Context, string) ([]string, error) { return nil, nil }
 
-// rowID returns a name for the rowid that no column hides, or else the primary key.
+// rowID returns a name for the rowid that no column hides, or else the primary key, which may be none.
 func rowID(columns [][]string, primary []string, withoutRowID bool) string {
-	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+	for _, name := range rowIDNames {
 		if !withoutRowID && !slices.ContainsFunc(columns, func(row []string) bool { return strings.EqualFold(row[0], name) }) {
 			return name
 		}

@@ -17,7 +17,7 @@ var lenientClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b
 func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]string, found *sqltarget.Found) error {
 	name := c.Literal(table.Local)
 	// A primary key has an index unless it is the rowid, which takes the next number for NULL.
-	rows, err := c.Query(ctx, "SELECT sql, NOT EXISTS (SELECT 1 FROM pragma_index_list("+name+") WHERE origin = 'pk') "+
+	rows, err := c.Query(ctx, "SELECT sql, NOT EXISTS (SELECT 1 FROM temp.pragma_index_list("+name+") WHERE origin = 'pk') "+
 		"FROM sqlite_schema WHERE type = 'table' AND name = "+name+" COLLATE NOCASE")
 	if len(rows) == 0 {
 		return err

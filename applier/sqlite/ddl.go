@@ -25,6 +25,10 @@ func (c *conn) Digest(values []string) string {
 }
 
 func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
+	a, err = c.withoutRowIDNames(ctx, a)
+	if err != nil {
+		return steps, err
+	}
 	if a.Rekey || len(a.Retype) > 0 || len(a.Drop) > 0 && len(a.Drop) == len(a.From.Columns) {
 		steps.Once, err = c.rebuild(ctx, a)
 		return steps, err
@@ -34,16 +38,30 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 	}
 	steps.Once = append(steps.Once, renameColumns(a.To.SQL, a.Rename)...)
 	for _, add := range a.Add {
-		steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" ADD COLUMN "+add.Column.SQL+" "+add.Column.Type)
+		steps.Once = append(steps.Once, naming(add.Column.Name, func(quoted string) string {
+			return "ALTER TABLE " + a.To.SQL + " ADD COLUMN " + quoted + " " + add.Column.Type
+		})...)
 	}
 	return steps, nil
 }
 
 func renameColumns(table string, renames []sqltarget.Renaming) (statements []string) {
 	for _, rename := range sqltarget.RenameInTurn(renames) {
-		statements = append(statements, "ALTER TABLE "+table+" RENAME COLUMN "+quote(rename.From)+" TO "+quote(rename.To))
+		statements = append(statements, naming(rename.To, func(quoted string) string {
+			return "ALTER TABLE " + table + " RENAME COLUMN " + quote(rename.From) + " TO " + quoted
+		})...)
 	}
 	return statements
+}
+
+// execNow runs statements in the open transaction.
+func (c *conn) execNow(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if _, err := c.session.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rebuild moves the rows to a new table, for what ALTER TABLE can't do. The user's
@@ -57,13 +75,11 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 			renames = append(renames, sqltarget.Renaming{From: name, To: dropped + strconv.Itoa(i)})
 		}
 	}
-	for _, statement := range renameColumns(a.To.SQL, renames) {
-		if _, err := c.session.ExecContext(ctx, statement); err != nil {
-			return nil, err
-		}
+	if err := c.execNow(ctx, renameColumns(a.To.SQL, renames)); err != nil {
+		return nil, err
 	}
 	name := c.Literal(a.To.Name.Local)
-	columns, err := c.Query(ctx, "SELECT c.name, c.hidden, t.sql FROM pragma_table_xinfo("+name+") c "+
+	columns, err := c.Query(ctx, "SELECT c.name, c.hidden, t.sql FROM temp.pragma_table_xinfo("+name+") c "+
 		"LEFT JOIN sqlite_schema t ON c.cid = 0 AND t.type = 'table' AND t.name = "+name+" COLLATE NOCASE ORDER BY c.cid")
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -95,7 +96,7 @@ func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Writ
 				arguments[n].Value = w.Column(n).Bind(cell.Data)
 			}
 		}
-		result, err := prepared.ExecContext(steady, arguments)
+		result, err := execRow(steady, prepared, w, arguments)
 		if err = check(w, result, err); err != nil {
 			return w.Fail(row, row+1, err)
 		}
@@ -104,6 +105,20 @@ func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Writ
 		}
 	}
 	return nil
+}
+
+// hasHiddenRowID reports whether a write looks for one row that nothing tells from its twins.
+func hasHiddenRowID(w *sqltarget.Write) bool {
+	return w.Layout.RowID == "" && len(w.Layout.Source.Key) == 0 && (w.Kind == sqltarget.Update || w.Kind == sqltarget.DeleteOne)
+}
+
+func execRow(ctx context.Context, prepared statement, w *sqltarget.Write, arguments []driver.NamedValue) (driver.Result, error) {
+	if !hasHiddenRowID(w) {
+		return prepared.ExecContext(ctx, arguments)
+	}
+	arguments, discard := withTicket(arguments)
+	defer discard()
+	return prepared.ExecContext(ctx, arguments)
 }
 
 func rowSQL(w *sqltarget.Write) string {
@@ -118,9 +133,14 @@ func rowSQL(w *sqltarget.Write) string {
 	case sqltarget.Insert:
 		return w.Into() + "VALUES (" + strings.Join(operands, ", ") + ")"
 	case sqltarget.Upsert:
-		return w.Into() + "VALUES (" + strings.Join(operands, ", ") + ")" + w.OnConflict()
+		return w.IntoAliased() + "VALUES (" + strings.Join(operands, ", ") + ")" + w.OnConflict()
 	}
-	return w.RowSQL(operands)
+	if !hasHiddenRowID(w) {
+		return w.RowSQL(operands)
+	}
+	// Only CASE makes sure that no other row spends the ticket. The condition before it can use an index.
+	condition := w.Condition(operands[len(w.Set):])
+	return fmt.Sprintf("%s AND CASE WHEN %s THEN %s(?%d) END", strings.TrimSuffix(w.RowSQL(operands), " LIMIT 1"), condition, spend, len(operands)+1)
 }
 
 func (c *writer) prepare(raw driver.Conn, query string) (statement, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
@@ -308,7 +307,7 @@ func RenameInTurn(renames []Renaming) []Renaming {
 	}
 	turns := make([]Renaming, 2*len(renames))
 	for i, rename := range renames {
-		spare := prefix + "renamed_" + strconv.Itoa(i)
+		spare := spareColumn("renamed")
 		turns[i], turns[len(renames)+i] = Renaming{rename.From, spare}, Renaming{spare, rename.To}
 	}
 	return turns

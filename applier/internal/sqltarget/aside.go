@@ -1,9 +1,11 @@
 package sqltarget
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"rowrelay/schema"
 )
@@ -17,12 +19,12 @@ type aside struct {
 	columns []FoundColumn
 	// pairing are the columns of the digest, and order those that rows with one digest are numbered by.
 	pairing, order []schema.ColumnID
+	// digest and number name the columns that have those.
+	digest, number string
 }
 
-const (
-	digestColumn = prefix + "digest"
-	numberColumn = prefix + "number"
-)
+// spareColumn returns a name that no column of the source's or the user's has.
+func spareColumn(role string) string { return prefix + role + "_" + strings.ToLower(rand.Text()) }
 
 func asideColumn(n int) string { return "own" + strconv.Itoa(n) }
 
@@ -54,7 +56,10 @@ func (s *session) setAside(t *table) (*aside, error) {
 		return nil, err
 	}
 	l := visible.layout
-	a := &aside{table: s.traits.Quote(s.spareName("aside", t.ID)), columns: visible.ownColumns()}
+	a := &aside{
+		table: s.traits.Quote(s.spareName("aside", t.ID)), columns: visible.ownColumns(),
+		digest: spareColumn("digest"), number: spareColumn("number"),
+	}
 	if len(a.columns) == 0 {
 		return nil, nil
 	}
@@ -69,7 +74,7 @@ func (s *session) setAside(t *table) (*aside, error) {
 	if err != nil || a.pairing == nil {
 		return nil, err
 	}
-	declarations := []string{digestColumn + " " + s.traits.ShortText + " NOT NULL", numberColumn + " bigint NOT NULL"}
+	declarations := []string{a.digest + " " + s.traits.ShortText + " NOT NULL", a.number + " bigint NOT NULL"}
 	var values []string
 	for n, column := range a.columns {
 		declaration := asideColumn(n) + " " + column.Type
@@ -78,7 +83,7 @@ func (s *session) setAside(t *table) (*aside, error) {
 		}
 		declarations, values = append(declarations, declaration+" NULL"), append(values, "t."+s.traits.Types.Quote(column.Name))
 	}
-	create := "CREATE TABLE " + a.table + " (" + list(declarations) + ", PRIMARY KEY (" + digestColumn + ", " + numberColumn + "))"
+	create := "CREATE TABLE " + a.table + " (" + list(declarations) + ", PRIMARY KEY (" + a.digest + ", " + a.number + "))"
 	if err := s.execApart(s.dropSpare("aside", t.ID), create+s.traits.TableOptions); err != nil {
 		return nil, err
 	}
@@ -147,7 +152,7 @@ func (s *session) numbering(a *aside, l *Layout, alias string) string {
 	if len(a.order) > 0 {
 		order = s.digestOf(l, alias, a.order) + ", " + order
 	}
-	return digest + " AS " + digestColumn + ", row_number() OVER (PARTITION BY " + digest + " ORDER BY " + order + ") AS " + numberColumn
+	return digest + " AS " + a.digest + ", row_number() OVER (PARTITION BY " + digest + " ORDER BY " + order + ") AS " + a.number
 }
 
 // inserts copies those rows of staging, called s, that meet a condition. Rows that
@@ -168,7 +173,7 @@ func (s *session) inserts(into, staging *Layout, a *aside, condition string) []s
 		wider.Columns = append(wider.Columns, Column{SQL: s.traits.Types.Quote(column.Name), Fixed: column.Fixed})
 	}
 	numbered := "(SELECT s.*, " + s.numbering(a, staging, "s") + " FROM " + staging.SQL + " AS s) AS s"
-	paired := fmt.Sprintf("a.%[1]s = s.%[1]s AND a.%[2]s = s.%[2]s", digestColumn, numberColumn)
+	paired := fmt.Sprintf("a.%[1]s = s.%[1]s AND a.%[2]s = s.%[2]s", a.digest, a.number)
 	joined := numbered + " JOIN " + a.table + " AS a ON " + paired
 	return []string{
 		wider.insertInto(writable) + "SELECT " + list(values) + " FROM " + joined + " WHERE " + condition,

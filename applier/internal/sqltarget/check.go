@@ -21,6 +21,7 @@ type Peeker interface {
 // checkup is a session that only looks.
 type checkup struct {
 	*session
+	selected []*schema.Table
 	warnings []string
 	// substitutes has the columns that may get each.
 	substitutes map[string][]string
@@ -32,7 +33,7 @@ func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Ta
 		return nil, err
 	}
 	defer conn.Close()
-	c := checkup{session: newSession(ctx, t, conn, applier.Owner{Pipeline: pipeline}), substitutes: map[string][]string{}}
+	c := checkup{session: newSession(ctx, t, conn, applier.Owner{Pipeline: pipeline}), selected: tables, substitutes: map[string][]string{}}
 	c.forgetEntries()
 	var faults error
 	for _, definition := range tables {
@@ -68,7 +69,14 @@ func (c *checkup) table(definition *schema.Table) error {
 		return err
 	}
 	c.keep(entry{ID: definition.ID, Definition: definition, Name: name, Wanted: c.options.Names.Of(definition)})
+	occupant, err := c.movableOccupant(name, func() []*schema.Table { return c.selected })
+	if err != nil {
+		return err
+	}
 	found, err := c.describe(name)
+	if occupant != nil {
+		found = nil
+	}
 	if err != nil {
 		return err
 	}

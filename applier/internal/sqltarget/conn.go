@@ -36,6 +36,8 @@ type Conn interface {
 	Write(ctx context.Context, writes []*Write) error
 	// Describe gives nil for a table that doesn't exist.
 	Describe(ctx context.Context, tables ...schema.Name) ([]*Found, error)
+	// Occupant gives nil unless something other than a table has the name.
+	Occupant(ctx context.Context, name schema.Name) (*Occupant, error)
 	Attachments(ctx context.Context, table schema.Name) (Attachments, error)
 	// List returns the tables of a scope in a few queries. It may leave out one that is being rebuilt.
 	List(ctx context.Context, scope Scope) ([]Listed, error)

@@ -93,6 +93,9 @@ func (s *session) tableFor(definition *schema.Table) (*table, *Found, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := s.vacate(name); err != nil {
+		return nil, nil, err
+	}
 	found, err := s.describe(name)
 	switch {
 	case err != nil:

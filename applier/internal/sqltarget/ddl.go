@@ -141,6 +141,9 @@ func (s *session) typeStatements(definition *schema.Table) ([]typemap.TypeStatem
 	if sql == "" || definition.Dropped {
 		return nil, nil
 	}
+	if err := s.vacateTypeNames(definition); err != nil {
+		return nil, err
+	}
 	rows, err := s.query(sql)
 	if err != nil {
 		return nil, err

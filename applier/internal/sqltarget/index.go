@@ -16,7 +16,7 @@ func (s *session) wantedIndexes(l *Layout) (wanted []schema.Index) {
 		at := positions(source, index.Columns)
 		repeated := slices.ContainsFunc(wanted, func(other schema.Index) bool { return slices.Equal(other.Columns, index.Columns) })
 		if len(at) > 0 && !repeated && !slices.Equal(index.Columns, key) && l.mapping.IndexParts(at) != nil {
-			index.Name = s.traits.Types.Name(index.Name + "_" + s.digest(fmt.Sprint(source.ID, index.Columns))[:8])
+			index.Name = s.indexName(l.Name.Namespace, index.Name+"_"+s.digest(fmt.Sprint(source.ID, index.Columns))[:8])
 			wanted = append(wanted, index)
 		}
 	}

@@ -171,7 +171,7 @@ func (l *Layout) InKey(position int) bool { return slices.Contains(l.Source.Key,
 // the source has checked the rest, and NULL may have to stand in for a value.
 func (l *Layout) Declare(position int) string {
 	declaration := l.Columns[position].SQL + " " + l.Columns[position].Type
-	if l.InKey(position) {
+	if l.InKey(position) || l.session.traits.Types.IsDocumentID(l.Source, position) {
 		return declaration + " NOT NULL"
 	}
 	if l.session.isMySQL() { // where a TIMESTAMP may be NOT NULL by default

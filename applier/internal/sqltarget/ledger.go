@@ -91,6 +91,8 @@ type entry struct {
 
 	// Indexes are those that rowrelay has made, or has given up on.
 	Indexes []schema.Index `json:"indexes,omitempty"`
+	// FormerTypes are the user-defined types that only earlier definitions needed.
+	FormerTypes []schema.Name `json:"former_types,omitempty"`
 	// Owed are statements that must run before any row is written.
 	Owed []string `json:"owed,omitempty"`
 	// Gone deletes the entry.
@@ -263,6 +265,7 @@ func (s *session) keep(entries ...entry) {
 		if s.holder(t.Name) == t {
 			delete(s.held, s.foldName(t.Name))
 		}
+		e.FormerTypes = s.formerTypes(&t.entry, &e)
 		t.entry, t.sink = e, nil
 		s.unsaved[e.ID], s.chores[e.ID] = true, true
 		if e.Gone {

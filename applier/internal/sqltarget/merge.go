@@ -275,7 +275,8 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside
 		}
 	}
 	if len(columns) > 0 {
-		changed := allOf(sameKey) + " AND (" + allOf(sameRow) + ") IS NOT TRUE"
+		// SQLite would take the word TRUE for a column of that name.
+		changed := allOf(sameKey) + " AND NOT coalesce(" + allOf(sameRow) + ", 1 = 0)"
 		statements = append(statements, s.conn.UpdateFrom(visible.insist+visible.SQL, staging.SQL, columns, values, changed))
 		statements = append(statements, restoreSigns(visible, staging, columns, allOf(sameKey))...)
 	}

@@ -25,7 +25,7 @@ func (s *session) nameFor(definition *schema.Table) (schema.Name, *table, error)
 	wanted, types := s.options.Names.Of(definition), s.traits.Types
 	name, full := schema.Name{}, wanted.Local
 	if s.traits.Namespace != "" {
-		name.Namespace = types.Name(cmp.Or(wanted.Namespace, s.traits.Namespace))
+		name.Namespace = types.NamespaceName(cmp.Or(wanted.Namespace, s.traits.Namespace), s.traits.Namespace)
 	} else if wanted.Namespace != "" {
 		full = wanted.Namespace + "_" + full
 	}
@@ -75,6 +75,10 @@ func (s *session) place(t *table, definition *schema.Table, beforeCopy bool) (bo
 	}
 	inTheWay := e.Shared || other != nil && (other.Shared || other.Dropped && !other.Made)
 	if other == nil && !inTheWay {
+		if err := s.vacateFor(t, name); err != nil {
+			return false, err
+		}
+		e.Indexes = t.Indexes
 		found, err := s.describe(name)
 		if err != nil {
 			return false, err
@@ -98,6 +102,14 @@ func (s *session) place(t *table, definition *schema.Table, beforeCopy bool) (bo
 		steps.Then = []string{"DROP TABLE IF EXISTS " + s.traits.Quote(aside.Name)}
 	}
 	return true, s.explainRename(s.change(aside.Name, steps, e, aside), t)
+}
+
+// vacateFor frees the name that a table is to get. The table's own indexes go with it, so they make way for the tables there.
+func (s *session) vacateFor(t *table, name schema.Name) error {
+	if err := s.vacate(name); err != nil || name.Namespace == t.Name.Namespace {
+		return err
+	}
+	return s.dropIndexes(t, func(index string) bool { return index == name.Local || s.indexName(name.Namespace, index) != index })
 }
 
 func (s *session) explainRename(err error, t *table) error {

@@ -102,8 +102,13 @@ func (w *Write) Column(n int) *Column {
 // Into returns the start of an insert, up to its values.
 func (w *Write) Into() string { return w.Layout.insertInto(w.Set) }
 
-func (l *Layout) insertInto(positions []int) string {
-	into := "INSERT " + l.insist + "INTO " + strings.TrimPrefix(l.SQL, only) + " (" + list(l.Names(positions)) + ") "
+// IntoAliased is Into for an upsert with [Write.OnConflict], in which a table named "excluded" would hide the new row.
+func (w *Write) IntoAliased() string { return w.Layout.insertAs(" AS t", w.Set) }
+
+func (l *Layout) insertInto(positions []int) string { return l.insertAs("", positions) }
+
+func (l *Layout) insertAs(alias string, positions []int) string {
+	into := "INSERT " + l.insist + "INTO " + strings.TrimPrefix(l.SQL, only) + alias + " (" + list(l.Names(positions)) + ") "
 	if slices.ContainsFunc(positions, func(p int) bool { return l.Columns[p].Fixed }) {
 		into += "OVERRIDING SYSTEM VALUE "
 	}

@@ -40,6 +40,37 @@ func (t Target) Name(name string) string {
 	return t.DistinctName(name)
 }
 
+// systemNamespaces are the server's own, in which no mirrored table belongs.
+var systemNamespaces = map[Engine][]string{
+	Postgres: {"information_schema"},
+	MySQL:    {"information_schema", "mysql", "performance_schema", "sys"},
+	MariaDB:  {"information_schema", "mysql", "performance_schema", "sys"},
+}
+
+// NamespaceName is Name for a namespace. The target's default one is the user's choice, whatever it is.
+func (t Target) NamespaceName(name, byDefault string) string {
+	switch {
+	case name == byDefault:
+		return name
+	case t.Engine == Postgres && strings.HasPrefix(name, "pg_"):
+		return t.DistinctName("_" + name)
+	case slices.Contains(systemNamespaces[t.Engine], t.FoldName(name)):
+		return t.DistinctName(name)
+	}
+	return t.Name(name)
+}
+
+// TypeNames returns what the target calls each of a table's user-defined types. Only PostgreSQL gets any.
+func (t Target) TypeNames(table *schema.Table) (names []schema.Name) {
+	if t.Engine != Postgres {
+		return nil
+	}
+	for _, user := range table.Types {
+		names = append(names, t.typeName(table, user.Name))
+	}
+	return names
+}
+
 // DistinctName is Name with the hash always added: for a table whose Name has
 // the same [Target.FoldName] as another's.
 func (t Target) DistinctName(name string) string {
@@ -65,6 +96,9 @@ func (t Target) allowed(name string, room int, isTable bool) string {
 			return "_" + name
 		}
 		return name
+	}
+	if isTable && strings.HasPrefix(name, "#mysql50#") { // which stands for a file's name
+		name = "_" + name
 	}
 	var kept []rune
 	fileBytes := room
@@ -123,6 +157,22 @@ var reservedColumns = map[Engine][]string{
 	MariaDB:  {"db_row_id", "db_trx_id", "db_roll_ptr", "fts_doc_id"},
 }
 
+// IsDocumentID reports whether a column keeps the name FTS_DOC_ID, which InnoDB allows only for a BIGINT that is NOT NULL.
+func (t Target) IsDocumentID(table *schema.Table, position int) bool {
+	column := &table.Columns[position]
+	return t.Engine.isMySQL() && table.Engine == schema.MySQL && column.Name == "FTS_DOC_ID" && column.Type.Base == "bigint" && !column.Nullable
+}
+
+// suffixed returns another name for a column. MySQL 8.4 takes one that starts with DB_ROW_ID, in capitals,
+// for InnoDB's own, and crashes when the table's key is dropped.
+func (t Target) suffixed(name string) string {
+	stem := t.allowed(name, hashSuffix, false)
+	if t.Engine.isMySQL() && strings.HasPrefix(stem, "DB_") {
+		stem = foldASCII(stem)
+	}
+	return stem + nameHash(name)
+}
+
 // columnNames gives distinct names. Of two that clash the older keeps its own,
 // so that adding a column renames no other.
 func (t Target) columnNames(table *schema.Table) []string {
@@ -132,6 +182,12 @@ func (t Target) columnNames(table *schema.Table) []string {
 		names[i], byAge[i] = column.Name, i
 	}
 	if t.Engine.isMySQL() && table.Engine == schema.MySQL {
+		for i, name := range names {
+			// A table of another storage engine may have them.
+			if slices.Contains(reservedColumns[t.Engine], foldASCII(name)) && !t.IsDocumentID(table, i) {
+				names[i] = t.suffixed(name)
+			}
+		}
 		return names
 	}
 	slices.SortStableFunc(byAge, func(a, b int) int { return cmp.Compare(table.Columns[a].ID, table.Columns[b].ID) })
@@ -142,7 +198,7 @@ func (t Target) columnNames(table *schema.Table) []string {
 	for _, i := range byAge {
 		name := names[i]
 		for t.allowed(name, 0, false) != name || taken[t.foldColumn(name)] {
-			name = t.allowed(name, hashSuffix, false) + nameHash(name)
+			name = t.suffixed(name)
 		}
 		names[i], taken[t.foldColumn(name)] = name, true
 	}

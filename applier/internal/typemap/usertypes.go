@@ -47,7 +47,8 @@ SELECT json_build_object(
    FROM pg_type m JOIN pg_namespace mn ON mn.oid = m.typnamespace WHERE m.oid = r.rngmultitypid),
   'is_table', EXISTS (SELECT FROM pg_class WHERE oid = t.typrelid AND relkind <> 'c')))
   FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace LEFT JOIN pg_range r ON r.rngtypid = t.oid
-  WHERE (n.nspname, t.typname) IN (SELECT namespace::name, local::name FROM wanted)))::text`
+  WHERE (n.nspname, t.typname) IN (SELECT namespace::name, local::name FROM wanted)
+   AND NOT EXISTS (SELECT FROM pg_type element WHERE element.oid = t.typelem AND element.typarray = t.oid)))::text`
 
 // TypesQuery returns a query for PostgreSQL whose one text value says what it has
 // of a table's user-defined types. It returns "" if the table needs none.
