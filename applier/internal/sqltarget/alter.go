@@ -307,7 +307,7 @@ func RenameInTurn(renames []Renaming) []Renaming {
 	}
 	turns := make([]Renaming, 2*len(renames))
 	for i, rename := range renames {
-		spare := spareColumn("renamed")
+		spare := spareColumn("renamed", rename.From)
 		turns[i], turns[len(renames)+i] = Renaming{rename.From, spare}, Renaming{spare, rename.To}
 	}
 	return turns

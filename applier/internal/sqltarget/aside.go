@@ -1,11 +1,10 @@
 package sqltarget
 
 import (
-	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"rowrelay/schema"
 )
@@ -23,8 +22,11 @@ type aside struct {
 	digest, number string
 }
 
-// spareColumn returns a name that no column of the source's or the user's has.
-func spareColumn(role string) string { return prefix + role + "_" + strings.ToLower(rand.Text()) }
+// spareColumn returns a name that no column of the source's or the user's has, and the same one after a restart.
+func spareColumn(role, seed string) string {
+	sum := sha256.Sum256([]byte(seed))
+	return fmt.Sprintf("%s%s_%x", prefix, role, sum[:8])
+}
 
 func asideColumn(n int) string { return "own" + strconv.Itoa(n) }
 
@@ -58,7 +60,7 @@ func (s *session) setAside(t *table) (*aside, error) {
 	l := visible.layout
 	a := &aside{
 		table: s.traits.Quote(s.spareName("aside", t.ID)), columns: visible.ownColumns(),
-		digest: spareColumn("digest"), number: spareColumn("number"),
+		digest: spareColumn("digest", s.digest()), number: spareColumn("number", s.digest()),
 	}
 	if len(a.columns) == 0 {
 		return nil, nil
