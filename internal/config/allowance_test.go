@@ -52,6 +52,7 @@ func TestWhatSettingsFromTheAPIMayUse(t *testing.T) {
 
 		"postgres://h/d?sslkey=~/open/pw": true, "postgres://h/d?sslkey=~/private/pw": false, "postgres://h/d?ssl%6Bey=~/private/pw": false,
 		"postgres://u?a=b@h/d?passfile=~/private/pw": false, "postgres://h/d?service=shop": false,
+		"mysql://u@/d?socket=~/private/my.sock": false, "mysql://u@/d?unix_socket=~/private/my.sock": false,
 		"postgres://h/d?sslrootcert=" + ca.File: true, "postgres://h/d?sslrootcert=system": true,
 		"postgres://h/d?sslrootcert=~/private/pw": false,
 		"mysql://u@h/d?ssl-ca=~/private/pw":       false, "kafka://h?ssl-cert=~/private/pw": false, "kafka://h?ssl-cert=~/open/out#x": false,

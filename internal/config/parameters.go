@@ -47,6 +47,11 @@ func (a *Allowance) checkParameter(name, value string) error {
 		if value != "" && !a.covers(value) {
 			return notAllowed("the file in "+name, allowFolder)
 		}
+	case "socket", "unix_socket":
+		// MySQL may take the node's own user on trust there, with no password.
+		if !a.covers(value) {
+			return notAllowed("the socket", allowFolder)
+		}
 	case "service", "servicefile":
 		// A service's entry can name any other file.
 		return notAllowed("the parameter "+name, "write the host, the user and the password in the URL")

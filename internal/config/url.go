@@ -52,7 +52,8 @@ func Redacted(url string) string {
 	return scheme + "://" + host + "/…"
 }
 
-// WithoutCredentials returns a URL without its user, password and query. It is safe for one that doesn't parse.
+// WithoutCredentials returns a URL without its user, password and query, but with MySQL's socket, which tells one server from another.
+// It is safe for one that doesn't parse.
 func WithoutCredentials(url string) string {
 	if KindOf(url) == SQLite {
 		return url
@@ -66,18 +67,25 @@ func WithoutCredentials(url string) string {
 	if at > query {
 		return scheme + "://…"
 	}
-	return scheme + "://" + rest[at+1:query]
+	bare := scheme + "://" + rest[at+1:query]
+	socket := socketParameter.FindStringSubmatch(rest[query:])
+	if KindOf(url) == MySQL && socket != nil {
+		return bare + "?socket=" + socket[1]
+	}
+	return bare
 }
 
 var (
-	schemeName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]{0,20}$`)
-	atInPath   = regexp.MustCompile(`^[A-Za-z]+://(\$\{[^}]*\}|[^/$]|\$[^{/])*/.*@`)
-	notInName  = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	schemeName      = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]{0,20}$`)
+	atInPath        = regexp.MustCompile(`^[A-Za-z]+://(\$\{[^}]*\}|[^/$]|\$[^{/])*/.*@`)
+	socketParameter = regexp.MustCompile(`[?&](?:unix_)?socket=([^&#]*)`)
+	notInName       = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
 // NameFor returns a pipeline's default name: that of the source's database.
 func NameFor(sourceURL string) string {
 	_, address, _ := strings.Cut(Redacted(sourceURL), "://")
+	address, _, _ = strings.Cut(address, "?")
 	_, database, _ := strings.Cut(address, "/")
 	name := strings.Trim(notInName.ReplaceAllString(database, "_"), "_-")
 	if name == "" {

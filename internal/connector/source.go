@@ -94,6 +94,7 @@ func (c *Connector) Execute(ctx context.Context, sql string) error {
 			return err
 		}
 		settings.MultiStatements = true
+		settings.Params["sql_mode"] = "DEFAULT" // the user wrote the SQL for the server's own
 		db, err := mydb.Open(ctx, settings)
 		if err != nil {
 			return err

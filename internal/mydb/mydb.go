@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -46,8 +47,15 @@ func explain(config *mysql.Config, err error) error {
 	if errors.Is(err, mysql.ErrUnknownPlugin) || errors.Is(err, mysql.ErrCleartextPassword) || errors.Is(err, mysql.ErrOldPassword) {
 		return fault.Setup(err, "use an account with caching_sha2_password or mysql_native_password")
 	}
+	if config.Net == "unix" && errors.Is(err, fs.ErrPermission) {
+		return fault.Setup(err, "let the system's user that runs rowrelay write to the socket, and enter its folder")
+	}
 	switch ErrorNumber(err) {
 	case 1045, 1698:
+		if config.Net == "unix" {
+			return fault.Setup(err, "check the user and password in the URL; for an account with auth_socket or unix_socket, "+
+				"run rowrelay as the system's user of that name; for one that requires TLS, set ssl-mode=required")
+		}
 		return fault.Setup(err, "check the user and password in the URL, and whether the account requires TLS or a certificate")
 	case 1044:
 		return fault.Setup(err, fmt.Sprintf("check the database's name, and have a DBA grant %s its rights ON %s.*", config.User, Quote(config.DBName)))

@@ -34,7 +34,12 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"mysql://u@h/db?password=secret":       `unknown parameter "password"`,
 		"mysql://u:secret@h/db?ssl-mode=maybe": "unknown ssl-mode",
 		"mysql://u:secret@h/db?tls=false&ssl-ca=" + testenv.NewCA(t).File: "turns TLS off",
-		"mysql://u:secret@h/db?ssl-ca=absent":                             "ssl-ca",
+		"mysql://u:secret@/db":                          "no host and no socket",
+		"mysql://u:secret@/db?socket=mysql.sock":        "absolute path",
+		"mysql://u:secret@h/db?socket=/a":               "both a socket and the host h",
+		"mysql://u:secret@/db?socket=/a&unix_socket=/b": "more than one socket",
+		"mysql://u@localhost/db?socket=/secret@h/db":    "malformed",
+		"mysql://u:secret@h/db?ssl-ca=absent":           "ssl-ca",
 	} {
 		if _, err := mydb.Parse(url); fault.Of(err) == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want a fault with %q", url, err, want)
@@ -58,6 +63,7 @@ func identity(t *testing.T, url string) (string, error) {
 func TestOpen(t *testing.T) {
 	secure := testenv.StartMySQL(t, testenv.WithTLS)
 	db, plain := secure.NewDatabase(t), testenv.MariaDB(t).NewDatabase(t)
+	socket := db.URL() + "?socket=" + secure.Socket()
 	for url, want := range map[string]string{
 		db.URL() + "?ssl-mode=verify_identity&ssl-ca=" + secure.CA.File:  "",
 		db.URL() + "?ssl-ca=" + secure.CA.File:                           "",
@@ -71,6 +77,10 @@ func TestOpen(t *testing.T) {
 		db.URL() + "?ssl-mode=preferred&ssl-ca=" + testenv.NewCA(t).File: "server's authority",
 		db.URL() + "?ssl-mode=required&ssl-ca=" + testenv.NewCA(t).File:  "server's authority",
 		db.URLAs("root", "wrong"):                                        "check the user and password",
+		socket:                                                           "",
+		socket + "&ssl-mode=required":                                    "",
+		socket + "&ssl-ca=" + testenv.NewCA(t).File:                      "server's authority",
+		strings.Replace(socket, testenv.Password, "wrong", 1):            "as the system's user",
 		db.URL() + "_absent":                                             "CREATE DATABASE",
 	} {
 		if _, err := identity(t, url); want == "" && err != nil || want != "" && (fault.Of(err) == nil || !strings.Contains(err.Error(), want)) {

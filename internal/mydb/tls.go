@@ -32,6 +32,9 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 		}
 		return nil
 	case "", "preferred":
+		if config.Net == "unix" && settings.RootCAs == nil && settings.Certificates == nil {
+			return nil // as the mysql client, since nobody can listen in
+		}
 		config.AllowFallbackToPlaintext = settings.RootCAs == nil
 	case "required", "skip_verify":
 	case "verify_ca":

@@ -21,7 +21,9 @@ import (
 
 const urlForm = "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ : / ? # % in the password percent-encoded"
 
-var parameters = []string{"ssl-mode", "tls", "ssl-ca", "ssl-cert", "ssl-key"}
+var schemes = []string{"mysql", "mariadb"}
+
+var parameters = []string{"ssl-mode", "tls", "ssl-ca", "ssl-cert", "ssl-key", "socket", "unix_socket"}
 
 // dialer notices a dead peer within about ten seconds.
 var dialer = net.Dialer{
@@ -34,8 +36,8 @@ var dialer = net.Dialer{
 // No error quotes the URL: in a malformed one, any part may be the password.
 func Parse(rawURL string) (*mysql.Config, error) {
 	u, err := url.Parse(rawURL)
-	if err != nil || u.Scheme != "mysql" || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
-		return nil, fault.Setup(errors.New("the MySQL URL is malformed"), urlForm)
+	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
+		return nil, fault.Setup(errors.New("the MySQL URL is malformed"), urlForm+"; for a socket, add ?socket=/PATH")
 	}
 	port := cmp.Or(u.Port(), "3306")
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
@@ -55,7 +57,16 @@ func Parse(rawURL string) (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := configureTLS(config, u.Hostname(), query); err != nil {
+	socket, err := socketIn(u, query)
+	switch {
+	case err != nil:
+		return nil, err
+	case socket != "":
+		config.Net, config.Addr = "unix", socket
+	case u.Hostname() == "":
+		return nil, fault.Setup(errors.New("the MySQL URL names no host and no socket"), urlForm)
+	}
+	if err := configureTLS(config, cmp.Or(u.Hostname(), "localhost"), query); err != nil {
 		return nil, err
 	}
 	config.Timeout, config.DialFunc = dialer.Timeout, dialer.DialContext
