@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/lineage"
 	"rowrelay/schema"
 )
@@ -46,8 +47,8 @@ type Source interface {
 	Untraced(ctx context.Context) (map[schema.Name]string, error)
 	// Footprint says what the things that a memo names mean for the source, in a sentence for the user. It is empty if there are none.
 	Footprint(memo []byte) string
-	// Triggers connects, to read triggers until the reader is closed. The context bounds only the connecting.
-	Triggers(ctx context.Context) (TriggerReader, error)
+	// Triggers returns a reader, which connects when it has to.
+	Triggers() TriggerReader
 	// Leftovers names what stays in the source while nothing captures, and what
 	// that costs, in a sentence for the user. It is empty if nothing does.
 	Leftovers(memo []byte) string
@@ -64,6 +65,8 @@ type Report struct {
 	Tables   []*schema.Table
 	// Warnings say what would hurt, each with its cure.
 	Warnings []string
+	// Demand is what the source needs of limits that a target may share.
+	Demand connlimit.Demand
 }
 
 // Place is a boundary between transactions in a source's own log.

@@ -6,7 +6,7 @@ import (
 	"rowrelay/schema"
 )
 
-// TriggerReader is a connection that reads a source's triggers as they are now. It changes nothing.
+// TriggerReader reads a source's triggers as they are now. It changes nothing.
 type TriggerReader interface {
 	Read(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error)
 	Close()

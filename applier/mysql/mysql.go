@@ -149,7 +149,7 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	return mydb.Identity(ctx, c.pool)
+	return mydb.Identity(ctx, c.session)
 }
 
 func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
@@ -232,6 +232,8 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 	switch mydb.ErrorNumber(err) {
 	// No answer, no room, shutting down, killed, read-only, or a lock.
 	case 0, 1021, 1037, 1038, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, 4031:
+		return sqltarget.Outage
+	case 1203, 1226: // the account has reached a limit
 		return sqltarget.Outage
 	case 1044, 1142, 1143, 1227:
 		return sqltarget.Denied

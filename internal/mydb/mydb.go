@@ -83,7 +83,7 @@ func ErrorNumber(err error) uint16 {
 
 // Identity names the server and the database of a connection, whatever address
 // led to them. It needs no privilege.
-func Identity(ctx context.Context, db *sql.DB) (string, error) {
+func Identity(ctx context.Context, db Querier) (string, error) {
 	var version, database, server string
 	err := db.QueryRowContext(ctx, "SELECT VERSION(), DATABASE()").Scan(&version, &database)
 	if err == nil {

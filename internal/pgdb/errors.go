@@ -87,6 +87,9 @@ func explain(config *pgx.ConnConfig, err error) error {
 			}
 		}
 	}
+	if isFull(err) {
+		return explainLimit(config, failure)
+	}
 	if cure == "" {
 		return failure
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
@@ -160,7 +161,9 @@ func finishPins(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func logIn(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
-	return pgx.ConnectConfig(ctx, preparingPassword(watchingPassword(ctx, config)))
+	return connlimit.Patiently(ctx, isFull, func() (*pgx.Conn, error) {
+		return pgx.ConnectConfig(ctx, preparingPassword(watchingPassword(ctx, config)))
+	})
 }
 
 // Version returns the server's major version.

@@ -11,7 +11,9 @@ import (
 	"rowrelay/internal/cleartext"
 	"rowrelay/internal/config"
 	"rowrelay/internal/connector"
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
+	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
 )
 
@@ -52,6 +54,8 @@ func Check(ctx context.Context, settings config.Pipeline, broker string, cluster
 		}
 		return report.Warnings, err
 	})}
+	tally := connlimit.Tally{}
+	_ = tally.Add(report.Demand) // the source has reported its own shortage
 	settings.NameTargets()
 	for _, target := range settings.Targets {
 		all = append(all, look(target.Name, target.URL, func(ctx context.Context) ([]string, error) {
@@ -66,7 +70,8 @@ func Check(ctx context.Context, settings config.Pipeline, broker string, cluster
 				return nil, err
 			}
 			warnings, err := opened.Check(ctx, settings.Name, report.Tables)
-			return warnings, errors.Join(err, checkTriggers(ctx, opened, settings, node, report.Tables))
+			cautions, shortage := checkLimits(ctx, opened, tally)
+			return append(warnings, cautions...), errors.Join(err, checkTriggers(ctx, opened, settings, node, report.Tables), shortage)
 		}))
 	}
 	return all
@@ -97,13 +102,14 @@ func (c *Checkup) add(err error) {
 		c.Errors = slices.Compact(c.Errors)
 		return
 	}
+	err = mydb.ExplainLimit(err)
 	switch {
 	case err == nil:
 	// A check has no data folder, so it can't tell the pipeline's own earlier run from another.
 	case isLeftBehind(err):
 		const cure = "nothing is needed if this pipeline goes on from that run, and otherwise it needs --take-over"
 		c.Warnings = append(c.Warnings, err.Error()+"; "+cure)
-	case fault.Of(err) != nil:
+	case fault.Of(err) != nil, connlimit.IsRefusal(err):
 		c.Errors = append(c.Errors, err.Error())
 	case errors.Is(err, context.DeadlineExceeded):
 		c.Errors = append(c.Errors, err.Error()+"; check the host and the port in the URL, and any firewall between")

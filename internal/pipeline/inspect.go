@@ -20,12 +20,15 @@ func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.
 	if p.config.Connector != nil {
 		return p.openConnectorTarget()
 	}
-	target, err := inspectTarget(ctx, d.config, p.config, p.options, sourceIdentity)
+	target, err := inspectAgainst(ctx, d.config, p.latestSource, p.options.Clustered, sourceIdentity)
 	if errors.Is(err, errUndecided) && d.distinct.Load() && p.source.failing.Load() {
 		return target, nil
 	}
 	if err == nil || fault.Of(err) != nil {
 		d.distinct.Store(err == nil)
+	}
+	if err == nil {
+		err = d.warnOfLimits(ctx, target)
 	}
 	if err != nil {
 		return target, err
@@ -63,18 +66,26 @@ func checkRoute(ctx context.Context, target applier.Target, settings config.Targ
 	return route.foresee(ctx, func() []*schema.Table { return tables })
 }
 
-func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeline, node *Options, source string) (applier.Target, error) {
-	target, err := openTarget(settings, node.Clustered)
+func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeline, node *Options, identity string) (applier.Target, error) {
+	source := func() (replicator.Source, error) { return openSource(of, node) }
+	return inspectAgainst(ctx, settings, source, node.Clustered, identity)
+}
+
+// opener returns a pipeline's source. While a capture runs that should be its own, which lends its connection.
+type opener = func() (replicator.Source, error)
+
+func inspectAgainst(ctx context.Context, settings config.Target, source opener, clustered bool, sourceIdentity string) (applier.Target, error) {
+	target, err := openTarget(settings, clustered)
 	database, isDatabase := target.(applier.Database)
 	if err != nil || !isDatabase {
 		return target, err
 	}
 	identity, err := database.Inspect(ctx)
-	if err != nil || identity != source {
+	if err != nil || identity != sourceIdentity {
 		return target, err
 	}
 	// A clone of the source has its identity too.
-	same, err := isSource(ctx, settings, of, node)
+	same, err := isSource(ctx, settings, source)
 	switch {
 	case err != nil:
 		return target, fmt.Errorf("%w: %w", errUndecided, err)
@@ -85,8 +96,8 @@ func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeli
 	return target, nil
 }
 
-func isSource(ctx context.Context, target config.Target, of config.Pipeline, node *Options) (bool, error) {
-	source, err := openSource(of, node)
+func isSource(ctx context.Context, target config.Target, open opener) (bool, error) {
+	source, err := open()
 	if err != nil {
 		return false, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/internal/config"
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/lineage"
 	"rowrelay/replicator"
@@ -54,6 +55,14 @@ func (r *route) locate(ctx context.Context, tables []*schema.Table) error {
 
 var errUntraced = errors.New("can't ask the source whether the target's writes would come back to it")
 
+// untracedBy hides a fault, since the source's own are shown for the source. A limit may be the target's.
+func untracedBy(err error) error {
+	if connlimit.IsRefusal(err) && fault.Of(err) == nil {
+		return fmt.Errorf("%w: %w", errUntraced, err)
+	}
+	return fmt.Errorf("%w: %s", errUntraced, err.Error())
+}
+
 // look reads the source's lineage. The target must have been located.
 func (r *route) look(ctx context.Context) (view lineage.View, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
@@ -66,8 +75,7 @@ func (r *route) look(ctx context.Context) (view lineage.View, err error) {
 		err = r.findShared(ctx, source, view)
 	}
 	if err != nil {
-		// The source's own faults are shown for the source.
-		return view, fmt.Errorf("%w: %s", errUntraced, err.Error())
+		return view, untracedBy(err)
 	}
 	return view, nil
 }
@@ -192,7 +200,7 @@ func (r *route) foresee(ctx context.Context, list func() []*schema.Table) error 
 	}
 	untraced, err := source.Untraced(ctx)
 	if err != nil {
-		return fmt.Errorf("%w: %s", errUntraced, err.Error())
+		return untracedBy(err)
 	}
 	if !r.shared && len(view.Feeds)+len(untraced) == 0 {
 		return nil

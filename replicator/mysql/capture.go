@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/readers"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
 	"rowrelay/schema"
@@ -36,6 +37,7 @@ type capture struct {
 	copier  *copier
 	slicer  *slicer
 	lookout *lookout
+	readers *readers.Pool
 
 	// at is the last boundary that the stream has passed, and saved the last one
 	// that the log was given. lastCommit <= at is where a transaction last ended.
@@ -66,13 +68,15 @@ func newCapture(server *server, options replicator.Options, log replicator.Log) 
 	state := log.Resume()
 	c := &capture{
 		server: server, options: options, state: state, log: newJournal(log, state),
-		reader: uuid.NewSHA1(uuid.Nil, []byte(state.Log)), cascaded: map[schema.TableID]bool{}, looked: time.Now(),
+		reader: readerOf(state), readers: readers.New(log), cascaded: map[schema.TableID]bool{}, looked: time.Now(),
 	}
 	c.log.origin = func() (*schema.Origin, uint64) { return c.origin(), c.txn.offset }
-	c.lookout = &lookout{server: server, log: log}
+	c.lookout = &lookout{server: server, log: log, readers: c.readers}
 	c.copier, c.slicer = newCopier(c), &slicer{capture: c}
 	return c
 }
+
+func readerOf(state replicator.State) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(state.Log)) }
 
 func (c *capture) close() {
 	c.copier.close()

@@ -25,8 +25,10 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	defer server.close()
 	c := newCapture(server, s.options, log)
 	defer c.close()
-	err = c.check(ctx)
+	demand, shortage := server.checkLimits(ctx)
+	err = errors.Join(c.check(ctx), shortage)
 	report := log.Report()
+	report.Demand, report.Warnings = demand, append(report.Warnings, demand.Warnings...)
 	for _, table := range report.Tables {
 		if len(table.Key) == 0 {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("%s has no key, so each update and delete searches the target's whole table; run: "+

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"rowrelay/internal/connlimit"
 	"rowrelay/replicator"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
@@ -18,6 +18,9 @@ const (
 	// retryAfter is how long the stream runs before a busy table is tried again.
 	retryAfter = 100 * time.Millisecond
 	warnAfter  = 10 * time.Second
+	// refusedPause is how long it runs after the server has had no connection for a copy.
+	refusedPause = 3 * time.Second
+	refusedKey   = "copy refused"
 )
 
 // copier decides when to copy the wanted tables, and which ones together.
@@ -25,7 +28,8 @@ type copier struct {
 	*capture
 	locker locker
 	// viewers share each snapshot. Only the first is needed.
-	viewers []*viewer
+	viewers      []*viewer
+	refusedUntil time.Time
 
 	// goal is a head to reach first, so that a snapshot isn't open for long.
 	goal binlog.Point
@@ -41,56 +45,48 @@ type wait struct {
 }
 
 func newCopier(c *capture) *copier {
-	return &copier{capture: c, locker: locker{server: c.server, denied: map[string]bool{}}, waits: map[schema.TableID]wait{}}
+	return &copier{capture: c, locker: locker{server: c.server, readers: c.readers, denied: map[string]bool{}}, waits: map[schema.TableID]wait{}}
 }
 
 func (c *copier) close() {
+	c.closeViewers()
+	c.begun, c.goal = false, binlog.Point{}
+}
+
+func (c *copier) closeViewers() {
 	c.locker.close()
 	for _, v := range c.viewers {
 		v.Close()
 	}
-	c.viewers, c.begun, c.goal = nil, false, binlog.Point{}
+	c.viewers = nil
+	c.readers.Release()
 }
 
-// lockNames is how many named locks there are: for a snapshot's viewers, the slices' readers, and a comparison's.
-const lockNames = 2*replicator.MaxReaders + 1
-
-func (c *copier) lockName(viewer int) string {
-	return fmt.Sprint("rowrelay-copy-", c.reader, "-", viewer)
-}
-
-// evictPredecessor ends the copy of a node that froze, whose snapshot would stay open.
-func (c *copier) evictPredecessor(ctx context.Context) error {
-	var holders []string
-	for viewer := range lockNames {
-		holders = append(holders, "IS_USED_LOCK('"+c.lockName(viewer)+"')")
-	}
-	rows, err := c.server.query(ctx, "SELECT "+strings.Join(holders, ", "))
-	if err != nil {
-		return err
-	}
-	for _, holder := range rows[0] {
-		if holder != "" {
-			_, _ = c.server.query(ctx, "KILL "+holder) // it may just have left
-		}
-	}
-	return nil
-}
-
-// openViewers opens those for a copy of so many tables, or as many as the server allows.
+// openViewers opens those for a copy of so many tables, or as many as the server has to spare. It
+// opens none while a slice has the turn, or while the server is full: the stream goes on meanwhile.
 func (c *copier) openViewers(ctx context.Context, tables int) error {
-	// By a named lock a later capture can find each session.
-	open := func(n int) (*viewer, error) { return openViewer(ctx, c.server, "DO GET_LOCK('"+c.lockName(n)+"', 1)") }
-	first, err := open(0)
-	if err != nil {
-		return err
+	if time.Now().Before(c.refusedUntil) || !c.readers.Reserve(ctx) {
+		return nil
 	}
-	c.viewers = []*viewer{first}
-	for n := 1; n < replicator.Readers(tables); n++ {
-		if v, refusal := open(n); refusal == nil {
+	for len(c.viewers) == 0 || len(c.viewers) < min(replicator.Readers(tables), c.readers.Spare()) {
+		v, err := openViewer(ctx, c.server)
+		if err == nil {
 			c.viewers = append(c.viewers, v)
+			continue
 		}
+		c.readers.Failed(err)
+		if len(c.viewers) > 0 {
+			break
+		}
+		if !connlimit.IsRefusal(err) {
+			return err
+		}
+		c.readers.Release()
+		c.refusedUntil = time.Now().Add(refusedPause)
+		c.log.Warn(refusedKey, "a copy can't start, and is tried again: "+err.Error())
+		return nil
 	}
+	c.log.Warn(refusedKey, "")
 	return nil
 }
 
@@ -110,11 +106,22 @@ func (c *copier) attend(ctx context.Context) (copied bool, err error) {
 		})
 	}
 	if len(wanted) == 0 {
+		if !c.refusedUntil.IsZero() {
+			c.refusedUntil = time.Time{}
+			c.log.Warn(refusedKey, "")
+		}
 		c.close()
 		return false, nil
 	}
+	// A snapshot that is between two attempts gives way to the slices.
+	if c.viewers != nil && c.readers.IsAwaited() {
+		c.closeViewers()
+	}
 	due := c.due(wanted)
 	if len(due) == 0 {
+		if c.viewers == nil {
+			c.readers.Release()
+		}
 		return false, nil
 	}
 	if c.goal.File == "" {
@@ -131,7 +138,7 @@ func (c *copier) attend(ctx context.Context) (copied bool, err error) {
 	}
 	defer r.close()
 	if c.viewers == nil && r.how != bySlices {
-		if err := c.openViewers(ctx, len(due)); err != nil {
+		if err := c.openViewers(ctx, len(due)); err != nil || c.viewers == nil {
 			return false, err
 		}
 	}

@@ -54,7 +54,9 @@ func (s *server) readFeeds(ctx context.Context, view *lineage.View) error {
 	}
 	for _, database := range databases {
 		ledger := mydb.QuoteName(schema.Name{Namespace: database[0], Local: lineage.Ledger})
-		rows, err := s.query(ctx, "SELECT state FROM "+ledger+" WHERE log = ?", lineage.Log)
+		// It waits little for a ledger that is being restored, since the capture may need the session.
+		const brief = "/*M! SET STATEMENT lock_wait_timeout = 1 FOR */ SELECT /*+ SET_VAR(lock_wait_timeout = 1) */"
+		rows, err := s.query(ctx, brief+" state FROM "+ledger+" WHERE log = ?", lineage.Log)
 		if err != nil && !isError(err, errNoTable, errNoDatabase, errDatabaseDenied, errTableDenied, errColumnDenied) {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rowrelay/internal/mydb"
+	"rowrelay/replicator/internal/readers"
 	"rowrelay/schema"
 )
 
@@ -28,9 +29,15 @@ const (
 // them one by one, and can deadlock with a transaction that writes them in another
 // order. The server then fails the transaction, not the lock.
 type locker struct {
-	server *server
-	pool   *sql.DB
-	held   []*sql.Conn
+	server  *server
+	pool    *sql.DB
+	readers *readers.Pool
+	held    []session
+	// viewer is the session that will open the snapshot, and is idle while locks are taken.
+	viewer  *viewer
+	killing sync.Mutex
+	// renews says that the session for short queries may lack grants.
+	renews bool
 	// denied are the databases in which the user lacks LOCK TABLES.
 	denied map[string]bool
 	// globalDenied says that the user lacks RELOAD, or the PROCESS that shows when it is safe to use.
@@ -39,7 +46,7 @@ type locker struct {
 
 func (l *locker) close() {
 	for _, conn := range l.held {
-		_ = conn.Close()
+		conn.release()
 	}
 	if l.pool != nil {
 		_ = l.pool.Close()
@@ -51,38 +58,17 @@ func (l *locker) close() {
 func (l *locker) forgetDenials() {
 	l.close()
 	clear(l.denied)
-	l.globalDenied = false
+	l.globalDenied, l.renews = false, true
 }
 
-// session is a connection that is about to lock.
-type session struct {
-	*sql.Conn
-	id        uint64
-	roundTrip time.Duration
-}
+// capacity is how many tables can be locked at once.
+func (l *locker) capacity() int { return max(1, min(maxTableLocks, l.readers.Spare())) }
 
-func (l *locker) session(ctx context.Context) (s session, err error) {
-	if l.pool == nil {
-		// These free the locks even if this process freezes.
-		config := l.server.config.Clone()
-		config.Params["lock_wait_timeout"], config.Params["wait_timeout"] = "1", "5"
-		if l.pool, err = mydb.Open(ctx, config); err != nil {
-			return s, err
-		}
-		l.pool.SetMaxIdleConns(maxTableLocks)
-		l.pool.SetConnMaxIdleTime(2 * time.Second)
-	}
-	ctx, cancel := context.WithTimeout(ctx, quickQuery)
-	defer cancel()
-	if s.Conn, err = l.pool.Conn(ctx); err != nil {
-		return s, err
-	}
-	asked := time.Now()
-	if err = s.QueryRowContext(ctx, "SELECT CONNECTION_ID()").Scan(&s.id); err != nil {
-		_ = s.Close()
-	}
-	s.roundTrip = time.Since(asked)
-	return s, err
+// kill ends a session that waits for a lock. The server is slow to notice that its client has left.
+func (l *locker) kill(s session) {
+	l.killing.Lock()
+	defer l.killing.Unlock()
+	_ = l.viewer.Exec(fmt.Sprintf("KILL %d", s.id)) // it may just have left
 }
 
 // try runs a statement that locks, and gives up the session unless it succeeds in time.
@@ -92,10 +78,9 @@ func (l *locker) try(ctx context.Context, s session, statement string, patience 
 	if _, err = s.ExecContext(waiting, statement); err == nil {
 		return true, nil
 	}
-	_ = s.Close()
+	s.release()
 	if waiting.Err() != nil && mydb.ErrorNumber(err) == 0 {
-		// The server is slow to notice that a waiting session's client has left.
-		_, _ = l.server.query(ctx, fmt.Sprintf("KILL %d", s.id))
+		l.kill(s)
 		return false, ctx.Err()
 	}
 	if isError(err, errLockTimeout, errDeadlock, errNoTable, errNoDatabase) {
@@ -107,14 +92,17 @@ func (l *locker) try(ctx context.Context, s session, statement string, patience 
 // lockTables returns the tables that it could lock, of the first few.
 func (l *locker) lockTables(ctx context.Context, names []schema.Name) (locked []schema.Name, failure error) {
 	var sessions []session
-	for range min(len(names), maxTableLocks) {
-		s, err := l.session(ctx)
+	for range min(len(names), l.capacity()) {
+		s, err := l.session(ctx, len(sessions))
 		if err != nil && len(sessions) == 0 {
 			return nil, err
 		} else if err != nil {
 			break // the server may limit connections
 		}
 		sessions = append(sessions, s)
+		if s.borrowed != nil {
+			break
+		}
 	}
 	got, failures := make([]bool, len(sessions)), make([]error, len(sessions))
 	var all sync.WaitGroup
@@ -127,7 +115,7 @@ func (l *locker) lockTables(ctx context.Context, names []schema.Name) (locked []
 	for i, s := range sessions {
 		switch {
 		case got[i]:
-			l.held, locked = append(l.held, s.Conn), append(locked, names[i])
+			l.held, locked = append(l.held, s), append(locked, names[i])
 		case isError(failures[i], errDatabaseDenied):
 			l.denied[names[i].Namespace] = true
 		default:
@@ -140,18 +128,18 @@ func (l *locker) lockTables(ctx context.Context, names []schema.Name) (locked []
 // lockServer is the last resort. Once it has begun to flush a table that is in use, all who want that
 // table wait until the use ends, even if it gives up. So it is tried only when no use is seen that may last.
 func (l *locker) lockServer(ctx context.Context, names []schema.Name, patience time.Duration) (locked bool, err error) {
-	s, err := l.session(ctx)
+	s, err := l.session(ctx, 0)
 	if err != nil {
 		return false, err
 	}
 	safe, err := l.seesNoLastingUse(ctx, s, names)
 	if err != nil || !safe {
-		_ = s.Close()
+		s.release()
 		return false, err
 	}
 	locked, err = l.try(ctx, s, "FLUSH TABLES WITH READ LOCK", patience)
 	if locked {
-		l.held = append(l.held, s.Conn)
+		l.held = append(l.held, s)
 	} else if isError(err, errPrivilegeDenied, errLoginDenied) {
 		l.globalDenied, err = true, nil
 	}
@@ -233,7 +221,7 @@ func (l *locker) unlock(ctx context.Context) (failure error) {
 		if _, err := conn.ExecContext(ctx, "UNLOCK TABLES"); err != nil {
 			failure = fmt.Errorf("unlock the tables: %w", err)
 		}
-		_ = conn.Close()
+		conn.release()
 	}
 	l.held = nil
 	return failure

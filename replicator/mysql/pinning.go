@@ -78,7 +78,7 @@ func (c *copier) choose(ctx context.Context, due []*history.Table) (*round, erro
 		})
 	}
 	if r.how == byTableLocks {
-		r.chosen = r.chosen[:min(len(r.chosen), maxTableLocks)]
+		r.chosen = r.chosen[:min(len(r.chosen), c.locker.capacity())]
 	}
 	return r, nil
 }
@@ -113,7 +113,7 @@ func (r *round) beginInQuiet(ctx context.Context) error {
 		if committing {
 			continue
 		}
-		if err := r.begin(ctx); err != nil || r.point == before {
+		if err := r.begin(); err != nil || r.point == before {
 			return err
 		}
 	}

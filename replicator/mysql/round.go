@@ -92,11 +92,12 @@ func (r *round) pin(ctx context.Context) (err error) {
 	if err := r.lock(ctx); err != nil || len(r.names) == 0 {
 		return err
 	}
-	begin := r.begin
 	if r.how == byQuiet {
-		begin = r.beginInQuiet
+		err = r.beginInQuiet(ctx)
+	} else {
+		err = r.begin()
 	}
-	if err := begin(ctx); err != nil || len(r.names) == 0 {
+	if err != nil || len(r.names) == 0 {
 		return err
 	}
 	if first := r.chosen[0]; !first.Transactional {
@@ -113,7 +114,7 @@ func (r *round) pin(ctx context.Context) (err error) {
 }
 
 // begin opens the viewers' snapshots. With no lock held, a commit may come between two of them.
-func (r *round) begin(ctx context.Context) (err error) {
+func (r *round) begin() (err error) {
 	viewers := r.viewers[:min(len(r.viewers), len(r.names))]
 	for _, v := range viewers {
 		if err := v.begin(); err != nil {
@@ -122,7 +123,7 @@ func (r *round) begin(ctx context.Context) (err error) {
 	}
 	if r.how != byAsking {
 		r.pinned = viewers
-		r.point, err = r.head(ctx)
+		r.point, err = viewers[0].head()
 		return err
 	}
 	for _, v := range viewers {
@@ -139,6 +140,7 @@ func (r *round) begin(ctx context.Context) (err error) {
 
 // lock keeps the names that it has locked, and those that no table has.
 func (r *round) lock(ctx context.Context) error {
+	r.locker.viewer = r.viewers[0]
 	exists := func(name schema.Name) bool { return r.signatures[name] != "" }
 	switch r.how {
 	case byTableLocks:

@@ -20,11 +20,11 @@ func (s *source) Is(ctx context.Context, url string) (bool, error) {
 		return false, err
 	}
 	defer other.close()
-	own, err := connect(ctx, s.config)
+	own, giveBack, err := s.borrow(ctx)
 	if err != nil {
 		return false, fmt.Errorf("tell the target from the source: %w", err)
 	}
-	defer own.close()
+	defer giveBack()
 	same, err := own.sharesLocksWith(ctx, other)
 	if err != nil {
 		return false, fmt.Errorf("tell the target from the source by a user lock: %w", err)
@@ -39,7 +39,7 @@ func (s *source) Is(ctx context.Context, url string) (bool, error) {
 	return replicates, nil
 }
 
-// sharesLocksWith leaves a lock that lasts until s is closed. Transactions keep a proxy from sending the queries to a replica.
+// sharesLocksWith uses transactions, which keep a proxy from sending the queries to a replica.
 func (s *server) sharesLocksWith(ctx context.Context, other *server) (bool, error) {
 	holder, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
@@ -59,6 +59,9 @@ func (s *server) sharesLocksWith(ctx context.Context, other *server) (bool, erro
 	if err := seeker.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", name).Scan(&seen); err != nil {
 		return false, err
 	}
-	// The commit shows that the lock was held throughout.
+	// That the session lasts to release the lock shows that it was held throughout.
+	if _, err := holder.ExecContext(ctx, "DO RELEASE_LOCK(?)", name); err != nil {
+		return false, err
+	}
 	return seen, holder.Commit()
 }

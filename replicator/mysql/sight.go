@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/readers"
 	"rowrelay/replicator/mysql/internal/binlog"
 )
 
@@ -14,8 +15,9 @@ const sightEvery = time.Second
 
 // lookout reports the binlog's head on its own goroutine, so also while the log is full or a table is copied.
 type lookout struct {
-	server *server
-	log    replicator.Log
+	server  *server
+	log     replicator.Log
+	readers *readers.Pool
 
 	mu   sync.Mutex
 	read binlog.Point
@@ -38,10 +40,14 @@ func (l *lookout) lastPassed() binlog.Point {
 func (l *lookout) run(ctx context.Context) {
 	ticker := time.NewTicker(sightEvery)
 	defer ticker.Stop()
-	for {
+	for fitted := time.Now(); ; {
 		seen, err := l.sight(ctx)
 		if err == nil {
 			l.log.Sighted(seen)
+		}
+		if time.Since(fitted) >= readers.LookEvery {
+			fitted = time.Now()
+			l.lookAtLimits(ctx)
 		}
 		select {
 		case <-ticker.C:

@@ -69,12 +69,10 @@ type sliceReader struct {
 }
 
 func (s *slicer) Open(ctx context.Context) (replicator.Reader, error) {
-	var locks []string
-	for n := replicator.MaxReaders; n < lockNames; n++ {
-		locks = append(locks, "GET_LOCK('"+s.capture.copier.lockName(n)+"', 0)")
-	}
-	v, err := openViewer(ctx, s.capture.server, "DO "+strings.Join(locks, " OR "))
-	return sliceReader{s, v}, err
+	return s.capture.readers.Lease(func() (replicator.Reader, error) {
+		v, err := openViewer(ctx, s.capture.server)
+		return sliceReader{s, v}, err
+	}), nil
 }
 
 func (r sliceReader) Estimate(ctx context.Context, table *schema.Table) int64 {

@@ -28,8 +28,7 @@ type viewer struct {
 	row    schema.Row
 }
 
-// openViewer connects, and runs any further statements.
-func openViewer(ctx context.Context, s *server, further ...string) (*viewer, error) {
+func openViewer(ctx context.Context, s *server) (*viewer, error) {
 	conn, err := wire.Dial(ctx, s.config)
 	if err != nil {
 		return nil, err
@@ -45,13 +44,13 @@ func openViewer(ctx context.Context, s *server, further ...string) (*viewer, err
 		noTimeLimit = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
 	}
 	// The long time-outs let a copy wait while the log is full. Keys must compare and sort as their index has them.
-	err = conn.Exec(append([]string{
+	err = conn.Exec(
 		"SET NAMES utf8mb4",
-		rowimage.Session + ", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, autocommit = 1, " +
-			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, " + noTimeLimit,
+		rowimage.Session+", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, autocommit = 1, "+
+			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, "+noTimeLimit,
 		"SET sql_mode = 'ALLOW_INVALID_DATES', max_sort_length = 65536, sort_buffer_size = 4194304",
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-	}, further...)...)
+	)
 	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("prepare the session for a copy: %w", err)
@@ -83,6 +82,20 @@ func (v *viewer) point() (binlog.Point, error) {
 	}
 	offset, err := strconv.ParseUint(status["Binlog_snapshot_position"], 10, 64)
 	return binlog.Point{File: status["Binlog_snapshot_file"], Offset: offset}, err
+}
+
+// head returns where the binlog ends. It is for while writes wait, when a short query mustn't queue behind others.
+func (v *viewer) head() (head binlog.Point, err error) {
+	status, err := v.pairs(v.server.headQuery)
+	if err != nil {
+		return head, fmt.Errorf("read the binlog's position: %w", err)
+	}
+	for file, offset := range status {
+		head.File = file
+		head.Offset, err = strconv.ParseUint(offset, 10, 64)
+		return head, err
+	}
+	return head, errors.New("the source's binlog is closed")
 }
 
 // seesCommitUnderWay reports whether MySQL's binlog may have a transaction that its tables don't show yet. Each

@@ -19,6 +19,8 @@ type source struct {
 	config  *driver.Config
 	// running is the server of the capture that is under way, if any.
 	running atomic.Pointer[server]
+	// lent is its session as it was last lent for reading triggers.
+	lent atomic.Pointer[triggerSession]
 }
 
 // New returns the source at a mysql:// URL.
@@ -37,19 +39,23 @@ func New(options replicator.Options) (replicator.Source, error) {
 func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	sessions, cancel := context.WithCancel(ctx) // ends every connection
 	defer cancel()
-	server, err := connect(sessions, s.config)
+	server, err := connectForCapture(sessions, s.config, named(readerOf(log.Resume())))
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	defer server.close()
 	s.running.Store(server)
 	defer s.running.Store(nil)
-	if err := server.check(sessions, log); err != nil {
-		return cmp.Or(ctx.Err(), err)
-	}
 	c := newCapture(server, s.options, log)
 	defer c.close()
-	if err = c.start(sessions); err == nil {
+	err = c.admit(sessions)
+	if err == nil {
+		err = server.check(sessions, log)
+	}
+	if err == nil {
+		err = c.start(sessions)
+	}
+	if err == nil {
 		var sighting sync.WaitGroup
 		c.lookout.passed(c.at.Point)
 		sighting.Go(func() { c.lookout.run(sessions) })

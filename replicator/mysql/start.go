@@ -52,9 +52,6 @@ func (c *capture) start(ctx context.Context) error {
 	if err := c.checkTables(ctx); err != nil {
 		return err
 	}
-	if err := c.copier.evictPredecessor(ctx); err != nil {
-		return err
-	}
 	if c.state.Position == nil {
 		return c.defineAll(ctx)
 	}

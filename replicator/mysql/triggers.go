@@ -10,14 +10,38 @@ import (
 	"rowrelay/schema"
 )
 
+// triggerReader has a connection of its own, unless a capture runs that has none to spare.
 type triggerReader struct {
+	source *source
+	own    *triggerSession
+}
+
+// triggerSession is a connection, and grants that it is known to have.
+type triggerSession struct {
 	server *server
 	grants []string
 }
 
 // Triggers implements [replicator.Source].
-func (s *source) Triggers(ctx context.Context) (replicator.TriggerReader, error) {
-	server, err := connect(ctx, s.config)
+func (s *source) Triggers() replicator.TriggerReader { return &triggerReader{source: s} }
+
+func (r *triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
+	session, err := r.session(ctx)
+	if err != nil {
+		return schema.TriggerList{}, err
+	}
+	return session.read(ctx, query)
+}
+
+func (r *triggerReader) session(ctx context.Context) (*triggerSession, error) {
+	if running := r.source.running.Load(); running != nil && running.hasOneSession() {
+		r.Close()
+		return r.source.lendForTriggers(ctx, running)
+	}
+	if r.own != nil {
+		return r.own, nil
+	}
+	server, err := connect(ctx, r.source.config)
 	if err != nil {
 		return nil, err
 	}
@@ -26,10 +50,28 @@ func (s *source) Triggers(ctx context.Context) (replicator.TriggerReader, error)
 		server.close()
 		return nil, err
 	}
-	return triggerReader{server, slices.Concat(grants...)}, nil
+	r.own = &triggerSession{server, slices.Concat(grants...)}
+	return r.own, nil
 }
 
-func (r triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
+// lendForTriggers renews the capture's session if the grants have changed: one that predates a grant would see no trigger.
+func (s *source) lendForTriggers(ctx context.Context, running *server) (*triggerSession, error) {
+	rows, err := running.query(ctx, "SHOW GRANTS")
+	if err != nil {
+		return nil, err
+	}
+	session := &triggerSession{running, slices.Concat(rows...)}
+	if last := s.lent.Load(); last != nil && last.server == running && slices.Equal(last.grants, session.grants) {
+		return session, nil
+	}
+	if err := running.renew(ctx); err != nil {
+		return nil, err
+	}
+	s.lent.Store(session)
+	return session, nil
+}
+
+func (r *triggerSession) read(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
 	list, err := r.list(ctx, query)
 	if err != nil {
 		return list, fmt.Errorf("read the triggers of table %s: %w", query.Table, err)
@@ -43,7 +85,7 @@ func (r triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (sch
 	return list, err
 }
 
-func (r triggerReader) list(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
+func (r *triggerSession) list(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
 	const listing = "SELECT " + mydb.TriggerColumns +
 		" FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ? ORDER BY 1"
 	var list schema.TriggerList
@@ -61,4 +103,9 @@ func (r triggerReader) list(ctx context.Context, query schema.TriggerQuery) (sch
 	return list, err
 }
 
-func (r triggerReader) Close() { r.server.close() }
+func (r *triggerReader) Close() {
+	if r.own != nil {
+		r.own.server.close()
+		r.own = nil
+	}
+}

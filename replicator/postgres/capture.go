@@ -13,6 +13,7 @@ import (
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/readers"
 	"rowrelay/schema"
 )
 
@@ -33,6 +34,8 @@ type capture struct {
 	watcher *watcher
 	keeper  *keeper
 	lookout *lookout
+	loan    *loan
+	readers *readers.Pool
 	wire    atomic.Pointer[wire]
 	woken   atomic.Bool
 	// heard rises with each sign of life from the source.
@@ -57,6 +60,8 @@ type capture struct {
 	// begun is the last transaction that the stream opened.
 	begun witness
 	rows  rowWriter
+	// evaluator computes generated columns.
+	evaluator extra
 
 	schemas settling
 	copies  copying
@@ -70,20 +75,19 @@ func (s *source) newCapture(log replicator.Log) *capture {
 	m := memo{Version: formatVersion, Log: log.Resume().Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
 	c.slicer = &slicer{capture: c, writers: map[publishedTable][]uint32{}}
-	c.watcher = &watcher{memo: m}
-	c.lookout = &lookout{log: log, watcher: c.watcher, retention: retention{heard: &c.heard}}
+	c.watcher, c.readers, c.loan = &watcher{memo: m}, readers.New(log), &s.loan
+	c.evaluator = extra{config: evaluatorConfig(c.config), readers: c.readers}
+	c.lookout = &lookout{log: log, watcher: c.watcher, readers: c.readers, retention: retention{heard: &c.heard}}
 	c.keeper = &keeper{options: s.options, memo: m, config: c.config, monitor: log, watcher: c.watcher,
-		stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
+		own: extra{config: c.config, readers: c.readers}, stirred: make(chan struct{}, 1), asked: make(chan barrier, 1)}
 	return c
 }
 
 func (c *capture) connect(ctx context.Context, state replicator.State) (err error) {
-	if c.watcher.conn, err = pgdb.Connect(ctx, c.config); err != nil {
+	if err := c.watcher.open(ctx, c.config); err != nil {
 		return err
 	}
-	if c.keeper.conn, err = pgdb.Connect(ctx, c.config); err != nil {
-		return err
-	}
+	c.keeper.conn = c.watcher.conn
 	if err := c.openExclusions(ctx, state); err != nil {
 		return err
 	}
@@ -98,7 +102,14 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	if err := c.restore(state.Tables); err != nil {
 		return err
 	}
-	if err := c.connect(ctx, state); err != nil {
+	if err := c.connectInPlaceOfEarlier(ctx, state); err != nil {
+		return err
+	}
+	demand, err := c.watcher.demand(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.readers.Admit(demand, state); err != nil {
 		return err
 	}
 	if err := c.slicer.unseen.inherit(ctx, c.watcher.conn); err != nil {
@@ -107,10 +118,10 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	log.Offer(c.slicer)
 	group, running := errgroup.WithContext(ctx)
 	c.group = group
-	defer s.loan.lend(running, c.watcher)()
+	defer c.loan.end()
 	group.Go(func() error { return c.watch(running) })
 	group.Go(func() error { return c.run(running, state) })
-	err := group.Wait()
+	err = group.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -127,8 +138,9 @@ func (c *capture) close() {
 	if o := c.copies.opening; o != nil && o.snapshot != nil {
 		hangUp(o.snapshot.conn)
 	}
-	hangUp(c.rows.evaluator)
-	hangUp(c.keeper.conn)
+	c.readers.Release()
+	hangUp(c.evaluator.conn)
+	hangUp(c.keeper.own.conn)
 	hangUp(c.watcher.conn)
 }
 
@@ -175,8 +187,9 @@ func (c *capture) explainStreamError(err error) error {
 	return err
 }
 
-// startKeeper hands the keeper's connection over to its own goroutine, and starts the lookout.
+// startKeeper ends the time in which the stream's goroutine has the watcher's connection to itself.
 func (c *capture) startKeeper(ctx context.Context) {
+	c.loan.begin(ctx, c)
 	c.lookout.read.Store(uint64(c.at.lsn))
 	c.group.Go(func() error { return c.lookout.run(ctx) })
 	c.group.Go(func() error { return c.keeper.run(ctx, c.wake) })
@@ -317,6 +330,7 @@ func (c *capture) between(ctx context.Context, due bool) error {
 }
 
 func (c *capture) onTick(ctx context.Context) error {
+	c.evaluator.shed()
 	c.noteBarrier()
 	c.sendBarrier()
 	if err := c.chooseView(ctx); err != nil {

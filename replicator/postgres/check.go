@@ -15,10 +15,13 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	c := s.newCapture(log)
 	defer c.close()
 	err := c.connect(ctx, log.Resume())
-	if err == nil {
-		err = c.check(ctx)
+	if err != nil {
+		return log.Report(), err
 	}
-	return log.Report(), err
+	faults := c.check(ctx)
+	report := log.Report()
+	shortage := c.checkLimits(ctx, &report)
+	return report, errors.Join(faults, shortage)
 }
 
 func (c *capture) check(ctx context.Context) error {

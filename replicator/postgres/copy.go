@@ -52,10 +52,11 @@ func (c *capture) copyFrom(ctx context.Context, s *snapshot) error {
 		return err
 	}
 	from := replicator.Snapshot{Origin: schema.Origin{Time: s.taken.UTC()}, Offset: uint64(s.at), Scans: []replicator.Scan{scan.through(s.conn)}, Sorted: scan.isSorted}
-	for len(from.Scans) < replicator.Readers(len(defs)) {
+	for len(from.Scans) < min(replicator.Readers(len(defs)), c.readers.Spare()) {
 		conn, err := c.shareSnapshot(ctx, s)
 		if err != nil {
-			break // the server may limit connections
+			c.readers.Failed(err)
+			break // the first scan can read all tables
 		}
 		defer hangUp(conn)
 		from.Scans = append(from.Scans, scan.through(conn))

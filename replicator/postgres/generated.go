@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"rowrelay/internal/pgdb"
@@ -177,43 +178,35 @@ func joinRow(values []schema.Value) (row schema.Row) {
 }
 
 // answerAll makes the table stale if the source can no longer compute its columns.
-func (c *capture) answerAll(ctx context.Context, t *table, questions []question) (err error) {
+func (c *capture) answerAll(ctx context.Context, t *table, questions []question) error {
 	if len(questions) == 0 {
 		return nil
 	}
-	if c.rows.evaluator == nil {
-		config := c.config.Copy()
-		config.RuntimeParams["default_transaction_read_only"] = "on"
-		// The expression is qualified, but the bodies of its functions may need the database's own path.
-		delete(config.RuntimeParams, "search_path")
-		if c.rows.evaluator, err = pgdb.Connect(ctx, config); err != nil {
-			return err
-		}
-	}
-	if err = c.evaluate(ctx, questions); err == nil {
-		return nil
-	}
-	if pgdb.Code(err) == "" || c.rows.evaluator.IsClosed() {
+	refusal, err := c.withEvaluator(ctx, func(conn *pgx.Conn) error { return evaluate(ctx, conn, questions) })
+	if err != nil {
 		return fmt.Errorf("compute the generated columns of %s: %w", t.def.Name, err)
+	}
+	if refusal == nil {
+		return nil
 	}
 	for _, q := range questions {
 		*q.answer = schema.Value{State: schema.Null}
 	}
 	// The server's message may quote a value, of an excluded column too.
-	c.stale(t, "its generated columns can no longer be computed (SQLSTATE "+pgdb.Code(err)+")")
-	return c.rows.evaluator.DeallocateAll(ctx)
+	c.stale(t, "its generated columns can no longer be computed (SQLSTATE "+pgdb.Code(refusal)+")")
+	return nil
 }
 
-func (c *capture) evaluate(ctx context.Context, questions []question) error {
+func evaluate(ctx context.Context, conn *pgx.Conn, questions []question) error {
 	var batch pgconn.Batch
 	for _, q := range questions {
-		statement, err := c.rows.evaluator.Prepare(ctx, q.sql, q.sql)
+		statement, err := conn.Prepare(ctx, q.sql, q.sql)
 		if err != nil {
 			return err
 		}
 		batch.ExecPrepared(statement.Name, q.inputs, nil, nil)
 	}
-	results, err := c.rows.evaluator.PgConn().ExecBatch(ctx, &batch).ReadAll()
+	results, err := conn.PgConn().ExecBatch(ctx, &batch).ReadAll()
 	if err != nil {
 		return err
 	}

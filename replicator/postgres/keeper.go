@@ -25,7 +25,9 @@ type keeper struct {
 	config  *pgx.ConnConfig
 	monitor replicator.Monitor
 	watcher *watcher
-	conn    *pgx.Conn
+	// conn is the watcher's. It is used directly only before the keeper runs.
+	conn *pgx.Conn
+	own  extra
 
 	// inStep is the last catalog that needed nothing done, and failures are the tables whose last step failed.
 	inStep   *catalog
@@ -68,6 +70,9 @@ func (k *keeper) run(ctx context.Context, wake func()) error {
 			continue
 		case <-timer.C:
 		}
+		if err := k.own.fit(ctx); err != nil {
+			return err
+		}
 		started, before := time.Now(), k.watcher.latest.Load()
 		done, err := k.publish(ctx)
 		if err != nil {
@@ -95,6 +100,22 @@ func (k *keeper) run(ctx context.Context, wake func()) error {
 	}
 }
 
+// with lends out the keeper's own connection if it has one, and else the watcher's.
+func (k *keeper) with(use func(*pgx.Conn) error) error {
+	if k.own.conn != nil {
+		return use(k.own.conn)
+	}
+	return k.watcher.with(use)
+}
+
+func (k *keeper) isDisconnected() (closed bool) {
+	_ = k.with(func(conn *pgx.Conn) error {
+		closed = conn.IsClosed()
+		return nil
+	})
+	return closed
+}
+
 // stir asks for an early poll. Any goroutine may call it.
 func (k *keeper) stir() {
 	select {
@@ -108,10 +129,12 @@ func (k *keeper) answer(ctx context.Context, b *barrier) (*barrier, error) {
 	var busy bool
 	if b.patient && time.Since(b.noted) < statisticsDelay {
 		// Another user's session shows no state, and may have counts too.
-		err := k.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
+		err := k.with(func(conn *pgx.Conn) error {
+			return conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
 			WHERE datname = current_database() AND usesysid IS NOT NULL AND NOT starts_with(application_name, $2)
 				AND backend_type IS DISTINCT FROM 'walsender' AND (state <> 'idle' OR state_change > now() - $1::interval) IS NOT FALSE)`,
-			statisticsDelay, markPrefix).Scan(&busy)
+				statisticsDelay, markPrefix).Scan(&busy)
+		})
 		if err != nil {
 			return nil, fmt.Errorf("read the source's sessions: %w", err)
 		}
@@ -128,7 +151,11 @@ func (k *keeper) answer(ctx context.Context, b *barrier) (*barrier, error) {
 }
 
 func (k *keeper) count(ctx context.Context) (*counts, error) {
-	counted, err := countUnpublished(ctx, k.conn, k.watcher.latest.Load().catalog)
+	var counted *counts
+	err := k.with(func(conn *pgx.Conn) (err error) {
+		counted, err = countUnpublished(ctx, conn, k.watcher.latest.Load().catalog)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

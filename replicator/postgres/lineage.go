@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -12,43 +11,13 @@ import (
 	"rowrelay/schema"
 )
 
-// loan is a running capture's connection, which spares the source another.
-type loan struct {
-	mu      sync.Mutex
-	watcher *watcher
-	// ctx is the capture's, since a query that a borrower cut short would close the connection.
-	ctx context.Context
-}
-
-// lend returns the function that ends the loan.
-func (l *loan) lend(ctx context.Context, w *watcher) (end func()) {
-	set := func(w *watcher) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.ctx, l.watcher = ctx, w
-	}
-	set(w)
-	return func() { set(nil) }
-}
-
 // Lineage implements [replicator.Source].
 func (s *source) Lineage(ctx context.Context) (view lineage.View, err error) {
-	s.loan.mu.Lock()
-	if w := s.loan.watcher; w != nil {
-		defer s.loan.mu.Unlock()
-		err = w.with(func(conn *pgx.Conn) error {
-			view, err = s.readLineage(s.loan.ctx, conn)
-			return err
-		})
-		return view, err
-	}
-	s.loan.mu.Unlock()
-	conn, err := pgdb.Connect(ctx, s.config)
-	if err != nil {
-		return view, err
-	}
-	defer hangUp(conn)
-	return s.readLineage(ctx, conn)
+	err = s.borrow(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		view, err = s.readLineage(ctx, conn)
+		return err
+	})
+	return view, err
 }
 
 // Untraced implements [replicator.Source]. Every user can read the comment that repeats the feeds.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"rowrelay/internal/pgdb"
 )
 
@@ -153,7 +155,7 @@ func (k *keeper) take(ctx context.Context, steps []step) (taken int, err error) 
 			patience = "50ms"
 		}
 		err := k.alter(ctx, patience, s.statements)
-		if err != nil && (pgdb.Code(err) == "" || k.conn.IsClosed()) {
+		if err != nil && (pgdb.Code(err) == "" || k.isDisconnected()) {
 			return 0, fmt.Errorf("publish %s: %w", s.table.name, err)
 		}
 		if err != nil {
@@ -168,6 +170,5 @@ func (k *keeper) take(ctx context.Context, steps []step) (taken int, err error) 
 // alter runs statements as one transaction.
 func (k *keeper) alter(ctx context.Context, lockTimeout string, statements []string) error {
 	script := "SET LOCAL lock_timeout = '" + lockTimeout + "'; " + strings.Join(statements, "; ")
-	_, err := k.conn.PgConn().Exec(ctx, script).ReadAll()
-	return err
+	return k.with(func(conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, script).Close() })
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/jackc/pgx/v5"
-
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	"rowrelay/schema"
@@ -26,7 +24,6 @@ type rowWriter struct {
 	// waiting are the records that lack computed columns, in order.
 	waiting     []waitingRecord
 	waitingSize int
-	evaluator   *pgx.Conn
 }
 
 // layoutOf returns nil for a table that isn't mirrored.

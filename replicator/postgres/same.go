@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"rowrelay/internal/pgdb"
 )
 
@@ -22,28 +24,27 @@ func (s *source) Is(ctx context.Context, url string) (bool, error) {
 		return false, err
 	}
 	defer hangUp(other.Conn)
-	own, err := pgdb.Connect(ctx, s.config)
-	if err != nil {
-		return false, fmt.Errorf("tell the target from the source: %w", err)
-	}
-	defer hangUp(own)
-	tx, err := own.Begin(ctx)
-	if err != nil {
-		return false, fmt.Errorf("tell the target from the source: %w", err)
-	}
 	const probe = `SELECT pg_try_advisory_xact_lock($1), pg_is_in_recovery()`
 	key := rand.Int64()
 	var locked, ownIsStandby, otherIsStandby bool
-	if err := tx.QueryRow(ctx, probe, key).Scan(&locked, &ownIsStandby); err != nil {
-		return false, fmt.Errorf("take an advisory lock in the source, to tell it from the target: %w", err)
-	}
-	rows, err := other.Rows(ctx, strings.Replace(probe, "$1", strconv.FormatInt(key, 10), 1))
-	if err != nil {
-		return false, fmt.Errorf("try an advisory lock in the target, to tell it from the source: %w", err)
-	}
-	locked, otherIsStandby = rows[0][0] == "t", rows[0][1] == "t"
 	// The commit shows that the first lock was held throughout.
-	if err := tx.Commit(ctx); err != nil {
+	err = s.borrow(ctx, func(lent context.Context, own *pgx.Conn) error {
+		return pgx.BeginFunc(lent, own, func(tx pgx.Tx) error {
+			if err := tx.QueryRow(lent, probe, key).Scan(&locked, &ownIsStandby); err != nil {
+				return fmt.Errorf("take an advisory lock in the source: %w", err)
+			}
+			// The capture may be waiting for its connection.
+			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+			defer cancel()
+			rows, err := other.Rows(ctx, strings.Replace(probe, "$1", strconv.FormatInt(key, 10), 1))
+			if err != nil {
+				return fmt.Errorf("try an advisory lock in the target: %w", err)
+			}
+			locked, otherIsStandby = rows[0][0] == "t", rows[0][1] == "t"
+			return nil
+		})
+	})
+	if err != nil {
 		return false, fmt.Errorf("tell the target from the source: %w", err)
 	}
 	// A standby shares no locks with its primary, but it does share its tables.

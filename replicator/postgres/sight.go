@@ -11,6 +11,7 @@ import (
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/readers"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 type lookout struct {
 	log     replicator.Log
 	watcher *watcher
+	readers *readers.Pool
 	// read is how far the stream has been read. The stream's goroutine sets it.
 	read atomic.Uint64
 
@@ -38,9 +40,17 @@ type lookout struct {
 func (l *lookout) run(ctx context.Context) error {
 	ticker := time.NewTicker(sightInterval)
 	defer ticker.Stop()
-	for {
+	for fitted := time.Now(); ; {
 		if err := l.sight(ctx); err != nil {
 			return err
+		}
+		if time.Since(fitted) >= readers.LookEvery {
+			fitted = time.Now()
+			demand, err := l.watcher.demand(ctx)
+			if err != nil {
+				return err
+			}
+			l.readers.Note(demand)
 		}
 		select {
 		case <-ctx.Done():

@@ -144,8 +144,10 @@ func (s *slicer) Open(ctx context.Context) (replicator.Reader, error) {
 	config := s.capture.config.Copy()
 	// Without statistics the planner may sort the whole table for each slice.
 	config.RuntimeParams["enable_sort"], config.RuntimeParams["lock_timeout"] = "off", "2s"
-	conn, err := pgdb.Connect(ctx, config)
-	return sliceReader{s, conn}, err
+	return s.capture.readers.Lease(func() (replicator.Reader, error) {
+		conn, err := pgdb.Connect(ctx, config)
+		return sliceReader{s, conn}, err
+	}), nil
 }
 
 func (r sliceReader) Close() { hangUp(r.conn) }

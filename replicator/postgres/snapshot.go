@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/pgdb"
 )
 
@@ -134,6 +135,7 @@ func (c *capture) openSnapshotIfWanted(ctx context.Context) {
 	latest := c.watcher.latest.Load()
 	if len(c.copyable(latest.catalog, latest.catalog, inOneSnapshot)) == 0 {
 		s.wantedSince = now
+		c.readers.Release()
 		return
 	}
 	if s.wantedSince.IsZero() {
@@ -141,6 +143,10 @@ func (c *capture) openSnapshotIfWanted(ctx context.Context) {
 	}
 	near := c.wire.Load().unanswered.Load() > 1 || c.at.lsn >= latest.head || now.Sub(s.streamed).Abs() < nearHead
 	if !near && now.Sub(s.wantedSince) < longestWait {
+		c.readers.Release()
+		return
+	}
+	if !c.readers.Reserve(ctx) {
 		return
 	}
 	o := &opening{done: make(chan struct{})}
@@ -216,9 +222,11 @@ func (c *capture) copyIfPassed(ctx context.Context) error {
 		return nil
 	}
 	s.opening = nil
+	defer c.readers.Release()
 	if o.err != nil {
 		s.notBefore = time.Now().Add(retryPause)
-		c.log.Warn(copyWarning, fmt.Sprintf("a copy can't start: %v; it needs one spare replication slot and WAL sender, and is tried again", o.err))
+		c.readers.Failed(o.err)
+		c.log.Warn(copyWarning, describeFailedOpening(o.err))
 		return ctx.Err()
 	}
 	c.log.Warn(copyWarning, "")
@@ -228,6 +236,13 @@ func (c *capture) copyIfPassed(ctx context.Context) error {
 		return nil
 	}
 	return c.copyFrom(ctx, o.snapshot)
+}
+
+func describeFailedOpening(err error) string {
+	if connlimit.IsRefusal(err) {
+		return "a copy can't start, and is tried again: " + err.Error()
+	}
+	return fmt.Sprintf("a copy can't start: %v; it needs one spare replication slot and WAL sender, and is tried again", err)
 }
 
 // way is how a table is copied.

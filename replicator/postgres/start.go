@@ -39,7 +39,7 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 			return nil, err
 		}
 	}
-	if err := c.log.Identify(c.memo.Identity); err != nil {
+	if err := c.identify(ctx); err != nil {
 		return nil, err
 	}
 	sender, err := connectForReplication(ctx, c.config)

@@ -11,15 +11,13 @@ import (
 	"rowrelay/schema"
 )
 
-type triggerReader struct{ conn *pgx.Conn }
-
-func (s *source) Triggers(ctx context.Context) (replicator.TriggerReader, error) {
-	conn, err := pgdb.Connect(ctx, s.config)
-	if err != nil {
-		return nil, err
-	}
-	return triggerReader{conn}, nil
+// triggerReader has a connection of its own, unless a capture runs that has none to spare.
+type triggerReader struct {
+	source *source
+	own    *pgx.Conn
 }
+
+func (s *source) Triggers() replicator.TriggerReader { return &triggerReader{source: s} }
 
 // triggersQuery counts a disabled trigger too: the rows are to be as they are, whether it has stamped them or not.
 var triggersQuery = `SELECT coalesce((SELECT json_build_object('Triggers',
@@ -27,12 +25,32 @@ var triggersQuery = `SELECT coalesce((SELECT json_build_object('Triggers',
 	FROM pg_class c, LATERAL (SELECT ARRAY(` + pgdb.FamilyQuery("c.oid") + `) AS oids) f
 	WHERE c.relname = $2 AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)), '{"Gone": true}')`
 
-func (r triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
-	var list schema.TriggerList
-	if err := r.conn.QueryRow(ctx, triggersQuery, query.Table.Namespace, query.Table.Local).Scan(&list); err != nil {
-		return list, fmt.Errorf("read the triggers of table %s: %w", query.Table, err)
+func (r *triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (list schema.TriggerList, err error) {
+	read := func(ctx context.Context, conn *pgx.Conn) error {
+		if err := conn.QueryRow(ctx, triggersQuery, query.Table.Namespace, query.Table.Local).Scan(&list); err != nil {
+			return fmt.Errorf("read the triggers of table %s: %w", query.Table, err)
+		}
+		return nil
 	}
-	return list, nil
+	if r.source.loan.isScarce() {
+		r.Close()
+		// It waits little for a table that is being altered, since the capture needs the connection.
+		brief := pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '1s'"}
+		err = r.source.borrow(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return pgx.BeginTxFunc(ctx, conn, brief, func(pgx.Tx) error { return read(ctx, conn) })
+		})
+		return list, err
+	}
+	if r.own == nil {
+		r.own, err = pgdb.Connect(ctx, r.source.config)
+	}
+	if err == nil {
+		err = read(ctx, r.own)
+	}
+	return list, err
 }
 
-func (r triggerReader) Close() { hangUp(r.conn) }
+func (r *triggerReader) Close() {
+	hangUp(r.own)
+	r.own = nil
+}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// After quietLimit without a message the source is asked, on another connection, whether it is busy.
+	// After quietLimit without a message the source is asked, beside the stream, whether it is busy.
 	quietLimit   = 3 * time.Second
 	probeTimeout = 5 * time.Second
 )
@@ -20,8 +20,6 @@ const (
 // watch fails when the source has gone silent. Silence alone proves nothing:
 // the sender may be sorting a large transaction, or the log may be full.
 func (c *capture) watch(ctx context.Context) error {
-	var probe *pgx.Conn
-	defer func() { hangUp(probe) }()
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var signs int64
@@ -43,7 +41,7 @@ func (c *capture) watch(ctx context.Context) error {
 		if time.Since(heard) < quietLimit {
 			continue
 		}
-		busy, err := c.senderIsBusy(ctx, &probe, pid)
+		busy, err := c.senderIsBusy(ctx, pid)
 		if err != nil && pgdb.Code(err) == "" {
 			return fmt.Errorf("the source has stopped answering: %w", err)
 		}
@@ -56,14 +54,22 @@ func (c *capture) watch(ctx context.Context) error {
 	}
 }
 
-func (c *capture) senderIsBusy(ctx context.Context, probe **pgx.Conn, pid uint32) (busy bool, err error) {
+// senderIsBusy asks on a new connection if the watcher's is in use, since that may be for a query that gets no answer.
+func (c *capture) senderIsBusy(ctx context.Context, pid uint32) (busy bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if *probe == nil || (*probe).IsClosed() {
-		if *probe, err = pgdb.Connect(ctx, c.config); err != nil {
-			return false, err
-		}
+	ask := func(conn *pgx.Conn) {
+		const query = `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')`
+		err = conn.QueryRow(ctx, query, pid).Scan(&busy)
 	}
-	err = (*probe).QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')`, pid).Scan(&busy)
+	if c.loan.try(ask) {
+		return busy, err
+	}
+	probe, err := pgdb.Connect(ctx, c.config)
+	if err != nil {
+		return false, err
+	}
+	defer hangUp(probe)
+	ask(probe)
 	return busy, err
 }

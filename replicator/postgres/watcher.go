@@ -35,6 +35,9 @@ type watcher struct {
 	exclusions *exclusions
 	latest     atomic.Pointer[view]
 
+	// usualPath is the search path that the connection would have if it weren't pinned.
+	usualPath string
+
 	mu   sync.Mutex
 	conn *pgx.Conn
 }

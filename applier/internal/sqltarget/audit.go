@@ -16,9 +16,8 @@ import (
 // auditor is a session that only looks.
 type auditor struct {
 	*session
-	// printer is a second connection, on which the server spells the values that only it can.
-	printing sync.Mutex
-	printer  Conn
+	// busy is held while the connection scans, or has the server spell a value that only it can.
+	busy sync.Mutex
 }
 
 func (t *target) peek(ctx context.Context) (Conn, error) {
@@ -38,11 +37,7 @@ func (t *target) Audit(ctx context.Context, owner applier.Owner) (applier.Audito
 	return a, nil
 }
 
-func (a *auditor) Close() {
-	if a.conn.Close(); a.printer != nil {
-		a.printer.Close()
-	}
-}
+func (a *auditor) Close() { a.conn.Close() }
 
 func (a *auditor) Table(definition *schema.Table) (applier.Holding, error) {
 	rows, err := a.conn.Query(a.ctx, fmt.Sprintf("SELECT state FROM %s WHERE %s AND table_id = %d", a.entries(), a.mine(), definition.ID))
@@ -115,17 +110,10 @@ func (h *holding) Expected(dst []byte, position int, raw []byte) (out []byte, su
 	return append(converted[:start], converted[end:]...), substitute, nil
 }
 
-func (a *auditor) reprint(dst []byte, expression string) (_ []byte, err error) {
-	a.printing.Lock()
-	defer a.printing.Unlock()
-	if a.printer == nil {
-		printer, err := a.peek(a.ctx)
-		if err != nil {
-			return dst, err
-		}
-		a.printer = printer
-	}
-	rows, err := a.printer.Query(a.ctx, "SELECT "+expression)
+func (a *auditor) reprint(dst []byte, expression string) ([]byte, error) {
+	a.busy.Lock()
+	defer a.busy.Unlock()
+	rows, err := a.conn.Query(a.ctx, "SELECT "+expression)
 	if err != nil {
 		return dst, err
 	}
@@ -133,6 +121,8 @@ func (a *auditor) reprint(dst []byte, expression string) (_ []byte, err error) {
 }
 
 func (h *holding) Scan(ctx context.Context, emit func([]schema.Value) error) (at schema.Position, err error) {
+	h.busy.Lock()
+	defer h.busy.Unlock()
 	if err := h.conn.Write(ctx, raw(h.traits.Snapshot...)); err != nil {
 		return at, err
 	}

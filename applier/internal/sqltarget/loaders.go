@@ -2,7 +2,6 @@ package sqltarget
 
 import (
 	"cmp"
-	"context"
 	"runtime"
 	"slices"
 	"strconv"
@@ -29,7 +28,7 @@ func connections() int { return min(1+maxLoaders, max(2, runtime.GOMAXPROCS(0)/2
 // that is being copied, so rows that are there before their checkpoint do no harm.
 type loaders struct {
 	conns []Conn
-	// refused says that the server allowed no more of them.
+	// refused says that the server had no more of them to spare.
 	refused bool
 }
 
@@ -134,11 +133,10 @@ func (s *session) runLoad(loader Conn, load []*Write, begun func()) error {
 
 // openLoader looks at the fence before and after it takes the lock, as claim does.
 func (s *session) openLoader() error {
-	ctx, cancel := context.WithTimeout(s.ctx, loaderPatience)
-	defer cancel()
-	conn, refusal := s.dialect.Open(ctx)
-	if s.loaders.refused = refusal != nil; s.loaders.refused {
-		return nil
+	conn, err := s.openSpare()
+	if conn == nil {
+		s.loaders.refused = true
+		return err
 	}
 	name := s.loaderLock(len(s.loaders.conns))
 	s.loaders.conns = append(s.loaders.conns, conn)

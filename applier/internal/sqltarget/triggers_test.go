@@ -34,10 +34,7 @@ func (r *rig) readTriggersAt(source *rig, url string) {
 	opened, err := open(replicator.Options{URL: url, Pipeline: "shop"})
 	r.must(err)
 	r.Triggers = func(ctx context.Context, query schema.TriggerQuery) (schema.TriggerList, error) {
-		reader, err := opened.Triggers(ctx)
-		if err != nil {
-			return schema.TriggerList{}, err
-		}
+		reader := opened.Triggers()
 		defer reader.Close()
 		if source.isMySQL() {
 			query.Table.Namespace = source.server.Name

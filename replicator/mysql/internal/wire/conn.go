@@ -45,6 +45,10 @@ type Conn struct {
 
 // Dial opens a session with [mydb.SessionSetup], which is closed when ctx ends. It uses TLS if config has any.
 func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
+	return mydb.Patiently(ctx, func() (*Conn, error) { return dial(ctx, config) })
+}
+
+func dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
 	raw, err := config.DialFunc(ctx, config.Net, config.Addr)
 	if err != nil {
 		return nil, err
