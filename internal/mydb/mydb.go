@@ -58,7 +58,8 @@ func explain(config *mysql.Config, err error) error {
 		}
 		return fault.Setup(err, "check the user and password in the URL, and whether the account requires TLS or a certificate")
 	case 1044:
-		return fault.Setup(err, fmt.Sprintf("check the database's name, and have a DBA grant %s its rights ON %s.*", config.User, Quote(config.DBName)))
+		return fault.Setup(err, fmt.Sprintf("check the database's name, or have a DBA run: GRANT SELECT ON %s.* TO %s",
+			Quote(config.DBName), refusedAccount(config, err)))
 	case 1049:
 		return fault.Setup(err, "check the database's name in the URL, or run: CREATE DATABASE "+Quote(config.DBName))
 	case 1130:
@@ -71,6 +72,13 @@ func explain(config *mysql.Config, err error) error {
 		return fault.Setup(err, "set ssl-mode=required in the URL")
 	}
 	return err
+}
+
+// refusedAccount is the account that the server has matched a login with. Its reply has that as 'user'@'host', in every language.
+func refusedAccount(config *mysql.Config, err error) string {
+	_, rest, _ := strings.Cut(err.Error(), "'@'")
+	host, _, _ := strings.Cut(rest, "'")
+	return Quote(config.User) + "@" + Quote(host)
 }
 
 // ErrorNumber returns the server's number for an error, or 0 if it isn't the server's.
