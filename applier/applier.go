@@ -19,6 +19,8 @@ type Target interface {
 	// Check connects, and changes nothing. Its error joins all that would keep a pipeline's
 	// tables from arriving, and each warning says what would hurt, with its cure.
 	Check(ctx context.Context, pipeline string, tables []*schema.Table) (warnings []string, err error)
+	// CheckRows connects if it has to, for a check of those tables' rows. The context bounds only the connecting.
+	CheckRows(ctx context.Context, owner Owner, tables []*schema.Table) (RowCheck, error)
 }
 
 // Database is a target that keeps tables, and its own checkpoint with them.

@@ -31,7 +31,7 @@ func TestCheckFindsAllAtOnceAndChangesNothing(t *testing.T) {
 		urls := []string{source.URL(), other.URL(), "sqlite:" + file, endpoint.URL()}
 		endpoint.Down()
 		expectCheck(t, 1, append(urls, source.URL()), "ok, 3 tables", "items in the target has rows", "--existing", "loose has no", "ALTER TABLE",
-			"loose.day", "no equal in the target", "too short", "can't reach", "the source's own database", byEngine(source, "max_slot_wal_keep_size", "row_id"))
+			"too short", "can't reach", "the source's own database", byEngine(source, "max_slot_wal_keep_size", "row_id"))
 		must(t, endpoint.Up())
 		expectCheck(t, 0, append(urls, "--existing", "replace"), "Ready")
 

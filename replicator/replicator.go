@@ -67,6 +67,8 @@ type Report struct {
 	Warnings []string
 	// Demand is what the source needs of limits that a target may share.
 	Demand connlimit.Demand
+	// OpenSampler connects, for as long as ctx lasts, to read those tables. It is nil if there are none.
+	OpenSampler func(ctx context.Context) (Sampler, error)
 }
 
 // Place is a boundary between transactions in a source's own log.

@@ -58,6 +58,8 @@ type Table struct {
 	KeyPrefixes []int `json:"key_prefixes,omitempty"`
 	// Indexes are the plain indexes besides the one on Key.
 	Indexes []Index `json:"indexes,omitempty"`
+	// OtherIndexes names those on expressions, on parts of columns or of the rows, or of another kind. Only a check's tables have it.
+	OtherIndexes []string `json:"-"`
 	// ForeignKeys are those whose actions the source doesn't log as rows.
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Types are the user-defined types that the columns need, each after those that it needs.

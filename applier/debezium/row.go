@@ -93,7 +93,15 @@ func (t *table) refuse(c *column, values []schema.Value, reason string) error {
 	}
 	cause := fmt.Errorf("can't make an event of table %s, row %s: column %s: the value has no equal in the format",
 		t.definition.Name, value.Key(t.definition, row), c.name)
-	return fault.Refused(cause, applier.AllowSubstitutes+" ("+conditional.Replace(reason)+")")
+	return fault.Refused(cause, SubstituteCure(reason))
+}
+
+// Foreseen returns a reason of [Options.Substituted] for a value that hasn't been sent.
+func Foreseen(reason string) string { return conditional.Replace(reason) }
+
+// SubstituteCure returns the way past a value that a strict encoder refuses for such a reason.
+func SubstituteCure(reason string) string {
+	return applier.AllowSubstitutes + " (" + Foreseen(reason) + ")"
 }
 
 // departure is how one message's schema for a field differs from the column's, so that it describes what was written.

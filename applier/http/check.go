@@ -7,6 +7,10 @@ import (
 	"net"
 	"net/http"
 
+	"rowrelay/applier"
+	"rowrelay/applier/debezium"
+	"rowrelay/applier/internal/events"
+	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
@@ -25,7 +29,15 @@ func (t *target) Check(ctx context.Context, _ string, _ []*schema.Table) ([]stri
 	}
 	conn, err := dial(ctx, "tcp", net.JoinHostPort(e.address.Hostname(), cmp.Or(e.address.Port(), e.address.Scheme)))
 	if err != nil {
+		if ctx.Err() != nil {
+			return nil, fault.Setup(e.unreachable(ctx, err), "check the host and the port in the URL, and any firewall between")
+		}
 		return nil, e.unreachable(ctx, err)
 	}
 	return nil, conn.Close()
+}
+
+func (t *target) CheckRows(_ context.Context, owner applier.Owner, _ []*schema.Table) (applier.RowCheck, error) {
+	format := cmp.Or(t.options.Format, debezium.Native(owner.Pipeline, t.options.OmitSchema, t.options.Names))
+	return events.NewRowCheck(owner, debezium.Options{Format: format, NoKeys: t.options.Format == nil}), nil
 }

@@ -13,15 +13,17 @@ import (
 
 func checkCommand() *cobra.Command {
 	var (
-		f      pipelineFlags
-		path   string
-		asJSON bool
+		f       pipelineFlags
+		path    string
+		asJSON  bool
+		options pipeline.CheckOptions
 	)
 	command := &cobra.Command{
 		Use:   "check {SOURCE [TARGET...] | --config FILE}",
 		Short: "Find what would stop or hurt a pipeline, and change nothing",
 		Long: `Find what would stop or hurt a pipeline, each with its cure, and change nothing.
-It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't run.`,
+It rehearses each table in each target, and tries a sample of the rows, or with --scan all of them.
+It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't get in step.`,
 		Example: "  rowrelay check mysql://cdc@db1/shop postgres://app@db2/shop\n  rowrelay check --config rowrelay.yaml",
 		RunE: func(command *cobra.Command, urls []string) (err error) {
 			settings := config.Node{Pipelines: make([]config.Pipeline, 1)}
@@ -36,15 +38,14 @@ It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't ru
 			if err != nil {
 				return err
 			}
-			all := []pipeline.Checkup{}
-			for _, p := range settings.Pipelines {
-				all = append(all, pipeline.Check(command.Context(), p, settings.Kafka.URL(), len(settings.Cluster.Peers) > 0)...)
-			}
-			return report(command, all, nodeWarnings(settings), asJSON)
+			options.Broker, options.Clustered = settings.Kafka.URL(), len(settings.Cluster.Peers) > 0
+			return report(command, pipeline.Check(command.Context(), settings.Pipelines, options), nodeWarnings(settings), asJSON)
 		},
 	}
 	f.add(command)
 	configFlag(command, &path)
+	takeOverFlag(command, &options.TakeOver)
+	command.Flags().BoolVar(&options.Scan, "scan", false, "try every row rather than a sample, however long that takes")
 	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
 	return command
 }
@@ -63,6 +64,9 @@ func report(command *cobra.Command, all []pipeline.Checkup, ofNode []string, asJ
 			verdict = "not ready"
 		}
 		lines = append(lines, fmt.Sprintf("pipeline %s, %s (%s): %s", c.Pipeline, part, c.URL, verdict))
+		if c.Sample != nil {
+			lines = append(lines, "  "+describeSample(c.Sample))
+		}
 		for _, fault := range c.Errors {
 			lines = append(lines, "  error: "+fault)
 		}
@@ -83,4 +87,17 @@ func report(command *cobra.Command, all []pipeline.Checkup, ofNode []string, asJ
 	}
 	say(command, lines...)
 	return verdict
+}
+
+func describeSample(sample *pipeline.Sample) string {
+	rows, partial := count(int(sample.Rows), "row"), count(sample.Partial, "table")
+	switch {
+	case sample.Scan && sample.Partial == 0:
+		return "scanned every row: " + rows
+	case sample.Scan:
+		return fmt.Sprintf("scanned %s, but not all those of %s", rows, partial)
+	case sample.Partial == 0:
+		return "tried a sample of " + rows + ", which is every row"
+	}
+	return fmt.Sprintf("tried a sample of %s, which lacks rows of %s; --scan tries them all", rows, partial)
 }

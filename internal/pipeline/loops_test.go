@@ -37,7 +37,7 @@ func (h *harness) awaitRefusal(words ...string) {
 
 func (h *harness) expectCheck(words ...string) (text string) {
 	h.t.Helper()
-	text = strings.Join(Check(h.t.Context(), h.settings, "", false)[1].Errors, "\n")
+	text = strings.Join(Check(h.t.Context(), []config.Pipeline{h.settings}, CheckOptions{})[1].Errors, "\n")
 	if !containsAll(text, words) || words == nil && text != "" {
 		h.t.Errorf("the check found %q, want %q", text, words)
 	}

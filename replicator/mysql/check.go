@@ -29,6 +29,7 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	err = errors.Join(c.check(ctx), shortage)
 	report := log.Report()
 	report.Demand, report.Warnings = demand, append(report.Warnings, demand.Warnings...)
+	c.completeReport(&report)
 	for _, table := range report.Tables {
 		if len(table.Key) == 0 {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("%s has no key, so each update and delete searches the target's whole table; run: "+

@@ -42,8 +42,12 @@ func (s *slicer) note(position []byte, committed binlog.Point) {
 // Sorts leaves out keys that an index doesn't hold whole, or whose values a literal doesn't give exactly.
 func (s *slicer) Sorts(def *schema.Table) bool {
 	table := s.capture.history.ByID(def.ID)
+	return slicing.On && table != nil && table.Transactional && hasSortableKey(def)
+}
+
+func hasSortableKey(def *schema.Table) bool {
 	hasWholeKey := len(def.Key) > 0 && def.KeyPrefixes == nil && !def.WithholdsKey()
-	return slicing.On && table != nil && table.Transactional && hasWholeKey && !slices.ContainsFunc(def.Key, func(at int) bool {
+	return hasWholeKey && !slices.ContainsFunc(def.Key, func(at int) bool {
 		switch def.Columns[at].Type.Kind {
 		case schema.Int, schema.Decimal, schema.Year, schema.Text, schema.Bytes, schema.Enum, schema.UUID,
 			schema.Date, schema.Time, schema.Timestamp, schema.TimestampTZ:

@@ -21,7 +21,8 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	faults := c.check(ctx)
 	report := log.Report()
 	shortage := c.checkLimits(ctx, &report)
-	return report, errors.Join(faults, shortage)
+	unread := c.completeReport(ctx, &report)
+	return report, errors.Join(faults, shortage, unread)
 }
 
 func (c *capture) check(ctx context.Context) error {

@@ -62,6 +62,7 @@ type Conn interface {
 	// GuardColumns returns a statement that is refused if the tables' columns are no longer as they were found. None is given twice.
 	GuardColumns(tables []Typed) string
 	TriggerSQL
+	Rehearser
 
 	Classify(err error) Cause
 	// Grant returns the statement that gives the session's user a right. The refusal may be nil.
@@ -264,4 +265,5 @@ const (
 	ToCreate
 	ToAlter
 	ToCreateNamespace
+	ToDrop
 )

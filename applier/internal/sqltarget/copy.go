@@ -55,7 +55,7 @@ func (s *session) prepareCopy(record *schema.Record) error {
 		return s.explainDDL(err, "read", t.Name, ToWrite)
 	}
 	// A table that has taken another's place may look empty only because a restore has yet to commit its rows.
-	if hasRows || before.differs(t.Incarnation) || visible.guarded || t.Shared || !t.Made && !visible.folds && len(definition.Key) > 0 {
+	if hasRows || before.differs(t.Incarnation) || visible.needsStaging(&t.entry, definition) {
 		return s.stage(t, record, visible.layout)
 	}
 	if t.Made {
@@ -65,6 +65,11 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	}
 	s.keep(s.copyBegun(t.entry, record))
 	return nil
+}
+
+// needsStaging reports whether a copy can't go straight into a table, even if that is empty.
+func (k *sink) needsStaging(e *entry, definition *schema.Table) bool {
+	return k.guarded || e.Shared || !e.Made && !k.folds && len(definition.Key) > 0
 }
 
 func (s *session) copyBegun(e entry, record *schema.Record) entry {

@@ -13,14 +13,18 @@ func (s *session) wantedIndexes(l *Layout) (wanted []schema.Index) {
 	source := l.Source
 	key := columnIDs(source, source.Key)
 	for _, index := range append(slices.Clone(source.Indexes), schema.Index{Name: source.Name.Local + "_key", Columns: columnIDs(source, source.PrimaryKey)}) {
-		at := positions(source, index.Columns)
 		repeated := slices.ContainsFunc(wanted, func(other schema.Index) bool { return slices.Equal(other.Columns, index.Columns) })
-		if len(at) > 0 && !repeated && !slices.Equal(index.Columns, key) && l.mapping.IndexParts(at) != nil {
+		if !repeated && !slices.Equal(index.Columns, key) && l.canIndex(index) {
 			index.Name = s.indexName(l.Name.Namespace, index.Name+"_"+s.digest(fmt.Sprint(source.ID, index.Columns))[:8])
 			wanted = append(wanted, index)
 		}
 	}
 	return wanted
+}
+
+func (l *Layout) canIndex(index schema.Index) bool {
+	at := positions(l.Source, index.Columns)
+	return len(at) > 0 && l.mapping.IndexParts(at) != nil
 }
 
 // reindex gives a table these indexes. It needs a layout only if some are new.

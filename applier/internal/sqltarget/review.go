@@ -21,13 +21,11 @@ func (s *session) newReview() *review {
 }
 
 func (t *target) CheckTriggers(ctx context.Context, pipeline string, source applier.Source) error {
-	conn, err := t.peek(ctx)
+	s, err := t.look(ctx, pipeline)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	s := newSession(ctx, t, conn, applier.Owner{Pipeline: pipeline})
-	s.forgetEntries()
+	defer s.conn.Close()
 	s.asked.source = source
 	return s.newReview().survey(source.Tables())
 }

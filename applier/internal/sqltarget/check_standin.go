@@ -1,0 +1,236 @@
+package sqltarget
+
+import (
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+
+	"rowrelay/applier/internal/findings"
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/schema"
+)
+
+// maxRefused is how many of a table's rows the server may refuse before it is asked no more. Each takes many round trips to find.
+const maxRefused = 100
+
+// standIn is a [StandIn] with the rows' way into it.
+type standIn struct {
+	*StandIn
+	// local is its name, as the server's messages may have it.
+	local  string
+	layout *Layout
+	exists bool
+	// keepsRows says that rows may collide though their keys differ at the source. Otherwise it is made anew for each batch.
+	keepsRows bool
+	// refused has a finding for each row that the server has refused.
+	refused []*findings.Finding
+}
+
+// planStandIn leaves the trial without one if the table's types would have to be altered, which a rollback can't rehearse.
+func (t *trial) planStandIn() error {
+	l := t.layout
+	t.uniques = t.uniquesToWatch()
+	types, err := t.typeStatements(t.source)
+	if err != nil {
+		return err
+	}
+	var create []string
+	for _, statement := range types {
+		if statement.CommitFirst || !strings.HasPrefix(statement.SQL, "CREATE ") {
+			return nil
+		}
+		create = append(create, statement.SQL)
+	}
+	if err := t.rollback(); err != nil {
+		return err
+	}
+	name := t.ledgerName("rehearsal_" + strings.ToLower(rand.Text()[:8]))
+	planned, err := t.conn.StandIn(t.ctx, l, t.found, name)
+	if err != nil && t.conn.Classify(err) == Outage {
+		return err
+	}
+	if planned == nil {
+		t.doWithoutStandIn()
+		return nil
+	}
+	planned.Create = slices.Concat(create, planned.Create)
+	s := &standIn{StandIn: planned, local: name.Local, layout: l.As(name)}
+	s.layout.SQL = planned.SQL
+	if t.found != nil {
+		bound := t.found.bind(l)
+		if len(t.found.unfilled(bound, t.rules)) > 0 { // so that every row would be refused
+			return nil
+		}
+		for _, p := range l.where(func(p int) bool { return bound[p] == nil }) {
+			planned.Create = append(planned.Create, "ALTER TABLE "+planned.SQL+" ADD COLUMN "+l.Columns[p].SQL+" "+l.Columns[p].Type)
+		}
+		s.keepsRows = slices.ContainsFunc(t.found.Unique, t.mayCollide)
+	}
+	t.standIn = s
+	return nil
+}
+
+// mayCollide reports whether a unique index may refuse rows that the source's key tells apart.
+func (t *trial) mayCollide(columns []string) bool {
+	l := t.layout
+	isFitted := func(p int) bool {
+		return l.Columns[p].Existing.Type != "" && l.Source.Columns[p].Type.Kind != schema.Int
+	}
+	return !l.isKey(columns) || l.hasLooseKey() || slices.ContainsFunc(l.Source.Key, isFitted)
+}
+
+func (t *trial) doWithoutStandIn() {
+	t.standIn = nil
+	if t.rules.Checked {
+		t.unjudged = append(t.unjudged, t.layout.Name.String())
+	}
+}
+
+func (t *trial) askServer(rows []schema.Row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	if err := t.makeStandIn(); err != nil {
+		return err
+	}
+	s := t.standIn
+	if s == nil {
+		return t.findCollisions(rows)
+	}
+	if len(s.refused) >= maxRefused {
+		return nil
+	}
+	if err := t.insert(rows); err != nil {
+		return err
+	}
+	if len(s.refused) >= maxRefused {
+		for _, finding := range s.refused {
+			finding.Partial = true
+		}
+	} else if s.keepsRows {
+		return nil
+	}
+	return t.dropStandIn()
+}
+
+func (t *trial) makeStandIn() error {
+	s := t.standIn
+	if s == nil || s.exists || len(s.refused) >= maxRefused {
+		return nil
+	}
+	s.exists = true
+	err := t.exec(slices.Concat(s.Create, t.traits.CheckNow)...)
+	if t.cause(err) == Outage {
+		return err
+	}
+	err = t.dropStandIn()
+	t.doWithoutStandIn()
+	return err
+}
+
+func (t *trial) dropStandIn() error {
+	s := t.standIn
+	if s == nil || !s.exists {
+		return nil
+	}
+	s.exists = false
+	if err := t.rollback(); err != nil {
+		return err
+	}
+	err := t.write(raw(s.Drop...))
+	if t.conn.Classify(err) == Outage {
+		return err
+	}
+	return nil // it was never made
+}
+
+// attempt undoes work that the server refuses, and returns the refusal.
+func (t *trial) attempt(work *Write) (refusal, err error) {
+	if err := t.write(raw("SAVEPOINT attempt")); err != nil {
+		return nil, err
+	}
+	refusal = t.write([]*Write{work})
+	end := []string{"RELEASE SAVEPOINT attempt"}
+	if refusal != nil {
+		if t.causeOf(refusal) == Outage {
+			return nil, refusal
+		}
+		end = slices.Insert(end, 0, "ROLLBACK TO SAVEPOINT attempt")
+	}
+	return refusal, t.write(raw(end...))
+}
+
+func (t *trial) causeOf(refusal error) Cause {
+	if _, is := errors.AsType[ValueError](refusal); is {
+		return Rejected
+	}
+	return t.conn.Classify(refusal)
+}
+
+// insert finds the rows that are refused by halving.
+func (t *trial) insert(rows []schema.Row) error {
+	s := t.standIn
+	if len(s.refused) >= maxRefused {
+		return nil
+	}
+	refusal, err := t.attempt(&Write{Kind: Insert, Layout: s.layout, Set: s.layout.writable(), After: rows})
+	switch {
+	case err != nil || refusal == nil:
+		return err
+	case len(rows) == 1:
+		return t.noteRefusal(rows[0], refusal)
+	}
+	if err := t.insert(rows[:len(rows)/2]); err != nil {
+		return err
+	}
+	return t.insert(rows[len(rows)/2:])
+}
+
+func (t *trial) noteRefusal(row schema.Row, refusal error) error {
+	s := t.standIn
+	said := strings.ReplaceAll(reply(refusal), s.local, t.layout.Name.Local)
+	finding := findings.Finding{Cause: "the target refuses the row (" + said + ")", Cure: "change the target so that it takes the rows, " + orAtSource}
+	problem := t.problem(findings.WholeRow, "server")
+	if t.causeOf(refusal) == Duplicate {
+		problem.Kind, finding.Cure = "duplicate", collisionCure
+	} else {
+		position, err := t.culprit(row, said)
+		if err != nil {
+			return err
+		}
+		problem.Position = position
+	}
+	if problem.Position == findings.WholeRow {
+		finding = t.unlessTriggered(finding)
+	}
+	s.refused = append(s.refused, t.tally.Add(problem, row, func() findings.Finding { return finding }))
+	return nil
+}
+
+const (
+	orAtSource    = "or change them at the source"
+	collisionCure = "give the target's columns a type and a collation that tell the values apart, drop that unique index, or change the rows at the source"
+)
+
+// culprit returns the position of a value that its column refuses by itself, or else [findings.WholeRow].
+func (t *trial) culprit(row schema.Row, said string) (int, error) {
+	l := t.layout
+	if t.traits.Types.Engine != typemap.Postgres { // which alone leaves the column out of its message
+		return slices.IndexFunc(l.Columns, func(c Column) bool {
+			return strings.Contains(said, "column '"+c.Name+"'") || strings.Contains(said, "."+c.SQL+" at row")
+		}), nil
+	}
+	values := row.Values(nil)
+	for _, p := range l.writable() {
+		literal, err := l.literal(p, values[p])
+		if err != nil {
+			return 0, err
+		}
+		refusal, err := t.attempt(&Write{SQL: "SELECT " + literal + " IS NULL"})
+		if err != nil || refusal != nil {
+			return p, err
+		}
+	}
+	return findings.WholeRow, nil
+}

@@ -1,0 +1,293 @@
+package sqltarget_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"rowrelay/applier/internal/feedtest"
+	"rowrelay/internal/fault"
+	"rowrelay/schema"
+	"rowrelay/testenv"
+)
+
+// checkRows tries rows in batches of two, and returns the findings.
+func (r *rig) checkRows(table *schema.Table, rows ...[]string) (warnings string, err error) {
+	r.Helper()
+	check, err := r.target().CheckRows(r.Context(), r.Owner, []*schema.Table{table})
+	r.must(err)
+	defer check.Close()
+	for batch := range slices.Chunk(asRows(rows), 2) {
+		r.must(check.Try(r.Context(), table, batch))
+	}
+	all, err := check.Findings()
+	return strings.Join(all, "\n"), err
+}
+
+func asRows(rows [][]string) (all []schema.Row) {
+	for _, row := range rows {
+		all = append(all, feedtest.Row(row...))
+	}
+	return all
+}
+
+func (r *rig) finds(err error, words ...string) {
+	r.Helper()
+	if fault.Of(err) == nil {
+		r.Fatalf("want a fault that mentions %q, got: %v", words, err)
+	}
+	r.mentions(err.Error(), words...)
+}
+
+// followCures runs, as the administrator, each statement that ends a finding.
+func (r *rig) followCures(findings error) {
+	r.Helper()
+	var done []string
+	for line := range strings.Lines(findings.Error()) {
+		_, cure, has := strings.Cut(strings.TrimSpace(line), "run: ")
+		if has && !slices.Contains(done, cure) {
+			done = append(done, cure)
+			r.server.Exec(r.T, cure)
+		}
+	}
+}
+
+// asNewUser has the target log in as a user with no rights but these, in which USER stands for its name.
+func (r *rig) asNewUser(grants ...string) {
+	user := r.server.NewUser(r.T)
+	for _, grant := range grants {
+		r.server.Exec(r.T, strings.NewReplacer("USER", user, "DB", r.server.Name).Replace(grant))
+	}
+	r.options.URL = r.server.URLAs(user, testenv.Password)
+}
+
+func TestCheckFindsEachColumnThatNothingFills(t *testing.T) {
+	conform(t, func(r *rig) {
+		counted := map[string]string{onPostgres: "serial", onSQLite: "int DEFAULT 1 NOT NULL"}[r.engine]
+		if r.isMySQL() {
+			counted = "int NOT NULL AUTO_INCREMENT UNIQUE"
+		}
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, tenant int NOT NULL, region varchar(9) NOT NULL, stamp int NOT NULL DEFAULT 7, " +
+			"counted " + counted + ", twice int GENERATED ALWAYS AS (id * 2) STORED)")
+		people := table(1, "people", "id int key")
+		err := r.check(people)
+		r.finds(err, "column tenant", "column region", "NOT NULL")
+		if lines := strings.Count(err.Error(), "\n") + 1; lines != 2 {
+			r.Fatalf("want two findings, got: %v", err)
+		}
+		if r.engine == onSQLite {
+			return
+		}
+		r.followCures(err)
+		r.must(r.check(people))
+		r.copy(people, "1")
+		r.expect("SELECT id, stamp, counted FROM people", "1|7|1")
+	})
+}
+
+func TestCheckLeavesAColumnToATrigger(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, tenant int NOT NULL)")
+		if r.isMySQL() {
+			r.exec("CREATE TRIGGER fill BEFORE INSERT ON people FOR EACH ROW SET NEW.tenant = 4")
+		} else {
+			r.exec("CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.tenant = 4; RETURN NEW; END'",
+				"CREATE TRIGGER fill BEFORE INSERT ON people FOR EACH ROW EXECUTE FUNCTION fill()")
+		}
+		people := table(1, "people", "id int key")
+		if r.engine == onMariaDB { // which wants a value before the trigger runs
+			r.followCures(r.check(people))
+		}
+		r.must(r.check(people))
+		r.copy(people, "1")
+		r.expect("SELECT id, tenant FROM people", "1|4")
+	}, servers...)
+}
+
+func TestCheckFindsEachMissingRightInOneRun(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, name varchar(20))", "INSERT INTO people VALUES (9, 'old')")
+		r.options.Existing = "replace"
+		if r.isMySQL() {
+			r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON DB.* TO USER")
+		} else {
+			r.exec("ALTER TABLE people ADD counted serial, ENABLE ROW LEVEL SECURITY")
+			r.asNewUser("GRANT CREATE ON SCHEMA public TO USER", "GRANT SELECT ON people TO USER")
+		}
+		people, far := table(1, "people", "id int key", "name short", "added int"), table(2, "far", "id int key")
+		far.Name.Namespace = r.server.Name + "x"
+		if r.isMySQL() {
+			r.Cleanup(func() { r.exec("DROP DATABASE IF EXISTS " + far.Name.Namespace) })
+		}
+		err := r.check(people, far)
+		if r.isMySQL() {
+			r.finds(err, "lacks ALTER", "lacks DROP", "CREATE on the target's database "+far.Name.Namespace)
+		} else {
+			r.finds(err, "INSERT, UPDATE, DELETE", "row-level security", "only its owner", "SEQUENCE", "no schema "+far.Name.Namespace)
+		}
+		r.followCures(err)
+		r.must(r.check(people, far))
+		r.copy(people, "1|ann|2")
+		r.copy(far, "3")
+		r.expect("SELECT id, name, added FROM people", "1|ann|2")
+		r.must(r.check(people, far))
+	}, servers...)
+}
+
+func TestCheckFindsMissingExtensionsAndTakenNames(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TYPE taken AS ENUM ('a')", "CREATE VIEW seen AS SELECT 1 AS id")
+		r.asNewUser("GRANT CREATE ON SCHEMA public TO USER")
+		mail := table(1, "mail", "id int key", "address text")
+		citext := schema.Name{Namespace: "public", Local: "citext"}
+		mail.Columns[1].Type = schema.Type{Kind: schema.Text, Native: `"public"."citext"`, Base: "citext", Defined: &citext}
+		mail.Types = []schema.UserType{{Name: citext, Form: schema.ExtensionForm, Extension: "citext"}}
+		err := r.check(mail, table(2, "taken", "id int key"), table(3, "seen", "id int key"))
+		r.finds(err, "run: CREATE EXTENSION", "type public.taken", "public.seen")
+		r.followCures(err)
+		r.must(r.check(mail))
+		r.has("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+		r.copy(mail, "1|Ann")
+		r.expect("SELECT address FROM mail", "Ann")
+	}, onPostgres)
+}
+
+func TestCheckTakesNoWriteLockOfSQLite(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE own (id int)", "CREATE INDEX taken ON own (id)", "CREATE TABLE people (id int PRIMARY KEY)")
+		// Had the check taken the write lock, it would wait for this transaction.
+		writing, err := r.db.Begin()
+		r.must(err)
+		defer func() { r.must(writing.Rollback()) }()
+		_, err = writing.Exec("INSERT INTO own VALUES (1)")
+		r.must(err)
+		people := table(2, "people", "id int key")
+		r.finds(r.check(table(1, "taken", "id int key"), people), "index taken")
+		_, err = r.checkRows(people, []string{"1"})
+		r.must(errors.Join(err, r.target().CheckTriggers(r.Context(), r.Owner.Pipeline, r.Source())))
+	}, onSQLite)
+}
+
+func TestCheckNamesTheIndexesThatWontBeMade(t *testing.T) {
+	conform(t, func(r *rig) {
+		notes := table(1, "notes", "id int key", "body json", "title short")
+		for _, column := range notes.Columns[1:] {
+			notes.Indexes = append(notes.Indexes, schema.Index{Name: "by_" + column.Name, Columns: []schema.ColumnID{column.ID}})
+		}
+		notes.OtherIndexes = []string{"by_lower"}
+		warnings, err := r.target().Check(r.Context(), r.Owner.Pipeline, []*schema.Table{notes})
+		r.must(err)
+		if len(warnings) != 1 {
+			r.Fatalf("want one warning, got %q", warnings)
+		}
+		r.mentions(warnings[0], ": by_lower of public.notes, by_body of public.notes;")
+	}, onPostgres)
+}
+
+func TestCheckNamesTheValuesThatAColumnRefuses(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, name varchar(3) DEFAULT 'x', age smallint, score decimal(4,3), city varchar(20) NOT NULL)")
+		if r.isMySQL() { // with no temporary tables
+			r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON DB.* TO USER")
+		}
+		people := table(1, "people", "id int key", "name long", "age int", "score numeric", "city short")
+		rows := [][]string{
+			{"1", "ann", "32767", "9.999", "a"},
+			{"2", "bert", "32768", "10.000", null},
+			{"3", strings.Repeat("é", 100), "-32768", "-9.999", "c"},
+		}
+		_, err := r.checkRows(people, rows...)
+		r.finds(err, `column name: the value is longer`, `in 2 rows: (id=2) with "bert", (id=3) with "`+strings.Repeat("é", 60)+`"... (200 bytes)`,
+			`column age`, `1 row: (id=2) with "32768"`, `column score`, `1 row: (id=2) with "10.000"`, `column city`, `(id=2) with NULL`)
+		r.followCures(err)
+		_, err = r.checkRows(people, rows...)
+		r.must(err)
+		r.Copy(people, asRows(rows)...)
+		r.exec("INSERT INTO people (id, city) VALUES (9, '')")
+		r.has("SELECT name FROM people", "x")
+		r.exec("DELETE FROM people")
+		r.expect("SELECT id, age FROM people", "1|32767", "2|32768", "3|-32768")
+	}, servers...)
+}
+
+func TestCheckNamesTheValuesWithNoEqual(t *testing.T) {
+	conform(t, func(r *rig) {
+		days := mysqlTable(1, "days", "id int key", "day date")
+		rows := [][]string{{"1", "2020-01-01"}}
+		r.options.Strict = true
+		if warnings, err := r.checkRows(days, rows...); warnings != "" || err != nil {
+			r.Fatalf("clean rows got %q, %v", warnings, err)
+		}
+		for id := range 4 {
+			rows = append(rows, []string{fmt.Sprint(id + 2), "1987-06-00"})
+		}
+		const named = `table shop.days, column day: the value has no equal in the target, in 4 rows, such as (id=2) with "1987-06-00"`
+		_, err := r.checkRows(days, rows...)
+		r.finds(err, named, "--strict=false")
+		r.options.Strict = false
+		warnings, err := r.checkRows(days, rows...)
+		r.must(err)
+		r.mentions(warnings, named)
+	}, onPostgres)
+}
+
+func TestCheckTriesTheUsersConstraints(t *testing.T) {
+	conform(t, func(r *rig) {
+		blind := map[string]string{onSQLite: "text COLLATE NOCASE", onPostgres: "citext"}[r.engine]
+		if r.isMySQL() {
+			blind = "varchar(20) COLLATE utf8mb4_general_ci"
+		} else if r.engine == onPostgres {
+			r.exec("CREATE EXTENSION citext")
+		}
+		r.exec("CREATE TABLE tags (name " + blind + " PRIMARY KEY, code int UNIQUE, uses int, CONSTRAINT used CHECK (uses > 0))")
+		tags := table(1, "tags", "name short key", "code int", "uses int", "added int")
+		rows := [][]string{{"go", null, "1", "0"}, {"c", null, "1", "0"}, {"d", "5", "0", "0"}, {"e", "6", "1", "0"}, {"GO", "7", "1", "0"}}
+		_, err := r.checkRows(tags, rows...)
+		r.finds(err, "used", `1 row: (name="d")`, `1 row: (name="GO")`)
+		r.has("SELECT count(*) FROM tags", "0")
+		if !r.isMySQL() {
+			return
+		}
+		r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON DB.* TO USER")
+		warnings, err := r.checkRows(tags, append(rows, []string{"c ", "6", "1", "0"})...)
+		r.finds(err, "on (`name`)", `2 rows: (name="GO") with "GO", (name="c ")`, "on (`code`)", `1 row: (name="c ") with "6"`)
+		r.mentions(warnings, "CHECK constraints")
+		r.followCures(errors.New(warnings))
+		_, err = r.checkRows(tags, rows...)
+		r.finds(err, "used", `(name="d")`)
+	})
+}
+
+func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onPostgres)
+	r.server = r.server.Server.NewDatabase(t, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+	r.db, r.options.URL = r.server.DB, r.server.URL()
+	_, err := r.checkRows(table(1, "words", "id int key", "word text"), []string{"1", "é"}, []string{"2", "雪"})
+	r.finds(err, "column word", `1 row: (id=2) with "雪"`)
+
+	r.exec("CREATE TABLE parts (id int PRIMARY KEY, counted serial) PARTITION BY RANGE (id)",
+		"CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (10)")
+	_, err = r.checkRows(table(2, "parts", "id int key"), []string{"1"}, []string{"10"})
+	r.finds(err, "some partition takes the row", "1 row: (id=10)")
+	r.has("SELECT is_called::text FROM parts_counted_seq", "false")
+}
+
+func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {
+	t.Parallel()
+	r := rigOn(t, testenv.StartServer(t, testenv.EngineMariaDB, "max_allowed_packet=1048576"))
+	r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON DB.* TO USER")
+	r.exec("SET GLOBAL read_only = ON")
+	files := mysqlTable(1, "files", "id int key", "body blob")
+	rows := [][]string{{"1", strings.Repeat("a", 1<<20)}, {"2", strings.Repeat("b", 1<<20+1)}}
+	_, tooLarge := r.checkRows(files, rows...)
+	r.finds(tooLarge, "max_allowed_packet", "1 row: (id=2)")
+	readOnly := r.check(files)
+	r.finds(readOnly, "read-only")
+	r.followCures(errors.Join(readOnly, tooLarge))
+	r.must(r.check(files))
+	r.Copy(files, asRows(rows)...)
+	r.expect("SELECT length(body) FROM files", "1048576", "1048577")
+}

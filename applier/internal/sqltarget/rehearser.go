@@ -1,0 +1,71 @@
+package sqltarget
+
+import (
+	"context"
+
+	"rowrelay/schema"
+)
+
+// Rehearser is the part of a [Conn] that a check needs. Nothing here leaves a trace, or takes a lock that a write would wait for.
+type Rehearser interface {
+	// CheckRight returns a fault with the grant if the user lacks a right. ToCreate covers the table's namespace, and writing the table.
+	CheckRight(ctx context.Context, right Right, table schema.Name) error
+	// TryCreate fails as Create's statements would. It runs in a transaction that is rolled back.
+	TryCreate(ctx context.Context, layout *Layout) error
+	// Rules reads what a table asks of its rows.
+	Rules(ctx context.Context, table schema.Name) (*Rules, error)
+	// StandIn returns an empty table that refuses the rows which the layout's table would. That is a new one if found is nil.
+	// It returns nil if there can be no such table. It may take a name, and is called outside of a transaction.
+	StandIn(ctx context.Context, layout *Layout, found *Found, name schema.Name) (*StandIn, error)
+	// CheckSize returns a fault for converted data that is too large to be sent.
+	CheckSize(data []byte) error
+}
+
+// Collator is a Conn that may have no [StandIn] to tell which texts its unique indexes take for equal.
+type Collator interface {
+	// Weights returns, for each converted text, something that is equal exactly for those that the column takes for equal.
+	Weights(ctx context.Context, column *Column, texts [][]byte) ([]string, error)
+	// GrantStandIns returns the statement that the user needs for them.
+	GrantStandIns() string
+}
+
+// StandIn is a table that only its session sees, and only until a rollback and the statements of Drop.
+type StandIn struct {
+	// SQL is the quoted name.
+	SQL          string
+	Create, Drop []string
+}
+
+// Rules are what a table asks of its rows, besides the types of its columns.
+type Rules struct {
+	// Columns are by name.
+	Columns map[string]ColumnRule
+	// Triggered says that a trigger or a rule may change a new row before it is checked, and TriggerFills
+	// that it may also fill a NOT NULL column which an insert leaves out.
+	Triggered, TriggerFills bool
+	// Checked says that it has CHECK constraints.
+	Checked bool
+}
+
+// ColumnRule is what one column asks.
+type ColumnRule struct {
+	NotNull bool
+	// Filled says that it gets a value if an insert leaves it out.
+	Filled bool
+	// GrantDefault is the statement that lets the user compute its default, if the user may not.
+	GrantDefault string
+	// AllowNull is the statement that lifts NotNull, if there is one.
+	AllowNull string
+	// Retype returns the statement that gives it another type. It is nil if there is none.
+	Retype func(to string) string
+}
+
+// Bound returns the columns that a layout writes or leaves to be computed, by the layout's positions. One that the table lacks is nil.
+func (f *Found) Bound(l *Layout) []*FoundColumn { return f.bind(l) }
+
+// As returns the layout under another name.
+func (l *Layout) As(name schema.Name) *Layout {
+	other := *l
+	other.Name, other.SQL = name, l.session.traits.Quote(name)
+	return &other
+}

@@ -1,0 +1,91 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/fault"
+	"rowrelay/internal/mydb"
+	"rowrelay/schema"
+)
+
+// absent names a table that doesn't exist. The server checks rights before it looks for a table or a column.
+const absent = "_rowrelay_absent"
+
+// CheckRight prepares the statements whose rights are checked then, and runs the others on a table that doesn't exist.
+func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table schema.Name) error {
+	name, nowhere := mydb.QuoteName(table), mydb.QuoteName(schema.Name{Namespace: table.Namespace, Local: absent})
+	switch right {
+	case sqltarget.ToAlter:
+		return c.checkDDL(ctx, "ALTER", "ALTER TABLE "+nowhere+" COMMENT = ''", table)
+	case sqltarget.ToDrop:
+		return c.checkDDL(ctx, "DROP", "DROP TABLE "+nowhere, table)
+	}
+	if err := c.checkNotReadOnly(ctx, nowhere); err != nil {
+		return err
+	}
+	statements := []string{"SELECT * FROM " + name, "INSERT INTO " + name + " () VALUES ()", "DELETE FROM " + name}
+	statements = append(statements, "UPDATE "+name+" SET "+absent+" = 0")
+	where := "table " + table.String()
+	if right == sqltarget.ToCreate {
+		statements, where = append(statements, "CREATE TABLE IF NOT EXISTS "+name+" (id int PRIMARY KEY)"), "database "+table.Namespace
+	}
+	var lacking []string
+	for _, statement := range statements {
+		err := c.prepare(ctx, statement)
+		if c.Classify(err) == sqltarget.Denied {
+			privilege, _, _ := strings.Cut(statement, " ")
+			lacking = append(lacking, privilege)
+		} else if mydb.ErrorNumber(err) == 0 && err != nil {
+			return err
+		}
+	}
+	if lacking == nil {
+		return nil
+	}
+	return c.lacks(strings.Join(lacking, ", "), where, table)
+}
+
+// checkNotReadOnly asks by a statement, since some users may write in spite of read_only.
+func (c *conn) checkNotReadOnly(ctx context.Context, nowhere string) error {
+	const preventedByOption, readOnlyTransaction, readOnlyMode = 1290, 1792, 1836
+	_, err := c.session.ExecContext(ctx, "ALTER TABLE "+nowhere+" COMMENT = ''")
+	switch mydb.ErrorNumber(err) {
+	case 0:
+		return err
+	case preventedByOption, readOnlyTransaction, readOnlyMode:
+		cause := fmt.Errorf("the target is read-only: %w", err)
+		return fault.Setup(cause, "give the URL of the primary, or run: SET GLOBAL read_only = OFF")
+	}
+	return nil
+}
+
+func (c *conn) prepare(ctx context.Context, statement string) error {
+	prepared, err := c.session.PrepareContext(ctx, statement)
+	if err != nil {
+		return err
+	}
+	return prepared.Close()
+}
+
+func (c *conn) checkDDL(ctx context.Context, privilege, statement string, table schema.Name) error {
+	_, err := c.session.ExecContext(ctx, statement)
+	if mydb.ErrorNumber(err) == 0 {
+		return err
+	}
+	if c.Classify(err) != sqltarget.Denied {
+		return nil
+	}
+	granted, err := c.Query(ctx, "SELECT 1 FROM information_schema.table_privileges WHERE privilege_type = "+quoteString(privilege)+
+		" AND grantee = "+quoteString(c.account)+" AND table_schema = "+quoteString(table.Namespace)+" AND table_name = "+quoteString(table.Local))
+	if err != nil || len(granted) > 0 {
+		return err
+	}
+	return c.lacks(privilege, "database "+table.Namespace, table)
+}
+
+func (c *conn) lacks(privileges, where string, table schema.Name) error {
+	return fault.Setup(fmt.Errorf("this user lacks %s on the target's %s", privileges, where), "run: "+c.Grant(nil, sqltarget.ToWrite, table))
+}
