@@ -7,6 +7,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/fault"
+	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
@@ -26,6 +28,10 @@ func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]
 			}
 		}
 	})
+	if pgdb.IsBadText(err) {
+		problem := encodingError{c.traits.Types.Encoding, "lacks a character of the name"}
+		return nil, fault.Refused(problem, "use such a database, or rename or exclude the table")
+	}
 	if err != nil {
 		return nil, err
 	}

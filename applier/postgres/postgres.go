@@ -54,7 +54,7 @@ func (d *dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.o
 func (d *dialect) open(ctx context.Context) (*conn, error) {
 	c := &conn{dialect: d}
 	config := d.config.Copy()
-	config.OnNotice = c.hearMark
+	config.OnNotice = c.hear
 	session, err := pgdb.ConnectTarget(ctx, config)
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ const settingsQuery = `SELECT current_setting('server_version_num'),
 	coalesce((SELECT s FROM unnest(current_schemas(false)) s WHERE to_regclass(quote_ident(s) || '._rowrelay_checkpoints') IS NOT NULL LIMIT 1),
 		current_schema(), 'public'),
 	current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int,
-	current_user, current_setting('session_replication_role')`
+	current_user, current_setting('session_replication_role'), current_setting('server_encoding')`
 
 // locksForTable is the share of the server's locks that each table of a transaction is taken
 // to need: its own and its indexes', with as many again left to other sessions.
@@ -92,6 +92,10 @@ func (c *conn) learn(ctx context.Context) error {
 	types.Version, _ = strconv.Atoi(string(settings[0]))
 	types.Namespace = string(settings[1])
 	c.user = string(settings[3])
+	types.Encoding = string(settings[5])
+	if types.Recodes() {
+		c.repertoire = &repertoire{encoding: types.Encoding, known: map[string]bool{}}
+	}
 	locks, _ := strconv.Atoi(string(settings[2]))
 	for _, row := range results[1].Rows {
 		types.Collations[string(row[0])] = true
@@ -175,13 +179,23 @@ func detailed(err error) error {
 // These tell that temp_file_limit was reached, by a user who may not lift it.
 const limitExceeded, writesTempFiles = "53400", "FileWrite"
 
+// These tell that a table is published, and has no replica identity.
+const notReady, checksIdentity = "55000", "CheckCmdReplicaIdentity"
+
 func (c *conn) Classify(err error) sqltarget.Cause {
+	if _, is := errors.AsType[encodingError](err); is {
+		return sqltarget.Rejected
+	}
 	code := pgdb.Code(err)
 	switch code {
 	case "", "25006", "55P03", "55006": // read-only, as after a failover, or locked
 		return sqltarget.Outage
 	case pgdb.InsufficientPrivilege:
 		return sqltarget.Denied
+	case notReady:
+		if reply, _ := errors.AsType[*pgconn.PgError](err); reply.Routine == checksIdentity {
+			return sqltarget.Denied
+		}
 	case limitExceeded:
 		if reply, _ := errors.AsType[*pgconn.PgError](err); strings.HasPrefix(reply.Routine, writesTempFiles) {
 			return sqltarget.Denied
@@ -213,6 +227,8 @@ func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) st
 	switch reply, _ := errors.AsType[*pgconn.PgError](refusal); {
 	case reply != nil && reply.Routine == "check_enable_rls":
 		return "ALTER ROLE " + user + " BYPASSRLS"
+	case reply != nil && reply.Routine == checksIdentity:
+		return giveIdentity(table)
 	case reply != nil && reply.Code == limitExceeded:
 		return "ALTER ROLE " + pgdb.Quote(c.config.User) + " SET temp_file_limit = -1"
 	case reply != nil && strings.HasPrefix(reply.Routine, "set_config"):
@@ -227,4 +243,9 @@ func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) st
 		return "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA " + namespace + " TO " + user
 	}
 	return "GRANT SELECT, INSERT, UPDATE, DELETE ON " + pgdb.QuoteName(table) + " TO " + user
+}
+
+// giveIdentity returns the statement that lets a published table be updated.
+func giveIdentity(table schema.Name) string {
+	return "ALTER TABLE " + pgdb.QuoteName(table) + " REPLICA IDENTITY FULL"
 }

@@ -33,9 +33,12 @@ func (c *conn) Trace(name schema.Name) *sqltarget.Trace {
 	}
 }
 
-func (c *conn) hearMark(_ *pgconn.PgConn, notice *pgconn.Notice) {
-	if notice.Code == markCode {
+func (c *conn) hear(_ *pgconn.PgConn, notice *pgconn.Notice) {
+	switch {
+	case notice.Code == markCode:
 		c.mark = notice.Message
+	case notice.Code == nameTooLong && c.repertoire != nil:
+		c.repertoire.cut = notice.Message
 	}
 }
 

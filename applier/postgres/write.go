@@ -38,6 +38,8 @@ type writer struct {
 	session *pgdb.Target
 	pg      *pgconn.PgConn
 	fencing
+	// repertoire is nil if the database takes any text.
+	repertoire *repertoire
 	// tag is the key of the advisory lock by which a probe finds the session's transaction.
 	tag int64
 	// unanswered is since when a batch or a copy has been under way.
@@ -88,6 +90,9 @@ func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err erro
 		}
 	}()
 	for _, w := range writes {
+		if err := c.checkCharacters(ctx, w); err != nil {
+			return err
+		}
 		switch {
 		case c.begins(w):
 			c.addBegin(w)
@@ -104,7 +109,10 @@ func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err erro
 			return err
 		}
 	}
-	return c.send(ctx)
+	if err := c.send(ctx); err != nil {
+		return err
+	}
+	return c.repertoire.checkNames(writes)
 }
 
 // addRaw has the server itself fail a statement that must find a row, so that a commit can follow unseen.

@@ -23,7 +23,8 @@ const (
 	UndefinedTable        = "42P01"
 
 	// protocolViolation is also the code of all of PgBouncer's own errors.
-	protocolViolation = "08P01"
+	protocolViolation    = "08P01"
+	unsupportedParameter = "unsupported startup parameter"
 )
 
 var (
@@ -67,7 +68,11 @@ func explain(config *pgx.ConnConfig, err error) error {
 		cause: err,
 	}
 	var cure string
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if refused && strings.HasPrefix(refusal.Message, unsupportedParameter) && isForSource(config) {
+		// The reply names any one of the pins, so it would differ at each try.
+		failure.reason, cure = "the pooler, PgBouncer, refuses the connection's settings", bypassPooler
+	} else if refused {
 		failure.reason, cure = refusal.Message, cureFor(config, refusal)
 	} else if errors.Is(err, errPinsDropped) {
 		failure.reason, cure = err.Error(), bypassPooler
@@ -119,11 +124,8 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 
 // cureForPooler goes by PgBouncer's words. The others tell of an outage.
 func cureForPooler(config *pgx.ConnConfig, message string) string {
-	parameter := strings.HasPrefix(message, "unsupported startup parameter")
 	switch {
-	case parameter && isForSource(config):
-		return "that is PgBouncer's reply, and " + bypassPooler
-	case parameter:
+	case strings.HasPrefix(message, unsupportedParameter):
 		return "the pooler, PgBouncer, doesn't pass that on, so take it out of the URL or PGOPTIONS, and use ALTER ROLE to set it"
 	case strings.Contains(message, "statement pooling"):
 		return "set pool_mode to transaction or session in the pooler, PgBouncer, or give the host and port of PostgreSQL itself"

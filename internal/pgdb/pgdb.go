@@ -42,9 +42,10 @@ var pinned = map[string]string{
 	"array_nulls":                 "on",
 	"xmloption":                   "content",
 	"transform_null_equals":       "off",
-	// A query finds all its rows, a new table can be updated, and a refusal leaves the session open.
+	// A query finds all its rows, a new table can be updated, notices arrive, and a refusal leaves the session open.
 	"gin_fuzzy_search_limit":      "0",
 	"default_table_access_method": "heap",
+	"client_min_messages":         "notice",
 	"exit_on_error":               "off",
 	// Limits that are meant for applications would cut a copy short.
 	"statement_timeout":                   "0",

@@ -201,7 +201,7 @@ func number(text string) uint64 {
 
 func (s *session) moveCheckpoint() *Write {
 	sql := fmt.Sprintf("UPDATE %s SET epoch = %d, seq = %d, ahead_epoch = %d, ahead_seq = %d, hoisted_seq = %d, intent = %s WHERE %s",
-		s.checkpoints(), s.now.Epoch, s.now.Seq, s.now.aheadEpoch, s.now.ahead, s.now.hoisted, s.conn.Literal(s.now.intent), s.mine())
+		s.checkpoints(), s.now.Epoch, s.now.Seq, s.now.aheadEpoch, s.now.ahead, s.now.hoisted, s.jsonLiteral(s.now.intent), s.mine())
 	return &Write{SQL: sql + s.asStored(), Must: true}
 }
 
@@ -313,7 +313,7 @@ func (s *session) insertRow(namespace string, row ledgerRow, state string) strin
 	}
 	values := []string{
 		text(row.log), text(row.target), fmt.Sprint(row.id), text(row.name.Namespace), text(row.name.Local),
-		text(row.place), sole, text(state),
+		text(row.place), sole, s.jsonLiteral(state),
 	}
 	const columns = "log, target, table_id, namespace, name, place, sole, state"
 	return "INSERT INTO " + s.entriesIn(namespace) + " (" + columns + ") VALUES (" + list(values) + ")"

@@ -10,7 +10,7 @@ import (
 
 // fitter finds what fits the values of one column to a user's type in PostgreSQL.
 type fitter struct {
-	compounds Compounds
+	Target
 	// sources are the types that the source's is made of, without their schemas.
 	sources []localType
 	// opaque is set to a type that may alter a value in a way that rowrelay can't foresee.
@@ -18,7 +18,7 @@ type fitter struct {
 }
 
 func (t Target) newFitter(c *Column) *fitter {
-	f := &fitter{compounds: t.Compounds}
+	f := &fitter{Target: t}
 	if c.origin != schema.Postgres {
 		return f
 	}

@@ -78,7 +78,7 @@ func (f *fitter) fit(source, into *schema.Type) Converter {
 	case schema.Float32, schema.Float64:
 		return chain(checkDigits(source), fitFloat(source, into))
 	case schema.Text:
-		return fitPostgresText(source, into)
+		return f.fitCharacters(fitPostgresText(source, into), into)
 	case schema.JSON:
 		if into.Base == "jsonb" {
 			return checkJSONKeys(source)
@@ -123,7 +123,7 @@ func fitMoney() Converter {
 }
 
 func (f *fitter) fitOther(source, into *schema.Type) Converter {
-	compound := f.compounds[into.Native]
+	compound := f.Compounds[into.Native]
 	switch {
 	case into.Native == `"char"` && source.Base != "char" && source != untyped:
 		return fitByteLength(1)
@@ -134,7 +134,7 @@ func (f *fitter) fitOther(source, into *schema.Type) Converter {
 	case compound.Form == "d":
 		return f.fit(source, new(parsePostgresType(compound.Parts[0])))
 	case compound.Form == "m":
-		compound = f.compounds[compound.Parts[0]]
+		compound = f.Compounds[compound.Parts[0]]
 	}
 	fits, needed := make([]Converter, len(compound.Parts)), false
 	for i, part := range compound.Parts {

@@ -19,7 +19,7 @@ func (c *Column) Cast(text string) string {
 	if c.engine != Postgres {
 		return text
 	}
-	return "CAST(" + text + " AS " + c.cast + ")"
+	return "CAST(" + text + " AS " + c.castType() + ")"
 }
 
 // AppendLiteral appends converted data as SQL, for any engine. In MySQL it serves
@@ -28,7 +28,7 @@ func (c *Column) AppendLiteral(dst, data []byte, outcome Outcome) []byte {
 	switch c.engine {
 	case Postgres:
 		dst = appendStandardString(append(dst, "CAST("...), data)
-		return append(append(append(dst, " AS "...), c.cast...), ')')
+		return append(append(append(dst, " AS "...), c.castType()...), ')')
 	case SQLite:
 		return c.appendSQLiteLiteral(dst, data)
 	}

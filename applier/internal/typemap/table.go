@@ -74,6 +74,7 @@ func (t Target) column(table *schema.Table, position int) (Column, error) {
 	if err != nil {
 		return Column{}, fmt.Errorf("column %s: %w", table.Columns[position].Name, err)
 	}
+	t.allowForBytes(&c)
 	if t.Engine == MariaDB && c.form == floatForm {
 		c.fitNegativeZero()
 	}

@@ -45,6 +45,8 @@ type Target struct {
 	// target's own default schema; empty means public.
 	Names     applier.Names
 	Namespace string
+	// Encoding is PostgreSQL's server_encoding. Empty counts as UTF8.
+	Encoding string
 	// Extensions maps the extensions that PostgreSQL has to their schemas: the rows
 	// of [ExtensionsQuery]. One that isn't listed is created where Names says.
 	Extensions map[string]string

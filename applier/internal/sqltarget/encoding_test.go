@@ -1,0 +1,117 @@
+package sqltarget_test
+
+import (
+	"strings"
+	"testing"
+
+	"rowrelay/schema"
+	"rowrelay/testenv"
+)
+
+// encoded returns a rig whose PostgreSQL database has an encoding.
+func encoded(t *testing.T, encoding string) *rig {
+	t.Parallel()
+	r := newRig(t, onSQLite)
+	db := testenv.Postgres(t).NewDatabase(t, "ENCODING '"+encoding+"' TEMPLATE template0")
+	r.engine, r.db, r.server, r.options.URL = onPostgres, db.DB, db, db.URL()
+	return r
+}
+
+func characters(native, base string, length int) schema.Type {
+	return schema.Type{Kind: schema.Text, Native: native, Base: base, Length: length}
+}
+
+func TestOwnTableThatCountsBytesHoldsAllCharacters(t *testing.T) {
+	r := encoded(t, "SQL_ASCII")
+	two := characters("character varying(2)", "varchar", 2)
+	cities := table(1, "städte", "code text key", "padded text", "list text")
+	cities.Columns[0].Type, cities.Columns[1].Type = two, characters("character(2)", "bpchar", 2)
+	cities.Columns[2].Type = schema.Type{Kind: schema.Array, Native: "character varying(2)[]", Base: "_varchar", Element: &two}
+	notes := mysqlTable(2, "notes", "body text")
+	long := strings.Repeat("ü", 20)
+	r.copy(cities, "üa|ü |{üü}")
+	r.copy(notes, long[:20])
+	r.settle()
+	r.Commit(insert(cities, "üb|üü|{ü}"), insert(cities, "üc|a |{}"), remove(cities, "üc|?|?"), insert(notes, long), remove(notes, long[:20]))
+	r.expect(`SELECT * FROM "städte"`, "üa|ü |{üü}", "üb|üü|{ü}")
+	r.has("SELECT body FROM notes", long)
+	r.has("SELECT count(*) FROM _rowrelay_tables WHERE state ~ '[^[:ascii:]]'", "0")
+}
+
+func TestLimitInBytesHoldsALongerValue(t *testing.T) {
+	code := schema.Name{Namespace: "public", Local: "code"}
+	three := characters("character varying(3)", "varchar", 3)
+	domain := three
+	domain.Native, domain.Defined = `"public"."code"`, &code
+	for name, c := range map[string]struct {
+		source  schema.Type
+		created string
+	}{
+		"the user's column": {three, "CREATE TABLE items (id int PRIMARY KEY, v varchar(3))"},
+		"a domain":          {domain, "SELECT 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := encoded(t, "SQL_ASCII")
+			r.exec(c.created)
+			items := table(1, "items", "id int key", "v text")
+			items.Columns[1].Type = c.source
+			if c.source.Defined != nil {
+				items.Types = []schema.UserType{{Name: code, Form: schema.DomainForm, Of: &three}}
+			}
+			r.copy(items, "1|üa")
+			r.settle()
+			r.Commit(insert(items, "2|üb "))
+			_ = r.faults(false, "column v", "SQL_ASCII", "4 bytes")
+			r.exec("ALTER TABLE items ALTER v TYPE text")
+			r.expect("SELECT v FROM items", "üa", "üb ")
+		})
+	}
+}
+
+func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
+	// The server itself refuses only the first two.
+	for _, c := range []struct{ encoding, held, lacking string }{
+		{"LATIN1", "é", "€"}, {"WIN1252", "€", "語"}, {"EUC_JP", "語", "¦"}, {"EUC_TW", "語", "个"}, {"EUC_JIS_2004", "か\u309a", "\u0085"},
+	} {
+		t.Run(c.encoding, func(t *testing.T) {
+			r := encoded(t, c.encoding)
+			items := table(1, c.held, "id text key", c.held+" text")
+			items.Database = "😀" // which only the bookkeeping has
+			r.copy(items, c.held+"|"+c.held)
+			r.settle()
+			r.stop()
+			r.Commit(insert(items, "a|"+c.held))
+			r.settle()
+			r.Commit(insert(items, "b|"+c.held+c.lacking))
+			_ = r.faults(false, "column "+c.held, c.encoding, "UTF8")
+			r.has(`SELECT * FROM "`+c.held+`"`, c.held+"|"+c.held, "a|"+c.held)
+		})
+	}
+}
+
+func TestNameThatTheEncodingCannotHoldIsRefused(t *testing.T) {
+	for name, definition := range map[string]*schema.Table{
+		"table":       table(1, "😀", "id int key"),
+		"column":      table(1, "items", "id int key", "¦ int"),
+		"long column": table(1, "items", "id int key", strings.Repeat("é", 30)+" int"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := encoded(t, "EUC_JP")
+			r.copy(definition)
+			_ = r.faults(false, "EUC_JP", "UTF8")
+			r.has("SELECT count(*) FROM pg_tables WHERE tablename = 'items'", "0")
+		})
+	}
+}
+
+func TestCascadeOfALongerKeyFindsNoShorterOne(t *testing.T) {
+	conform(t, func(r *rig) {
+		posts := mysqlTable(1, "posts", "id int key", "author text")
+		posts.Columns[1].Type = schema.Type{
+			Kind: schema.Text, Native: "varchar(3)", Base: "varchar", Length: 3, Charset: "utf8mb4", Collation: "utf8mb4_0900_bin",
+		}
+		r.copy(posts, "1|ann", "2|bob")
+		r.Commit(record(schema.Cascade, posts, "?|annette", ""), record(schema.Cascade, posts, "?|bob", ""))
+		r.expect("SELECT id FROM posts", "1")
+	})
+}
