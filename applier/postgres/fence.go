@@ -54,7 +54,7 @@ func (c *writer) addBegin(w *sqltarget.Write) {
 	opening := sent{write: w, opens: true}
 	c.addPlain(opening, w.SQL)
 	for _, sql := range c.session.Pins {
-		c.addPlain(opening, sql)
+		c.add(opening, sql, nil)
 	}
 	if w.SQL == beginSnapshot {
 		return

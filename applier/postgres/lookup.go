@@ -50,7 +50,7 @@ func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]
 
 // keepPlan returns the name of a prepared statement, which is empty if the backend isn't the session's own.
 func (c *conn) keepPlan(ctx context.Context, sql string) (string, error) {
-	name, known := c.prepared[sql]
+	name, known := c.plans[sql]
 	if known || c.session.Pooled {
 		return name, nil
 	}
@@ -58,6 +58,6 @@ func (c *conn) keepPlan(ctx context.Context, sql string) (string, error) {
 	if _, err := c.session.Rows(ctx, "PREPARE "+name+" AS "+sql); err != nil {
 		return "", err
 	}
-	c.prepared[sql] = name
+	c.plans[sql] = name
 	return name, nil
 }

@@ -40,6 +40,8 @@ type conn struct {
 	traits sqltarget.Traits
 	// user is the role whose rights count, which a setting or a pooler can make another than the URL's.
 	user string
+	// plans are the names of prepared queries, by their SQL. Unlike the writer's, they are sure to exist after a failure.
+	plans map[string]string
 	// unseen is for the probe alone.
 	unseen absence
 	// mark is the last that a trace has sent back.
@@ -52,7 +54,7 @@ type conn struct {
 func (d *dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx) }
 
 func (d *dialect) open(ctx context.Context) (*conn, error) {
-	c := &conn{dialect: d}
+	c := &conn{dialect: d, plans: map[string]string{}}
 	config := d.config.Copy()
 	config.OnNotice = c.hear
 	session, err := pgdb.ConnectTarget(ctx, config)

@@ -27,7 +27,7 @@ func ParseTarget(url string) (*pgx.ConnConfig, error) {
 }
 
 // Target is a connection that may go through a pooler, which may lend it another backend for each transaction.
-// So its settings are pinned for a transaction at a time, and each statement must run in one.
+// Its settings are then pinned for a transaction at a time, so each statement must run in one.
 type Target struct {
 	*pgx.Conn
 	// Pooled says that other clients may use the backend between transactions: nothing may be left in it, or expected there.
@@ -59,7 +59,8 @@ func ConnectTarget(ctx context.Context, config *pgx.ConnConfig) (*Target, error)
 
 // temp_file_limit takes a privilege, which can be granted from version 15 on.
 const (
-	backendQuery    = "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('temp_file_limit') <> '-1' AND "
+	backendQuery = "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(), " +
+		"pg_catalog.current_setting('temp_file_limit') <> '-1' AND "
 	isSuperuser     = "pg_catalog.current_setting('is_superuser')::bool"
 	maySetTempLimit = "pg_catalog.has_parameter_privilege('temp_file_limit', 'SET')"
 
@@ -83,50 +84,65 @@ const (
 		"pg_catalog.set_config('transaction_read_only', 'on', true) END"
 )
 
+// backend is what a connection's first transaction finds.
+type backend struct {
+	pid            string
+	standby        bool
+	liftsTempLimit bool
+}
+
 // learn leaves its transaction open for a round trip, so that a pooler in statement mode refuses it at once.
 func (t *Target) learn(ctx context.Context) error {
 	// These come first, since the limits hold until they have run.
-	t.Pins = []string{"SET LOCAL statement_timeout = 0"}
+	lifts := []string{"SET LOCAL statement_timeout = 0"}
+	pins := targetPins()
 	if Version(t.Conn) >= firstWithTransactionTimeout {
-		t.Pins = append(t.Pins, "SET LOCAL transaction_timeout = 0")
+		lifts, pins["transaction_timeout"] = append(lifts, "SET LOCAL transaction_timeout = 0"), "0"
 	}
+	found, err := t.meet(ctx, lifts)
+	if err != nil {
+		return err
+	}
+	if found.liftsTempLimit {
+		pins["temp_file_limit"] = "-1"
+	}
+	t.Opening = "BEGIN ISOLATION LEVEL READ COMMITTED"
+	if !found.standby {
+		t.Opening += " READ WRITE"
+	}
+	// A pooler makes up the process id of the handshake.
+	t.Pooled = found.pid != strconv.FormatUint(uint64(t.PgConn().PID()), 10)
+	const followed = durableCommit + ", " + keepReadOnly // which a reload may change
+	if t.Pooled {
+		t.Pins = slices.Concat(lifts, ownRole, []string{ownSettings, "SELECT " + setAll(pins, "true") + ", " + followed})
+		return t.PgConn().Exec(ctx, "COMMIT").Close()
+	}
+	t.Pins = []string{"SELECT " + followed}
+	maps.Copy(pins, lifetime)
+	return t.PgConn().Exec(ctx, "SELECT "+setAll(pins, "false")+"; COMMIT").Close()
+}
+
+func (t *Target) meet(ctx context.Context, lifts []string) (backend, error) {
 	query := backendQuery + isSuperuser
 	if Version(t.Conn) >= firstToGrantSettings {
 		query = backendQuery + maySetTempLimit
 	}
-	first := slices.Concat([]string{"BEGIN", "SET LOCAL idle_in_transaction_session_timeout = 0"}, t.Pins, []string{query})
-	results, err := t.PgConn().Exec(ctx, strings.Join(first, "; ")).ReadAll()
+	statements := slices.Concat([]string{"BEGIN"}, lifts, []string{"SET LOCAL idle_in_transaction_session_timeout = 0", query})
+	results, err := t.PgConn().Exec(ctx, strings.Join(statements, "; ")).ReadAll()
 	if err != nil {
-		return err
+		return backend{}, err
 	}
 	row := results[len(results)-1].Rows[0]
-	// A pooler makes up the process id of the handshake.
-	t.Pooled = string(row[0]) != strconv.FormatUint(uint64(t.PgConn().PID()), 10)
-	t.Opening = "BEGIN ISOLATION LEVEL READ COMMITTED"
-	if string(row[1]) == "f" {
-		t.Opening += " READ WRITE"
-	}
-	local := localPins()
-	if string(row[2]) == "t" {
-		local["temp_file_limit"] = "-1"
-	}
-	end := "COMMIT"
-	if t.Pooled {
-		t.Pins = slices.Concat(t.Pins, ownRole, []string{ownSettings})
-	} else {
-		end = "SELECT " + setAll(lifetime, "false") + "; COMMIT"
-	}
-	t.Pins = append(t.Pins, "SELECT "+setAll(local, "true")+", "+durableCommit+", "+keepReadOnly)
-	return t.PgConn().Exec(ctx, end).Close()
+	return backend{pid: string(row[0]), standby: string(row[1]) == "t", liftsTempLimit: string(row[2]) == "t"}, nil
 }
 
-func localPins() map[string]string {
-	local := maps.Clone(pinned)
+func targetPins() map[string]string {
+	pins := maps.Clone(pinned)
 	// The user's triggers expect the usual path. All that rowrelay names is qualified.
-	delete(local, "search_path")
+	delete(pins, "search_path")
 	// A policy then fails a statement, instead of hiding rows from it.
-	local["row_security"] = "off"
-	return local
+	pins["row_security"] = "off"
+	return pins
 }
 
 func setAll(settings map[string]string, isLocal string) string {
