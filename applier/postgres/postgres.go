@@ -181,9 +181,6 @@ func detailed(err error) error {
 // These tell that temp_file_limit was reached, by a user who may not lift it.
 const limitExceeded, writesTempFiles = "53400", "FileWrite"
 
-// These tell that a table is published, and has no replica identity.
-const notReady, checksIdentity = "55000", "CheckCmdReplicaIdentity"
-
 func (c *conn) Classify(err error) sqltarget.Cause {
 	if _, is := errors.AsType[encodingError](err); is {
 		return sqltarget.Rejected
@@ -245,9 +242,4 @@ func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) st
 		return "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA " + namespace + " TO " + user
 	}
 	return "GRANT SELECT, INSERT, UPDATE, DELETE ON " + pgdb.QuoteName(table) + " TO " + user
-}
-
-// giveIdentity returns the statement that lets a published table be updated.
-func giveIdentity(table schema.Name) string {
-	return "ALTER TABLE " + pgdb.QuoteName(table) + " REPLICA IDENTITY FULL"
 }

@@ -79,7 +79,7 @@ func (c *conn) checkWrite(ctx context.Context, table schema.Name) error {
 		causes, cures = append(causes, "is subject to its row-level security"), append(cures, "ALTER ROLE "+user+" BYPASSRLS")
 	}
 	if causes == nil {
-		return nil
+		return c.checkIdentity(ctx, table)
 	}
 	cause := fmt.Errorf("this user may not write table %s in the target: it %s", table, strings.Join(causes, ", and "))
 	return fault.Setup(cause, "run: "+strings.Join(cures, "; "))
@@ -90,7 +90,7 @@ func (c *conn) TryCreate(ctx context.Context, l *sqltarget.Layout) error {
 		return err
 	}
 	for _, statement := range c.Create(l) {
-		if _, err := c.Query(ctx, statement); err != nil {
+		if err := c.Write(ctx, []*sqltarget.Write{{SQL: statement}}); err != nil {
 			return err
 		}
 	}

@@ -58,6 +58,8 @@ func TestLimitInBytesHoldsALongerValue(t *testing.T) {
 			if c.source.Defined != nil {
 				items.Types = []schema.UserType{{Name: code, Form: schema.DomainForm, Of: &three}}
 			}
+			_, err := r.checkRows(items, []string{"2", "üb "})
+			r.finds(err, "SQL_ASCII")
 			r.copy(items, "1|üa")
 			r.settle()
 			r.Commit(insert(items, "2|üb "))
@@ -77,6 +79,8 @@ func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
 			r := encoded(t, c.encoding)
 			items := table(1, c.held, "id text key", c.held+" text")
 			items.Database = "😀" // which only the bookkeeping has
+			_, err := r.checkRows(items, []string{"a", c.held}, []string{"b", c.lacking})
+			r.finds(err, c.encoding)
 			r.copy(items, c.held+"|"+c.held)
 			r.settle()
 			r.stop()
@@ -97,6 +101,7 @@ func TestNameThatTheEncodingCannotHoldIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := encoded(t, "EUC_JP")
+			r.finds(r.check(definition), "EUC_JP", "UTF8")
 			r.copy(definition)
 			_ = r.faults(false, "EUC_JP", "UTF8")
 			r.has("SELECT count(*) FROM pg_tables WHERE tablename = 'items'", "0")

@@ -60,6 +60,7 @@ func TestTargetBehindAPooler(t *testing.T) {
 			_, err := r.target().Inspect(r.Context())
 			r.must(err)
 			items, ledger := table(1, "items", "id int key", "name text"), table(2, "ledger", "n int")
+			r.must(r.check(items))
 			r.copy(items, numbered("a")...)
 			r.expect("SELECT count(*) FROM items", "4000")
 			r.copy(ledger, "1", "1", "2")
@@ -115,6 +116,10 @@ func TestPooledBackendIsLeftAsItWasFound(t *testing.T) {
 
 func TestNewLeaderBehindAPooler(t *testing.T) {
 	r := pooled(t, testenv.PoolTransaction)
+	// The role that this user becomes may not end the user's sessions.
+	user, owner := r.server.NewUser(t), r.server.NewUser(t)
+	r.exec("GRANT "+owner+" TO "+user, "ALTER ROLE "+user+" SET role = "+owner, "GRANT ALL ON SCHEMA public TO "+owner)
+	r.options.URL = strings.Replace(r.options.URL, "postgres:"+testenv.Password, user+":"+testenv.Password, 1)
 	ledger := table(1, "ledger", "n int")
 	r.copy(ledger, "1")
 	r.settle()

@@ -53,11 +53,8 @@ func TestPostgresSettingsThatAreRefusedHaveCures(t *testing.T) {
 		space, owner := r.server.Name+"_space", r.server.NewUser(r.T)
 		r.server.Exec(r.T, "SET allow_in_place_tablespaces = on", "CREATE TABLESPACE "+space+" LOCATION ''")
 		user := r.setForUser("default_tablespace = "+space, "default_transaction_read_only = on")
-		r.exec("GRANT "+owner+" TO "+user, "ALTER ROLE "+user+" SET role = "+owner)
+		r.exec("GRANT "+owner+" TO "+user, "ALTER ROLE "+user+" SET role = "+owner, "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
 		for _, cause := range []string{"default_transaction_read_only", "schema public", "default_tablespace"} {
-			if cause == "schema public" {
-				r.exec("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
-			}
 			err := inspect()
 			r.mentions(fmt.Sprint(err), cause)
 			r.cure(err)
@@ -123,5 +120,16 @@ func TestPublishedTargetStaysWritable(t *testing.T) {
 		r.Commit(remove(theirs, "1"))
 		r.cure(r.faults(true, "replica identity"))
 		r.expect("SELECT n FROM theirs", "2")
+
+		r.exec("CREATE TABLE parted (n int) PARTITION BY LIST (n)", "CREATE TABLE part PARTITION OF parted DEFAULT")
+		parted := table(3, "parted", "n int")
+		r.must(r.check(ours))
+		err := r.check(parted)
+		r.finds(err, "parted", "replica identity")
+		r.followCures(err)
+		r.must(r.check(parted))
+		r.copy(parted, "1", "2")
+		r.Commit(remove(parted, "1"))
+		r.expect("SELECT n FROM parted", "2")
 	}, onPostgres)
 }
