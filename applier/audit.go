@@ -2,16 +2,22 @@ package applier
 
 import (
 	"context"
+	"strings"
 
 	"rowrelay/schema"
 )
 
 // Auditor reads what a database holds, and changes nothing.
 type Auditor interface {
-	// Table fails with a [*NeedsCopy] if the table or a column is missing.
+	// Table fails with a [*NeedsCopy] if the table is missing, and with [MissingColumns] if some of those are.
 	Table(definition *schema.Table) (Holding, error)
 	Close()
 }
+
+// MissingColumns has the source's names of the columns that a target's table lacks.
+type MissingColumns []string
+
+func (m MissingColumns) Error() string { return "the table lacks the columns " + strings.Join(m, ", ") }
 
 // Holding is one table of a target. Expected and Stored append the same bytes
 // exactly if the target holds what the documented mapping makes of the source's value.

@@ -172,11 +172,18 @@ func TestVerifyCatchesWhatTheStreamNeverHad(t *testing.T) {
 	must(t, testenv.ExpectRows(replica.DB, "SELECT code, body FROM codes ORDER BY day", "é|x", "z|c"))
 
 	replica.tamper(t, "ALTER TABLE codes DROP body")
-	must(t, containsAll(ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair"), "a column is gone", "repaired"))
+	must(t, containsAll(ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair"), "a column is gone from the target: body", "repaired"))
+
+	source.Exec(t, `SET sql_log_bin = 0; ALTER TABLE codes ADD unseen int DEFAULT 7`)
+	must(t, containsAll(ask(t, node, 1, "verify", node.Name, "--target", "sqlite"), "columns that aren't mirrored: unseen"))
+	report := strings.Join(strings.Fields(ask(t, node, 1, "verify", node.Name, "--target", "sqlite", "--json")), "")
+	must(t, containsAll(report, `"missing_columns":["unseen"]`))
 	node.CatchUp(t)
 	if events, err := endpoint.Events(); err != nil || len(events) != 3 {
 		t.Errorf("the endpoint has %v: %v", events, err)
 	}
+	must(t, containsAll(ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair"), "unseen; repaired"))
+	must(t, testenv.ExpectRows(replica.DB, "SELECT code, unseen FROM codes ORDER BY day", "é|7", "z|7"))
 }
 
 func TestVerifyNeverCallsEqualWhatItCannotRead(t *testing.T) {

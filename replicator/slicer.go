@@ -18,6 +18,8 @@ type Slicer interface {
 	Sorts(table *schema.Table) bool
 	// Open connects, for as long as ctx lasts.
 	Open(ctx context.Context) (Reader, error)
+	// Columns asks the server, and not the log, for the names of a table's columns. It leaves out the excluded ones.
+	Columns(ctx context.Context, table *schema.Table) ([]string, error)
 	Head(ctx context.Context) (Watermark, error)
 	// Wake asks for a call of [Log.Attend].
 	Wake()

@@ -43,7 +43,8 @@ type comparison struct {
 	outcome  verify.Outcome
 	position uint64
 	// lacking says what the target lacks, if that is the table or a column.
-	lacking string
+	lacking        string
+	missingColumns []string
 	// mended says that all its differences have been sent repairs.
 	mended bool
 }
@@ -202,7 +203,19 @@ func (v *verification) round(ctx context.Context, id schema.TableID, c *comparis
 	if err := v.awaitWhole(ctx, id, l.visibleEnd()); err != nil {
 		return err
 	}
+	undefined, err := v.undefinedColumns(ctx, table)
+	if err != nil {
+		return err
+	}
+	if len(undefined) > 0 {
+		c.lackColumns("the source has columns that aren't mirrored", undefined)
+		return unchanged()
+	}
 	holding, err := v.auditor.Table(table)
+	if missing, lacks := errors.AsType[applier.MissingColumns](err); lacks {
+		c.lackColumns("a column is gone from the target", missing)
+		return unchanged()
+	}
 	if needs, lacks := errors.AsType[*applier.NeedsCopy](err); lacks {
 		c.lacking = needs.Reason
 		return unchanged()

@@ -89,6 +89,8 @@ type TableReport struct {
 	Extra       int64           `json:"extra"`
 	Differences []RowDifference `json:"differences"`
 	Repaired    bool            `json:"repaired"`
+	// MissingColumns are the source's, less the excluded ones, that the target lacks or doesn't get. With any, no rows are compared.
+	MissingColumns []string `json:"missing_columns"`
 	// Substitutes are those in the rows that don't differ otherwise.
 	Substitutes []ColumnSubstitutes `json:"substitutes"`
 }
@@ -264,6 +266,7 @@ func (c *comparison) report(name schema.Name, err error) TableReport {
 	report := TableReport{
 		Table: name.String(), Result: c.verdict(), Error: c.lacking, Position: c.position, Rows: o.Rows, Differences: []RowDifference{},
 		Changed: o.Counts[verify.Changed], Missing: o.Counts[verify.Missing], Extra: o.Counts[verify.Extra], Substitutes: c.substitutes(),
+		MissingColumns: append([]string{}, c.missingColumns...),
 	}
 	if err != nil && report.Result != Different {
 		report.Result, report.Error = Unknown, err.Error()

@@ -245,6 +245,11 @@ func (c *capture) caughtUp(ctx context.Context) error {
 	if err := c.history.Discover(ctx, c.server.db); err != nil {
 		return err
 	}
+	if c.state.Position != nil {
+		if err := c.completeDefinitions(ctx); err != nil {
+			return err
+		}
+	}
 	return c.save()
 }
 

@@ -8,12 +8,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
 	"rowrelay/replicator/internal/slicing"
 	"rowrelay/replicator/mysql/internal/binlog"
+	"rowrelay/replicator/mysql/internal/history"
 	"rowrelay/replicator/mysql/internal/wire"
 	"rowrelay/schema"
 )
@@ -25,6 +27,8 @@ const visiblePatience = 2 * time.Second
 type slicer struct {
 	capture *capture
 	alarm   wire.Alarm
+	// history is the capture's, which a rollback replaces.
+	history atomic.Pointer[history.History]
 
 	mu sync.Mutex
 	// position is the last that the log was given, and committed where a transaction last ended before it.

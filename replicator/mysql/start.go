@@ -82,6 +82,9 @@ func (c *capture) remember() error {
 func (c *capture) restoreHistory(ctx context.Context) (err error) {
 	options := history.Options{Database: c.server.config.DBName, Filter: c.options.Filter, Unread: c.unread}
 	c.history, err = history.Restore(ctx, c.server.db, c.log, options, c.log.lastState())
+	if err == nil {
+		c.slicer.history.Store(c.history)
+	}
 	c.tables.outdate()
 	return err
 }

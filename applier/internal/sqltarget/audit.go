@@ -49,9 +49,18 @@ func (a *auditor) Table(definition *schema.Table) (applier.Holding, error) {
 		return nil, needsCopy("the target has no record of it", definition.ID)
 	}
 	e.Definition, e.Shape = definition, nil
-	k, err := a.visibleSink(&e, true)
+	k, err := a.visibleSink(&e, false)
 	if err := errors.Join(err, a.write(raw("ROLLBACK"))); err != nil { // MySQL has begun a transaction
 		return nil, err
+	}
+	var missing applier.MissingColumns
+	for position, bound := range k.found.bind(k.layout) {
+		if bound == nil {
+			missing = append(missing, definition.Columns[position].Name)
+		}
+	}
+	if missing != nil {
+		return nil, missing
 	}
 	h := &holding{auditor: a, sink: k, shared: e.Shared}
 	for i := range k.layout.Columns {
