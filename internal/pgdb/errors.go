@@ -46,6 +46,14 @@ func Code(err error) string {
 	return ""
 }
 
+// Routine returns the server's function that raised an error, or "". Unlike the message, it doesn't depend on lc_messages.
+func Routine(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Routine
+	}
+	return ""
+}
+
 // IsBadText reports whether the server holds text that it can't convert to UTF-8.
 func IsBadText(err error) bool {
 	const notInRepertoire, untranslatable = "22021", "22P05"
@@ -114,6 +122,12 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User)
 		}
 		return "run: GRANT CONNECT ON DATABASE " + Quote(config.Database) + " TO " + Quote(config.User)
+	case "0A000":
+		if refusal.Routine == "InitializeClientEncoding" {
+			return "the database's encoding has no conversion to UTF-8, so restore a dump of it into one that has"
+		}
+	case "55000":
+		return "run: ALTER DATABASE " + Quote(config.Database) + " ALLOW_CONNECTIONS true"
 	case UndefinedObject, "22023":
 		return "check the URL's parameters and PGOPTIONS, and that the server is PostgreSQL 14 or later"
 	case protocolViolation:

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -74,7 +73,7 @@ type capture struct {
 func (s *source) newCapture(log replicator.Log) *capture {
 	m := memo{Version: formatVersion, Log: log.Resume().Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
-	c.slicer = &slicer{capture: c, writers: map[publishedTable][]uint32{}}
+	c.slicer = &slicer{source: s, capture: c, writers: map[publishedTable][]uint32{}}
 	c.watcher, c.readers, c.loan = &watcher{memo: m}, readers.New(log), &s.loan
 	c.evaluator = extra{config: evaluatorConfig(c.config), readers: c.readers}
 	c.lookout = &lookout{log: log, watcher: c.watcher, readers: c.readers, retention: retention{heard: &c.heard}}
@@ -121,7 +120,7 @@ func (s *source) Capture(ctx context.Context, log replicator.Log) error {
 	defer c.loan.end()
 	group.Go(func() error { return c.watch(running) })
 	group.Go(func() error { return c.run(running, state) })
-	err = group.Wait()
+	err = s.explainSetting(ctx, group.Wait())
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -178,7 +177,7 @@ func (c *capture) run(ctx context.Context, state replicator.State) error {
 // explainStreamError tells the refusals that would come again at the same place from outages.
 func (c *capture) explainStreamError(err error) error {
 	switch {
-	case pgdb.Code(err) == pgdb.UndefinedObject && strings.Contains(err.Error(), "publication"):
+	case pgdb.Code(err) == pgdb.UndefinedObject && pgdb.Routine(err) == "get_publication_oid":
 		return c.lostPublication(c.memo.publications()[0])
 	case pgdb.IsBadText(err):
 		return lost(fmt.Errorf("a change after %s has text with no form in UTF-8: %w", c.at.lsn, err),

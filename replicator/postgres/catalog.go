@@ -16,7 +16,9 @@ type catalog struct {
 	// generation rises with each catalog that the watcher reads.
 	generation int
 	// version is the server's major version.
-	version      int
+	version int
+	// role is the session's current user.
+	role         string
 	classes      map[uint32]*class
 	types        map[uint32]*pgType
 	publications map[string]*publication
@@ -101,7 +103,8 @@ func readCatalog(ctx context.Context, conn *pgx.Conn, m memo, x *exclusions, gen
 		generation: generation, version: pgdb.Version(conn),
 		classes: map[uint32]*class{}, types: map[uint32]*pgType{}, publications: map[string]*publication{}, unit: map[uint32]*unit{},
 	}
-	for _, read := range []func(context.Context, *pgx.Conn) error{cat.readClasses, cat.readAttributes, cat.readIndexes, cat.readTypes} {
+	reads := []func(context.Context, *pgx.Conn) error{cat.readRole, cat.readClasses, cat.readAttributes, cat.readIndexes, cat.readTypes}
+	for _, read := range reads {
 		if err := read(ctx, conn); err != nil {
 			return nil, fmt.Errorf("read the source's catalog: %w", err)
 		}

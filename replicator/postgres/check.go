@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
@@ -48,7 +49,7 @@ func (c *capture) check(ctx context.Context) error {
 	}
 	return errors.Join(append(faults, c.log.Identify(identity), c.checkFreeSlot(ctx, s), c.exclusions.check(v.catalog),
 		c.checkPublications(ctx, v.catalog), refusalOf(c.keeper.leftOut(v.catalog)), c.checkReadable(v.catalog),
-		c.checkSlotLimit(ctx), c.foresee(v.catalog))...)
+		c.checkSlotLimit(ctx), c.checkIdleTimeout(ctx), c.foresee(v.catalog))...)
 }
 
 func (c *capture) checkSlotLimit(ctx context.Context) error {
@@ -64,7 +65,8 @@ func (c *capture) checkSlotLimit(ctx context.Context) error {
 // foresee defines the tables, and gives the warnings, that a capture would once it had published them.
 func (c *capture) foresee(cat *catalog) (faults error) {
 	for _, u := range cat.units {
-		if whole := u.identifiable() || c.options.FullReplicaIdentity; c.memo.Publication == "" {
+		whole := u.identifiable() || c.options.FullReplicaIdentity && !slices.ContainsFunc(u.members, cat.hasColumnList)
+		if c.memo.Publication == "" {
 			u.full = whole && !u.identifiable() || u.full
 			u.published = publishing{ID: "foreseen", Insert: true, Update: whole, Delete: whole, Truncate: true}
 		}

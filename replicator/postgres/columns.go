@@ -15,13 +15,13 @@ func (s *slicer) Columns(ctx context.Context, def *schema.Table) (names []string
 	if err != nil {
 		return nil, err
 	}
-	u := s.capture.watcher.latest.Load().unit[t.note.OID]
-	if u == nil {
+	v := s.capture.watcher.latest.Load()
+	if v == nil || v.unit[t.note.OID] == nil {
 		return nil, errAltered
 	}
-	err = s.capture.watcher.with(func(conn *pgx.Conn) error {
-		// Ending a query would close the connection, which the capture needs.
-		rows, _ := conn.Query(context.WithoutCancel(ctx),
+	u := v.unit[t.note.OID]
+	err = s.source.borrow(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		rows, _ := conn.Query(ctx,
 			`SELECT attnum, attname FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, u.oid)
 		var number int16
 		var name string

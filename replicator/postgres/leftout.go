@@ -34,10 +34,9 @@ func (k *keeper) leftOut(cat *catalog) (tables []leftOut) {
 		switch {
 		case u.published.ID != "":
 		case k.isDenied(u):
-			tables = append(tables, leftOut{u.name, k.config.User + " may not publish it", k.ownerSQL(u), true})
+			tables = append(tables, leftOut{u.name, k.role() + " may not publish it", k.ownerSQL(u), true})
 		case cat.publications[dba] != nil && k.failures[u.oid] == nil:
-			cure := fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE %s", pgdb.Quote(dba), pgdb.QuoteName(u.name))
-			tables = append(tables, leftOut{u.name, "the publication " + dba + " lacks it", cure, filter.Names(u.name, "")})
+			tables = append(tables, leftOut{u.name, "the publication " + dba + " lacks it", u.addingSQL(dba), filter.Names(u.name, "")})
 		}
 	}
 	return tables
@@ -49,9 +48,9 @@ func (k *keeper) isDenied(u *unit) bool {
 
 // ownerSQL lets the user publish a table.
 func (k *keeper) ownerSQL(u *unit) string {
-	user := pgdb.Quote(k.config.User)
+	user := pgdb.Quote(k.role())
 	if dba := k.memo.Publication; dba != "" && u.published.ID == "" {
-		return fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE %s", pgdb.Quote(dba), pgdb.QuoteName(u.name))
+		return u.addingSQL(dba)
 	}
 	sql := "ALTER TABLE " + pgdb.QuoteName(u.name) + " OWNER TO " + user
 	if !u.schemaUsable {

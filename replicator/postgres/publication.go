@@ -34,6 +34,8 @@ type listing struct {
 	OID     uint32  `json:"id"`
 	Columns []int16 `json:"columns"`
 	Filter  string  `json:"filter"`
+	// Inputs are the attributes in the filter.
+	Inputs []int16 `json:"inputs"`
 }
 
 // publishing is how one table is published.
@@ -62,10 +64,15 @@ func (p publishing) sends(a *attribute) bool {
 	return !a.dropped && !a.virtual && p.lists(a.number) && (!a.stored || p.Generated)
 }
 
+// readPublications reads those that are named, and any other with a row filter or a column list.
+// It spells a filter only where that is needed, since it must wait for the table's lock.
 func (cat *catalog) readPublications(ctx context.Context, conn *pgx.Conn, names []string) error {
-	details, namespaces := "", "NULL"
+	details, namespaces, others := "", "NULL", ""
 	if cat.version >= 15 {
-		details = `, 'columns', r.prattrs::int2[], 'filter', pg_get_expr(r.prqual, r.prrelid)`
+		details = `, 'columns', r.prattrs::int2[],
+			'filter', CASE WHEN p.pubname = ANY ($1) OR r.prattrs IS NOT NULL THEN pg_get_expr(r.prqual, r.prrelid) END,
+			'inputs', ARRAY(SELECT DISTINCT m[1]::int2 FROM regexp_matches(r.prqual::text, ':varattno (\d+)', 'g') m)`
+		others = ` OR p.oid IN (SELECT prpubid FROM pg_publication_rel WHERE prqual IS NOT NULL OR prattrs IS NOT NULL)`
 		namespaces = `(SELECT jsonb_object_agg(pnnspid::text, oid::int8) FROM pg_publication_namespace WHERE pnpubid = p.oid)`
 	}
 	rows, _ := conn.Query(ctx, `
@@ -73,7 +80,7 @@ func (cat *catalog) readPublications(ctx context.Context, conn *pgx.Conn, names 
 			'owned', pg_has_role(p.pubowner, 'USAGE'), 'stamp', p.xmin::text, 'namespaces', `+namespaces+`,
 			'tables', (SELECT jsonb_object_agg(r.prrelid::text, jsonb_build_object('id', r.oid::int8`+details+`))
 				FROM pg_publication_rel r WHERE r.prpubid = p.oid))
-		FROM pg_publication p WHERE p.pubname = ANY ($1)`, names)
+		FROM pg_publication p WHERE p.pubname = ANY ($1)`+others, names)
 	found, err := pgx.CollectRows(rows, pgx.RowTo[*publication])
 	for _, p := range found {
 		cat.publications[p.Name] = p

@@ -118,7 +118,8 @@ func (k *keeper) extendingSteps(cat *catalog) (steps []step) {
 func (k *keeper) identitySteps(cat *catalog) []step {
 	var steps []step
 	for _, u := range cat.units {
-		if !k.options.FullReplicaIdentity || u.identifiable() {
+		// With FULL, a column list in any publication would make the application's updates fail.
+		if !k.options.FullReplicaIdentity || u.identifiable() || slices.ContainsFunc(u.members, cat.hasColumnList) {
 			continue
 		}
 		// A step each, so that no partition stays locked while the next is waited for.

@@ -112,7 +112,7 @@ func (c *capture) checkSlotHasPosition(s slot) error {
 		return lost(fmt.Errorf("the replication slot %s has been replaced, and isn't this pipeline's", name), c.resyncCure())
 	case s.invalid:
 		return lost(fmt.Errorf("the source has invalidated the replication slot %s, and lost the changes since %s", name, c.at.lsn),
-			"check max_slot_wal_keep_size, and "+c.resyncCure())
+			"check "+s.limit()+", and "+c.resyncCure())
 	case s.confirmed > c.at.lsn:
 		cause := fmt.Errorf("the replication slot %s is at %s, ahead of this log at %s: "+
 			"something else has read it, or the data folder is an old copy", name, s.confirmed, c.at.lsn)

@@ -82,6 +82,9 @@ func (l *lookout) sight(ctx context.Context) error {
 		seen.Behind = int64(head - min(head, at.lsn))
 	}
 	l.log.Sighted(seen)
+	if err := l.touchSlot(ctx); err != nil {
+		return err
+	}
 	if err := l.warnOfHeldWAL(ctx, seen.Held, l.retention.isStalled(seen, at.lsn, time.Now())); err != nil {
 		return fmt.Errorf("read the source's limit for slots: %w", err)
 	}

@@ -19,6 +19,7 @@ import (
 
 // slicer is a capture's [replicator.Slicer].
 type slicer struct {
+	source  *source
 	capture *capture
 	unseen  unseen
 
@@ -174,6 +175,7 @@ func (r sliceReader) Estimate(ctx context.Context, def *schema.Table) (count int
 }
 
 func (r sliceReader) Read(ctx context.Context, def *schema.Table, span replicator.Span, emit func(schema.Row) error) (taken time.Time, err error) {
+	defer func() { err = r.source.explainSetting(ctx, err) }()
 	u, err := r.unitOf(def)
 	if err != nil {
 		return taken, err

@@ -26,6 +26,8 @@ type slot struct {
 	unfit     bool
 	invalid   bool
 	confirmed lsn
+	// reason is why it is invalid, since PostgreSQL 17.
+	reason string
 	// mark is the comment on the publication that goes with it.
 	mark string
 	// holder describes a reader that isn't this log's, and heldByRowrelay says that it is another log's.
@@ -38,6 +40,14 @@ func (s slot) isAnothers(m memo) bool {
 	return strings.HasPrefix(s.mark, markPrefix) && s.mark != m.mark()
 }
 
+// limit names the setting that an invalid slot has run into.
+func (s slot) limit() string {
+	if s.reason == "idle_timeout" {
+		return idleTimeout
+	}
+	return "max_slot_wal_keep_size"
+}
+
 func readSlot(ctx context.Context, conn *pgx.Conn, m memo) (slot, error) {
 	s := slot{exists: true}
 	var application, user, address string
@@ -46,7 +56,7 @@ func readSlot(ctx context.Context, conn *pgx.Conn, m memo) (slot, error) {
 	err := conn.QueryRow(ctx, `
 		SELECT s.database IS DISTINCT FROM current_database() OR s.plugin IS DISTINCT FROM 'pgoutput' OR s.temporary,
 			s.wal_status IS NOT DISTINCT FROM 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
-			coalesce(s.confirmed_flush_lsn, '0/0')::text, coalesce(p.mark, ''),
+			coalesce(to_jsonb(s) ->> 'invalidation_reason', ''), coalesce(s.confirmed_flush_lsn, '0/0')::text, coalesce(p.mark, ''),
 			coalesce(a.pid, 0), coalesce(a.application_name, ''), coalesce(a.usename, ''), coalesce(host(a.client_addr), '')
 		FROM pg_replication_slots s
 		LEFT JOIN (SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $2) p (mark) ON true
@@ -54,7 +64,7 @@ func readSlot(ctx context.Context, conn *pgx.Conn, m memo) (slot, error) {
 			WHERE NOT starts_with(a.application_name, $3) AND (a.pid = s.active_pid OR starts_with(a.query, $4))
 			ORDER BY a.pid = s.active_pid DESC LIMIT 1) a ON true
 		WHERE s.slot_name = $1`, m.Slot, m.allOperations(), m.mark(), "CREATE_REPLICATION_SLOT "+pgdb.Quote(m.Slot)+" ").
-		Scan(&s.unfit, &s.invalid, &s.confirmed, &s.mark, &pid, &application, &user, &address)
+		Scan(&s.unfit, &s.invalid, &s.reason, &s.confirmed, &s.mark, &pid, &application, &user, &address)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return slot{}, nil
 	}
@@ -95,8 +105,10 @@ func (c *capture) checkSlotIsOurs(s slot, recorded bool) error {
 func evict(ctx context.Context, conn *pgx.Conn, m memo) error {
 	_, err := backoff.Retry(ctx, func() (int, error) {
 		var left int
-		err := conn.QueryRow(ctx, `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
-			WHERE starts_with(application_name, $1) AND application_name <> current_setting('application_name')`, m.mark()+" ").Scan(&left)
+		err := asLogin(ctx, conn, func() error {
+			return conn.QueryRow(ctx, `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+				WHERE starts_with(application_name, $1) AND application_name <> current_setting('application_name')`, m.mark()+" ").Scan(&left)
+		})
 		if err != nil {
 			return 0, backoff.Permanent(err)
 		}
@@ -125,7 +137,11 @@ func dropSlot(ctx context.Context, conn *pgx.Conn, m memo) error {
 
 // dropAnySlot fails if the slot is being read.
 func dropAnySlot(ctx context.Context, conn *pgx.Conn, name string) error {
-	if _, err := conn.Exec(ctx, `SELECT pg_drop_replication_slot($1)`, name); err != nil {
+	err := asLogin(ctx, conn, func() error {
+		_, err := conn.Exec(ctx, `SELECT pg_drop_replication_slot($1)`, name)
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("drop the slot %s: %w", name, err)
 	}
 	return nil

@@ -53,11 +53,7 @@ func New(options replicator.Options) (replicator.Source, error) {
 	if !slotName.MatchString(options.Slot) {
 		return nil, fault.Setup(fmt.Errorf("%q can't name a replication slot", options.Slot), `use up to 63 of a-z, 0-9 and "_"`)
 	}
-	// An error, rather than a short copy.
-	config.RuntimeParams["row_security"] = "off"
-	config.RuntimeParams["default_transaction_read_only"] = "off"
-	// rowrelay's own commits must not wait for a standby, which may be rowrelay itself.
-	config.RuntimeParams["synchronous_commit"] = "local"
+	pinSettings(config)
 	return &source{options: options, config: config}, nil
 }
 

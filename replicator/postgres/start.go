@@ -210,7 +210,7 @@ func (c *capture) checkReadable(cat *catalog) error {
 		if u.published.ID == "" && c.memo.Publication != "" {
 			continue
 		}
-		if cause, cure := u.unreadable(c.config.User); cause != "" {
+		if cause, cure := u.unreadable(cat.role); cause != "" {
 			causes, cures = append(causes, cause), append(cures, cure)
 		}
 	}
@@ -232,8 +232,8 @@ func (c *capture) checkPublications(ctx context.Context, cat *catalog) error {
 		p := cat.publications[name]
 		missing = missing || p == nil
 		if p != nil && strings.HasPrefix(p.Comment, markPrefix) && !p.Owned {
-			return fault.Setup(fmt.Errorf("the publication %s is rowrelay's, but %s doesn't own it", name, c.config.User),
-				"run: ALTER PUBLICATION "+pgdb.Quote(name)+" OWNER TO "+pgdb.Quote(c.config.User))
+			return fault.Setup(fmt.Errorf("the publication %s is rowrelay's, but %s doesn't own it", name, cat.role),
+				"run: ALTER PUBLICATION "+pgdb.Quote(name)+" OWNER TO "+pgdb.Quote(cat.role))
 		}
 		if p != nil && !strings.HasPrefix(p.Comment, markPrefix) {
 			return fault.Setup(fmt.Errorf("the publication %s exists, and isn't this pipeline's", name),
@@ -248,15 +248,15 @@ func (c *capture) checkPublications(ctx context.Context, cat *catalog) error {
 		}
 	}
 	if len(foreign) > 0 {
-		return fault.Setup(fmt.Errorf("%s can't publish tables that it doesn't own: %s", c.config.User, some(foreign, ", ")), "connect as their owner, or "+alternative)
+		return fault.Setup(fmt.Errorf("%s can't publish tables that it doesn't own: %s", cat.role, some(foreign, ", ")), "connect as their owner, or "+alternative)
 	}
 	var mayCreate bool
 	if err := c.keeper.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE')`).Scan(&mayCreate); err != nil {
 		return fmt.Errorf("read the user's rights: %w", err)
 	}
 	if missing && !mayCreate {
-		return fault.Setup(fmt.Errorf("%s may not create publications", c.config.User),
-			"run: GRANT CREATE ON DATABASE "+pgdb.Quote(c.config.Database)+" TO "+pgdb.Quote(c.config.User)+"; or "+alternative)
+		return fault.Setup(fmt.Errorf("%s may not create publications", cat.role),
+			"run: GRANT CREATE ON DATABASE "+pgdb.Quote(c.config.Database)+" TO "+pgdb.Quote(cat.role)+"; or "+alternative)
 	}
 	return nil
 }

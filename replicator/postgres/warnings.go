@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"rowrelay/internal/pgdb"
@@ -22,10 +23,11 @@ func (k *keeper) warn(cat *catalog) {
 				warnings["unlogged "+member.name.String()] = partitionWarning(u, member)
 			}
 		}
+		cat.warnOfCoverage(u, warnings)
 		if text := k.publishingWarning(u); text != "" {
 			warnings["publication "+u.name.String()] = text
 		}
-		if cause, cure := u.unreadable(k.config.User); cause != "" && u.published.ID != "" {
+		if cause, cure := u.unreadable(k.role()); cause != "" && u.published.ID != "" {
 			warnings["access "+u.name.String()] = cause + ", so it can't be copied; run: " + cure
 		}
 	}
@@ -36,8 +38,8 @@ func (k *keeper) warn(cat *catalog) {
 	k.monitor.Lacks(refusalOf(left))
 	if p := cat.publications[k.memo.Publication]; p != nil {
 		if omitted := omittedOperations(p); omitted != "" {
-			warnings["publication"] = fmt.Sprintf("the publication %s leaves out %s, so a table is copied again after each of those; run: "+
-				"ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')", p.Name, omitted, pgdb.Quote(p.Name))
+			warnings["publication"] = fmt.Sprintf("the publication %s leaves out %s, so a table is copied again after each of those; %s",
+				p.Name, omitted, cat.omissionCure(p))
 		}
 	}
 	k.watcher.exclusions.tell(cat)
@@ -55,6 +57,14 @@ func (k *keeper) warn(cat *catalog) {
 	k.warnings = warnings
 }
 
+// omissionCure gives no statement that would make the application's updates fail.
+func (cat *catalog) omissionCure(p *publication) string {
+	if unfit := cat.unfitForUpdates(p); unfit != nil {
+		return "before it publishes all, these need a replica identity that suits it: " + some(unfit, ", ")
+	}
+	return "run: ALTER PUBLICATION " + pgdb.Quote(p.Name) + " SET (publish = 'insert, update, delete, truncate')"
+}
+
 func partitionWarning(u *unit, partition *class) string {
 	if partition.isForeign() {
 		return fmt.Sprintf("the partition %s is foreign, and nothing tells of its changes, so %s is %s; "+
@@ -67,7 +77,7 @@ func partitionWarning(u *unit, partition *class) string {
 func (k *keeper) publishingWarning(u *unit) string {
 	dba, p := k.memo.Publication, u.published
 	identityCure := "give it a primary key that is not deferrable"
-	if statements := u.fullIdentitySQL(); statements != nil {
+	if statements := u.fullIdentitySQL(); statements != nil && !slices.ContainsFunc(u.members, k.watcher.latest.Load().hasColumnList) {
 		identityCure += ", or run: " + some(statements, "; ")
 	}
 	switch failure := k.failures[u.oid]; {
@@ -75,7 +85,7 @@ func (k *keeper) publishingWarning(u *unit) string {
 		return "" // it is left out
 	case k.isDenied(u):
 		return fmt.Sprintf("%s can't be published as it should be, since %s may not alter it; %s%s",
-			u.name, k.config.User, leaveOutOr, k.ownerSQL(u))
+			u.name, k.role(), leaveOutOr, k.ownerSQL(u))
 	case failure != nil:
 		return fmt.Sprintf("%s is waiting to be published as it should be: %v; this is tried again each second", u.name, failure)
 	case !u.identifiable() && (p.Update || p.Delete):

@@ -60,7 +60,7 @@ func (w *watcher) look(ctx context.Context) (*view, error) {
 		v, err = w.refresh(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return nil, explainCatalog(ctx, w.conn, err)
 	}
 	w.latest.Store(v)
 	return v, nil
