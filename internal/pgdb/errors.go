@@ -104,7 +104,7 @@ func explain(config *pgx.ConnConfig, err error) error {
 		return explainLimit(config, failure)
 	}
 	if cure == "" {
-		return failure
+		return adviseOnOutage(config, failure)
 	}
 	return fault.Setup(failure, cure)
 }
@@ -126,8 +126,6 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 		if refusal.Routine == "InitializeClientEncoding" {
 			return "the database's encoding has no conversion to UTF-8, so restore a dump of it into one that has"
 		}
-	case "55000":
-		return "run: ALTER DATABASE " + Quote(config.Database) + " ALLOW_CONNECTIONS true"
 	case UndefinedObject, "22023":
 		return "check the URL's parameters and PGOPTIONS, and that the server is PostgreSQL 14 or later"
 	case protocolViolation:

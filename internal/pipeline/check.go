@@ -228,9 +228,9 @@ func (c *Checkup) add(err error) {
 		case !c.isNew(text):
 			continue
 		case connlimit.IsRefusal(one):
-		case refusal == nil:
+		case !fault.HasCure(one):
 			text += "; " + outageCure(one)
-		case strings.Contains(refusal.Cure, "run: ") && !c.isNew(refusal.Cure):
+		case refusal != nil && strings.Contains(refusal.Cure, "run: ") && !c.isNew(refusal.Cure):
 			text = strings.TrimSuffix(text, refusal.Cure) + "the cure is as above"
 		}
 		c.Errors = append(c.Errors, text)

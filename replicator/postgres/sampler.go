@@ -14,9 +14,10 @@ import (
 
 // sampler is the [replicator.Sampler] of a check's tables.
 type sampler struct {
-	conn  *pgx.Conn
-	units map[schema.Name]*unit
-	sorts func(*schema.Table) bool
+	source *source
+	conn   *pgx.Conn
+	units  map[schema.Name]*unit
+	sorts  func(*schema.Table) bool
 }
 
 // completeReport adds what only a check needs to know of its tables.
@@ -36,7 +37,7 @@ func (c *capture) completeReport(ctx context.Context, report *replicator.Report)
 		if err != nil {
 			return nil, err
 		}
-		return &sampler{conn: conn, units: units, sorts: c.slicer.Sorts}, nil
+		return &sampler{source: c.slicer.source, conn: conn, units: units, sorts: c.slicer.Sorts}, nil
 	}
 	byOID := map[uint32]*schema.Table{}
 	for _, def := range report.Tables {
@@ -79,7 +80,7 @@ func (s *sampler) Read(ctx context.Context, def *schema.Table, from *replicator.
 	if slices.Contains([]string{pgdb.LockNotAvailable, pgdb.UndefinedTable, undefinedColumn}, pgdb.Code(err)) {
 		return fmt.Errorf("%w: %w", replicator.ErrBusy, err)
 	}
-	return err
+	return s.source.explainSetting(ctx, err)
 }
 
 // readBlocks reads the same range of blocks in each of a table's partitions.

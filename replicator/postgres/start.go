@@ -74,7 +74,7 @@ func checkServer(ctx context.Context, conn *pgx.Conn) error {
 	}
 	if standby {
 		// An outage, since it may be promoted in a moment.
-		return errors.New("the source is a standby; promote it, or give the primary's URL")
+		return fault.Outage(errors.New("the source is a standby"), "promote it, or give the primary's URL")
 	}
 	if level != "logical" {
 		return fault.Setup(fmt.Errorf("the source has wal_level = %s", level), hostOf(ctx, conn).enableDecoding())

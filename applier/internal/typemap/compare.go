@@ -37,9 +37,12 @@ func (c *Column) Comparison(column string) Comparison {
 func (c *Column) compareInPostgres(how *Comparison) {
 	source, into := c.source.Kind, parsePostgresType(c.cast)
 	switch {
+	case c.native && source == schema.Text && c.source.Base == "bpchar" && c.source.Length > 0:
+		// A SQL_ASCII source pads to a number of bytes, and the target to as many characters.
+		how.Canonical = trimPadding
 	case c.native, into.Kind == schema.Bytes, into.Base == "json":
 	case into.Base == "bpchar":
-		how.Canonical = func(dst, data []byte) []byte { return append(dst, bytes.TrimRight(data, " ")...) }
+		how.Canonical = trimPadding
 	case into.Kind == schema.Text, into.Kind == source && (source == schema.Bits || source == schema.UUID):
 	case (into.Kind == schema.Int || into.Kind == schema.Decimal) && (source == schema.Int || source == schema.Decimal || source == schema.Year):
 		how.Canonical = canonicalNumber
@@ -53,6 +56,8 @@ func (c *Column) compareInPostgres(how *Comparison) {
 		how.Reprint = func(data []byte, outcome Outcome) string { return string(c.AppendLiteral(nil, data, outcome)) }
 	}
 }
+
+func trimPadding(dst, data []byte) []byte { return append(dst, bytes.TrimRight(data, " ")...) }
 
 func (c *Column) compareInMySQL(how *Comparison) {
 	reprint := func(around func(literal string) string) {
