@@ -140,6 +140,8 @@ type Column struct {
 	// Masked says that it excludes, masks or cuts the column, so that its values are shown to nobody.
 	Withheld bool `json:"withheld,omitempty"`
 	Masked   bool `json:"masked,omitempty"`
+	// Slot is the column's place, from 1, in the pack of a table that is too wide for MySQL. Only a target's own bookkeeping has it.
+	Slot int `json:"slot,omitempty"`
 }
 
 // Index is an index on whole columns.

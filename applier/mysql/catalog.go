@@ -58,7 +58,7 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		return err
 	}
 	const columnFacts = "column_name, column_type, character_set_name, collation_name, generation_expression, extra, " +
-		fillsNull + ", " + columnHash + ", table_name"
+		fillsNull + ", " + columnHash + ", table_name, " + isInvisible
 	columns, err := ask("columns", "table_schema", "table_name", columnFacts, " ORDER BY ordinal_position")
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		for _, row := range columns[folded] {
 			found.Columns = append(found.Columns, sqltarget.FoundColumn{
 				Existing: typemap.Existing{Name: row[0], Type: row[1], Charset: row[2], Collation: row[3]}, Computed: row[4] != "",
-				Stamped: strings.Contains(strings.ToLower(row[5]), "on update"), FillsNull: row[6] == "1",
+				Stamped: strings.Contains(strings.ToLower(row[5]), "on update"), FillsNull: row[6] == "1", Invisible: row[9] == "1",
 			})
 			hash, _ := strconv.ParseInt(row[7], 10, 64) // CRC32 gives a number
 			found.Typed = sqltarget.Typed{Namespace: namespace, Table: row[8], Sum: found.Typed.Sum + hash}

@@ -12,7 +12,11 @@ import (
 )
 
 func (c *conn) Create(l *sqltarget.Layout) []string {
-	return []string{l.Create(l.SQL) + " COMMENT = " + quoteString(sqltarget.Mark)}
+	var further []string
+	if c.traits.Types.InnoDB.AddsKeys && !l.HasPrimaryKey() {
+		further = []string{declareKey(l)}
+	}
+	return []string{l.Create(l.SQL, further...) + " COMMENT = " + quoteString(sqltarget.Mark)}
 }
 
 // Digest hashes each value by itself, since a row's may be too long together.
@@ -25,15 +29,19 @@ func (c *conn) Digest(values []string) string {
 }
 
 // Alter makes one statement of it, which is atomic.
-func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, _ error) {
-	if a.Rekey || len(a.Retype) > 0 {
+func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (sqltarget.Steps, error) {
+	if a.Rekey || len(a.Retype)+len(a.Drop) > 0 {
 		c.foreignKeys = nil // a swap may follow, which would lose one that was added since they were read
 	}
-	var clauses, defaults []string
+	clauses, addKey, err := c.madeUpKeyClauses(ctx, a)
+	if err != nil {
+		return sqltarget.Steps{}, err
+	}
+	var defaults []string
 	if a.Rekey && a.From.KeyHash != nil {
-		clauses = slices.Clone(a.From.KeyHash.Drop)
+		clauses = append(clauses, a.From.KeyHash.Drop...)
 	} else if a.Rekey && len(a.From.Source.Key) > 0 {
-		clauses = []string{"DROP PRIMARY KEY"}
+		clauses = append(clauses, "DROP PRIMARY KEY")
 	}
 	for _, name := range a.Drop {
 		clauses = append(clauses, "DROP COLUMN "+mydb.Quote(name))
@@ -57,6 +65,8 @@ func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarge
 		}
 		clauses = append(clauses, clause+place(a.To, position))
 	}
+	repack, tidy := changePack(a)
+	clauses = slices.Concat(clauses, repack, addKey)
 	if a.Rekey {
 		for _, clause := range a.To.KeyClauses() {
 			clauses = append(clauses, "ADD "+clause)
@@ -66,7 +76,26 @@ func (c *conn) Alter(_ context.Context, a *sqltarget.Alteration) (steps sqltarge
 	if a.To.Own && len(a.Rename) > 0 && (a.Reorder || len(a.Add) > 0) {
 		clauses = append(clauses, "COMMENT = "+quoteString(sqltarget.Mark+" "+rand.Text()))
 	}
-	return sqltarget.Steps{Once: alterTable(a.To.SQL, clauses), Then: alterTable(a.To.SQL, defaults)}, nil
+	return sqltarget.Steps{Once: alterTable(a.To.SQL, clauses), Then: append(alterTable(a.To.SQL, defaults), tidy...)}, nil
+}
+
+// changePack returns the clauses that drop or add a pack, or the statement that takes dropped columns' values out of one that stays.
+func changePack(a *sqltarget.Alteration) (clauses, tidy []string) {
+	from, to := a.From.Pack(), a.To.Pack()
+	dropsPacked := func(c sqltarget.Column) bool { return c.Packed() && slices.Contains(a.Drop, c.Name) }
+	switch {
+	case !a.To.Own:
+	case from != to:
+		if from != "" {
+			clauses = append(clauses, "DROP COLUMN "+from)
+		}
+		if to != "" {
+			clauses = append(clauses, "ADD COLUMN "+a.To.DeclarePack())
+		}
+	case slices.ContainsFunc(a.From.Columns, dropsPacked):
+		tidy = []string{a.To.ClearFreeSlots()}
+	}
+	return clauses, tidy
 }
 
 // changeColumn returns the clause, if any, for a column that the table has.

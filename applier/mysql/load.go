@@ -49,12 +49,19 @@ func (c *writer) load(ctx context.Context, w *sqltarget.Write) error {
 
 func loadSQL(w *sqltarget.Write, reader string) string {
 	fields, set := make([]string, len(w.Set)), []string{}
+	var packed []int
+	var variables []string
 	for n := range fields {
 		column, variable := w.Column(n), "@value"+strconv.Itoa(n)
 		fields[n] = column.SQL
-		if expression := column.Load(variable); expression != "" {
+		if column.Packed() {
+			fields[n], packed, variables = variable, append(packed, w.Set[n]), append(variables, variable)
+		} else if expression := column.Load(variable); expression != "" {
 			fields[n], set = variable, append(set, column.SQL+" = "+expression)
 		}
+	}
+	if len(packed) > 0 {
+		set = append(set, sqltarget.Assign(w.Layout.Targets(packed), w.Layout.Values(packed, variables)))
 	}
 	query := "LOAD DATA LOCAL INFILE 'Reader::" + reader + "' INTO TABLE " + w.Layout.SQL + " CHARACTER SET binary (" + strings.Join(fields, ", ") + ")"
 	if len(set) > 0 {

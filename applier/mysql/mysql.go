@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -42,6 +41,8 @@ type conn struct {
 	session *sql.Conn
 	traits  sqltarget.Traits
 	id      string
+	// variables are as the session found them.
+	variables variables
 	// account is the user as GRANT names it.
 	account string
 	// hidesIDs says that the user may not read InnoDB's ids of tables.
@@ -75,46 +76,34 @@ func (d *dialect) open(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
-// The source has checked its foreign keys, and its cascades come as records.
-// Without autocommit, a transaction goes on after DDL has ended the one before.
-const settings = "SET SESSION sql_mode = '" + typemap.MySQLMode + "', autocommit = 0, foreign_key_checks = 0, sql_safe_updates = 0, " +
-	"sql_select_limit = DEFAULT, sql_auto_is_null = 0, completion_type = 0, sql_notes = 1, wait_timeout = 2147483"
-
-// Limits that are meant for applications would cut a long statement short, at every try.
-const (
-	noLimits = "SET SESSION innodb_lock_wait_timeout = 31536000, lock_wait_timeout = 31536000, " +
-		"net_read_timeout = 2147483, net_write_timeout = 2147483, "
-	noMySQLLimits   = noLimits + "max_execution_time = 0"
-	noMariaDBLimits = noLimits + "max_statement_time = 0, idle_transaction_timeout = 0, " +
-		"idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0"
-)
-
 func (c *conn) learn(ctx context.Context) error {
-	if _, err := c.session.ExecContext(ctx, settings); err != nil {
+	if err := c.pinVariables(ctx); err != nil {
 		return err
 	}
-	rows, err := c.Query(ctx, "SELECT VERSION(), CONNECTION_ID(), CURRENT_USER(), @@lower_case_table_names, @@max_allowed_packet, @@local_infile")
+	rows, err := c.Query(ctx, "SELECT VERSION(), CONNECTION_ID(), CURRENT_USER()")
 	if err != nil {
 		return err
 	}
 	facts := rows[0]
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(facts[0], "%d.%d.%d", &major, &minor, &patch)
-	types := typemap.Target{Engine: typemap.MySQL, Version: major*10000 + minor*100 + patch, FoldsTableNames: facts[3] != "0", Collations: map[string]bool{}}
-	limits := noMySQLLimits
+	types := typemap.Target{
+		Engine: typemap.MySQL, Version: major*10000 + minor*100 + patch,
+		FoldsTableNames: c.variables["lower_case_table_names"] != "0", Collations: map[string]bool{},
+	}
 	if strings.Contains(facts[0], "MariaDB") {
-		types.Engine, limits = typemap.MariaDB, noMariaDBLimits
+		types.Engine = typemap.MariaDB
 	}
-	if _, err := c.session.ExecContext(ctx, limits); err != nil {
-		return err
-	}
+	types.InnoDB = c.variables.innoDB(types.Engine)
 	if err := c.seeLatestCatalog(ctx, types.Engine); err != nil {
 		return err
 	}
 	at := strings.LastIndexByte(facts[2], '@')
 	c.id, c.account = facts[1], quoteString(facts[2][:at])+"@"+quoteString(facts[2][at+1:])
-	packet, _ := strconv.Atoi(facts[4])
-	c.writer = writer{conn: c.session, maxPacket: packet, mayLoad: facts[5] == "1"}
+	c.writer = writer{
+		conn: c.session, maxPacket: c.variables.number("max_allowed_packet"), mayLoad: c.variables.isOn("local_infile"),
+		deprecatesValues: types.Engine == typemap.MySQL && types.Version >= 80020,
+	}
 	if rows, err = c.Query(ctx, types.CollationsQuery()); err != nil {
 		return err
 	}
@@ -124,7 +113,8 @@ func (c *conn) learn(ctx context.Context) error {
 	c.traits = sqltarget.Traits{
 		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)),
 		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
-		Snapshot: []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
+		RequiresKeys: c.variables.requireKeys(),
+		Snapshot:     []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
 	}
 	return nil
 }
@@ -226,29 +216,6 @@ func (c *conn) Unlock(ctx context.Context, name string) error {
 func (c *conn) Rest(ctx context.Context) error {
 	_, err := c.session.ExecContext(ctx, "ROLLBACK")
 	return err
-}
-
-func (c *conn) Classify(err error) sqltarget.Cause {
-	switch mydb.ErrorNumber(err) {
-	// No answer, no room, shutting down, killed, read-only, or a lock.
-	case 0, 1021, 1037, 1038, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, 4031:
-		return sqltarget.Outage
-	case 1203, 1226: // the account has reached a limit
-		return sqltarget.Outage
-	case 1044, 1142, 1143, 1227:
-		return sqltarget.Denied
-	case 1017, 1049, 1054, 1091, 1146:
-		return sqltarget.Missing
-	case 1553, 1828, 1829, 1832, 1833, 3108, 3730, 3780, 3837, 3959:
-		return sqltarget.Blocked
-	case 1007, 1050:
-		return sqltarget.Taken
-	case 1062, 1586:
-		return sqltarget.Duplicate
-	case 1216, 1217, 1451, 1452:
-		return sqltarget.Orphan
-	}
-	return sqltarget.Rejected
 }
 
 func (c *conn) Grant(_ error, _ sqltarget.Right, table schema.Name) string {

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	sqldriver "database/sql/driver"
@@ -13,7 +12,6 @@ import (
 	driver "github.com/go-sql-driver/mysql"
 
 	"rowrelay/applier/internal/sqltarget"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
@@ -31,6 +29,8 @@ type writer struct {
 	conn      *sql.Conn
 	maxPacket int
 	mayLoad   bool
+	// deprecatesValues says that each VALUES() of an upsert gives a warning. MariaDB has nothing else.
+	deprecatesValues bool
 
 	text   []byte
 	sent   []sent
@@ -43,7 +43,11 @@ type sent struct {
 	from, to int
 }
 
-func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) (err error) {
+func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+	return explainLimit(c.write(ctx, writes))
+}
+
+func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err error) {
 	c.text, c.sent = c.text[:0], c.sent[:0]
 	for _, w := range writes {
 		// The user's tables that refer to a mirrored one get their cascades, and their say.
@@ -152,6 +156,8 @@ func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) 
 	open, between, appendOne := false, ",", appendRow
 	if deletesByCondition(w) {
 		between, appendOne = " OR ", appendCondition
+	} else if w.Kind != sqltarget.Delete && w.Layout.Pack() != "" {
+		appendOne = appendPackedRow
 	}
 	finish := func() {
 		if open {
@@ -235,6 +241,14 @@ func appendRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
 	return append(dst, ')')
 }
 
+func appendPackedRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+	return append(dst, rowOf(w, literals(w, cells))...)
+}
+
+func rowOf(w *sqltarget.Write, operands []string) string {
+	return "(" + strings.Join(w.Layout.Values(w.Set, operands), ",") + ")"
+}
+
 func appendCell(dst []byte, column *sqltarget.Column, cell sqltarget.Cell) []byte {
 	if cell.Null {
 		return append(dst, "NULL"...)
@@ -248,70 +262,4 @@ func literals(w *sqltarget.Write, cells []sqltarget.Cell) []string {
 		operands[n] = string(appendCell(nil, w.Column(n), cell))
 	}
 	return operands
-}
-
-func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
-	size := 0
-	for i := range cells {
-		if size += len(cells[i].Data); cells[i].Outcome&typemap.Lenient != 0 {
-			return true
-		}
-	}
-	return size > c.limit()/2
-}
-
-// sendAlone writes a row that is large, or that strict mode would refuse. A large
-// value goes ahead in a variable, unescaped, so that it may fill a whole packet.
-func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cells []sqltarget.Cell) error {
-	operands, excused := make([]string, len(cells)), 0
-	after := "SET sql_mode = '" + typemap.MySQLMode + "'"
-	for n, cell := range cells {
-		if cell.Outcome&typemap.Lenient != 0 && n < len(w.Set) {
-			excused++
-		}
-		if len(cell.Data) <= c.limit()/len(cells) || cell.Outcome&typemap.Expression != 0 {
-			operands[n] = string(appendCell(nil, w.Column(n), cell))
-			continue
-		}
-		if len(cell.Data) > c.maxPacket {
-			return c.tooLarge(len(cell.Data))
-		}
-		variable := "@value" + strconv.Itoa(n)
-		if _, err := c.conn.ExecContext(ctx, "SET "+variable+" = CAST(? AS BINARY)", cell.Data); err != nil {
-			return err
-		}
-		operands[n], after = cmp.Or(w.Column(n).Load(variable), variable), after+", "+variable+" = NULL"
-	}
-	c.reader = sqltarget.Reader{} // whose buffer is as large as the row
-	if excused > 0 {
-		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
-	}
-	if start, end := bulkSQL(w); w.Kind >= sqltarget.Delete {
-		c.add(sent{w, row, row + 1}, w.RowSQL(operands))
-	} else {
-		c.add(sent{w, row, row + 1}, start+"("+strings.Join(operands, ",")+")"+end)
-	}
-	err := c.send(ctx)
-	if err == nil && excused > 0 {
-		err = c.checkWarnings(ctx, excused)
-	}
-	if _, resetErr := c.conn.ExecContext(ctx, after); err == nil {
-		err = resetErr
-	}
-	return err
-}
-
-// checkWarnings fails if the last statement altered any value but so many of an ENUM's.
-func (c *writer) checkWarnings(ctx context.Context, excused int) error {
-	warnings, err := sqltarget.Query(ctx, c.conn, "SHOW WARNINGS")
-	for _, warning := range warnings {
-		switch code := warning[1]; {
-		case code == "1287": // VALUES() is deprecated, yet all that MariaDB has
-		case code == "1265" && excused > 0:
-			excused--
-		default:
-			return sqltarget.RefuseValue(fmt.Errorf("%s (warning %s)", warning[2], code))
-		}
-	}
-	return err
 }

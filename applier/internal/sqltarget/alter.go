@@ -24,8 +24,11 @@ func (s *session) alter(t *table, definition *schema.Table) error {
 	if _, err := s.place(t, definition, false); err != nil {
 		return err
 	}
+	definition, err := s.followPack(t, definition)
+	if err != nil {
+		return err
+	}
 	e := t.entry
-	var err error
 	switch {
 	case e.Made && e.Staged:
 		err = s.alterStaging(t, definition)
@@ -62,6 +65,8 @@ type difference struct {
 	retyped []schema.ColumnID
 	// fill holds the positions of the columns whose rows need Backfill.
 	fill []int
+	// moved holds the columns that enter or leave the pack, or change their slots. They are dropped and added, and so need a copy.
+	moved []schema.ColumnID
 }
 
 func (a *Alteration) empty() bool {
@@ -94,6 +99,11 @@ func (s *session) compare(name schema.Name, old, definition *schema.Table) (*dif
 			continue
 		}
 		d.Reorder, last = d.Reorder || was < last, was
+		if a, b := &from.Columns[was], &to.Columns[p]; a.slot != b.slot || a.slot > 0 && a.pack != b.pack {
+			d.Drop, d.Add = append(d.Drop, a.Name), append(d.Add, Addition{Column: b})
+			d.moved, d.unindex, d.recopy = append(d.moved, column.ID), append(d.unindex, column.ID), true
+			continue
+		}
 		if from.Columns[was].Name != to.Columns[p].Name {
 			d.Rename = append(d.Rename, Renaming{from.Columns[was].Name, to.Columns[p].Name})
 		}
@@ -114,7 +124,7 @@ func (s *session) steps(d *difference) (steps Steps, err error) {
 	if err := s.sync(); err != nil {
 		return steps, err
 	}
-	var assignments []string
+	var literals []string
 	var filled []int
 	for _, p := range d.fill {
 		column, backfill := &d.To.Columns[p], cmp.Or(d.To.Source.Columns[p].Backfill, &schema.Value{State: schema.Null})
@@ -133,22 +143,22 @@ func (s *session) steps(d *difference) (steps Steps, err error) {
 		if err != nil {
 			return steps, err
 		}
-		if added >= 0 && s.traits.Types.Engine != typemap.SQLite { // which can't drop a default
+		if added >= 0 && !column.Packed() && s.traits.Types.Engine != typemap.SQLite { // which can't drop a default
 			if sql, ok := column.Default(backfill.Data); ok {
 				d.Add[added].Default = sql
 				continue
 			}
 		}
 		d.recopy = d.recopy || d.To.Own && d.To.InKey(p)
-		assignments, filled = append(assignments, column.SQL+" = "+literal), append(filled, p)
+		literals, filled = append(literals, literal), append(filled, p)
 	}
 	if !d.empty() {
 		if steps, err = s.conn.Alter(s.ctx, &d.Alteration); err != nil {
 			return steps, &statementError{err}
 		}
 	}
-	if len(assignments) > 0 {
-		update, err := s.backfill(d, filled, assignments)
+	if len(filled) > 0 {
+		update, err := s.backfill(d, filled, []string{d.To.assign(filled, literals)})
 		if err != nil {
 			return steps, err
 		}

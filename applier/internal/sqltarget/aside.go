@@ -165,7 +165,7 @@ func (s *session) inserts(into, staging *Layout, a *aside, condition string) []s
 	for i := range values {
 		values[i] = into.Columns[writable[i]].Carried("s." + values[i])
 	}
-	plain := into.insertInto(writable) + "SELECT " + list(values) + " FROM "
+	plain := into.insertInto(writable) + "SELECT " + list(into.Values(writable, values)) + " FROM "
 	if a == nil {
 		return []string{plain + staging.SQL + " AS s WHERE " + condition}
 	}
@@ -178,7 +178,7 @@ func (s *session) inserts(into, staging *Layout, a *aside, condition string) []s
 	paired := fmt.Sprintf("a.%[1]s = s.%[1]s AND a.%[2]s = s.%[2]s", a.digest, a.number)
 	joined := numbered + " JOIN " + a.table + " AS a ON " + paired
 	return []string{
-		wider.insertInto(writable) + "SELECT " + list(values) + " FROM " + joined + " WHERE " + condition,
+		wider.insertInto(writable) + "SELECT " + list(wider.Values(writable, values)) + " FROM " + joined + " WHERE " + condition,
 		plain + numbered + " WHERE " + condition + " AND NOT EXISTS (SELECT 1 FROM " + a.table + " AS a WHERE " + paired + ")",
 	}
 }

@@ -48,7 +48,7 @@ func (a *auditor) Table(definition *schema.Table) (applier.Holding, error) {
 	if len(rows) == 0 || json.Unmarshal([]byte(rows[0][0]), &e) != nil {
 		return nil, needsCopy("the target has no record of it", definition.ID)
 	}
-	e.Definition, e.Shape = definition, nil
+	e.Definition, e.Shape = withSlots(definition, e.shape()), nil
 	k, err := a.visibleSink(&e, false)
 	if err := errors.Join(err, a.write(raw("ROLLBACK"))); err != nil { // MySQL has begun a transaction
 		return nil, err

@@ -127,16 +127,16 @@ func (s *session) statement(a action, k *sink) (string, error) {
 	if err := s.checkCascade(a, l); err != nil {
 		return "", err
 	}
-	assignments := l.keepStamps(k.stamped, slices.Collect(maps.Keys(a.set)))
-	for p := range l.Columns {
-		if value, ok := a.set[p]; ok {
-			literal, err := s.operand(l, p, value)
-			if err != nil {
-				return "", err
-			}
-			assignments = append(assignments, l.Columns[p].SQL+" = "+literal)
+	set := slices.Sorted(maps.Keys(a.set))
+	var literals []string
+	for _, p := range set {
+		literal, err := s.operand(l, p, a.set[p])
+		if err != nil {
+			return "", err
 		}
+		literals = append(literals, literal)
 	}
+	assignments := append(l.keepStamps(k.stamped, set), l.assign(set, literals))
 	return "UPDATE " + l.insist + l.SQL + " SET " + list(assignments) + " WHERE " + a.condition, nil
 }
 

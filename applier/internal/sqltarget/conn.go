@@ -122,6 +122,8 @@ type Traits struct {
 	MaxTables int
 	// OneWriter says that a second connection would only wait for the first.
 	OneWriter bool
+	// RequiresKeys says that the server refuses to alter or write a table that has no primary key.
+	RequiresKeys bool
 }
 
 // Quote returns a table's name as SQL.
@@ -197,6 +199,8 @@ type FoundColumn struct {
 	Stamped bool
 	// FillsNull says that it can't be NULL, and that the server may store another value, or skip the row, rather than refuse.
 	FillsNull bool
+	// Invisible says that it is a pack, or a key that rowrelay or MySQL has made up.
+	Invisible bool
 }
 
 // Alteration is the difference between two layouts of one table. Its parts take
@@ -253,6 +257,7 @@ const (
 	Taken                  // the name of a new table or namespace is
 	Duplicate              // a unique key
 	Orphan                 // a foreign key
+	TooWide                // a row takes more than MySQL allows
 	Rejected               // any other refusal
 )
 

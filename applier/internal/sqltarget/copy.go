@@ -25,7 +25,7 @@ func (s *session) prepareCopy(record *schema.Record) error {
 		return err
 	}
 	if t == nil {
-		return s.create(record)
+		return s.createPacked(record, s.create)
 	}
 	if err := found.checkFit(t.Name); err != nil {
 		return err
@@ -41,8 +41,12 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	if err := s.discardCopy(t, found); err != nil {
 		return err
 	}
+	record, err = s.packCopy(t, record)
+	if err != nil {
+		return err
+	}
 	if !t.Made {
-		if err := s.alterUsers(t.entry, definition, true); err != nil {
+		if err := s.alterUsers(t.entry, record.Table, true); err != nil {
 			return s.explainDDL(err, "add the source's columns to", t.Name, ToAlter)
 		}
 	}
@@ -56,10 +60,10 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	}
 	// A table that has taken another's place may look empty only because a restore has yet to commit its rows.
 	if hasRows || before.differs(t.Incarnation) || visible.needsStaging(&t.entry, definition) {
-		return s.stage(t, record, visible.layout)
+		return s.createPacked(record, func(record *schema.Record) error { return s.stage(t, record, visible.layout) })
 	}
 	if t.Made {
-		if err := s.alterOwn(t, definition, true); err != nil {
+		if err := s.alterOwn(t, record.Table, true); err != nil {
 			return s.explainDDL(err, "alter", t.Name, ToAlter)
 		}
 	}

@@ -58,6 +58,8 @@ func (s *session) explainDDL(err error, action string, name schema.Name, right R
 	switch cause {
 	case Denied:
 		return fault.Setup(failure, "run: "+s.conn.Grant(err, right, name))
+	case TooWide: // kept in the chain, since a pack may cure it
+		return fault.Refused(fmt.Errorf("the target refuses to %s table %s: %w", action, name, err), "exclude some of its columns")
 	case Blocked:
 		return fault.Refused(failure, "drop what depends on it, and create that again once the change has passed")
 	}

@@ -44,6 +44,10 @@ type Column struct {
 	FillsNull       bool
 	// Existing is the user's column whose type this has, if any.
 	Existing typemap.Existing
+
+	// slot is the column's place in the quoted pack, or 0.
+	slot int
+	pack string
 }
 
 // ownLayout is that of a table which rowrelay makes.
@@ -56,8 +60,10 @@ func (s *session) ownLayout(name schema.Name, definition *schema.Table) (*Layout
 		Name: name, SQL: s.traits.Quote(name), Source: definition, KeyHash: mapping.KeyHash,
 		Own: true, mapping: mapping, session: s,
 	}
-	for _, column := range mapping.Columns {
-		l.Columns = append(l.Columns, Column{Column: column, SQL: s.traits.Types.Quote(column.Name)})
+	quote := s.traits.Types.Quote
+	pack := quote(mapping.Pack)
+	for p, column := range mapping.Columns {
+		l.Columns = append(l.Columns, Column{Column: column, SQL: quote(column.Name), slot: definition.Columns[p].Slot, pack: pack})
 	}
 	return l, nil
 }
@@ -70,6 +76,9 @@ func (s *session) userLayout(name schema.Name, definition *schema.Table, found *
 		return nil, err
 	}
 	l.Own, l.KeyHash = false, nil
+	for p := range l.Columns {
+		l.Columns[p].slot = 0 // only its staging has the pack
+	}
 	return l, l.adopt(found.bind(l))
 }
 
@@ -171,6 +180,9 @@ func (l *Layout) InKey(position int) bool { return slices.Contains(l.Source.Key,
 // the source has checked the rest, and NULL may have to stand in for a value.
 func (l *Layout) Declare(position int) string {
 	declaration := l.Columns[position].SQL + " " + l.Columns[position].Type
+	if column := &l.Columns[position]; column.Packed() {
+		return declaration + " AS (" + column.Unpacked(column.pack, column.slot) + ") VIRTUAL"
+	}
 	if l.InKey(position) || l.session.traits.Types.IsDocumentID(l.Source, position) {
 		return declaration + " NOT NULL"
 	}
@@ -199,6 +211,9 @@ func (l *Layout) Create(name string, further ...string) string {
 	declarations := make([]string, len(l.Columns))
 	for position := range l.Columns {
 		declarations[position] = l.Declare(position)
+	}
+	if l.Pack() != "" {
+		declarations = append(declarations, l.DeclarePack())
 	}
 	return "CREATE TABLE " + name + " (" + list(slices.Concat(declarations, further, l.KeyClauses())) + ")" + l.session.traits.TableOptions
 }

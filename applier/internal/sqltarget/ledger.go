@@ -89,6 +89,9 @@ type entry struct {
 	// Triggers is the verdict under which the table was last written.
 	Triggers verdict `json:"triggers,omitzero"`
 
+	// TooWide says that the server has refused the table's width, so that its next copy gets a pack.
+	TooWide bool `json:"too_wide,omitempty"`
+
 	// Indexes are those that rowrelay has made, or has given up on.
 	Indexes []schema.Index `json:"indexes,omitempty"`
 	// FormerTypes are the user-defined types that only earlier definitions needed.

@@ -234,7 +234,8 @@ func merged(e entry) entry {
 
 // mergeStatements makes a table, called t, equal to its staging, called s.
 func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside, reinsert bool) []string {
-	var sameKey, sameRow, sameFixed, columns, values []string
+	var sameKey, sameRow, sameFixed, values []string
+	var set []int
 	for p := range visible.Columns {
 		column, staged := &visible.Columns[p], "s."+staging.Columns[p].SQL
 		same := "(" + column.Match("t."+column.SQL, staged) + ")"
@@ -248,9 +249,10 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside
 		if column.Fixed {
 			sameFixed = append(sameFixed, same)
 		} else {
-			columns, values = append(columns, column.SQL), append(values, staged)
+			set, values = append(set, p), append(values, staged)
 		}
 	}
+	columns, values := visible.Targets(set), visible.Values(set, values)
 	insertUnless := func(conditions []string) []string {
 		return s.inserts(visible, staging, own, "NOT EXISTS (SELECT 1 FROM "+visible.SQL+" AS t WHERE "+allOf(conditions)+")")
 	}

@@ -32,7 +32,7 @@ func (s *session) reshape(m merger) (reshaped, error) {
 	if err != nil {
 		return reshaped{}, err
 	}
-	if !d.Rekey && len(d.Retype) == 0 {
+	if !d.Rekey && len(d.Retype)+len(d.moved) == 0 {
 		return reshaped{}, s.alterOwn(m.table, m.Definition, false)
 	}
 	if err := s.unindex(m.table, d); err != nil {
@@ -70,7 +70,9 @@ func (f *Found) isCopyable() bool {
 	return !f.Triggers && !f.HiddenTriggers && len(f.Parents)+len(f.Children) == 0
 }
 
-func (d *difference) retypes(id schema.ColumnID) bool { return slices.Contains(d.retyped, id) }
+func (d *difference) retypes(id schema.ColumnID) bool {
+	return slices.Contains(d.retyped, id) || slices.Contains(d.moved, id)
+}
 
 // touchesKey reports whether the key changes, or the type of one of its columns.
 func (d *difference) touchesKey() bool {
@@ -78,7 +80,9 @@ func (d *difference) touchesKey() bool {
 }
 
 // addsToKey reports whether the key gets a column for which the old rows have no values.
-func (d *difference) addsToKey() bool { return slices.ContainsFunc(d.fill, d.To.InKey) }
+func (d *difference) addsToKey() bool {
+	return slices.ContainsFunc(slices.Concat(d.fill, positions(d.To.Source, d.moved)), d.To.InKey)
+}
 
 // keyPairings is how many of a table's pairings are keys: the old one, and the new one.
 const keyPairings = 2
@@ -159,12 +163,15 @@ func (s *session) makeTwin(m merger) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The plan depends on the twin's invisible key, which the server may make up only now.
+	if err := s.execApart(s.dropSpare("twin", m.ID), "CREATE TABLE "+d.To.SQL+" LIKE "+s.traits.Quote(m.Name)); err != nil {
+		return nil, err
+	}
 	steps, err := s.plan(d, true)
 	if err != nil {
 		return nil, err
 	}
-	create := []string{s.dropSpare("twin", m.ID), "CREATE TABLE " + d.To.SQL + " LIKE " + s.traits.Quote(m.Name)}
-	return d.To, s.execApart(slices.Concat(create, steps.Once, steps.Then)...)
+	return d.To, s.execApart(slices.Concat(steps.Once, steps.Then)...)
 }
 
 // swap fills the twin, and puts it in the table's place.

@@ -23,6 +23,9 @@ func (s *session) resume() error {
 			return blame(t.ID, err)
 		}
 	}
+	if err := s.addKeys(); err != nil {
+		return err
+	}
 	if err := s.followNames(); err != nil {
 		return err
 	}

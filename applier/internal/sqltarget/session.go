@@ -123,6 +123,9 @@ func (s *session) run() error {
 			err = s.follow()
 		}
 	}
+	if t := s.outgrown(err); t != nil {
+		return s.askForPack(t.ID, err)
+	}
 	return err
 }
 
@@ -132,7 +135,7 @@ func (s *session) replays(err error) bool {
 		return true
 	}
 	failed := s.refusal(err)
-	return failed != nil && s.narrow(failed)
+	return failed != nil && s.outgrown(err) == nil && s.narrow(failed)
 }
 
 // rewind forgets the records that aren't committed.

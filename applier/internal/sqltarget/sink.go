@@ -85,7 +85,7 @@ func (s *session) stagingLayout(e *entry, visible *Layout) (*Layout, error) {
 	if e.Made {
 		return s.ownStaging(e, visible)
 	}
-	return s.stagingFor(visible)
+	return s.stagingFor(visible, e.Definition)
 }
 
 // visibleSink is the sink of the table that readers see. If whole is set, the
@@ -114,6 +114,7 @@ func (s *session) sinkAsFound(e *entry, found *Found, whole bool) (*sink, error)
 	if whole && slices.Contains(found.bind(l), nil) {
 		return nil, needsCopy("a column is gone from the target", e.ID)
 	}
+	found = found.withoutInvisible(l)
 	l.SQL, l.RowID, l.typed = s.rowsOf(e.Name, e.Only), found.RowID, found.Typed
 	if found.Lenient {
 		l.insist = "OR ABORT "

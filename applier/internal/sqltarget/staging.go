@@ -10,8 +10,8 @@ import (
 
 // stagingFor lays out staging for a user's table. It has that table's types, so
 // that a merge converts nothing, except in a key that they couldn't keep distinct.
-func (s *session) stagingFor(user *Layout) (*Layout, error) {
-	l, err := s.ownLayout(s.spareName("staging", user.Source.ID), user.Source)
+func (s *session) stagingFor(user *Layout, definition *schema.Table) (*Layout, error) {
+	l, err := s.ownLayout(s.spareName("staging", definition.ID), definition)
 	if err != nil {
 		return nil, err
 	}

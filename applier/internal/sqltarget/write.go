@@ -108,7 +108,7 @@ func (w *Write) IntoAliased() string { return w.Layout.insertAs(" AS t", w.Set) 
 func (l *Layout) insertInto(positions []int) string { return l.insertAs("", positions) }
 
 func (l *Layout) insertAs(alias string, positions []int) string {
-	into := "INSERT " + l.insist + "INTO " + strings.TrimPrefix(l.SQL, only) + alias + " (" + list(l.Names(positions)) + ") "
+	into := "INSERT " + l.insist + "INTO " + strings.TrimPrefix(l.SQL, only) + alias + " (" + list(l.Targets(positions)) + ") "
 	if slices.ContainsFunc(positions, func(p int) bool { return l.Columns[p].Fixed }) {
 		into += "OVERRIDING SYSTEM VALUE "
 	}
@@ -119,7 +119,7 @@ func (l *Layout) insertAs(alias string, positions []int) string {
 // Keys that are equal may yet differ, in case or scale, unless they are integers.
 func (w *Write) Overwritten() []string {
 	l := w.Layout
-	return l.Names(slices.DeleteFunc(slices.Clone(w.Set), func(p int) bool {
+	return l.Targets(slices.DeleteFunc(slices.Clone(w.Set), func(p int) bool {
 		return l.Columns[p].Fixed || l.InKey(p) && l.Source.Columns[p].Type.Kind == schema.Int
 	}))
 }
@@ -142,8 +142,8 @@ func (w *Write) RowSQL(cells []string) string {
 	l := w.Layout
 	condition := w.Condition(cells[len(w.Set):])
 	if w.Kind == InsertMissing {
-		return w.Into() + "SELECT " + list(cells[:len(w.Set)]) + " FROM (SELECT 1) AS _rowrelay_one WHERE NOT EXISTS (SELECT 1 FROM " +
-			l.SQL + " WHERE " + condition + ")"
+		return w.Into() + "SELECT " + list(l.Values(w.Set, cells)) + " FROM (SELECT 1) AS _rowrelay_one " +
+			"WHERE NOT EXISTS (SELECT 1 FROM " + l.SQL + " WHERE " + condition + ")"
 	}
 	if len(l.Source.Key) == 0 && l.RowID == "" {
 		condition += " LIMIT 1"
@@ -153,7 +153,7 @@ func (w *Write) RowSQL(cells []string) string {
 	if w.Kind != Update {
 		return "DELETE FROM " + l.SQL + " WHERE " + condition
 	}
-	assignments := append([]string{Assign(l.Names(w.Set), cells)}, l.keepStamps(w.stamped, w.Set)...)
+	assignments := append([]string{l.assign(w.Set, cells)}, l.keepStamps(w.stamped, w.Set)...)
 	return "UPDATE " + l.insist + l.SQL + " SET " + list(assignments) + " WHERE " + condition
 }
 

@@ -98,7 +98,7 @@ func (m *Table) takesPrefixes(table *schema.Table) bool {
 			return false
 		}
 	}
-	return total <= mysqlIndexBytes
+	return total <= m.target.InnoDB.indexBytes()
 }
 
 func (m *Table) needsPrefix(positions []int) bool {
@@ -106,14 +106,11 @@ func (m *Table) needsPrefix(positions []int) bool {
 	for _, position := range positions {
 		total += min(m.Columns[position].storedBytes(), 1<<16)
 	}
-	return total > mysqlIndexBytes
+	return total > m.target.InnoDB.indexBytes()
 }
 
 func (m *Table) hashKey(key []int) {
-	name := keyHashName
-	for slices.ContainsFunc(m.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) }) {
-		name += "_"
-	}
+	name := m.FreeName(keyHashName)
 	var hashes []string
 	for _, position := range key {
 		c := &m.Columns[position]
@@ -149,7 +146,7 @@ func (m *Table) prefixedParts(positions []int, longestPrefix int) []string {
 	if len(positions) > mysqlIndexColumns {
 		return nil
 	}
-	room, stringParts := mysqlIndexBytes, 0
+	room, stringParts := m.target.InnoDB.indexBytes(), 0
 	for _, position := range positions {
 		if c := &m.Columns[position]; c.isString() {
 			stringParts++
@@ -177,6 +174,7 @@ func (m *Table) prefixedParts(positions []int, longestPrefix int) []string {
 }
 
 // fitRow turns VARCHARs of rowrelay's own choosing into LONGTEXT, the longest first, until a row fits.
+// Tables that exist were made by its result, so that must not change. What it leaves too wide is for [Target.Pack].
 func (m *Table) fitRow() {
 	const overhead, pointerBytes = 100, 12
 	inRow := func(size int) int {

@@ -47,6 +47,7 @@ func (t Target) Map(table *schema.Table) (*Table, error) {
 	if t.Engine.isMySQL() {
 		m.fitKey(table)
 		m.fitRow()
+		m.fillSlots(table)
 		return m, nil
 	}
 	for _, position := range table.Key {

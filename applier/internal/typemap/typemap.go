@@ -54,6 +54,7 @@ type Target struct {
 	Compounds Compounds
 	// FoldsTableNames says that MySQL's lower_case_table_names isn't 0.
 	FoldsTableNames bool
+	InnoDB          InnoDB
 }
 
 // Table is how a source's table is kept in a target.
@@ -65,6 +66,8 @@ type Table struct {
 	// KeyParts is the list for PRIMARY KEY: quoted columns, with any prefix length.
 	// It is empty with a KeyHash, or without a key.
 	KeyParts []string
+	// Pack is the name of the invisible column that holds the values of those with a slot, if there are any.
+	Pack string
 
 	target Target
 }

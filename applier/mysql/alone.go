@@ -1,0 +1,114 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/internal/mydb"
+)
+
+func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
+	size := 0
+	for i := range cells {
+		if size += len(cells[i].Data); cells[i].Outcome&typemap.Lenient != 0 {
+			return true
+		}
+	}
+	return size > c.limit()/2
+}
+
+// sendAlone writes a row that is large, or that strict mode would refuse. A large
+// value goes ahead in a variable, unescaped, so that it may fill a whole packet.
+func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cells []sqltarget.Cell) error {
+	operands, excused := make([]string, len(cells)), 0
+	after := "SET sql_mode = '" + typemap.MySQLMode + "'"
+	for n, cell := range cells {
+		if cell.Outcome&typemap.Lenient != 0 && n < len(w.Set) {
+			excused++
+		}
+		if len(cell.Data) <= c.limit()/len(cells) || cell.Outcome&typemap.Expression != 0 {
+			operands[n] = string(appendCell(nil, w.Column(n), cell))
+			continue
+		}
+		if len(cell.Data) > c.maxPacket {
+			return c.tooLarge(len(cell.Data))
+		}
+		variable := "@value" + strconv.Itoa(n)
+		if err := c.setVariable(ctx, variable, cell.Data); err != nil {
+			return err
+		}
+		operands[n], after = cmp.Or(w.Column(n).Load(variable), variable), after+", "+variable+" = NULL"
+	}
+	c.reader = sqltarget.Reader{} // whose buffer is as large as the row
+	if excused > 0 {
+		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
+	}
+	if start, end := bulkSQL(w); w.Kind >= sqltarget.Delete {
+		c.add(sent{w, row, row + 1}, w.RowSQL(operands))
+	} else {
+		c.add(sent{w, row, row + 1}, start+rowOf(w, operands)+end)
+	}
+	err := c.send(ctx)
+	if err == nil && excused > 0 {
+		err = c.checkWarnings(ctx, w, excused)
+	}
+	if _, resetErr := c.conn.ExecContext(ctx, after); err == nil {
+		err = resetErr
+	}
+	return err
+}
+
+// setVariable sends the value in pieces if the server's max_prepared_stmt_count leaves no room for a statement.
+func (c *writer) setVariable(ctx context.Context, variable string, value []byte) error {
+	_, err := c.conn.ExecContext(ctx, "SET "+variable+" = CAST(? AS BINARY)", value)
+	if mydb.ErrorNumber(err) != tooManyPrepared {
+		return err
+	}
+	soFar := "X''"
+	for piece := range slices.Chunk(value, c.maxPacket/5) {
+		if _, err := c.conn.ExecContext(ctx, fmt.Sprintf("SET %s = CONCAT(%s, X'%x')", variable, soFar, piece)); err != nil {
+			return err
+		}
+		soFar = variable
+	}
+	return nil
+}
+
+// checkWarnings fails if the last statement altered any value but so many of an ENUM's.
+// The server counts all warnings, but lists only max_error_count of them, which it takes a privilege to raise.
+func (c *writer) checkWarnings(ctx context.Context, w *sqltarget.Write, excused int) error {
+	const truncated, deprecated, unsafeToLog = "1265", "1287", "1592"
+	warnings, err := sqltarget.Query(ctx, c.conn, "SHOW WARNINGS")
+	if err != nil {
+		return err
+	}
+	var count int
+	if err := c.conn.QueryRowContext(ctx, "SELECT @@warning_count").Scan(&count); err != nil {
+		return err
+	}
+	harmless := 0
+	if w.Kind == sqltarget.Upsert && c.deprecatesValues {
+		harmless = max(len(w.Overwritten()), 1)
+	}
+	for _, warning := range warnings {
+		switch code := warning[1]; {
+		case code == unsafeToLog:
+		case code == deprecated:
+			harmless--
+		case code == truncated && excused > 0:
+			excused--
+		default:
+			return sqltarget.RefuseValue(fmt.Errorf("%s (warning %s)", warning[2], code))
+		}
+	}
+	if count-len(warnings) > excused+max(harmless, 0) {
+		return sqltarget.RefuseValue(errors.New("the server would alter a value, and its max_error_count hides which"))
+	}
+	return nil
+}
