@@ -254,5 +254,10 @@ func allOf(conditions []string) string {
 	if len(conditions) == 0 {
 		return "1 = 1"
 	}
+	// SQLite limits the depth of an expression, to which each AND in a row adds.
+	const longestRun = 100
+	if half := len(conditions) / 2; len(conditions) > longestRun {
+		return "(" + allOf(conditions[:half]) + ") AND (" + allOf(conditions[half:]) + ")"
+	}
 	return strings.Join(conditions, " AND ")
 }
