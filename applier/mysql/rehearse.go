@@ -17,7 +17,8 @@ import (
 // TryCreate also makes a temporary table if the user may, since only that shows whether InnoDB takes the rows and the key.
 func (c *conn) TryCreate(ctx context.Context, l *sqltarget.Layout) error {
 	err := c.prepare(ctx, c.Create(l)[0])
-	if err != nil && c.Classify(err) != sqltarget.Missing { // a missing database would be made
+	// A missing database would be made, and a copy prepares no statement.
+	if err != nil && c.Classify(err) != sqltarget.Missing && mydb.ErrorNumber(err) != tooManyPrepared {
 		return err
 	}
 	standIn, err := c.StandIn(ctx, l, nil, schema.Name{Namespace: c.traits.Namespace, Local: "_rowrelay_rehearsal"})

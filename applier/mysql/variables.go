@@ -95,7 +95,7 @@ const (
 )
 
 // CheckSettings refuses what no session can work with. A pipeline doesn't ask, since it waits for such a server to change.
-func (c *conn) CheckSettings(ctx context.Context) error {
+func (c *conn) CheckSettings() error {
 	var faults []error
 	refuse := func(cure, format string, args ...any) {
 		faults = append(faults, fault.Setup(fmt.Errorf(format, args...), cure))
@@ -116,14 +116,7 @@ func (c *conn) CheckSettings(ctx context.Context) error {
 	if size := v.number("max_binlog_cache_size"); v.isOn("log_bin") && size < minBinlogCache {
 		refuse(raiseBinlogCache, "the target's max_binlog_cache_size is %d, and rowrelay needs %d", size, minBinlogCache)
 	}
-	// Only the server knows whether its read_only holds for this user.
-	const optionPrevents = 1290
-	_, err := c.session.ExecContext(ctx, "START TRANSACTION READ WRITE; ROLLBACK")
-	if mydb.ErrorNumber(err) == optionPrevents {
-		refuse("name its primary in the URL, or run: SET GLOBAL read_only = OFF", "the target is read-only: %w", err)
-		err = nil
-	}
-	return errors.Join(append(faults, err)...)
+	return errors.Join(faults...)
 }
 
 // explainLimit gives the cure for a write that is refused because of a setting, and not because of its rows.

@@ -59,7 +59,7 @@ func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Ta
 	c := &checkup{session: s, selected: tables, rights: map[namespaceRight]error{}}
 	err = c.all(tables)
 	if len(c.unmadeIndexes) > 0 {
-		c.warn("the target won't get these indexes, since they aren't on whole columns that it can index: %s; "+
+		c.warn("the target won't get these indexes, since they aren't on whole columns that it can index, or are too many: %s; "+
 			"create those that its readers need", listSome(c.unmadeIndexes))
 	}
 	return c.warnings, errors.Join(append(c.faults, err)...)
@@ -67,6 +67,11 @@ func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Ta
 
 // all fails only if it can't go on.
 func (c *checkup) all(tables []*schema.Table) error {
+	if server, is := c.conn.(SettingsChecker); is {
+		if err := server.CheckSettings(); err != nil {
+			return err
+		}
+	}
 	if err := c.note(c.bookkeeping()); err != nil {
 		return err
 	}
@@ -224,7 +229,14 @@ func (c *checkup) tryCreate(l *Layout) error {
 	if err := c.sync(); err != nil {
 		return err
 	}
+	if err := c.traits.Types.CheckWidth(l.Source); err != nil {
+		return unfit(l.Source, err)
+	}
 	err := c.conn.TryCreate(c.ctx, l)
+	if c.isTooWide(err) { // so that it would get a pack
+		_, err = c.packRecord(&schema.Record{Table: l.Source})
+		return err
+	}
 	if err == nil {
 		return nil
 	}
@@ -245,9 +257,9 @@ func (c *checkup) tryCreate(l *Layout) error {
 
 func (c *checkup) noteUnmadeIndexes(own *Layout) {
 	source := own.Source
-	names := slices.Clone(source.OtherIndexes)
+	names, made := slices.Clone(source.OtherIndexes), own.plainIndexes()
 	for _, index := range source.Indexes {
-		if !own.canIndex(index) {
+		if !own.covers(made, index) {
 			names = append(names, index.Name)
 		}
 	}

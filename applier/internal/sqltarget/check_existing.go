@@ -41,6 +41,9 @@ func (t tenancy) willReshape(definition *schema.Table) bool {
 // sinkFor returns the sink that a copy would find for a table that exists.
 func (s *session) sinkFor(own *Layout, found *Found, t tenancy) (*sink, error) {
 	e := entry{ID: own.Source.ID, Definition: own.Source, Name: own.Name, Made: t.made != nil, Shared: s.shares()}
+	if e.Made {
+		e.Definition = withSlots(own.Source, t.made.shape())
+	}
 	return s.sinkAsFound(&e, found, false)
 }
 

@@ -178,6 +178,8 @@ func (t *trial) insert(rows []schema.Row) error {
 	switch {
 	case err != nil || refusal == nil:
 		return err
+	case s.layout.Own && t.isTooWide(refusal): // which a pack cures
+		return nil
 	case len(rows) == 1:
 		return t.noteRefusal(rows[0], refusal)
 	}

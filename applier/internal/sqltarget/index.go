@@ -7,19 +7,31 @@ import (
 	"rowrelay/schema"
 )
 
-// wantedIndexes returns the plain indexes of a layout, under names that no other
-// table's have. A primary key that isn't the key becomes one of them.
-func (s *session) wantedIndexes(l *Layout) (wanted []schema.Index) {
-	source := l.Source
-	key := columnIDs(source, source.Key)
-	for _, index := range append(slices.Clone(source.Indexes), schema.Index{Name: source.Name.Local + "_key", Columns: columnIDs(source, source.PrimaryKey)}) {
-		repeated := slices.ContainsFunc(wanted, func(other schema.Index) bool { return slices.Equal(other.Columns, index.Columns) })
-		if !repeated && !slices.Equal(index.Columns, key) && l.canIndex(index) {
-			index.Name = s.indexName(l.Name.Namespace, index.Name+"_"+s.digest(fmt.Sprint(source.ID, index.Columns))[:8])
-			wanted = append(wanted, index)
-		}
+// wantedIndexes returns the plain indexes of a layout, under names that no other table's have.
+func (s *session) wantedIndexes(l *Layout) []schema.Index {
+	wanted := l.plainIndexes()
+	for i, index := range wanted {
+		wanted[i].Name = s.indexName(l.Name.Namespace, index.Name+"_"+s.digest(fmt.Sprint(l.Source.ID, index.Columns))[:8])
 	}
 	return wanted
+}
+
+// plainIndexes returns those of the source's that the table can have. A primary key that isn't the key becomes one of them.
+func (l *Layout) plainIndexes() (plain []schema.Index) {
+	source := l.Source
+	primary := schema.Index{Name: source.Name.Local + "_key", Columns: columnIDs(source, source.PrimaryKey)}
+	for _, index := range append(slices.Clone(source.Indexes), primary) {
+		if !l.covers(plain, index) && l.canIndex(index) && len(plain) < l.mapping.MaxIndexes() {
+			plain = append(plain, index)
+		}
+	}
+	return plain
+}
+
+// covers reports whether the key, or one of some indexes, is on the columns of an index.
+func (l *Layout) covers(indexes []schema.Index, index schema.Index) bool {
+	return slices.Equal(index.Columns, columnIDs(l.Source, l.Source.Key)) ||
+		slices.ContainsFunc(indexes, func(other schema.Index) bool { return slices.Equal(other.Columns, index.Columns) })
 }
 
 func (l *Layout) canIndex(index schema.Index) bool {

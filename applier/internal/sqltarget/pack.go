@@ -84,11 +84,11 @@ func (l *Layout) ClearFreeSlots() string {
 	return "UPDATE " + l.SQL + " SET " + l.Pack() + " = " + l.packOf(nil) + " WHERE " + l.Pack() + " IS NOT NULL"
 }
 
-// withSlots returns a definition whose columns have the slots that they have in another.
+// withSlots returns a definition whose columns have the slots of their namesakes in another.
 func withSlots(definition, laidOut *schema.Table) *schema.Table {
 	definition = definition.Clone()
 	for p, column := range definition.Columns {
-		if was := laidOut.Position(column.ID); was >= 0 {
+		if was := slices.IndexFunc(laidOut.Columns, func(c schema.Column) bool { return c.Name == column.Name }); was >= 0 {
 			definition.Columns[p].Slot = laidOut.Columns[was].Slot
 		}
 	}

@@ -21,6 +21,12 @@ type Rehearser interface {
 	CheckSize(data []byte) error
 }
 
+// SettingsChecker is a Conn whose server may be set up so that no table can be mirrored.
+type SettingsChecker interface {
+	// CheckSettings returns a fault for each such setting.
+	CheckSettings() error
+}
+
 // Collator is a Conn that may have no [StandIn] to tell which texts its unique indexes take for equal.
 type Collator interface {
 	// Weights returns, for each converted text, something that is equal exactly for those that the column takes for equal.
