@@ -23,6 +23,7 @@ const (
 )
 
 // hourlyLimits are an account's, with the least of each that a quiet pipeline runs under.
+// MySQL's refusal gives the resource, and MariaDB's the name in lower case.
 var hourlyLimits = []struct {
 	name, resource string
 	least          int
@@ -173,7 +174,7 @@ func ExplainLimit(err error) error {
 		return &connlimit.Refusal{Cause: err, Limit: "the server's max_user_connections", Cure: needs + alter + "MAX_USER_CONNECTIONS 1000"}
 	}
 	for _, limit := range hourlyLimits {
-		if strings.Contains(message, "'"+limit.resource+"'") {
+		if strings.Contains(message, "'"+limit.resource+"' resource") || strings.Contains(message, strings.ToLower(limit.name)+"' resource") {
 			cure := fmt.Sprintf("rowrelay needs at least %d, so wait for the next hour, or %s%s 0", limit.least, alter, limit.name)
 			return &connlimit.Refusal{Cause: err, Limit: "the account's " + limit.name, Cure: cure}
 		}
