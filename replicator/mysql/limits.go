@@ -19,9 +19,10 @@ import (
 
 const (
 	// lockNames is how many named locks there are: for a snapshot's viewers, the slices' readers, a comparison's,
-	// the binlog's session and those for short queries.
+	// and the binlog's session, beside some that are closing.
 	lockNames = 4 * replicator.MaxReaders
-	// namedVariable is set as each session starts, which takes the first lock that is free.
+	// namedVariable is set as each of those starts, which takes the first lock that is free. A session for short queries
+	// must have none: to a session that holds a lock, MariaDB's catalog leaves out a table that is being altered.
 	namedVariable = "@rowrelay_named"
 	// idleSeconds frees a session for short queries if this process freezes, so that the next leader can get in.
 	idleSeconds = "15"
@@ -41,14 +42,15 @@ func (n named) each(format string) (calls []string) {
 // connectForCapture ends the sessions of a node that froze or vanished. They would keep a snapshot open, and use up the connections.
 func connectForCapture(ctx context.Context, config *mysqldriver.Config, locks named) (*server, error) {
 	config = config.Clone()
-	config.Params[namedVariable] = strings.Join(locks.each("GET_LOCK('%s', 0)"), " OR ")
 	config.Params["wait_timeout"] = idleSeconds
 	s, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	s.db.SetMaxOpenConns(1)
-	rows, err := s.query(ctx, "SELECT "+strings.Join(locks.each("NULLIF(IS_USED_LOCK('%s'), CONNECTION_ID())"), ", "))
+	s.config = s.config.Clone()
+	s.config.Params[namedVariable] = strings.Join(locks.each("GET_LOCK('%s', 0)"), " OR ")
+	rows, err := s.query(ctx, "SELECT "+strings.Join(locks.each("IS_USED_LOCK('%s')"), ", "))
 	if err != nil {
 		s.close()
 		return nil, fmt.Errorf("look for the sessions of an earlier run: %w", err)

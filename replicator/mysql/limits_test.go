@@ -28,3 +28,15 @@ func TestCopiesUnderLoadWithThreeConnections(t *testing.T) {
 	m.live()
 	m.expectStreamed("a", "b", "c")
 }
+
+// To a session that holds a named lock, MariaDB's catalog leaves out a table that is being altered.
+func TestTheSessionThatReadsTheCatalogHoldsNoNamedLock(t *testing.T) {
+	m := newMirror(t, realMySQL(t), fruit)
+	user := m.as("SELECT, LOCK TABLES ON $db.*", replication)
+	m.start()
+	testenv.Eventually(t, func() error {
+		return m.db.Expect(`SELECT DISTINCT left(processlist_command, 11) FROM performance_schema.metadata_locks
+			JOIN performance_schema.threads ON thread_id = owner_thread_id
+			WHERE object_type = 'USER LEVEL LOCK' AND processlist_user = '`+user+"'", "Binlog Dump")
+	})
+}

@@ -40,8 +40,19 @@ func (s *source) Is(ctx context.Context, url string) (bool, error) {
 }
 
 // sharesLocksWith uses transactions, which keep a proxy from sending the queries to a replica.
-func (s *server) sharesLocksWith(ctx context.Context, other *server) (bool, error) {
-	holder, err := s.db.BeginTx(ctx, nil)
+func (s *server) sharesLocksWith(ctx context.Context, other *server) (_ bool, err error) {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	// A capture's session must not be left with the lock.
+	defer func() {
+		if err != nil {
+			discard(conn)
+		}
+	}()
+	holder, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return false, err
 	}
