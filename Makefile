@@ -32,7 +32,7 @@ $(NFPM):
 # It spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
 # such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees. `make lint` runs vet.
 test: build servers
-	@scripts/install-servers chromium python pgbouncer
+	@scripts/install-servers chromium python pgbouncer postgis
 	$(WITH_BINARY) CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -vet=off -count=1 -timeout 20m ./...
 
 lint: $(LINT)
@@ -91,7 +91,7 @@ servers:
 	@scripts/install-servers postgresql mysql mariadb
 
 servers-all:
-	@scripts/install-servers postgresql-14 postgresql-17 postgresql-18 mysql-8.0 mysql-8.4 mysql-9 mariadb
+	@scripts/install-servers postgresql-14 postgresql-17 postgresql-18 mysql-8.0 mysql-8.4 mysql-9 mariadb postgis
 
 clean:
 	rm -rf bin dist

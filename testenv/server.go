@@ -34,6 +34,9 @@ const Password = "testenv-Pa55word"
 // and localhost, signed by [Server.CA].
 const WithTLS = "testenv.tls"
 
+// WithPostGIS is a setting that picks a PostgreSQL with PostGIS: the one that `scripts/install-servers postgis` installed.
+const WithPostGIS = "testenv.postgis"
+
 // dialect is what differs between the engines.
 type dialect interface {
 	// initialise makes the folder work/data.
@@ -86,7 +89,7 @@ func StartServer(t testing.TB, engine Engine, settings ...string) *Server {
 
 // Launch starts a server that the caller closes.
 func Launch(engine Engine, settings ...string) (*Server, error) {
-	found, err := locate(engine)
+	found, err := locateFor(engine, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +115,7 @@ func (s *Server) prepare(settings []string) (err error) {
 	if s.Port, err = reservePort(); err != nil {
 		return err
 	}
-	s.settings = slices.DeleteFunc(slices.Clone(settings), func(setting string) bool { return setting == WithTLS })
+	s.settings = slices.DeleteFunc(slices.Clone(settings), func(setting string) bool { return setting == WithTLS || setting == WithPostGIS })
 	if slices.Contains(settings, WithTLS) {
 		if s.CA, err = makeCA(s.dir); err != nil {
 			return err

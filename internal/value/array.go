@@ -17,8 +17,11 @@ const maxDimensions = 6 // PostgreSQL's limit
 
 // Delimiter returns what separates the elements of an array whose element type has this Base.
 func Delimiter(base string) byte {
-	if base == "box" {
+	switch base {
+	case "box":
 		return ';'
+	case "geometry", "geography":
+		return ':'
 	}
 	return ','
 }

@@ -35,6 +35,7 @@ func (l *Layout) hasLooseKey() bool {
 
 // ownStaging lays out staging for a table that rowrelay made. It has rowrelay's types,
 // which a merge would round to the user's, so values are checked against those on their way in.
+// Where a cast would not keep the value, it has the user's type.
 func (s *session) ownStaging(e *entry, visible *Layout) (*Layout, error) {
 	l, err := s.ownLayout(s.spareName("staging", e.ID), e.Definition)
 	if err != nil {
@@ -57,7 +58,11 @@ func (s *session) ownStaging(e *entry, visible *Layout) (*Layout, error) {
 		if err != nil {
 			return nil, unfit(l.Source, err)
 		}
-		staged.Column = staged.CheckedBy(adopted)
+		if adopted.Translated {
+			l.stageFor(position, Column{Column: adopted, Existing: column.Existing})
+		} else {
+			staged.Column = staged.CheckedBy(adopted)
+		}
 	}
 	return l, nil
 }
@@ -67,13 +72,15 @@ type demand struct {
 	Type      string `json:"type,omitempty"`
 	Charset   string `json:"charset,omitempty"`
 	FillsNull bool   `json:"fills_null,omitempty"`
+	// Translated says that the staging does have the column's type, and so serves no other.
+	Translated bool `json:"translated,omitempty"`
 }
 
 func (l *Layout) demandAt(position int) demand {
 	column := &l.Columns[position]
 	asked := demand{FillsNull: column.FillsNull && !l.InKey(position)}
 	if l.Own {
-		asked.Type, asked.Charset = column.Existing.Type, column.Existing.Charset
+		asked.Type, asked.Charset, asked.Translated = column.Existing.Type, column.Existing.Charset, column.Translated
 	}
 	return asked
 }
@@ -91,7 +98,8 @@ func (l *Layout) demands() map[schema.ColumnID]demand {
 // checkDemands asks for a new copy if a column asks for something that the staged values weren't checked for.
 func (e *entry) checkDemands(visible *Layout) error {
 	for position, column := range visible.Source.Columns {
-		if asked := visible.demandAt(position); asked != (demand{}) && asked != e.Checked[column.ID] {
+		asked, checked := visible.demandAt(position), e.Checked[column.ID]
+		if asked != checked && (asked != demand{} || checked.Translated && visible.Name == e.Name) {
 			return changedDuringCopy(visible.Columns[position].Name, e.ID)
 		}
 	}

@@ -163,7 +163,7 @@ func (s *session) inserts(into, staging *Layout, a *aside, condition string) []s
 	writable := into.writable()
 	values := staging.Names(writable)
 	for i := range values {
-		values[i] = into.Columns[writable[i]].Carried("s." + values[i])
+		values[i] = into.Columns[writable[i]].Carried(into.fromStaging(staging, writable[i]))
 	}
 	plain := into.insertInto(writable) + "SELECT " + list(into.Values(writable, values)) + " FROM "
 	if a == nil {

@@ -44,7 +44,11 @@ func (s *session) sinkFor(own *Layout, found *Found, t tenancy) (*sink, error) {
 	if e.Made {
 		e.Definition = withSlots(own.Source, t.made.shape())
 	}
-	return s.sinkAsFound(&e, found, false)
+	k, err := s.sinkAsFound(&e, found, false)
+	if err != nil {
+		return nil, err
+	}
+	return k, s.refuseMismatched(k.layout, own.Source)
 }
 
 // existing checks a table that is there.

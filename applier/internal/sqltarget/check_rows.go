@@ -30,9 +30,8 @@ type trial struct {
 	// layout is nil for a table that is refused as a whole.
 	layout *Layout
 	// found is nil if the table would be made or reshaped.
-	found  *Found
-	rules  *Rules
-	bounds []func(data []byte) error
+	found *Found
+	rules *Rules
 	// standIn is nil if the server can't be asked, and then uniques stands in for its unique indexes.
 	standIn *standIn
 	uniques []*unique
@@ -121,9 +120,6 @@ func (t *trial) plan() error {
 		return err
 	}
 	t.layout = l
-	for _, column := range l.Columns {
-		t.bounds = append(t.bounds, t.traits.Types.Bound(column.Existing))
-	}
 	return t.planStandIn()
 }
 
@@ -192,9 +188,6 @@ func (t *trial) passesValue(row schema.Row, position int, raw []byte) bool {
 	column := &t.layout.Columns[position]
 	data, outcome, err := column.Convert(t.data[:0], raw)
 	t.data = data
-	if err == nil && t.bounds[position] != nil && outcome&typemap.Expression == 0 {
-		err = t.bounds[position](data)
-	}
 	if err != nil {
 		t.tally.Add(t.problem(position, "refused"), row, func() findings.Finding {
 			return findings.Finding{Cause: reply(err), Cure: t.cureForValue(position, raw)}

@@ -54,6 +54,9 @@ func (s *session) prepareCopy(record *schema.Record) error {
 	if err != nil {
 		return err
 	}
+	if err := s.refuseMismatched(visible.layout, definition); err != nil {
+		return err
+	}
 	hasRows, err := s.hasRows(visible.layout.SQL, allOf(nil))
 	if err != nil {
 		return s.explainDDL(err, "read", t.Name, ToWrite)

@@ -107,19 +107,26 @@ func (l *Layout) adopt(bound []*FoundColumn) (err error) {
 // typesOf returns the target with what it has to know of the types of a user's table.
 func (s *session) typesOf(name schema.Name, columns []*FoundColumn) (typemap.Target, error) {
 	types := s.traits.Types
-	if !slices.ContainsFunc(columns, func(c *FoundColumn) bool { return c != nil && types.NeedsCompounds(c.Existing) }) {
+	types.Strict = s.options.Strict
+	var existing []typemap.Existing
+	for _, column := range columns {
+		if column != nil {
+			existing = append(existing, column.Existing)
+		}
+	}
+	query := types.DetailsQuery(name, existing)
+	if query == "" {
 		return types, nil
 	}
 	if err := s.await(); err != nil {
 		return types, err
 	}
 	defer s.calls.Add(1)
-	rows, err := s.conn.Query(s.ctx, typemap.CompoundsQuery(s.traits.Quote(name)))
+	rows, err := s.conn.Query(s.ctx, query)
 	if err != nil {
 		return types, fmt.Errorf("look up the types of table %s: %w", name, err)
 	}
-	types.Compounds = typemap.ReadCompounds(rows)
-	return types, nil
+	return types.WithDetails(rows), nil
 }
 
 func (s *session) isMySQL() bool {

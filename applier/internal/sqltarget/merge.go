@@ -237,7 +237,7 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside
 	var sameKey, sameRow, sameFixed, values []string
 	var set []int
 	for p := range visible.Columns {
-		column, staged := &visible.Columns[p], "s."+staging.Columns[p].SQL
+		column, staged := &visible.Columns[p], visible.fromStaging(staging, p)
 		same := "(" + column.Match("t."+column.SQL, staged) + ")"
 		if visible.InKey(p) {
 			sameKey = append(sameKey, "t."+column.SQL+" = "+s.keyOperand(column, &staging.Columns[p], staged))
@@ -265,7 +265,7 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside
 	case len(sameKey) == 0:
 		return append([]string{"DELETE FROM " + visible.SQL}, s.inserts(visible, staging, own, allOf(nil))...)
 	}
-	var statements []string
+	statements := s.deleteContested(visible, staging)
 	if stays := slices.Concat(sameKey, sameFixed); !t.Shared {
 		if reinsert {
 			stays = slices.Concat(sameKey, sameRow)
@@ -287,7 +287,7 @@ func (s *session) mergeStatements(t *table, visible, staging *Layout, own *aside
 
 // keyOperand makes a join on a key compare as staging does, where their types differ.
 func (s *session) keyOperand(visible, staged *Column, operand string) string {
-	if s.isMySQL() && visible.Type != staged.Type && visible.LooseKey {
+	if s.isMySQL() && visible.Type != staged.Type && visible.LooseKey && (visible.Existing.Charset != "" || !staged.IsRespelled()) {
 		if charset := visible.Existing.Charset; charset != "" {
 			operand = "CONVERT(" + operand + " USING " + charset + ")"
 		}

@@ -2,7 +2,6 @@ package sqltarget
 
 import (
 	"slices"
-	"strings"
 
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
@@ -16,29 +15,10 @@ func (s *session) stagingFor(user *Layout, definition *schema.Table) (*Layout, e
 		return nil, err
 	}
 	for position, column := range user.Columns {
-		own := &l.Columns[position]
-		own.FillsNull = column.FillsNull
-		keepsOwnType := l.InKey(position) && (column.LooseKey || l.keyIsCut() || s.tooLongForKey(column.Type))
-		switch {
-		case keepsOwnType && own.DiffersInCharset(&column.Column):
-			own.Column = own.CheckedBy(column.Column)
-		case keepsOwnType:
-			own.Convert, own.Identity, own.Substitute = column.Convert, column.Identity, column.Substitute
-		default:
-			column.Name = own.Name
-			if column.Existing.Charset != "" {
-				// Otherwise it would have the database's, in which LOAD DATA would read the bytes as other characters.
-				column.Type += " CHARACTER SET " + column.Existing.Charset + " COLLATE " + column.Existing.Collation
-			}
-			own.Column, own.Existing = column.Column, column.Existing
-		}
+		l.Columns[position].FillsNull = column.FillsNull
+		l.stageFor(position, column)
 	}
 	return l, s.checkStaging(l)
-}
-
-func (s *session) tooLongForKey(columnType string) bool {
-	base, _, _ := strings.Cut(strings.ToLower(columnType), " ")
-	return s.isMySQL() && (strings.HasSuffix(base, "text") || strings.HasSuffix(base, "blob"))
 }
 
 // checkStaging asks for a new copy if the user has retyped a column since the staging was made. Values are

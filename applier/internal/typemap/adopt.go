@@ -2,6 +2,7 @@ package typemap
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,41 +14,31 @@ const fittedSubstitute = "the nearest value that the column holds stands for one
 
 // Adopt returns the mapping of a table's column into one that the user made.
 // Its Convert marks as Substituted what the target would round, and refuses what it would cut.
+// If it would refuse every value, the result has a [Column.Mismatch].
 func (t Target) Adopt(table *schema.Table, position int, existing Existing) (Column, error) {
 	c, err := t.column(table, position)
 	if err != nil {
 		return Column{}, err
 	}
+	c.Name = existing.Name
 	switch t.Engine {
 	case SQLite:
-		c.adoptInSQLite(affinityOf(existing.Type))
+		err = t.adoptInSQLite(&c, sourceSide(c.source, c.userTypes), existing.Type)
 	case Postgres:
-		err = t.adoptInPostgres(&c, table, position, existing.postgresType())
+		err = t.adoptInPostgres(&c, existing.postgresType())
 	default:
-		err = t.adoptInMySQL(&c, table, position, parseMySQLType(existing))
+		err = t.adoptInMySQL(&c, t.mysqlSide(existing))
 	}
-	if err != nil {
+	if errors.Is(err, errNoValue) {
+		mismatch := fmt.Errorf("the column %s is %s, which takes no value of the source's %s", existing.Name, existing.Type, c.source.Native)
+		c.Mismatch, c.Identity, c.Substitute = mismatch, false, ""
+		c.Convert = func(dst, _ []byte) ([]byte, Outcome, error) { return dst, 0, mismatch }
+	} else if err != nil {
 		return Column{}, fmt.Errorf("column %s is %s, and the source's is %s: %w", existing.Name, existing.Type, c.source.Native, err)
 	}
-	c.Name, c.Type = existing.Name, existing.Type
+	c.Type = existing.Type
 	c.finish()
 	return c, nil
-}
-
-// CheckedBy returns a column of Map whose Convert also makes the refusals and remarks of
-// one of Adopt. It is for staging a key in rowrelay's own type on its way to the user's.
-func (c Column) CheckedBy(adopted Column) Column {
-	convert := c.Convert
-	c.Identity, c.Substitute = false, cmp.Or(adopted.Substitute, c.Substitute)
-	c.Convert = func(dst, raw []byte) ([]byte, Outcome, error) {
-		_, remarks, err := adopted.Convert(dst, raw)
-		if err != nil {
-			return dst, 0, err
-		}
-		dst, outcome, err := convert(dst, raw)
-		return dst, outcome | remarks&Substituted, err
-	}
-	return c
 }
 
 // then adds a step that fits a value to the user's type.
@@ -62,14 +53,6 @@ func (c *Column) then(fit Converter) {
 	c.mayBeFitted()
 }
 
-// first adds a check of the source's own form of a value.
-func (c *Column) first(check Converter) {
-	if check != nil {
-		c.Convert = chain(c.unlessKey(check), c.Convert)
-		c.mayBeFitted()
-	}
-}
-
 func (c *Column) mayBeFitted() {
 	if c.Substitute == "" {
 		c.Substitute = fittedSubstitute
@@ -78,29 +61,14 @@ func (c *Column) mayBeFitted() {
 	}
 }
 
-// plainColumn starts a column whose values are plain: UTF-8 text, bytes, zeros and ones, or digits.
-func (t Target) plainColumn(table *schema.Table, position int, into *schema.Type) (Column, error) {
-	c := t.blankColumn(table, position)
-	err := c.intoSQLite()
-	switch kind := c.source.Kind; {
-	case kind == schema.TimestampTZ, kind == schema.Bool && into.Kind == schema.Text:
-		c.Convert = nil
-	case kind == schema.Bits && isNumber(into.Kind):
-		c.Convert = chain(c.Convert, chain(exactly(value.AppendPackedBits), bitsAsNumber))
-		c.first(checkBitCount(&c.source, 0))
-	case kind == schema.UUID && into.Kind == schema.Bytes && (into.Length == 16 || into.Length == 0):
-		c.Convert = uuidAsBytes
-	case kind == schema.Bytes && into.Kind == schema.UUID:
-		c.Convert = chain(c.Convert, bytesAsUUID)
-	case kind == schema.Vector && into.Kind == schema.Array:
-		c.Convert = vectorAsArray
-	case kind == schema.Array && into.Kind == schema.JSON:
-		c.Convert = arrayAsJSON(c.source.Element)
-	case c.form == bytesForm && into.Kind == schema.Text:
-		c.Convert = chain(c.Convert, requireUTF8)
+// restart forgets rowrelay's own mapping, for one into the user's type.
+func (c *Column) restart(from, into *side) {
+	// Within these, the servers' own casts keep a value that fits.
+	const assignable = numbers | texts | binaries | documents | dates | times | intervals
+	*c = Column{
+		Name: c.Name, engine: c.engine, origin: c.origin, source: c.source, key: c.key, userTypes: c.userTypes,
+		kept: into.Type, family: into.family, Translated: from.family&into.family&assignable == 0,
 	}
-	c.kept = *into
-	return c, err
 }
 
 func isNumber(kind schema.Kind) bool {
@@ -115,74 +83,101 @@ func isDated(kind schema.Kind) bool {
 	return kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ
 }
 
-func (t Target) adoptInPostgres(c *Column, table *schema.Table, position int, into schema.Type) (err error) {
+// respells reports whether a column may read two texts as one value, as it does 7 and 7.0, or a UUID in upper and lower case.
+func respells(from, into *side) bool {
+	return from.is(texts) && !into.is(texts|enums|binaries)
+}
+
+func (t Target) adoptInPostgres(c *Column, into schema.Type) error {
 	if into.Native == c.cast {
 		return nil
 	}
-	if *c, err = t.plainColumn(table, position, &into); err != nil {
+	return t.convertForPostgres(c, into)
+}
+
+func (t Target) convertForPostgres(c *Column, declared schema.Type) error {
+	from, into := sourceSide(c.source, c.userTypes), t.postgresSide(declared)
+	c.restart(from, into)
+	c.cast, c.plainEqual = uncutType(&declared), hasPlainEqual(declared.Kind)
+	err := t.translate(c, from, into)
+	if err != nil {
 		return err
 	}
-	c.cast, c.plainEqual = uncutType(&into), hasPlainEqual(into.Kind)
 	fromMySQL := c.origin == schema.MySQL
 	switch {
-	case into.Kind == schema.Bytes:
+	case into.is(binaries):
 		c.Convert = chain(c.Convert, bytesAsBytea)
-	case fromMySQL && isDated(c.source.Kind) && isDated(into.Kind):
+	case fromMySQL && from.is(dates) && into.is(dates):
 		c.calendarDates()
-	case fromMySQL && c.Convert != nil:
+	case c.Convert != nil && (fromMySQL || from.is(binaries|documents)):
 		c.Convert = c.withoutNUL(c.Convert)
+		c.Substitute = cmp.Or(c.Substitute, "U+FFFD stands for NUL")
 	}
 	fitter := t.newFitter(c)
-	c.then(fitter.fit(&c.source, &into))
+	c.then(fitter.fit(&c.source, into))
 	if fitter.opaque != "" {
 		c.Substitute = "what the type " + fitter.opaque + " makes of a value stands for it, and may be rounded"
 	}
-	// jsonb, citext and the like, and numbers from text, may make two texts one value.
-	c.LooseKey = into.Kind != c.source.Kind && (!isNumber(into.Kind) || !isNumber(c.source.Kind)) || into.Base == "character" || into.Base == "jsonb"
+	blurs := into.name == "character" || into.name == "citext" && from.name != "citext"
+	c.LooseKey = respells(from, into) || into.name == "jsonb" || blurs && from.is(written|sets|binaries)
+	c.finish()
+	if t.Strict && fitter.opaque == into.Native || t.takesNone(c, eachValue(c.origin, from, into)) {
+		return errNoValue
+	}
 	return nil
 }
 
-func (t Target) adoptInMySQL(c *Column, table *schema.Table, position int, into schema.Type) (err error) {
-	loose := into.Collation != "" && into.Collation != c.source.Collation && into.Collation != t.exactCollation()
-	if c.native && into.Native == c.source.Native && into.Charset == c.source.Charset {
-		c.LooseKey = loose && into.Kind == schema.Text
+func (t Target) adoptInMySQL(c *Column, into *side) error {
+	from := sourceSide(c.source, c.userTypes)
+	loose := into.Kind == schema.Text && into.Collation != "" && into.Collation != c.source.Collation && into.Collation != t.exactCollation()
+	if c.native && into.Native == from.Native && into.Charset == from.Charset && t.constraints[c.Name] == (constraint{}) {
+		c.LooseKey = loose
 		return nil
 	}
-	sameBytes := into.Kind == schema.Text && c.source.Kind == schema.Text && into.Charset == c.source.Charset && into.Charset != "utf8mb4" &&
-		into.Base != "char" && declaredBytes(&c.source, 1) <= declaredBytes(&into, 1)
-	if *c, err = t.plainColumn(table, position, &into); err != nil {
+	c.restart(from, into)
+	c.form = mysqlForm(into.Kind)
+	// The text of other types has no two values that a collation takes for one.
+	c.LooseKey = loose && !from.is(numerals|uuids|addresses|macs|dates|times) || respells(from, into)
+	if into.is(texts) && from.is(texts) && into.Charset == from.Charset && into.Charset != "utf8mb4" &&
+		into.Base != "char" && declaredBytes(&from.Type, 1) <= declaredBytes(&into.Type, 1) {
+		c.Convert = fitByteLength(largeTypeBytes[into.Base])
+		return nil
+	}
+	err := t.translate(c, from, into)
+	c.form = mysqlForm(into.Kind)
+	if err != nil {
 		return err
 	}
-	c.form = mysqlForm(into.Kind)
-	c.LooseKey = loose && into.Kind == schema.Text || into.Kind != c.source.Kind && c.source.Kind == schema.Text
-	switch {
-	case sameBytes:
-		c.Convert, c.Substitute = fitByteLength(largeTypeBytes[into.Base]), ""
-		return nil
-	case isDated(into.Kind) && isDated(c.source.Kind) && c.origin == schema.Postgres:
+	if into.is(dates) && from.is(dates) && c.origin == schema.Postgres {
 		c.boundedDates(into.Kind)
 	}
-	fit, err := t.fitMySQL(&c.source, &into)
+	fit, err := t.fitMySQL(&c.source, &into.Type)
+	if err != nil {
+		return err
+	}
 	c.then(fit)
-	return err
+	c.finish()
+	if t.takesNone(c, eachValue(c.origin, from, into)) {
+		return errNoValue
+	}
+	return nil
 }
 
 func (t Target) fitMySQL(source, into *schema.Type) (Converter, error) {
 	switch into.Kind {
-	case schema.Int, schema.Decimal:
+	case schema.Int:
 		if source.Kind == schema.Int || source.Kind == schema.Bool {
-			return nil, nil
+			return fitInteger(source, into), nil
 		}
-		return chain(checkDigits(source), chain(zeroForSpecial, fitScale(into.Scale))), nil
+		return chain(checkDigits(source), chain(zeroForSpecial, fitInteger(source, into))), nil
+	case schema.Decimal:
+		return chain(checkDigits(source), chain(zeroForSpecial, chain(fitDigits(into), requireSign(into)))), nil
 	case schema.Year:
 		return chain(checkDigits(source), chain(fitScale(0), requireYear)), nil
 	case schema.Float32, schema.Float64:
-		return chain(checkDigits(source), t.fitMySQLFloat(source, into)), nil
+		return chain(checkDigits(source), chain(t.fitMySQLFloat(source, into), requireSign(into))), nil
 	case schema.Bits:
-		if source.Kind == schema.Bits {
-			return chain(checkBitCount(source, into.Length), chain(exactly(value.AppendPackedBits), bitsAsNumber)), nil
-		}
-		return chain(checkDigits(source), chain(fitScale(0), requireUnsigned)), nil
+		return chain(exactly(value.AppendPackedBits), bitsAsNumber), nil
 	case schema.Text:
 		return fitMySQLText(source, into)
 	case schema.Bytes:
@@ -192,24 +187,9 @@ func (t Target) fitMySQL(source, into *schema.Type) (Converter, error) {
 	case schema.JSON:
 		return chain(checkJSONKeys(source), chain(checkJSONNumbers, exactJSON)), nil
 	case schema.Date:
-		return fitDate, nil
+		return chain(fitDate, t.requireDay(into.Kind)), nil
 	case schema.Time, schema.Timestamp, schema.TimestampTZ:
-		return fitClock(source, into), nil
+		return t.fitClock(source, into), nil
 	}
 	return nil, nil
-}
-
-func (c *Column) adoptInSQLite(into affinity) {
-	switch {
-	case c.form == bytesForm || into == noAffinity:
-	case into == textAffinity:
-		// SQLite would print a REAL with 15 digits.
-		c.form = textForm
-	case into == numericAffinity && c.Type == "INTEGER":
-	default:
-		c.then(fitAffinity(into, c.source.Kind))
-		if c.LooseKey = !isNumber(c.source.Kind); into == realAffinity && !c.LooseKey {
-			c.form = floatForm
-		}
-	}
 }

@@ -107,8 +107,14 @@ var adoptions = map[Engine][]adoption{
 		fromPG("text", "seg", "1.23456789", "~1.23457"),
 		fromPG("text[]", "seg[]", "{1.23456789}", "~{1.23457}"),
 		fromPG("record", "reading", "(1.23456789)", "~(1.23457)"),
-		fromPG("path", "polygon", "((0,0),(1,1))", "~((0,0),(1,1))"),
-		fromPG("integer", "oid", "-1", "~4294967295"),
+		fromPG("path", "polygon", "((0,0),(1,1))", refused),
+		fromPG("integer", "oid", "7", "7", "-1", refused),
+		fromPG("text", "point", "(1, 2)", "(1,2)", "(9007199254740993,0)", "~(9.007199254740992e+15,0)", "(1)", refused),
+		fromPG("text", "tsvector", "'cat':3 'fat':2A", "'cat':3 'fat':2A", "fat cat", "~'cat' 'fat'", "'a':20000", "~'a':16383"),
+		fromPG("text", "hstore", `"a"=>"b"`, `"a"=>"b"`, `"a"=>"b", "a"=>"c"`, `~"a"=>"b"`, "a", refused),
+		fromPG("text[]", "bytea[]", `[0:1]={"\\",NULL}`, `[0:1]={"\\x5c",NULL}`),
+		fromPG("boolean[]", "integer[]", "{{t},{f}}", "{{1},{0}}"),
+		fromMy(my(`set('a b','"','NULL','')`, "ascii_bin"), "text[]", "15", `{"a b","\"","NULL",""}`, "8", `{""}`, "0", "{}"),
 		fromPG("bytea", "bytea", `\x00`, `\x00`),
 		fromPG("money", "numeric", "-$1,000.50", "-1000.50"),
 	},
@@ -134,7 +140,7 @@ func TestValuesFitTheUsersColumns(t *testing.T) {
 		if s.Engine == Postgres {
 			s.exec(t, "CREATE DOMAIN price AS numeric(3,1)")
 			s.exec(t, "CREATE TYPE line_item AS (each price, name varchar(3), code char(2), paid money)")
-			s.exec(t, "CREATE EXTENSION seg; CREATE TYPE reading AS (span seg); CREATE TYPE mood AS ENUM ('ok')")
+			s.exec(t, "CREATE EXTENSION seg; CREATE EXTENSION hstore; CREATE TYPE reading AS (span seg); CREATE TYPE mood AS ENUM ('ok')")
 			s.exec(t, "CREATE DOMAIN weight AS float8; CREATE TYPE weighed AS (kilograms weight)")
 		}
 		for _, a := range adoptions[s.Engine] {
@@ -145,10 +151,15 @@ func TestValuesFitTheUsersColumns(t *testing.T) {
 					existing.Charset, _, _ = strings.Cut(collation, "_")
 				}
 				s.create(t, "id integer", "v "+declared)
-				if s.NeedsCompounds(existing) {
-					s.Compounds = s.compounds(t)
+				target := s.Target
+				if s.Engine == Postgres {
+					target.Compounds = s.compounds(t)
 				}
-				c, err := s.Adopt(tableOf(a.from, a.source), 1, existing)
+				table := tableOf(a.from, a.source)
+				if strings.HasPrefix(a.source.Native, "record") {
+					defineRecord(table, len(target.Compounds[strings.TrimSuffix(a.into, "[]")].Parts))
+				}
+				c, err := target.Adopt(table, 1, existing)
 				must(t, err)
 				for pair := range slices.Chunk(a.pairs, 2) {
 					if _, _, err := c.Convert(nil, []byte(pair[0])); (err != nil) != (pair[1] == refused) {
@@ -172,12 +183,19 @@ func TestValuesFitTheUsersColumns(t *testing.T) {
 	})
 }
 
+// defineRecord makes a composite of the type of a table's column, with so many fields of text.
+func defineRecord(table *schema.Table, fields int) {
+	name := schema.Name{Namespace: "public", Local: "record"}
+	table.Columns[1].Type.Defined = &name
+	table.Types = []schema.UserType{{Name: name, Form: schema.CompositeForm, Fields: slices.Repeat([]schema.Column{{Type: pg("text")}}, fields)}}
+}
+
 func (s *server) compounds(t *testing.T) Compounds {
 	var rows [][]string
-	for _, row := range s.rows(t, "SELECT concat_ws('|', a, b, c) FROM ("+CompoundsQuery("t")+") AS parts(a, b, c)") {
+	for _, row := range s.rows(t, "SELECT concat_ws('|', a, b, c) FROM ("+compoundsQuery("t")+") AS parts(a, b, c)") {
 		rows = append(rows, strings.Split(row, "|"))
 	}
-	return ReadCompounds(rows)
+	return readCompounds(rows)
 }
 
 func TestNegativeScalesRound(t *testing.T) {
@@ -216,7 +234,7 @@ func TestStagedKeysKeepTheirOwnForm(t *testing.T) {
 	}
 }
 
-func TestUnknownTypesTakeOnlyTheirOwnValues(t *testing.T) {
+func TestExtensionsTypesTakeTheirOwnValues(t *testing.T) {
 	defined := func(local, suffix string) schema.Type {
 		name := schema.Name{Namespace: "ai", Local: local}
 		return schema.Type{Kind: schema.Other, Native: `"ai"."` + local + `"` + suffix, Base: local, Defined: &name}
@@ -224,16 +242,19 @@ func TestUnknownTypesTakeOnlyTheirOwnValues(t *testing.T) {
 	for _, pair := range []struct {
 		source schema.Type
 		into   string
+		value  string
 		exact  bool
 	}{
-		{defined("vector", "(3)"), "vector(3)", true},
-		{defined("vector", ""), `"My.types".vector(3)`, true},
-		{defined("vector", "(3)"), "halfvec(3)", false},
-		{defined("geometry", "(Point,4326)"), "gis.geometry(Point,4326)", true},
-		{defined("geometry", "(Point,4326)"), "geometry", true},
-		{defined("geometry", ""), "geometry(Point,4326)", false},
-		{defined("embedded", ""), "embedded", true},
-		{defined("embedded", ""), "halved", false},
+		{defined("vector", "(1)"), "vector(1)", "[0.1]", true},
+		{defined("vector", ""), `"My.types".vector(1)`, "[0.1]", true},
+		{defined("vector", "(1)"), "halfvec(1)", "[0.1]", false},
+		{defined("vector", "(1)"), "halfvec(1)", "[0.5]", true},
+		{defined("geometry", "(CircularString,4326)"), "gis.geometry(CircularString,4326)", "unread", true},
+		{defined("geometry", "(Point,4326)"), "geometry", "unread", true},
+		{defined("seg", ""), "seg", "1", true},
+		{defined("seg", ""), "cube", "1", false},
+		{defined("embedded", ""), "embedded", "([1])", true},
+		{defined("embedded", ""), "halved", "([1])", false},
 	} {
 		table := tableOf(schema.Postgres, pair.source)
 		fields := []schema.Column{{Name: "v", Type: defined("vector", "(3)")}}
@@ -241,7 +262,7 @@ func TestUnknownTypesTakeOnlyTheirOwnValues(t *testing.T) {
 		compounds := Compounds{"embedded": {"c", []string{"vector(3)"}}, "halved": {"c", []string{"halfvec(3)"}}}
 		c, err := Target{Engine: Postgres, Compounds: compounds}.Adopt(table, 1, Existing{Name: "v", Type: pair.into})
 		must(t, err)
-		if _, outcome := convert(t, &c, "(1)"); (outcome == 0) != pair.exact {
+		if _, outcome := convert(t, &c, pair.value); (outcome == 0) != pair.exact {
 			t.Errorf("%s into %s has the outcome %b", pair.source.Native, pair.into, outcome)
 		}
 	}

@@ -40,7 +40,13 @@ func (c *Column) compareInPostgres(how *Comparison) {
 	case c.native && source == schema.Text && c.source.Base == "bpchar" && c.source.Length > 0:
 		// A SQL_ASCII source pads to a number of bytes, and the target to as many characters.
 		how.Canonical = trimPadding
-	case c.native, into.Kind == schema.Bytes, into.Base == "json":
+	case c.native, into.Kind == schema.Bytes, into.Base == "json", c.family&(bitStrings|uuids|enums) != 0:
+	case c.family == addresses:
+		how.Canonical = canonicalAddress
+	case c.family == shapes:
+		if geometricShapes[into.Base] != "" {
+			how.Canonical = canonicalCoordinates
+		}
 	case into.Base == "bpchar":
 		how.Canonical = trimPadding
 	case into.Kind == schema.Text, into.Kind == source && (source == schema.Bits || source == schema.UUID):
@@ -64,6 +70,8 @@ func (c *Column) compareInMySQL(how *Comparison) {
 		how.Reprint = func(data []byte, outcome Outcome) string { return around(string(c.AppendLiteral(nil, data, outcome))) }
 	}
 	switch kind := c.kept.Kind; {
+	case c.family == addresses:
+		how.Canonical = canonicalAddress
 	case c.form == numberForm:
 		how.Canonical = canonicalNumber
 	case c.form == ordinalForm:

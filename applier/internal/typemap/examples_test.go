@@ -33,8 +33,8 @@ func stored(class string, values ...string) (samples []sample) {
 	return samples
 }
 
-// texts are those that both the other server and SQLite hold alike, each after its raw form.
-func texts(pairs ...string) (samples []sample) {
+// textsIn are those that both the other server and SQLite hold alike, each after its raw form.
+func textsIn(pairs ...string) (samples []sample) {
 	for i := 0; i < len(pairs); i += 2 {
 		samples = append(samples, sample{pairs[i], pairs[i+1], pairs[i+1]})
 	}
@@ -60,7 +60,7 @@ var postgresExamples = []example{
 	{pg("numeric(10,2)"), []sample{{raw: "-99999999.99"}, {raw: "19.90"}, {"NaN", "~0.00", ""}}},
 	{pg("numeric(65,30)"), same(strings.Repeat("9", 35)+"."+strings.Repeat("9", 30), strings.Repeat("9", 35)+"."+strings.Repeat("9", 29)+"8")},
 	{pg("numeric(70,40)"), same("0." + strings.Repeat("7", 40))},
-	{pg("money"), texts("-$92,233,720,368,547,758.08", "-92233720368547758.08", "$0.05", "0.05")},
+	{pg("money"), textsIn("-$92,233,720,368,547,758.08", "-92233720368547758.08", "$0.05", "0.05")},
 	{pg("real"), append(stored("real", "0.1", "1e-45", "-1.1754944e-38", "1.2345678", "1.2345679", "-0"),
 		sample{"NaN", "~0", ""}, sample{"Infinity", "~3.4028235e+38", "real +Inf"}, sample{"-3.4028235e+38", "", "real -3.4028235e+38"})},
 	{pg("double precision"), append(stored("real", "0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-2.2250738585072014e-308", "-2.225073858507202e-308", "0", "1"),
@@ -147,29 +147,29 @@ var mysqlExamples = []example{
 	{my("float"), stored("real", "3.4028235e+38", "1e-45", "1.2345678", "1.2345679", "0", "-0")},
 	{my("float(9,3)"), stored("real", "123456.79", "-0.001")},
 	{my("double"), stored("real", "-1.7976931348623157e+308", "5e-324", "0.30000000000000004", "0.3", "0", "-0")},
-	{my("bit(1)"), texts("\x00", "0", "\x01", "1")},
-	{my("bit(10)"), texts("\x00\x31", "0000110001", "\x03\xFF", "1111111111")},
-	{my("bit(64)"), texts(strings.Repeat("\xFF", 8), strings.Repeat("1", 64), strings.Repeat("\xFF", 7)+"\xFE", strings.Repeat("1", 63)+"0")},
+	{my("bit(1)"), textsIn("\x00", "0", "\x01", "1")},
+	{my("bit(10)"), textsIn("\x00\x31", "0000110001", "\x03\xFF", "1111111111")},
+	{my("bit(64)"), textsIn(strings.Repeat("\xFF", 8), strings.Repeat("1", 64), strings.Repeat("\xFF", 7)+"\xFE", strings.Repeat("1", 63)+"0")},
 	{my("varchar(30)", "utf8mb4_0900_bin"), append(same(awkwardTexts...), sample{"a\x00b", "~a\uFFFDb", ""})},
 	{my("varchar(30)", "utf8mb4_0900_ai_ci"), same("a", "a ", "b")},
 	{my("char(0)", "utf8mb4_bin"), same("")},
-	{my("char(5)", "latin1_bin"), texts("\x80\x81\xE9", "€\u0081é", " x", " x")},
-	{my("varchar(5)", "sjis_bin"), texts("\x95\x5C", "表", "\x95\x5C'", "表'", "\x85\x40", "~\uFFFD")},
-	{my("text", "gbk_bin"), texts("\xD5\x5C'", "誠'", strings.Repeat("\xE2\x5C'\xD5\x5C", 900), strings.Repeat("鈂'誠", 900))},
-	{my("tinytext", "gb18030_bin"), texts("\x94\x39\xFC\x36", "😀")},
-	{my("char(4)", "utf16_bin"), texts("\xD8\x3D\xDE\x00\x00\x27", "😀'", "", emptyText)},
-	{my("mediumtext", "utf32_bin"), texts("\x00\x00\x00\x5C", `\`)},
+	{my("char(5)", "latin1_bin"), textsIn("\x80\x81\xE9", "€\u0081é", " x", " x")},
+	{my("varchar(5)", "sjis_bin"), textsIn("\x95\x5C", "表", "\x95\x5C'", "表'", "\x85\x40", "~\uFFFD")},
+	{my("text", "gbk_bin"), textsIn("\xD5\x5C'", "誠'", strings.Repeat("\xE2\x5C'\xD5\x5C", 900), strings.Repeat("鈂'誠", 900))},
+	{my("tinytext", "gb18030_bin"), textsIn("\x94\x39\xFC\x36", "😀")},
+	{my("char(4)", "utf16_bin"), textsIn("\xD8\x3D\xDE\x00\x00\x27", "😀'", "", emptyText)},
+	{my("mediumtext", "utf32_bin"), textsIn("\x00\x00\x00\x5C", `\`)},
 	{my("varchar(4)", "utf8mb3_bin"), same("é")},
-	{my("varchar(4)", "ucs2_bin"), texts("\xD8\x00", "~\uFFFD")},
-	{my("varchar(4)", "cp1250_bin"), texts("\x81", "~\uFFFD")},
+	{my("varchar(4)", "ucs2_bin"), textsIn("\xD8\x00", "~\uFFFD")},
+	{my("varchar(4)", "cp1250_bin"), textsIn("\x81", "~\uFFFD")},
 	{my("longtext", "utf8mb4_bin"), same(strings.Repeat("é", 400)+"1", strings.Repeat("é", 400)+"2")},
 	{my("binary(3)"), blobs("\x00\x00\x00", "a\x00\x00", "a  ")},
 	{my("varbinary(9)"), blobs("", "\x00", "\xE2\\\xF0'\x1A", "\\N")},
 	{my("longblob"), blobs("", "\xFF\t\n", strings.Repeat("\xE2\\\xF0\x9F'\x00\xC3", 900))},
-	{my(`enum('3','1','it''s','a\\b','é','?')`, "latin1_swedish_ci"), texts("0", emptyText, "1", "3", "2", "1", "3", "it's", "4", `a\b`, "5", "é")},
-	{my("enum('','a')", "utf8mb4_bin"), texts("0", "~", "1", emptyText, "2", "a")},
-	{my("set('','2','1')", "utf8mb4_bin"), texts("0", emptyText, "2", "2", "6", "2,1", "5", "~1")},
-	{my("set("+members(64)+")", "ascii_bin"), texts("9223372036854775809", "m1,m64", "9223372036854775808", "m64")},
+	{my(`enum('3','1','it''s','a\\b','é','?')`, "latin1_swedish_ci"), textsIn("0", emptyText, "1", "3", "2", "1", "3", "it's", "4", `a\b`, "5", "é")},
+	{my("enum('','a')", "utf8mb4_bin"), textsIn("0", "~", "1", emptyText, "2", "a")},
+	{my("set('','2','1')", "utf8mb4_bin"), textsIn("0", emptyText, "2", "2", "6", "2,1", "5", "~1")},
+	{my("set("+members(64)+")", "ascii_bin"), textsIn("9223372036854775809", "m1,m64", "9223372036854775808", "m64")},
 	{my("date"), []sample{{raw: "0001-01-01"}, {raw: "9999-12-31"}, {"0000-05-17", "0001-05-17 BC", ""},
 		{"0000-00-00", "-infinity", ""}, {"1987-06-00", "~-infinity", ""}, {"2021-02-31", "~-infinity", ""}, {raw: "2021-03-03"}}},
 	{my("datetime(6)"), []sample{{raw: "9999-12-31 23:59:59.999999"}, {"0000-01-01 01:02:03.400000", "0001-01-01 01:02:03.4 BC", ""},

@@ -140,11 +140,6 @@ func (t Target) HoldAlike(a, b Existing) bool {
 	return x.Base == y.Base && sameSize(&x, &y) && sameSign && x.Charset == y.Charset && slices.Equal(x.Labels, y.Labels)
 }
 
-// DiffersInCharset reports whether two MySQL columns of text take it in different bytes.
-func (c *Column) DiffersInCharset(other *Column) bool {
-	return c.kept.Kind == schema.Text && other.kept.Kind == schema.Text && c.kept.Charset != other.kept.Charset
-}
-
 type affinity uint8
 
 const (

@@ -2,8 +2,6 @@ package typemap
 
 import (
 	"bytes"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -15,7 +13,6 @@ import (
 
 var (
 	errNotUTF8 = errors.New("the column holds text, and the value's bytes aren't UTF-8")
-	errNotUUID = errors.New("the column holds UUIDs, and the value isn't 16 bytes")
 	errNoLabel = errors.New("the value isn't among the column's labels")
 )
 
@@ -45,7 +42,10 @@ func fitByteLength(limit int) Converter {
 	}
 }
 
-var largeTypeBytes = map[string]int{"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1}
+var largeTypeBytes = map[string]int{
+	"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1,
+	"tinyblob": 1<<8 - 1, "blob": 1<<16 - 1, "mediumblob": 1<<24 - 1,
+}
 
 func fitMySQLText(source, into *schema.Type) (Converter, error) {
 	charset, err := value.CharsetNamed(into.Charset)
@@ -68,15 +68,15 @@ func fitMySQLText(source, into *schema.Type) (Converter, error) {
 	return chain(chain(fit, encode), fitByteLength(largeTypeBytes[into.Base])), nil
 }
 
-// fitBytes pads for BINARY(n). The server itself refuses what is too long.
+// fitBytes pads for BINARY(n).
 func fitBytes(into *schema.Type) Converter {
-	if into.Base != "binary" {
-		return nil
-	}
 	length := into.Length
-	return func(dst, raw []byte) ([]byte, Outcome, error) {
-		return append(append(dst, raw...), make([]byte, max(length-len(raw), 0))...), substitutedUnless(len(raw) >= length), nil
+	if into.Base != "binary" {
+		return fitByteLength(max(length, largeTypeBytes[into.Base]))
 	}
+	return chain(fitByteLength(length), func(dst, raw []byte) ([]byte, Outcome, error) {
+		return append(append(dst, raw...), make([]byte, max(length-len(raw), 0))...), substitutedUnless(len(raw) >= length), nil
+	})
 }
 
 // fitLabels gives the number of an ENUM or the mask of a SET. Labels must match exactly.
@@ -109,84 +109,9 @@ func fitLabels(source, into *schema.Type) Converter {
 	}
 }
 
-// fitElements only checks an array's elements, and leaves their rounding to the server.
-func fitElements(fit Converter, delimiter byte) Converter {
-	if fit == nil {
-		return nil
-	}
-	return func(dst, raw []byte) ([]byte, Outcome, error) {
-		var all Outcome
-		err := value.WalkArray(raw, delimiter, func(token value.Token, text []byte) error {
-			if token != value.Element {
-				return nil
-			}
-			_, outcome, err := fit(dst, text)
-			all |= outcome
-			return err
-		})
-		return append(dst, raw...), all, err
-	}
-}
-
-// arrayAsJSON gives nested lists. Bounds have no place in them.
-func arrayAsJSON(element *schema.Type) Converter {
-	return func(dst, raw []byte) ([]byte, Outcome, error) {
-		previous := value.Open
-		err := value.WalkArray(raw, value.Delimiter(element.Base), func(token value.Token, text []byte) error {
-			if previous != value.Open && token != value.Close {
-				dst = append(dst, ',')
-			}
-			previous = token
-			dst = appendJSONToken(dst, token, text, element.Kind)
-			return nil
-		})
-		if err == nil && value.HasBounds(raw) {
-			err = errors.New("the column holds JSON, and the array doesn't start at 1")
-		}
-		return dst, 0, err
-	}
-}
-
-func appendJSONToken(dst []byte, token value.Token, text []byte, kind schema.Kind) []byte {
-	switch {
-	case token == value.Open:
-		return append(dst, '[')
-	case token == value.Close:
-		return append(dst, ']')
-	case token == value.Null:
-		return append(dst, "null"...)
-	case kind == schema.Bool:
-		return strconv.AppendBool(dst, string(text) == "t")
-	case kind == schema.JSON, isNumber(kind) && isNumeral(text):
-		return append(dst, text...)
-	}
-	quoted, _ := json.Marshal(string(text)) // a string always has a form in JSON
-	return append(dst, quoted...)
-}
-
 func requireUTF8(dst, raw []byte) ([]byte, Outcome, error) {
 	if !utf8.Valid(raw) {
 		return dst, 0, errNotUTF8
 	}
 	return append(dst, raw...), 0, nil
-}
-
-func uuidAsBytes(dst, raw []byte) ([]byte, Outcome, error) {
-	for group := range bytes.SplitSeq(raw, []byte("-")) {
-		var err error
-		if dst, err = hex.AppendDecode(dst, group); err != nil {
-			return dst, 0, value.ErrMalformed
-		}
-	}
-	return dst, 0, nil
-}
-
-func bytesAsUUID(dst, raw []byte) ([]byte, Outcome, error) {
-	if len(raw) != 16 {
-		return dst, 0, errNotUUID
-	}
-	for _, size := range []int{4, 2, 2, 2} {
-		dst, raw = append(hex.AppendEncode(dst, raw[:size]), '-'), raw[size:]
-	}
-	return hex.AppendEncode(dst, raw), 0, nil
 }

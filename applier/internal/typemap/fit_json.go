@@ -3,6 +3,7 @@ package typemap
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	"rowrelay/schema"
@@ -75,3 +76,9 @@ func unquoted(token []byte) string {
 	}
 	return text
 }
+
+// refuseEscapedNUL is for jsonb, whose strings are PostgreSQL's text.
+var refuseEscapedNUL = checked(func(raw []byte) bool {
+	const escape = `\u0000`
+	return !bytes.Contains(raw, []byte(escape)) || !bytes.Contains(bytes.ReplaceAll(raw, []byte(`\\`), []byte("  ")), []byte(escape))
+}, errors.New("the column is jsonb, which has no NUL in its strings"))

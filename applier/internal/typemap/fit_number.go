@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 
 var (
 	errNotNumber  = errors.New("the column holds numbers, and the value isn't one")
+	errNotBool    = errors.New("the column holds booleans, and the value isn't one")
 	errOutOfRange = errors.New("the value is out of the column's range")
 )
 
@@ -75,28 +77,6 @@ func checkDigits(source *schema.Type) Converter {
 	}
 }
 
-// checkBitCount marks a varbit whose length the column doesn't keep. A length of 0 stands for a number, which keeps no leading zero.
-func checkBitCount(source *schema.Type, length int) Converter {
-	if source.Base != "varbit" {
-		return nil
-	}
-	return func(dst, raw []byte) ([]byte, Outcome, error) {
-		exact := len(raw) == length
-		if length == 0 {
-			exact = string(raw) == "0" || bytes.HasPrefix(raw, []byte("1"))
-		}
-		return append(dst, raw...), substitutedUnless(exact), nil
-	}
-}
-
-// requireUnsigned refuses what MySQL would store in a BIT as other bits: a negative number, or the letters of NaN.
-func requireUnsigned(dst, raw []byte) ([]byte, Outcome, error) {
-	if isSpecial(raw) || bytes.HasPrefix(raw, []byte("-")) {
-		return dst, 0, errOutOfRange
-	}
-	return append(dst, raw...), 0, nil
-}
-
 func floatBits(kind schema.Kind) int {
 	if kind == schema.Float32 {
 		return 32
@@ -137,7 +117,7 @@ func fitFloat(source, into *schema.Type) Converter {
 func (t Target) fitMySQLFloat(source, into *schema.Type) Converter {
 	fit := fitFloat(source, into)
 	if into.Precision > 0 {
-		fit = chain(fitScale(into.Scale), fitFloat(&schema.Type{}, into))
+		fit = chain(fitDigits(into), fitFloat(&schema.Type{}, into))
 	}
 	if t.Engine == MariaDB && into.Native == "float" {
 		return chain(fit, chain(finite(math.MaxFloat32, widenFloat), underflowNegativeZero))
@@ -151,26 +131,23 @@ func (t Target) fitMySQLFloat(source, into *schema.Type) Converter {
 	return chain(fit, finite(math.MaxFloat64, copyValue))
 }
 
+// truthWord is what PostgreSQL reads as a boolean, besides 0 and 1.
+var truthWord = regexp.MustCompile(`(?i)^\s*(t|tr|tru|true|f|fa|fal|fals|false|y|ye|yes|n|no|on|of|off|0|1)\s*$`)
+
 func fitBool(dst, raw []byte) ([]byte, Outcome, error) {
 	if len(raw) == 1 && (raw[0] == '0' || raw[0] == '1') {
 		return append(dst, raw...), 0, nil
 	}
 	n, ok := parseNumber(raw)
 	switch {
+	case !ok && truthWord.Match(raw):
+		return append(dst, raw...), 0, nil
 	case !ok:
-		return append(dst, raw...), 0, nil // the server reads words such as "yes", and refuses others
+		return dst, 0, errNotBool
 	case n.Sign() == 0:
 		return append(dst, '0'), 0, nil
 	}
 	return append(dst, '1'), substitutedUnless(n.Cmp(big.NewRat(1, 1)) == 0), nil
-}
-
-// requireYear refuses what MySQL would read as a two-digit year.
-func requireYear(dst, raw []byte) ([]byte, Outcome, error) {
-	if len(raw) != 4 && string(raw) != "0" {
-		return dst, 0, errOutOfRange
-	}
-	return append(dst, raw...), 0, nil
 }
 
 // fitAffinity marks what SQLite alters when it turns a value into an INTEGER or a REAL.

@@ -2,7 +2,10 @@ package typemap
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 
 	"rowrelay/internal/value"
 	"rowrelay/schema"
@@ -15,21 +18,12 @@ type Compounds map[string]Compound
 type Compound struct {
 	// Form is pg_type's typtype.
 	Form string
-	// Parts are a domain's base, a composite's fields, a range's subtype or a multirange's range. An enum has itself.
+	// Parts are a domain's base, a composite's fields, a range's subtype or a multirange's range. An enum has its labels.
 	Parts []string
 }
 
-// NeedsCompounds reports whether Adopt needs [Target.Compounds] for a column.
-func (t Target) NeedsCompounds(existing Existing) bool {
-	of := existing.postgresType()
-	if of.Element != nil {
-		of = *of.Element
-	}
-	return t.Engine == Postgres && of.Kind == schema.Other
-}
-
-// CompoundsQuery returns the query whose rows [ReadCompounds] takes, for a table's quoted name.
-func CompoundsQuery(table string) string {
+// compoundsQuery returns the query whose rows readCompounds takes, for a table's quoted name.
+func compoundsQuery(table string) string {
 	const live = "attnum > 0 AND NOT attisdropped"
 	// pg_range has rngmultitypid only from version 14 on.
 	return `WITH RECURSIVE part(whole, n, type, mod) AS (
@@ -37,17 +31,18 @@ func CompoundsQuery(table string) string {
 		WHERE attrelid = to_regclass(` + string(appendStandardString(nil, []byte(table))) + `) AND ` + live + `
 		UNION SELECT t.oid, below.* FROM part JOIN pg_type t ON t.oid = part.type, LATERAL (
 			SELECT 0, t.typbasetype, t.typtypmod WHERE t.typtype = 'd'
-			UNION ALL SELECT 0, t.oid, -1 WHERE t.typtype = 'e'
 			UNION ALL SELECT 0, t.typelem, -1 WHERE t.typtype = 'b' AND t.typcategory = 'A'
 			UNION ALL SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = t.typrelid AND ` + live + `
 			UNION ALL SELECT 0, rngsubtype, -1 FROM pg_range WHERE rngtypid = t.oid
 			UNION ALL SELECT 0, rngtypid, -1 FROM pg_range r WHERE to_jsonb(r) ->> 'rngmultitypid' = t.oid::text) AS below)
-		SELECT format_type(whole, NULL), typtype::text, format_type(type, mod)
-		FROM part JOIN pg_type ON oid = whole WHERE typtype <> 'b' ORDER BY whole, n`
+		SELECT name, form, part FROM (
+			SELECT format_type(whole, NULL), typtype::text, format_type(type, mod), n::real
+			FROM part JOIN pg_type ON oid = whole WHERE typtype <> 'b'
+			UNION ALL SELECT format_type(enumtypid, NULL), 'e', enumlabel::text, enumsortorder
+			FROM pg_enum WHERE enumtypid IN (SELECT type FROM part)) AS parts(name, form, part, n) ORDER BY name, n`
 }
 
-// ReadCompounds takes the rows of [CompoundsQuery].
-func ReadCompounds(rows [][]string) Compounds {
+func readCompounds(rows [][]string) Compounds {
 	all := Compounds{}
 	for _, row := range rows {
 		name := row[0]
@@ -60,44 +55,67 @@ func ReadCompounds(rows [][]string) Compounds {
 var untyped = &schema.Type{Kind: schema.Other}
 
 // fit returns what fits a value to a type, or nil if the server keeps or refuses every value.
-func (f *fitter) fit(source, into *schema.Type) Converter {
+func (f *fitter) fit(source *schema.Type, to *side) Converter {
+	into := &to.Type
 	switch into.Kind {
 	case schema.Bool:
 		return fitBool
 	case schema.Int:
-		if source.Kind != schema.Int {
-			return chain(checkDigits(source), fitScale(0))
-		}
+		return chain(checkDigits(source), fitInteger(source, into))
 	case schema.Money:
 		return chain(checkDigits(source), fitMoney())
 	case schema.Decimal:
 		if into.Precision > 0 {
-			return chain(checkDigits(source), fitScale(into.Scale))
+			return chain(checkDigits(source), fitDigits(into))
 		}
-		return checkDigits(source)
+		return chain(checkDigits(source), requireNumber(source))
 	case schema.Float32, schema.Float64:
 		return chain(checkDigits(source), fitFloat(source, into))
 	case schema.Text:
 		return f.fitCharacters(fitPostgresText(source, into), into)
+	case schema.Enum:
+		return requireLabel(source, into)
 	case schema.JSON:
-		if into.Base == "jsonb" {
-			return checkJSONKeys(source)
+		if into.Base == "jsonb" && source.Base != "jsonb" {
+			return chain(checkJSONKeys(source), refuseEscapedNUL)
 		}
 	case schema.Date:
-		return fitDate
+		return chain(fitDate, f.requireDay(into.Kind))
 	case schema.Time, schema.TimeTZ, schema.Timestamp, schema.TimestampTZ:
-		return fitClock(source, into)
+		return f.fitClock(source, into)
 	case schema.Interval:
-		return fitInterval(into)
+		return chain(requireInterval(source), fitInterval(into))
 	case schema.Array:
-		if source.Element == nil {
-			return fitElements(f.fit(untyped, into.Element), value.Delimiter(into.Element.Base))
+		// The elements of a list have been fitted as it was translated.
+		if source == untyped || source.Kind == schema.Text {
+			return f.fitArrayText(f.postgresSide(*into.Element))
 		}
-		return fitElements(f.fit(source.Element, into.Element), value.Delimiter(source.Element.Base))
 	case schema.Other:
-		return f.fitOther(source, into)
+		return f.fitOther(source, to)
 	}
 	return nil
+}
+
+// fitArrayText allows for the spaces that a person writes after commas, which count only in text.
+func (f *fitter) fitArrayText(element *side) Converter {
+	read := copyValue
+	if !element.is(texts) {
+		read = func(dst, raw []byte) ([]byte, Outcome, error) { return append(dst, bytes.TrimSpace(raw)...), 0, nil }
+	}
+	return fitElements(chain(read, f.fit(untyped, element)), value.Delimiter(element.name))
+}
+
+// requireLabel is nil if the column has all of the source's labels.
+func requireLabel(source, into *schema.Type) Converter {
+	labels := map[string]bool{}
+	for _, label := range into.Labels {
+		labels[label] = true
+	}
+	isPostgresEnum := source.Kind == schema.Enum && source.Charset == ""
+	if isPostgresEnum && !slices.ContainsFunc(source.Labels, func(label string) bool { return !labels[label] }) {
+		return nil
+	}
+	return checked(func(raw []byte) bool { return labels[string(raw)] }, errNoLabel)
 }
 
 func fitPostgresText(source, into *schema.Type) Converter {
@@ -112,7 +130,7 @@ func fitPostgresText(source, into *schema.Type) Converter {
 
 // fitMoney lets pass what is in money's own form, as the parts of an array or a composite are.
 func fitMoney() Converter {
-	round := fitScale(2)
+	round := chain(fitScale(2), requireCents)
 	return func(dst, raw []byte) ([]byte, Outcome, error) {
 		if bytes.IndexByte(raw, '$') < 0 {
 			return round(dst, raw)
@@ -122,30 +140,48 @@ func fitMoney() Converter {
 	}
 }
 
-func (f *fitter) fitOther(source, into *schema.Type) Converter {
+func (f *fitter) fitOther(source *schema.Type, into *side) Converter {
 	compound := f.Compounds[into.Native]
 	switch {
-	case into.Native == `"char"` && source.Base != "char" && source != untyped:
+	case into.is(texts) && (source.Base != "char" || source.Kind == schema.Text) && source != untyped:
 		return fitByteLength(1)
-	case compound.Form == "":
-		return f.fitOpaque(into)
-	case compound.Form == "e":
-		return nil
-	case compound.Form == "d":
-		return f.fit(source, new(parsePostgresType(compound.Parts[0])))
-	case compound.Form == "m":
+	case into.is(opaque), source == untyped && into.is(shapes|vectors|hstores):
+		return f.fitOpaque(&into.Type)
+	case into.is(multiranges):
 		compound = f.Compounds[compound.Parts[0]]
+	case !into.is(composites | ranges):
+		return nil
 	}
 	fits, needed := make([]Converter, len(compound.Parts)), false
 	for i, part := range compound.Parts {
-		fits[i] = f.fit(untyped, new(parsePostgresType(part)))
+		fits[i] = f.fit(untyped, f.postgresSide(parsePostgresType(part)))
 		needed = needed || fits[i] != nil
 	}
-	if !needed {
-		return nil
+	var check Converter
+	if source.Kind == schema.Text {
+		count := len(fits)
+		if into.is(ranges) {
+			count = 2
+		}
+		check = checked(func(raw []byte) bool {
+			hasAllParts := into.is(multiranges) || string(raw) == "empty" || len(splitParts(raw, false)) == count
+			return compoundTexts[into.family].Match(raw) && hasAllParts
+		}, errNotCompound)
 	}
-	return fitParts(fits, compound.Form == "r")
+	if !needed {
+		return check
+	}
+	return chain(check, fitParts(fits, !into.is(composites)))
 }
+
+var (
+	errNotCompound = errors.New("the value isn't the text of a composite or a range such as the column holds")
+	compoundTexts  = map[family]*regexp.Regexp{
+		composites:  regexp.MustCompile(`(?s)^\(.*\)$`),
+		ranges:      regexp.MustCompile(`(?s)^(empty|[(\[].*,.*[)\]])$`),
+		multiranges: regexp.MustCompile(`(?s)^\{([(\[].*,.*[)\]])?\}$`),
+	}
+)
 
 // fitParts only checks the fields of a composite, or the bounds of ranges, and leaves their rounding to the server.
 func fitParts(fits []Converter, areBounds bool) Converter {

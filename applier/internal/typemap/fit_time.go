@@ -27,34 +27,25 @@ func fitDate(dst, raw []byte) ([]byte, Outcome, error) {
 }
 
 // fitClock is for a column that holds a time of day, with or without a date, or an interval.
-func fitClock(source, into *schema.Type) Converter {
+func (t Target) fitClock(source, into *schema.Type) Converter {
+	const longestInMySQL = 839*value.Hour - value.Second
 	var check Converter
 	switch {
-	case source.Kind == into.Kind:
-	case into.Kind == schema.Time:
-		check = requireTime
+	case into.Kind == schema.Time && t.Engine != Postgres:
+		check = requireTime(-longestInMySQL, longestInMySQL)
+	case into.Kind == schema.Time, into.Kind == schema.TimeTZ && source.Kind == schema.Time:
+		check = requireTime(0, value.Day)
 	case into.Kind == schema.TimeTZ:
-		check = refuseDate
-	case isDated(into.Kind) && !isDated(source.Kind):
-		check = checkMoment(into.Kind)
+		check = checked(zonedTime.Match, errOtherParts)
+	case !isDated(source.Kind):
+		check = chain(checkMoment(into.Kind), t.requireDay(into.Kind))
+	case into.Kind == schema.TimestampTZ && t.Engine != Postgres:
+		check = t.requireDay(into.Kind)
 	}
 	return chain(check, fitFraction(into.Scale))
 }
 
-// requireTime refuses a value that has more to it than a time of day, which the servers would drop.
-func requireTime(dst, raw []byte) ([]byte, Outcome, error) {
-	if _, err := value.ParseTime(raw); err != nil {
-		return dst, 0, errOtherParts
-	}
-	return append(dst, raw...), 0, nil
-}
-
-func refuseDate(dst, raw []byte) ([]byte, Outcome, error) {
-	if isoMoment.Match(raw) {
-		return dst, 0, errOtherParts
-	}
-	return append(dst, raw...), 0, nil
-}
+var zonedTime = regexp.MustCompile(`^([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|[+-][\d:]+)? *$`)
 
 // isoMoment has a group for the digits of the zone.
 var isoMoment = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d(?::[0-5]\d(?:\.\d+)?)?(?:Z|[+-]([\d:]+))?)?$`)
@@ -95,6 +86,19 @@ var intervalFields = map[string]func(value.Interval) bool{
 	"day":    func(v value.Interval) bool { return v.Micros == 0 },
 	"hour":   func(v value.Interval) bool { return v.Micros%value.Hour == 0 },
 	"minute": func(v value.Interval) bool { return v.Micros%value.Minute == 0 },
+}
+
+// intervalText is ISO 8601's form, or numbers with their units and a time. A bare number would be read as seconds.
+var intervalText = regexp.MustCompile(`(?i)^\s*(-?infinity|P[-\d.:YMWDTHS]+|@?(\s*[-+]?\d+(\.\d+)?\s*` +
+	`(y|yrs?|years?|mons?|months?|w|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms|milliseconds?|us|microseconds?),?)+` +
+	`(\s*[-+]?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?)?( ago)?|[-+]?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?)\s*$`)
+
+// requireInterval is nil for a source that has only intervals.
+func requireInterval(source *schema.Type) Converter {
+	if source.Kind == schema.Interval || source.Kind == schema.Time {
+		return nil
+	}
+	return checked(intervalText.Match, errors.New("the column holds intervals, and the value isn't one"))
 }
 
 // fitInterval marks what the server cuts from a value for a type such as "interval day to minute".

@@ -114,7 +114,11 @@ func (m *Table) hashKey(key []int) {
 	var hashes []string
 	for _, position := range key {
 		c := &m.Columns[position]
-		hashes = append(hashes, "SHA2("+c.Exact(m.target.Quote(c.Name))+", 256)")
+		column := m.target.Quote(c.Name)
+		if m.target.Engine == MariaDB && c.kept.Base == "char" {
+			column = "RTRIM(" + column + ")" // it stores nothing that PAD_CHAR_TO_FULL_LENGTH could change
+		}
+		hashes = append(hashes, "SHA2("+c.Exact(column)+", 256)")
 	}
 	hash := hashes[0]
 	if len(hashes) > 1 {

@@ -55,6 +55,12 @@ type Target struct {
 	// FoldsTableNames says that MySQL's lower_case_table_names isn't 0.
 	FoldsTableNames bool
 	InnoDB          InnoDB
+	// Strict says that the target takes no substitute, so that a column which would get nothing else takes no value.
+	Strict bool
+
+	// constraints, by column, and SQLite's strictTable are those of the table whose columns are being adopted.
+	constraints map[string]constraint
+	strictTable bool
 }
 
 // Table is how a source's table is kept in a target.
@@ -124,6 +130,16 @@ type Column struct {
 	// LooseKey says that the target may take distinct values for equal ones, as
 	// a user's column with a case-blind collation does. Never so in a mapped key.
 	LooseKey bool
+	// Translated says that the user's column has another form for values than rowrelay's own type, as bytea
+	// has for bits. So that type may not hold what Convert gives, and a cast from it may give another value.
+	Translated bool
+	// Mismatch is set if the user's column takes no value of the source's type. Convert then fails with it.
+	Mismatch error
+
+	// family is that of the user's type, if values are converted to it.
+	family family
+	// respelled is for [Column.IsRespelled].
+	respelled bool
 
 	engine Engine
 	origin schema.Engine

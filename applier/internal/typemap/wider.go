@@ -71,3 +71,34 @@ func holdsAll(own, theirs schema.Type) bool {
 	}
 	return false
 }
+
+// Replacement returns the type, and the clauses of ALTER TABLE, that cure a [Column.Mismatch]. own is the result of Map.
+// The type is rowrelay's own unless the table has rows, whose present values only text or bytes are sure to hold.
+func (t Target) Replacement(own *Column, existing Existing, hasRows bool) (columnType string, clauses []string) {
+	name, columnType := t.Quote(existing.Name), own.Type
+	isBytes := kindFamilies[own.source.Kind]&(binaries|shapes) != 0
+	switch {
+	case t.Engine == SQLite:
+		return "ANY", nil // no statement changes a type there
+	case t.Engine == Postgres:
+		using := "CAST(" + name + " AS text)"
+		switch {
+		case hasRows && isBytes:
+			columnType, using = "bytea", "convert_to("+using+", 'UTF8')"
+		case hasRows, len(own.userTypes) > 0 && own.native: // the target may lack such a type
+			columnType = "text"
+		default:
+			using = "NULL"
+		}
+		return columnType, []string{"ALTER " + name + " DROP DEFAULT", "ALTER " + name + " TYPE " + columnType + " USING " + using}
+	case own.key && own.storedBytes() == unbounded && isBytes:
+		columnType = "varbinary(255)"
+	case own.key && own.storedBytes() == unbounded, own.key && hasRows && !isBytes:
+		columnType = "varchar(255) CHARACTER SET utf8mb4 COLLATE " + t.exactCollation()
+	case hasRows && isBytes && !own.key:
+		columnType = "longblob"
+	case hasRows && !own.key:
+		columnType = "longtext CHARACTER SET utf8mb4 COLLATE " + t.exactCollation()
+	}
+	return columnType, []string{"MODIFY " + name + " " + columnType}
+}

@@ -1,0 +1,88 @@
+package sqltarget_test
+
+import (
+	"strings"
+	"testing"
+
+	"rowrelay/schema"
+)
+
+func (r *rig) followCure(err error) {
+	r.Helper()
+	_, statement, found := strings.Cut(err.Error(), "run: ")
+	if !found {
+		r.Fatalf("no statement in: %v", err)
+	}
+	_, err = r.db.Exec(statement)
+	r.must(err)
+}
+
+func TestColumnThatTakesNoValueIsRefusedBeforeTheCopy(t *testing.T) {
+	for name, existing := range map[string]string{"empty": "", "with rows": "INSERT INTO items VALUES (9, '2020-01-01', 1)"} {
+		t.Run(name, func(t *testing.T) {
+			conform(t, func(r *rig) {
+				r.exec(`CREATE TABLE items (id int PRIMARY KEY, "N n" date DEFAULT '2020-01-01', day int)`)
+				if existing != "" {
+					r.exec(existing)
+					r.options.Existing = "replace"
+				}
+				items := table(1, "items", "id int key", "n int", "day date")
+				items.Columns[1].Name = "N n"
+				r.copy(items, "1|-|-", "2|20240229|2024-02-29")
+				_, checked := r.target().Check(r.Context(), "shop", []*schema.Table{items})
+				err := r.faults(false, "column N n is date", "column day is int")
+				if checked == nil || !strings.Contains(err.Error(), checked.Error()) {
+					r.Errorf("check says %v, and the pipeline %v", checked, err)
+				}
+				r.has("SELECT id FROM items WHERE id < 9")
+				r.followCure(err)
+				r.expect(`SELECT id, CONCAT("N n", ' ', day) FROM items WHERE id = 2`, "2|20240229 2024-02-29")
+			}, servers...)
+		})
+	}
+}
+
+func TestUserMayRetypeAColumnBeforeTheSourceDoes(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE items (id int PRIMARY KEY, day int)")
+		items := table(1, "items", "id int key", "day int")
+		r.copy(items, "1|-")
+		r.settle()
+		r.exec("ALTER TABLE items DROP COLUMN day", "ALTER TABLE items ADD COLUMN day date")
+		r.Commit(insert(items, "2|-"))
+		r.expect("SELECT id FROM items", "1", "2")
+		r.Commit(insert(items, "3|20240229"))
+		_ = r.faults(false, "id=3", "takes no value")
+		r.MarkStale(items.ID)
+		r.copy(altered(items, "id int key", "day date"), "3|2024-02-29")
+		r.expect("SELECT CONCAT(day, '') FROM items", "2024-02-29")
+	}, servers...)
+}
+
+func TestKeysThatDifferOnlyInSpellingAreNeverMerged(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE items (id bigint PRIMARY KEY, n int)")
+		items := table(1, "items", "id short key", "n int")
+		r.copy(items, "7|1", "9007199254740992|2", "9007199254740993|3")
+		r.settle()
+		r.copy(items, "7|1", "9007199254740993|4")
+		r.expect("SELECT * FROM items", "7|1", "9007199254740993|4")
+		r.copy(items, "7|1", " 7|2")
+		_ = r.faults(false, "items")
+		r.has("SELECT * FROM items", "7|1", "9007199254740993|4")
+	}, servers...)
+}
+
+func TestUsersEnumMayGainALabelWhileRunning(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TYPE mood AS ENUM ('ok')", "CREATE TABLE items (id int PRIMARY KEY, mood mood)")
+		items := table(1, "items", "id int key", "mood text")
+		r.copy(items, "1|ok")
+		r.settle()
+		r.Commit(insert(items, "2|ok"))
+		r.settle()
+		r.exec("ALTER TYPE mood ADD VALUE 'glad'")
+		r.Commit(insert(items, "3|glad"))
+		r.expect("SELECT mood FROM items WHERE id = 3", "glad")
+	}, onPostgres)
+}
