@@ -36,6 +36,9 @@ func (c *conn) checkPool(ctx context.Context) error {
 		return nil
 	}
 	second, err := pgdb.ConnectTarget(ctx, c.config)
+	if errors.Is(err, pgdb.ErrPoolIsFull) {
+		return fault.Setup(err, "rowrelay needs two, so raise PgBouncer's pool_size for this database, or set its pool_mode to transaction")
+	}
 	if err != nil {
 		return err
 	}

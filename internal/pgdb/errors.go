@@ -33,10 +33,7 @@ var (
 	ErrPoolIsFull = errors.New("the login passed, but no query is answered, as when a pooler has no free connection to the server")
 )
 
-const (
-	bypassPooler = "a source can't be behind a pooler, so give the host and port of PostgreSQL itself"
-	enlargePool  = "raise PgBouncer's pool_size for this database, or set its pool_mode to transaction"
-)
+const bypassPooler = "a source can't be behind a pooler, so give the host and port of PostgreSQL itself"
 
 // Code returns the SQLSTATE in err's chain, or "" if the server didn't answer.
 func Code(err error) string {
@@ -85,7 +82,7 @@ func explain(config *pgx.ConnConfig, err error) error {
 	} else if errors.Is(err, errPinsDropped) {
 		failure.reason, cure = err.Error(), bypassPooler
 	} else if errors.Is(err, ErrPoolIsFull) {
-		failure.reason, cure = err.Error(), enlargePool
+		failure.reason = err.Error() // which may be an outage of the server behind the pooler
 	} else if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		failure.reason, cure = certificate.Err.Error(), "give the server's CA with sslrootcert=FILE in the URL, and use the host name in its certificate"
 	} else {

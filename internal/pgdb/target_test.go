@@ -58,11 +58,7 @@ func TestPoolersRefusalsOfATargetHaveCures(t *testing.T) {
 	url := db.URLVia(testenv.StartPooler(t, db.Server, testenv.PoolStatement).Addr())
 	wantFault(t, connectTarget(t, url), "PgBouncer", "set pool_mode to transaction")
 
-	url = db.URLVia(testenv.StartPooler(t, db.Server, testenv.PoolSession, "default_pool_size=1").Addr())
+	url = db.URLVia(testenv.StartPooler(t, db.Server, testenv.PoolSession).Addr())
 	wantFault(t, connectTarget(t, url+"?work_mem=8MB"), "work_mem", "take it out of the URL")
 	wantFault(t, connectTarget(t, strings.Replace(url, testenv.Password, "wrong", 1)), "check the user and password")
-	if err := connectTarget(t, url); err != nil {
-		t.Fatal(err)
-	}
-	wantFault(t, connectTarget(t, url+"?connect_timeout=1"), "no free connection", "pool_size")
 }

@@ -2,6 +2,7 @@ package sqltarget_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/internal/fault"
+	"rowrelay/internal/pgdb"
 	"rowrelay/testenv"
 )
 
@@ -170,4 +173,18 @@ func TestWaitBehindAPoolerIsShown(t *testing.T) {
 	_, cure, _ := strings.Cut(r.waitsFor("a lock on table items"), "run: ")
 	r.exec(cure)
 	r.expect("SELECT n FROM items", "1")
+}
+
+func TestPoolOfOneSessionIsRefused(t *testing.T) {
+	r := pooled(t, testenv.PoolSession, "default_pool_size=1")
+	r.neighbour()("SELECT 1") // which keeps the connection
+	r.options.URL += "?connect_timeout=2"
+	_, err := r.target().Inspect(r.Context())
+	if !errors.Is(err, pgdb.ErrPoolIsFull) || fault.Of(err) != nil {
+		t.Errorf("a pool that others have filled is an outage, got: %v", err)
+	}
+	r.exec("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity " +
+		"WHERE application_name = 'neighbour' AND datname = current_database()")
+	_, err = r.target().Inspect(r.Context())
+	r.finds(err, "PgBouncer", "pool_size")
 }
