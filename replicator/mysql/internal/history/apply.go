@@ -70,6 +70,9 @@ func (h *History) Apply(ctx context.Context, conn Conn, query Query) (Outcome, e
 	if len(a.stale) == 0 && a.Kind == ddl.Write {
 		return outcome, nil
 	}
+	if err := a.confirmAssumptions(ctx); err != nil {
+		return Outcome{}, err
+	}
 	return outcome, a.finish(ctx)
 }
 

@@ -63,10 +63,9 @@ func (h *History) Read(ctx context.Context, conn Conn, names []schema.Name) (*Ca
 		defer func() { _ = one.Close() }()
 		conn = one
 	}
-	// A server can be set to hide the primary keys that it adds to tables.
-	err := each(ctx, conn, `/*!80030 SET SESSION show_gipk_in_create_table_and_information_schema = ON */`, nil, nil, nil)
+	var err error
 	catalog := &Catalog{shapes: map[key]*shape{}, whole: names == nil}
-	if err == nil && catalog.whole {
+	if catalog.whole {
 		names, err = h.List(ctx, conn)
 	}
 	for err == nil && len(names) > 0 {

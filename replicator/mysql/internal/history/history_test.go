@@ -303,8 +303,10 @@ func TestHiddenPrimaryKeyIsRead(t *testing.T) {
 		return // which adds no keys
 	}
 	r.expect("SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (a INT)", "new t, empty t")
-	r.exec("SET show_gipk_in_create_table_and_information_schema = OFF")
-	catalog, err := r.Read(t.Context(), r.admin, nil)
+	r.exec("SET GLOBAL show_gipk_in_create_table_and_information_schema = OFF")
+	defer r.exec("SET GLOBAL show_gipk_in_create_table_and_information_schema = ON")
+	r.reader.SetMaxIdleConns(0) // so that the next session is a new one
+	catalog, err := r.Read(t.Context(), r.reader, nil)
 	check(t, err)
 	equal(t, "shape", describe(catalog.shapes[key{r.db.Name, "t"}]), describe(r.shapes[key{r.db.Name, "t"}]))
 }

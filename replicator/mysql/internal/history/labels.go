@@ -52,7 +52,9 @@ func (r *reading) spellEveryLabel(ctx context.Context, table schema.Name, c *col
 	if err := renewGrants(ctx, r.conn); err != nil {
 		return err
 	}
-	if err := run("CREATE TEMPORARY TABLE %s SELECT %s AS label FROM %s LIMIT 0", scratch, mydb.Quote(c.Name), mydb.QuoteName(table)); err != nil {
+	// The key is for sql_require_primary_key.
+	const create = "CREATE TEMPORARY TABLE %s (n int AUTO_INCREMENT PRIMARY KEY) SELECT %s AS label FROM %s LIMIT 0"
+	if err := run(create, scratch, mydb.Quote(c.Name), mydb.QuoteName(table)); err != nil {
 		return err
 	}
 	numbers := make([]string, len(c.Type.Labels))
