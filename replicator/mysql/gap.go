@@ -61,6 +61,8 @@ func (s *server) noteGap(log replicator.Log, cause error) error {
 type gapWatch struct {
 	// pending says that a gap may lie between the position and the head at the start.
 	pending bool
+	// restarted says that the stream has passed a restart of the server, which may have run with other settings unseen.
+	restarted bool
 	// replica is the server's state at the start.
 	replica *replicaState
 	looked  time.Time
@@ -81,6 +83,9 @@ func (c *capture) findGap(now replicaState) {
 
 // leaveGap is for when the stream has reached the head at the start.
 func (c *capture) leaveGap(ctx context.Context) error {
+	if !c.gaps.pending && c.gaps.restarted {
+		return c.history.DistrustAltered(ctx, c.server.db)
+	}
 	if !c.gaps.pending {
 		return nil
 	}

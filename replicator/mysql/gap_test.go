@@ -1,7 +1,9 @@
 package mysql_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -48,9 +50,20 @@ func TestWhatABinlogLackedIsCopiedAfterTheCure(t *testing.T) {
 		t.Errorf("the log has the row %s, which was read with a wrong definition", logtest.Format(insert.After))
 	}
 
-	m.offline("INSERT INTO line VALUES (7, 8, 9)")
+	// A filter that no capture has seen shows only in the catalog.
+	m.capture.Stop()
+	server.Stop(t)
+	server.Start(t, "binlog-ignore-db=mysql")
+	m.db.Exec(t, "INSERT INTO line VALUES (7, 8, 9); USE mysql; ALTER TABLE "+m.db.Name+".line MODIFY qty int AFTER id")
+	m.db.Exec(t, "INSERT INTO line VALUES (10, 11, 12)")
+	server.RestartWithout(t, "binlog-ignore-db=mysql")
+	copies := m.log.Copies("new")
+	m.start().expectSame("line")
+	m.expectCopies(copies, "new")
+
+	m.offline("DELETE FROM line WHERE id = 7")
 	m.expectSame("line")
-	m.expectCopies(3, "line")
+	m.expectCopies(4, "line")
 }
 
 func TestWritesWithoutABinlogAreCopiedAfterTheCure(t *testing.T) {
@@ -63,6 +76,19 @@ func TestWritesWithoutABinlogAreCopiedAfterTheCure(t *testing.T) {
 	m.db.Exec(t, "DELETE FROM fruit WHERE id = 1")
 	m.expectRefusal("keeps no binlog")
 	server.RestartWithout(t, "skip-log-bin")
+	m.start().expectSame("fruit")
+
+	// A server that can't make the next file goes on without a binlog.
+	m.capture.Stop()
+	readOnly := os.Chmod(server.DataDir(), 0o500)
+	flushed := m.db.Run("FLUSH BINARY LOGS")
+	if err := errors.Join(readOnly, os.Chmod(server.DataDir(), 0o700)); err != nil || flushed == nil {
+		t.Fatalf("the binlog is still open: %v", err)
+	}
+	m.db.Exec(t, "DELETE FROM fruit")
+	m.expectRefusal("has closed its binlog")
+	server.Stop(t)
+	server.Start(t)
 	m.start().expectSame("fruit")
 }
 

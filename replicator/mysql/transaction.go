@@ -66,6 +66,7 @@ func (c *capture) handle(ctx context.Context, event *binlog.Event) error {
 	case replication.XA_PREPARE_LOG_EVENT:
 		return c.prepare(ctx, event.OnePhase())
 	case replication.FORMAT_DESCRIPTION_EVENT:
+		c.gaps.restarted = c.gaps.restarted || event.FollowsRestart()
 		return c.abandon(ctx)
 	case replication.HEARTBEAT_EVENT, replication.ROTATE_EVENT, replication.STOP_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 		replication.ROWS_QUERY_EVENT, replication.IGNORABLE_EVENT, replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT,

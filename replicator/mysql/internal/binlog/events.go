@@ -206,3 +206,10 @@ func inflate(data []byte) ([]byte, error) {
 	}
 	return plain, nil
 }
+
+// FollowsRestart reports whether a format description heads the first file after a start of the server. Only that has a creation time.
+func (e *Event) FollowsRestart() bool {
+	fields := wire.NewCursor(e.Body)
+	fields.Bytes(2 + 50) // the versions of the format and of the server
+	return fields.Uint(4) != 0
+}

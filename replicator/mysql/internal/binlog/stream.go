@@ -223,7 +223,7 @@ func (s *Stream) take(h header, data []byte) error {
 	if h.kind == replication.FORMAT_DESCRIPTION_EVENT {
 		// It always has room for a checksum, after the byte that names the algorithm.
 		s.checksums = data[len(data)-checksumSize-1] == 1
-		s.set(h, nil)
+		s.set(h, data[headerSize:])
 		s.place.Created, s.place.Offset = h.time, max(s.place.Offset, uint64(h.end))
 		return nil
 	}

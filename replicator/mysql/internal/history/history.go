@@ -167,16 +167,6 @@ func (h *History) Discover(ctx context.Context, conn Conn) error {
 	return step.finish(ctx)
 }
 
-// DistrustAll reads every known table from the catalog, and marks it stale.
-func (h *History) DistrustAll(ctx context.Context, conn Conn, reason string) error {
-	clear(h.databases)
-	step := h.newStep(conn)
-	for _, known := range h.shapes {
-		step.guess(known.Name, reason)
-	}
-	return step.finish(ctx)
-}
-
 // Selects reports whether the filter selects a table map's table. If it does and
 // Lookup has nothing, the caller calls Distrust. It is false for what Distrust
 // has found to be no table that this user can see.
