@@ -127,7 +127,7 @@ func (r *round) begin() (err error) {
 		return err
 	}
 	for _, v := range viewers {
-		point, err := v.point()
+		point, err := v.steadyPoint()
 		if err != nil {
 			return err
 		}

@@ -84,6 +84,22 @@ func (v *viewer) point() (binlog.Point, error) {
 	return binlog.Point{File: status["Binlog_snapshot_file"], Offset: offset}, err
 }
 
+// steadyPoint is point for an open snapshot. MariaDB passes the position through a variable that all sessions
+// share, so another's SHOW STATUS at the same instant can put its own there. That doesn't happen many times in a row.
+func (v *viewer) steadyPoint() (steady binlog.Point, err error) {
+	const readings = 5
+	for alike := 0; alike < readings; alike++ {
+		point, err := v.point()
+		if err != nil {
+			return point, err
+		}
+		if point != steady {
+			steady, alike = point, 0
+		}
+	}
+	return steady, nil
+}
+
 // head returns where the binlog ends. It is for while writes wait, when a short query mustn't queue behind others.
 func (v *viewer) head() (head binlog.Point, err error) {
 	status, err := v.pairs(v.server.headQuery)

@@ -1,0 +1,52 @@
+package mysql
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"rowrelay/internal/mydb"
+	"rowrelay/testenv"
+)
+
+func TestASnapshotsPositionIsItsOwnWhileOthersShowTheStatus(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	db := testenv.MariaDB(t).NewDatabase(t)
+	config, err := mydb.Parse(db.URL())
+	must(err)
+	s, err := connect(t.Context(), config)
+	must(err)
+	defer s.close()
+	s.mariaDB = true
+	v, err := openViewer(t.Context(), s)
+	must(err)
+	defer v.Close()
+	must(v.begin())
+	own, err := v.steadyPoint()
+	must(err)
+	db.Exec(t, "CREATE TABLE later (n INT) ENGINE = InnoDB; INSERT INTO later VALUES (1)")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var monitors sync.WaitGroup
+	defer monitors.Wait()
+	defer cancel()
+	for range 3 {
+		monitors.Go(func() {
+			for ctx.Err() == nil {
+				_, _ = s.query(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_connected'")
+			}
+		})
+	}
+	for range 300 {
+		point, err := v.steadyPoint()
+		must(err)
+		if point != own {
+			t.Fatalf("the snapshot at %s seems to be at %s", own, point)
+		}
+	}
+}
