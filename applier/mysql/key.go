@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
@@ -32,7 +31,7 @@ type primaryKey struct {
 func (c *conn) primaryKey(ctx context.Context, table schema.Name) (primaryKey, error) {
 	where := " WHERE table_schema = " + quoteString(table.Namespace) + " AND table_name = " + quoteString(table.Local)
 	find := "SELECT 1 FROM information_schema.statistics" + where + " AND index_name = 'PRIMARY'"
-	if c.traits.Types.Engine == typemap.MariaDB { // for which a unique key without NULLs will do
+	if !c.variables.isOn("sql_require_primary_key") { // for any other rule, a unique key without NULLs will do
 		find = "SELECT 1 FROM information_schema.columns" + where + " AND column_key = 'PRI'"
 	}
 	parts, err := c.Query(ctx, find)

@@ -113,8 +113,8 @@ func (c *conn) learn(ctx context.Context) error {
 	c.traits = sqltarget.Traits{
 		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)),
 		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
-		RequiresKeys: c.variables.requireKeys(),
-		Snapshot:     []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
+		RequiresKeys: c.variables.requireKeys(), WritesNeedKeys: c.variables.inGroup(),
+		Snapshot: []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
 	}
 	return nil
 }

@@ -55,8 +55,10 @@ func (v variables) number(name string) int {
 
 // requireKeys reports whether the server refuses to create, alter or write a table that has no primary key.
 func (v variables) requireKeys() bool {
-	return v.isOn("sql_require_primary_key") || v.isOn("innodb_force_primary_key") || v["group_replication_group_name"] != "" || v.isOn("wsrep_on")
+	return v.isOn("sql_require_primary_key") || v.isOn("innodb_force_primary_key") || v.inGroup() || v.isOn("wsrep_on")
 }
+
+func (v variables) inGroup() bool { return v["group_replication_group_name"] != "" }
 
 func (v variables) innoDB(engine typemap.Engine) typemap.InnoDB {
 	return typemap.InnoDB{

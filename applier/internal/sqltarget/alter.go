@@ -67,6 +67,8 @@ type difference struct {
 	fill []int
 	// moved holds the columns that enter or leave the pack, or change their slots. They are dropped and added, and so need a copy.
 	moved []schema.ColumnID
+	// mayLackKey says that the table may need an invisible key, even if nothing else changes.
+	mayLackKey bool
 }
 
 func (a *Alteration) empty() bool {
@@ -118,7 +120,7 @@ func (s *session) compare(name schema.Name, old, definition *schema.Table) (*dif
 
 // steps returns the DDL, and the updates that fill the columns which it can't.
 func (s *session) steps(d *difference) (steps Steps, err error) {
-	if d.empty() && len(d.fill) == 0 {
+	if d.empty() && len(d.fill) == 0 && !d.mayLackKey {
 		return steps, nil
 	}
 	if err := s.sync(); err != nil {
@@ -152,7 +154,7 @@ func (s *session) steps(d *difference) (steps Steps, err error) {
 		d.recopy = d.recopy || d.To.Own && d.To.InKey(p)
 		literals, filled = append(literals, literal), append(filled, p)
 	}
-	if !d.empty() {
+	if !d.empty() || d.mayLackKey {
 		if steps, err = s.conn.Alter(s.ctx, &d.Alteration); err != nil {
 			return steps, &statementError{err}
 		}
@@ -255,7 +257,7 @@ func (s *session) alterUsers(e entry, definition *schema.Table, beforeCopy bool)
 	if err != nil {
 		return err
 	}
-	d := &difference{Alteration: Alteration{From: from, To: to, Rename: renames}}
+	d := &difference{Alteration: Alteration{From: from, To: to, Rename: renames}, mayLackKey: beforeCopy && s.traits.WritesNeedKeys}
 	for p, existing := range found.bind(to) {
 		isNew := e.Definition.Position(definition.Columns[p].ID) < 0
 		if existing == nil {

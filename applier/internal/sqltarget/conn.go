@@ -122,8 +122,8 @@ type Traits struct {
 	MaxTables int
 	// OneWriter says that a second connection would only wait for the first.
 	OneWriter bool
-	// RequiresKeys says that the server refuses to alter or write a table that has no primary key.
-	RequiresKeys bool
+	// RequiresKeys says that the server refuses to alter a table that has no primary key, and WritesNeedKeys even to write one.
+	RequiresKeys, WritesNeedKeys bool
 }
 
 // Quote returns a table's name as SQL.

@@ -128,11 +128,12 @@ func TestPackKeepsEveryKindOfValue(t *testing.T) {
 			return feedtest.Row(slices.Concat([]string{id}, slices.Repeat([]string{null}, 402-len(values)), values)...)
 		}
 		odd, large := rowOf("1", "\xff\x00\xfe", "\xff\xfe", "a "), strings.Repeat("\xff", 1<<20)
-		// So many rows go by LOAD DATA, where the server allows it.
-		r.Copy(wide, append(slices.Repeat([]schema.Row{rowOf("0", "", "", "")}, 1000), odd, odd, rowOf("2", large, null, null))...)
+		// So many rows go by LOAD DATA, which only MariaDB allows by default.
+		empties := map[string]int{onMySQL: 1, onMariaDB: 1000}[r.engine]
+		r.Copy(wide, append(slices.Repeat([]schema.Row{rowOf("0", "", "", "")}, empties), odd, odd, rowOf("2", large, null, null))...)
 		r.Commit(schema.Record{Op: schema.Delete, Table: wide, Before: odd})
 		r.expect("SELECT id, count(*), min(hex(left(f399, 3))), min(length(f399)), min(latin), min(varied) FROM wide GROUP BY id",
-			"0|1000||0||", "1|1|FF00FE|3|ÿþ|a ", "2|1|FFFFFF|1048576|NULL|NULL")
+			fmt.Sprintf("0|%d||0||", empties), "1|1|FF00FE|3|ÿþ|a ", "2|1|FFFFFF|1048576|NULL|NULL")
 		if r.engine == onMariaDB { // whose packet is the smaller
 			r.Commit(schema.Record{Op: schema.Insert, Table: wide, After: rowOf("3", append(slices.Repeat([]string{large}, 13), null, null)...)})
 			_ = r.faults(false, "max_allowed_packet")
