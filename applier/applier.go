@@ -60,6 +60,8 @@ type Owner struct {
 	TakesOver bool
 	// StrictEvents has an event target refuse a change with a value that its events can't hold exactly.
 	StrictEvents bool
+	// OlderMayLead says that an earlier release may write the target next, so that nothing may be made there which it would misread.
+	OlderMayLead bool
 	// Fence rises with each leadership, and fits an int64. A database refuses
 	// all writes under a lower fence than it has seen for this log.
 	Fence uint64

@@ -40,7 +40,11 @@ const (
 	errWentStale   = setback("a table went stale in the middle of a large transaction")
 )
 
-func (f *feed) Owner() applier.Owner { return f.delivery.owner() }
+func (f *feed) Owner() applier.Owner {
+	owner := f.delivery.owner()
+	owner.OlderMayLead = f.delivery.pipeline.isInFirstFormat()
+	return owner
+}
 
 func (f *feed) Start(checkpoint *schema.Position) error {
 	d := f.delivery

@@ -2,10 +2,12 @@ package sqltarget
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"rowrelay/applier"
 	"rowrelay/applier/internal/typemap"
+	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
@@ -137,11 +139,20 @@ func (s *session) createPacked(record *schema.Record, create func(*schema.Record
 	if !s.isTooWide(err) || typemap.IsPacked(record.Table) {
 		return err
 	}
+	if s.owner.OlderMayLead {
+		return packMustWait(record.Table)
+	}
 	packed, err := s.packRecord(record)
 	if err != nil {
 		return err
 	}
 	return create(packed)
+}
+
+// packMustWait is the refusal of a first pack during a rolling upgrade.
+func packMustWait(definition *schema.Table) error {
+	cause := fmt.Errorf("table %s is too wide for ordinary columns of the target, and an earlier release can't write packed ones", definition.Name)
+	return blame(definition.ID, fault.Refused(cause, "it goes on once every node of the cluster is up and runs this release"))
 }
 
 func (s *session) isTooWide(err error) bool { return err != nil && s.conn.Classify(err) == TooWide }
@@ -169,6 +180,9 @@ func (s *session) outgrown(err error) *table {
 
 // askForPack notes that a table is too wide, and asks for the copy that gives it a pack.
 func (s *session) askForPack(id schema.TableID, refusal error) error {
+	if s.owner.OlderMayLead {
+		return packMustWait(s.tables[id].Definition)
+	}
 	_ = s.await() // its error is the refusal, or follows from it
 	if err := s.abandon(); err != nil {
 		return err

@@ -172,6 +172,19 @@ func TestTableGrowsTooWide(t *testing.T) {
 	}, onMySQL, onMariaDB)
 }
 
+func TestPackWaitsForARollingUpgrade(t *testing.T) {
+	conform(t, func(r *rig) {
+		wide, full := table(1, "wide", series(210, "text", "id int key")...), filled(1, 210, stuck)
+		r.Owner.OlderMayLead = true
+		r.copy(wide, full)
+		_ = r.faults(false, "public.wide", "every node")
+		r.has(virtualColumns, "0")
+		r.Owner.OlderMayLead = false
+		r.settleWithCopies(wide, full)
+		r.holds(wide, full)
+	}, onMySQL, onMariaDB)
+}
+
 func TestStagingForAWideTableOfTheUsers(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("SET STATEMENT innodb_strict_mode = 0 FOR CREATE TABLE wide (" + strings.Join(series(400, "text", "id int UNIQUE"), ", ") + ")")
