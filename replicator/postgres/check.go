@@ -29,7 +29,7 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 func (c *capture) check(ctx context.Context) error {
 	conn := c.keeper.conn
 	faults := []error{checkServer(ctx, conn)}
-	if pgdb.Version(conn) < oldestVersion {
+	if pgdb.Version(conn) < oldestVersion || errors.Is(faults[0], errStandby) {
 		return faults[0]
 	}
 	sender, err := connectForReplication(ctx, c.config)

@@ -151,6 +151,10 @@ func TestACloneIsAnotherServer(t *testing.T) {
 	clone.Start(t)
 	r.expectIs(onClone, true)
 	cloned.expectIs(r.db.URL(), true)
+	for _, demand := range []string{"", "?target_session_attrs=primary"} {
+		cloned.options.URL = onClone + demand
+		cloned.expectOutage("promote")
+	}
 }
 
 // on returns the rig as it is on a server that has its database and its user.

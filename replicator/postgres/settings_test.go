@@ -174,3 +174,21 @@ func TestIdleTimeoutSparesTheSlotOfAFirstCopy(t *testing.T) {
 	})
 	r.expectLost("idle_replication_slot_timeout")
 }
+
+// expectOutage returns a check's only error, which may pass by itself and yet has a cure.
+func (r *rig) expectOutage(cure string) string {
+	r.Helper()
+	_, err := r.source().Check(r.Context())
+	if !fault.HasCure(err) || fault.Of(err) != nil || strings.Contains(err.Error(), "\n") || !strings.Contains(err.Error(), cure) {
+		r.Fatalf("want one outage with the cure %q, got: %v", cure, err)
+	}
+	return err.Error()
+}
+
+func TestDatabaseThatAllowsNoConnections(t *testing.T) {
+	t.Parallel()
+	r, other := newRig(t, oneTable), newRig(t)
+	other.db.Exec(t, "ALTER DATABASE "+r.db.Name+" ALLOW_CONNECTIONS false")
+	other.follow(r.expectOutage("ALLOW_CONNECTIONS"))
+	r.mirror()
+}

@@ -63,6 +63,9 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 
 const oldestVersion = 14
 
+// errStandby is an outage, since the server may be promoted in a moment.
+var errStandby = fault.Outage(errors.New("the source is a standby"), "promote it, or give the primary's URL")
+
 func checkServer(ctx context.Context, conn *pgx.Conn) error {
 	if version := pgdb.Version(conn); version < oldestVersion {
 		return fault.Setup(fmt.Errorf("the source is PostgreSQL %d", version), "upgrade it to 14 or later")
@@ -73,8 +76,7 @@ func checkServer(ctx context.Context, conn *pgx.Conn) error {
 		return fmt.Errorf("read the source's settings: %w", err)
 	}
 	if standby {
-		// An outage, since it may be promoted in a moment.
-		return fault.Outage(errors.New("the source is a standby"), "promote it, or give the primary's URL")
+		return errStandby
 	}
 	if level != "logical" {
 		return fault.Setup(fmt.Errorf("the source has wal_level = %s", level), hostOf(ctx, conn).enableDecoding())
