@@ -15,3 +15,10 @@ type RowCheck interface {
 	Findings() (warnings []string, err error)
 	Close()
 }
+
+// Unconnected is the error of a database's Check that couldn't log in. Further tries might lock the account.
+type Unconnected struct{ Err error }
+
+func (e *Unconnected) Error() string { return e.Err.Error() }
+
+func (e *Unconnected) Unwrap() error { return e.Err }

@@ -65,6 +65,7 @@ func New(options Options) (applier.Target, error) {
 	if !known {
 		return nil, badOption("has an unknown compression", "use none, gzip, snappy, lz4 or zstd")
 	}
+	t.codec = codec
 	// The client is idempotent, waits for all replicas, and retries for ever by default.
 	t.client = []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("rowrelay"), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(codec),

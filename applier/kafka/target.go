@@ -19,6 +19,7 @@ type target struct {
 	options Options
 	brokers string
 	client  []kgo.Opt
+	codec   kgo.CompressionCodec
 	security
 	// largest is the most bytes that a message may have, whatever its topic allows.
 	largest int

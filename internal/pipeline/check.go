@@ -147,9 +147,13 @@ func (c *check) target(ctx context.Context, settings config.Target, checkup *Che
 	if target == nil || unfit != nil && fault.Of(unfit) == nil {
 		return nil
 	}
-	routeErr := checkRoute(ctx, target, settings, c.settings, tables)
 	warnings, err := target.Check(ctx, c.settings.Name, tables)
 	checkup.warn(warnings)
+	if _, is := errors.AsType[*applier.Unconnected](err); is {
+		checkup.add(err)
+		return nil
+	}
+	routeErr := checkRoute(ctx, target, settings, c.settings, tables)
 	placeErr := c.places.take(ctx, target, settings, c.settings.Name, tables)
 	triggerErr := checkTriggers(ctx, target, c.settings, c.node, tables)
 	warnings, shortage := checkLimits(ctx, target, c.connections)

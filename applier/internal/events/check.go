@@ -13,8 +13,8 @@ import (
 
 // RowCheck is an event target's [applier.RowCheck]. It makes the events of a copy, and sends none.
 type RowCheck struct {
-	// Refuses, if set, returns a fault for a message that the target wouldn't take.
-	Refuses func(table *schema.Table, message *debezium.Message) error
+	// Refuses, if set, returns a fault for a message that the target wouldn't take. Any other error ends the check.
+	Refuses func(ctx context.Context, message *debezium.Message) error
 
 	encoder *debezium.Encoder
 	strict  bool
@@ -43,12 +43,15 @@ func (c *RowCheck) noteSubstitute(table *schema.Table, column, reason string) {
 }
 
 // Try implements [applier.RowCheck].
-func (c *RowCheck) Try(_ context.Context, table *schema.Table, rows []schema.Row) error {
+func (c *RowCheck) Try(ctx context.Context, table *schema.Table, rows []schema.Row) error {
 	for _, row := range rows {
 		c.record = schema.Record{Op: schema.Read, Table: table, After: row, Origin: &schema.Origin{}}
 		messages, err := c.encoder.Encode(&c.record)
 		for i := 0; i < len(messages) && err == nil && c.Refuses != nil; i++ {
-			err = c.Refuses(table, &messages[i])
+			err = c.Refuses(ctx, &messages[i])
+			if err != nil && fault.Of(err) == nil {
+				return err
+			}
 		}
 		if err != nil {
 			c.noteRefusal(err)

@@ -53,7 +53,7 @@ func (t *target) look(ctx context.Context, pipeline string) (*session, error) {
 func (t *target) Check(ctx context.Context, pipeline string, tables []*schema.Table) ([]string, error) {
 	s, err := t.look(ctx, pipeline)
 	if err != nil {
-		return nil, err
+		return nil, &applier.Unconnected{Err: err}
 	}
 	defer s.conn.Close()
 	c := &checkup{session: s, selected: tables, rights: map[namespaceRight]error{}}
