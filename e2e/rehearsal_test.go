@@ -33,11 +33,9 @@ func TestCheckReadsASampleOrEveryRow(t *testing.T) {
 				"SELECT a.n * 300 + b.n + 1 AS n FROM few a, few b WHERE a.n < 200) AS numbers")
 		source.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int, secret int)", "CREATE TABLE loose (id int, size int)",
 			"INSERT INTO keyed SELECT n, 60000 - n, 987654 FROM "+numbers, "INSERT INTO loose SELECT id, size FROM keyed WHERE size < 700")
-		file := sqliteTarget(t)
-		_, err := file.DB.Exec("CREATE TABLE keyed (id int PRIMARY KEY, size int CHECK (size > 0));" +
-			"CREATE TABLE loose (id int, size int CHECK (size > 0))")
-		must(t, err)
-		args := []string{source.URL(), file.url, "--exclude-column", "keyed.secret"}
+		other := testenv.Postgres(t).NewDatabase(t)
+		other.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int CHECK (size > 0))", "CREATE TABLE loose (id int, size int CHECK (size > 0))")
+		args := []string{source.URL(), other.URL(), "--exclude-column", "keyed.secret"}
 		expectCheck(t, 1, args, "tried a sample of", "lacks rows of 1 table; --scan", "loose: the target refuses the row", "1 row: (id=60000, size=0)")
 		all := checkups(t, append(args, "--scan")...)
 		if sample := *all[0].Sample; sample != (pipeline.Sample{Rows: rows + 700, Scan: true}) {
@@ -55,14 +53,15 @@ func TestCheckNamesValuesAndIndexesAndNothingElse(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		other := testenv.Shared(t, byEngine(source, testenv.EngineMySQL, testenv.EnginePostgres)).NewDatabase(t)
 		endpoint := receiver.New(t)
-		source.Exec(t, "CREATE TABLE days (id int PRIMARY KEY, day date, note varchar(9)); INSERT INTO days VALUES (1, '2020-01-01', 'a')")
+		source.Exec(t, "CREATE TABLE days (id int PRIMARY KEY, day "+byEngine(source, "numeric(9)", "date")+", note varchar(9))",
+			"INSERT INTO days VALUES (1, '20200101', 'a')")
 		urls := []string{source.URL(), other.URL(), endpoint.URL()}
 		for _, checkup := range checkups(t, urls...)[1:] {
 			if len(checkup.Errors)+len(checkup.Warnings) > 0 {
 				t.Errorf("clean rows got %+v", checkup)
 			}
 		}
-		odd := byEngine(source, "infinity", "1987-06-00")
+		odd := byEngine(source, "NaN", "1987-06-00")
 		source.Exec(t, byEngine(source, "CREATE INDEX by_part ON days (lower(note))", "CREATE INDEX by_part ON days (note(3))"),
 			byEngine(source, "", "SET sql_mode = '';")+"INSERT INTO days VALUES (2, '"+odd+"', 'b')")
 		named := fmt.Sprintf("in 1 row: (id=2) with %q", odd)
