@@ -56,18 +56,22 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 		return nil, err
 	}
 	namespace, local := quoteString(table.Namespace), quoteString(table.Local)
-	// MariaDB shows a trigger's timing only to a user with the TRIGGER privilege.
-	triggers, err := c.Query(ctx, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = "+namespace+
+	// MariaDB shows a trigger's timing and text only to a user with the TRIGGER privilege.
+	triggers, err := c.Query(ctx, "SELECT action_statement FROM information_schema.triggers WHERE event_object_schema = "+namespace+
 		" AND event_object_table = "+local+" AND action_timing <> 'AFTER' AND event_manipulation NOT IN ('UPDATE', 'DELETE')")
 	if err != nil {
 		return nil, err
 	}
-	rules := &sqltarget.Rules{Columns: map[string]sqltarget.ColumnRule{}, Triggered: len(triggers) > 0}
-	// MariaDB refuses an insert that leaves such a column out before it runs any trigger.
-	rules.TriggerFills = rules.Triggered && c.traits.Types.Engine != typemap.MariaDB
+	texts := slices.Concat(triggers...)
+	rules := &sqltarget.Rules{
+		Columns: map[string]sqltarget.ColumnRule{}, Triggers: strings.Join(texts, "\n"), Opaque: slices.Contains(texts, ""),
+		NeedsValues: c.traits.Types.Engine == typemap.MariaDB,
+	}
 	declared := map[string][]string{}
 	for _, line := range lines {
-		rules.Checked = rules.Checked || strings.Contains(line, " CHECK (") && !strings.Contains(line, " CHECK (json_valid(")
+		if _, check, has := strings.Cut(line, " CHECK ("); has && !strings.HasPrefix(check, "json_valid(") {
+			rules.Checks += check
+		}
 		if parts := declaration.FindStringSubmatch(line); parts != nil {
 			declared[parts[1]] = parts
 		}

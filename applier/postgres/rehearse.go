@@ -3,7 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget"
@@ -109,20 +109,46 @@ const columnRulesQuery = `SELECT attname, attnotnull OR typnotnull,
 		WHERE adrelid = attrelid AND adnum = attnum AND CASE WHEN relkind = 'S' THEN NOT has_sequence_privilege(s.oid, 'USAGE, UPDATE') END)
 	FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attnum > 0 AND NOT attisdropped AND attrelid = `
 
-// beforeInsert are the bits of tgtype for a trigger that fires for each row, before an insert.
-const beforeInsert = "7"
+// tableRulesQuery gives the text of a table's CHECK constraints and partition key, and whether a rule takes its inserts.
+const tableRulesQuery = `SELECT concat_ws(' ', pg_get_partkeydef(c.oid),
+		(SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c')),
+	EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3' AND is_instead) FROM pg_class c WHERE c.oid = `
+
+// triggersQuery gives those that fire for each row before an insert, which are the bits 7 of tgtype: their
+// text with their arguments, and whether that is PL/pgSQL.
+const triggersQuery = `SELECT prosrc || ' ' || replace(encode(tgargs, 'escape'), '\000', ' '), lanname = 'plpgsql'
+	FROM pg_class c, pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
+	WHERE tgenabled <> 'D' AND tgtype & 7 = 7
+	AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid))) AND c.oid = `
+
+var (
+	returnsNew = regexp.MustCompile(`(?i)\breturn\s+new\s*;`)
+	// replacesRow matches what may change a row as a whole, once each RETURN NEW is taken out.
+	replacesRow = regexp.MustCompile(`(?i)\breturn\b|\bnew\s*:?=|\binto\s+(strict\s+)?new\b[^.]`)
+)
+
+func (c *conn) tableRules(ctx context.Context, table schema.Name) (*sqltarget.Rules, error) {
+	rules := &sqltarget.Rules{Columns: map[string]sqltarget.ColumnRule{}}
+	facts, err := c.Query(ctx, tableRulesQuery+oidOf(table))
+	if len(facts) == 0 {
+		return rules, err
+	}
+	rules.Checks, rules.Opaque = facts[0][0], facts[0][1] == "t"
+	triggers, err := c.Query(ctx, triggersQuery+oidOf(table))
+	for _, trigger := range triggers {
+		text, isPLpgSQL := trigger[0], trigger[1] == "t"
+		rules.Triggers += text + "\n"
+		rules.Opaque = rules.Opaque || !isPLpgSQL || replacesRow.MatchString(returnsNew.ReplaceAllString(text, ""))
+	}
+	return rules, err
+}
 
 func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, error) {
-	oid := oidOf(table)
-	facts, err := c.Query(ctx, "SELECT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = "+oid+" AND ev_type = '3' AND is_instead) "+
-		"OR EXISTS (SELECT FROM pg_trigger WHERE tgenabled <> 'D' AND tgtype & "+beforeInsert+" = "+beforeInsert+
-		" AND (tgrelid = "+oid+" OR tgrelid IN (SELECT relid FROM pg_partition_tree("+oid+"))))")
+	rules, err := c.tableRules(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := c.Query(ctx, columnRulesQuery+oid)
-	triggered := facts[0][0] == "t"
-	rules := &sqltarget.Rules{Columns: map[string]sqltarget.ColumnRule{}, Triggered: triggered, TriggerFills: triggered}
+	rows, err := c.Query(ctx, columnRulesQuery+oidOf(table))
 	for _, row := range rows {
 		alter := "ALTER TABLE " + pgdb.QuoteName(table) + " ALTER " + pgdb.Quote(row[0])
 		rule := sqltarget.ColumnRule{NotNull: row[1] == "t", Filled: row[3] == "t"}
@@ -136,41 +162,6 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 		rules.Columns[row[0]] = rule
 	}
 	return rules, err
-}
-
-// StandIn needs no right to temporary tables. It has no defaults, since a rollback wouldn't undo what they take from
-// a sequence, and so it lacks the user's own columns, with the constraints on them.
-func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, name schema.Name) (*sqltarget.StandIn, error) {
-	standIn := &sqltarget.StandIn{SQL: pgdb.QuoteName(name)}
-	schemas, err := c.Query(ctx, "SELECT 1 FROM pg_namespace WHERE nspname = "+pgdb.Literal(name.Namespace))
-	if err != nil {
-		return nil, err
-	}
-	if len(schemas) == 0 {
-		standIn.Create = []string{"CREATE SCHEMA IF NOT EXISTS " + pgdb.Quote(name.Namespace)}
-	}
-	const unlogged = "CREATE UNLOGGED TABLE "
-	if found == nil {
-		standIn.Create = append(standIn.Create, unlogged+strings.TrimPrefix(l.Create(standIn.SQL), "CREATE TABLE "))
-		return standIn, nil
-	}
-	standIn.Create = append(standIn.Create,
-		unlogged+standIn.SQL+" (LIKE "+pgdb.QuoteName(l.Name)+" INCLUDING CONSTRAINTS INCLUDING INDEXES INCLUDING GENERATED)")
-	partitions, err := c.Query(ctx, "SELECT (SELECT coalesce(string_agg('(' || coalesce(pg_get_partition_constraintdef(relid), 'true') || ')', "+
-		"' OR '), 'false') FROM pg_partition_tree(c.oid) WHERE isleaf) FROM pg_class c WHERE relkind = 'p' AND oid = "+oidOf(l.Name))
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range partitions {
-		standIn.Create = append(standIn.Create, "ALTER TABLE "+standIn.SQL+` ADD CONSTRAINT "some partition takes the row" CHECK (`+row[0]+")")
-	}
-	bound := found.Bound(l)
-	for i, column := range found.Columns {
-		if !column.Computed && !slices.Contains(bound, &found.Columns[i]) {
-			standIn.Create = append(standIn.Create, "ALTER TABLE "+standIn.SQL+" DROP COLUMN "+pgdb.Quote(column.Name)+" CASCADE")
-		}
-	}
-	return standIn, nil
 }
 
 // CheckSize passes all, since a message may be larger than any row of the log.

@@ -176,7 +176,7 @@ func (c *checkup) noteUnfilled(table schema.Name, column string, found *Found, r
 	if statement := rules.Columns[column].AllowNull; statement != "" {
 		cure = "give it a default, or run: " + statement
 	}
-	if rules.TriggerFills {
+	if rules.mayChange(column) && !rules.NeedsValues {
 		c.warn("%s; unless a trigger fills it, %s", cause, cure)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rowrelay/applier"
 	"rowrelay/applier/internal/findings"
@@ -171,14 +172,14 @@ func (t *trial) passesNull(row schema.Row, position int) bool {
 		if rule.AllowNull != "" {
 			finding.Cure = "change the rows at the source, or run: " + rule.AllowNull
 		}
-		return t.unlessTriggered(finding)
+		return t.unlessTriggered(finding, column.Name)
 	})
 	return false
 }
 
-// unlessTriggered is for a finding that a trigger could prevent, by changing the row first.
-func (t *trial) unlessTriggered(finding findings.Finding) findings.Finding {
-	if t.rules.Triggered {
+// unlessTriggered is for a finding that a trigger could prevent, by changing one of some columns first.
+func (t *trial) unlessTriggered(finding findings.Finding, columns ...string) findings.Finding {
+	if t.rules.Opaque || slices.ContainsFunc(columns, t.rules.mayChange) {
 		finding.Cure, finding.Warning = "unless a trigger sees to that, "+finding.Cure, true
 	}
 	return finding

@@ -3,6 +3,7 @@ package sqltarget
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -82,7 +83,7 @@ func (t *trial) mayCollide(columns []string) bool {
 
 func (t *trial) doWithoutStandIn() {
 	t.standIn = nil
-	if t.rules.Checked {
+	if t.rules.Checks != "" {
 		t.unjudged = append(t.unjudged, t.layout.Name.String())
 	}
 }
@@ -123,6 +124,11 @@ func (t *trial) makeStandIn() error {
 	err := t.exec(slices.Concat(s.Create, t.traits.CheckNow)...)
 	if t.cause(err) == Outage {
 		return err
+	}
+	// A right or a type that is missing has its own finding.
+	if t.found != nil && t.cause(err) == Rejected {
+		t.warnings = append(t.warnings, fmt.Sprintf("the target couldn't try the rows of table %s against its constraints (%s); "+
+			"watch `rowrelay status` after the start", t.layout.Name, reply(err)))
 	}
 	err = t.dropStandIn()
 	t.doWithoutStandIn()
@@ -192,28 +198,40 @@ func (t *trial) insert(rows []schema.Row) error {
 func (t *trial) noteRefusal(row schema.Row, refusal error) error {
 	s := t.standIn
 	said := strings.ReplaceAll(reply(refusal), s.local, t.layout.Name.Local)
-	finding := findings.Finding{Cause: "the target refuses the row (" + said + ")", Cure: "change the target so that it takes the rows, " + orAtSource}
-	problem := t.problem(findings.WholeRow, "server")
-	if t.causeOf(refusal) == Duplicate {
-		problem.Kind, finding.Cure = "duplicate", collisionCure
-	} else {
-		position, err := t.culprit(row, said)
+	position, kind, cure := findings.WholeRow, "duplicate", collisionCure
+	isDuplicate := t.causeOf(refusal) == Duplicate
+	if !isDuplicate {
+		var err error
+		position, err = t.culprit(row, said)
 		if err != nil {
 			return err
 		}
-		problem.Position = position
+		kind, cure = "server", "change the target so that it takes the rows, or change them at the source"
 	}
-	if problem.Position == findings.WholeRow {
-		finding = t.unlessTriggered(finding)
-	}
-	s.refused = append(s.refused, t.tally.Add(problem, row, func() findings.Finding { return finding }))
+	s.refused = append(s.refused, t.tally.Add(t.problem(position, kind), row, func() findings.Finding {
+		finding := findings.Finding{Cause: "the target refuses the row (" + said + ")", Cure: cure}
+		switch {
+		case t.found == nil || position != findings.WholeRow:
+			return finding
+		case isDuplicate:
+			return t.unlessTriggered(finding, slices.Concat(t.found.Unique...)...)
+		}
+		return t.unlessTriggered(finding, t.checkedColumns()...)
+	}))
 	return nil
 }
 
-const (
-	orAtSource    = "or change them at the source"
-	collisionCure = "give the target's columns a type and a collation that tell the values apart, drop that unique index, or change the rows at the source"
-)
+const collisionCure = "give the target's columns a type and a collation that tell the values apart, " +
+	"drop that unique index, or change the rows at the source"
+
+func (t *trial) checkedColumns() (names []string) {
+	for _, column := range t.found.Columns {
+		if mentions(t.rules.Checks, column.Name) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
 
 // culprit returns the position of a value that its column refuses by itself, or else [findings.WholeRow].
 func (t *trial) culprit(row schema.Row, said string) (int, error) {

@@ -89,7 +89,7 @@ func TestCheckFindsEachColumnThatNothingFills(t *testing.T) {
 
 func TestCheckLeavesAColumnToATrigger(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.exec("CREATE TABLE people (id int PRIMARY KEY, tenant int NOT NULL)")
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, tenant int NOT NULL, region int NOT NULL)")
 		if r.isMySQL() {
 			r.exec("CREATE TRIGGER fill BEFORE INSERT ON people FOR EACH ROW SET NEW.tenant = 4")
 		} else {
@@ -97,9 +97,13 @@ func TestCheckLeavesAColumnToATrigger(t *testing.T) {
 				"CREATE TRIGGER fill BEFORE INSERT ON people FOR EACH ROW EXECUTE FUNCTION fill()")
 		}
 		people := table(1, "people", "id int key")
-		if r.engine == onMariaDB { // which wants a value before the trigger runs
-			r.followCures(r.check(people))
+		err := r.check(people)
+		r.finds(err, "column region")
+		// MariaDB wants a value before the trigger runs.
+		if strings.Contains(err.Error(), "column tenant") != (r.engine == onMariaDB) {
+			r.Fatalf("got %v", err)
 		}
+		r.followCures(err)
 		r.must(r.check(people))
 		r.copy(people, "1")
 		r.expect("SELECT id, tenant FROM people", "1|4")
@@ -273,6 +277,12 @@ func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 	_, err = r.checkRows(table(2, "parts", "id int key"), []string{"1"}, []string{"10"})
 	r.finds(err, "some partition takes the row", "1 row: (id=10)")
 	r.has("SELECT is_called::text FROM parts_counted_seq", "false")
+
+	r.exec("CREATE TABLE lands (id int PRIMARY KEY); INSERT INTO lands VALUES (7)",
+		"CREATE TABLE towns (id int PRIMARY KEY, land int REFERENCES lands, near int REFERENCES towns)")
+	towns := table(3, "towns", "id int key", "land int", "near int")
+	_, err = r.checkRows(towns, []string{"1", "7", "2"}, []string{"2", null, null}, []string{"3", "8", null})
+	r.finds(err, "foreign key towns_land_fkey", "1 row: (id=3)")
 }
 
 func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {

@@ -14,6 +14,7 @@ const maxRemembered = 1 << 21
 
 // unique finds the rows that a unique index takes for equal, where there is no stand-in to do it.
 type unique struct {
+	columns   []string
 	positions []int
 	seen      map[[12]byte]struct{}
 }
@@ -27,7 +28,7 @@ func (t *trial) uniquesToWatch() (all []*unique) {
 	for _, columns := range t.found.Unique {
 		at := l.where(func(p int) bool { return !l.Columns[p].Computed && slices.Contains(columns, l.Columns[p].Name) })
 		if len(at) > 0 && len(at) == len(columns) && t.mayCollide(columns) {
-			all = append(all, &unique{positions: at, seen: map[[12]byte]struct{}{}})
+			all = append(all, &unique{columns: columns, positions: at, seen: map[[12]byte]struct{}{}})
 		}
 	}
 	return all
@@ -67,7 +68,7 @@ func (t *trial) findCollisionsIn(u *unique, rows []schema.Row) error {
 		case taken:
 			t.tally.Add(t.problem(u.positions[0], "duplicate "+names), rows[i], func() findings.Finding {
 				cause := "the target's unique index on (" + names + ") takes the row for a duplicate of an earlier one"
-				return t.unlessTriggered(findings.Finding{Cause: cause, Cure: collisionCure})
+				return t.unlessTriggered(findings.Finding{Cause: cause, Cure: collisionCure}, u.columns...)
 			})
 		case len(u.seen) < maxRemembered/len(t.uniques):
 			u.seen[digest] = struct{}{}

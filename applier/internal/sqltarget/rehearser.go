@@ -2,6 +2,7 @@ package sqltarget
 
 import (
 	"context"
+	"regexp"
 
 	"rowrelay/schema"
 )
@@ -46,11 +47,21 @@ type StandIn struct {
 type Rules struct {
 	// Columns are by name.
 	Columns map[string]ColumnRule
-	// Triggered says that a trigger or a rule may change a new row before it is checked, and TriggerFills
-	// that it may also fill a NOT NULL column which an insert leaves out.
-	Triggered, TriggerFills bool
-	// Checked says that it has CHECK constraints.
-	Checked bool
+	// Triggers is the text of the triggers that may change a new row before it is checked.
+	Triggers string
+	// Opaque says that some trigger or rule may change a column that its text doesn't name, or send the row elsewhere.
+	Opaque bool
+	// NeedsValues says that a NOT NULL column must get a value before any trigger runs.
+	NeedsValues bool
+	// Checks is the text of its CHECK constraints.
+	Checks string
+}
+
+// mayChange reports whether a trigger may give a column another value.
+func (r *Rules) mayChange(column string) bool { return r.Opaque || mentions(r.Triggers, column) }
+
+func mentions(sql, column string) bool {
+	return sql != "" && regexp.MustCompile(`(?i)(^|\W)`+regexp.QuoteMeta(column)+`($|\W)`).MatchString(sql)
 }
 
 // ColumnRule is what one column asks.
@@ -68,6 +79,9 @@ type ColumnRule struct {
 
 // Bound returns the columns that a layout writes or leaves to be computed, by the layout's positions. One that the table lacks is nil.
 func (f *Found) Bound(l *Layout) []*FoundColumn { return f.bind(l) }
+
+// Mirrors reports whether the layout's pipeline fills a table.
+func (l *Layout) Mirrors(table schema.Name) bool { return l.session.holder(table) != nil }
 
 // As returns the layout under another name.
 func (l *Layout) As(name schema.Name) *Layout {
