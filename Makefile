@@ -75,10 +75,11 @@ bench: build servers
 	@scripts/install-servers sysbench debezium
 	$(WITH_BINARY) CGO_ENABLED=0 go test -tags bench -timeout 0 ./bench -run '^$$' -bench '$(PART)' -benchtime 1x -rounds $(ROUNDS) -scale $(SCALE)
 
-# FIRST_SEED=17 SEEDS=1 repeats one seed.
+# FIRST_SEED=17 SEEDS=1 repeats one seed. PART is Histories or Setups.
 FIRST_SEED ?= 1
 fuzz-mirror: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestRandomHistories$$' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+	@scripts/install-servers pgbouncer
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestRandom$(PART)' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
 
 RUNS ?= 50
 verify-campaign: build servers

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 2, "how many random histories to run from each engine")
+	seeds     = flag.Uint64("seeds", 2, "how many random set-ups to run, and histories from each engine")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first one")
 )
 

@@ -8,8 +8,7 @@ import (
 
 // sharedServer starts at its first use and lives until Main ends.
 type sharedServer struct {
-	engine   Engine
-	settings []string
+	engine Engine
 
 	once   sync.Once
 	server *Server
@@ -17,12 +16,18 @@ type sharedServer struct {
 }
 
 var (
-	mysqlWithoutSync = []string{"sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_doublewrite=0", "innodb_flush_method=nosync"}
-
-	sharedPostgres = sharedServer{engine: EnginePostgres, settings: []string{"fsync=off"}}
-	sharedMySQL    = sharedServer{engine: EngineMySQL, settings: mysqlWithoutSync}
-	sharedMariaDB  = sharedServer{engine: EngineMariaDB, settings: mysqlWithoutSync}
+	sharedPostgres = sharedServer{engine: EnginePostgres}
+	sharedMySQL    = sharedServer{engine: EngineMySQL}
+	sharedMariaDB  = sharedServer{engine: EngineMariaDB}
 )
+
+// WithoutSync returns the settings that spare a server the disk, at the price of surviving a crash.
+func WithoutSync(engine Engine) []string {
+	if engine == EnginePostgres {
+		return []string{"fsync=off"}
+	}
+	return []string{"sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_doublewrite=0", "innodb_flush_method=nosync"}
+}
 
 // Main runs a package's tests, closes its shared servers, and exits. Call it from TestMain.
 func Main(m *testing.M) {
@@ -68,7 +73,7 @@ func Shared(t testing.TB, engine Engine) *Server {
 
 func (s *sharedServer) get(t testing.TB) *Server {
 	t.Helper()
-	s.once.Do(func() { s.server, s.err = Launch(s.engine, s.settings...) })
+	s.once.Do(func() { s.server, s.err = Launch(s.engine, WithoutSync(s.engine)...) })
 	must(t, s.err)
 	return s.server
 }

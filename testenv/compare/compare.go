@@ -27,6 +27,10 @@ type Side struct {
 	DB     *sql.DB
 	// Omits, if set, picks columns of a source that its target is not to have.
 	Omits func(column string) bool
+	// Skips is a table of a source that isn't compared.
+	Skips string
+	// OtherTypes says that a target of the source's engine may declare columns otherwise.
+	OtherTypes bool
 }
 
 // Server is a database on a test server.
@@ -50,6 +54,7 @@ func Equal(source, target Side) error {
 		return fmt.Errorf("target: %w", err)
 	}
 	defer to.Close()
+	delete(from.tables, source.Skips)
 	if len(from.tables) == 0 {
 		return errors.New("the source has no table to compare")
 	}
@@ -91,7 +96,7 @@ func equalTable(ctx context.Context, source, target *reader, table string) error
 		return errors.New("missing from the target")
 	}
 	sameColumn := func(a, b column) bool {
-		return a.name == b.name && (source.engine != target.engine || a.declared == b.declared)
+		return a.name == b.name && (source.engine != target.engine || target.otherTypes || a.declared == b.declared)
 	}
 	if !slices.EqualFunc(from, to, sameColumn) {
 		return fmt.Errorf("the columns differ:\n  source %v\n  target %v", from, to)

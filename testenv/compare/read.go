@@ -26,7 +26,9 @@ func (c column) String() string { return c.name + " " + c.declared }
 type reader struct {
 	engine testenv.Engine
 	conn   *sql.Conn
-	tables map[string][]column // in order of name, since not every engine can reorder columns
+	// otherTypes is the [Side]'s.
+	otherTypes bool
+	tables     map[string][]column // in order of name, since not every engine can reorder columns
 }
 
 const (
@@ -57,7 +59,7 @@ func openReader(ctx context.Context, side Side) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{engine: side.Engine, conn: conn, tables: map[string][]column{}}
+	r := &reader{engine: side.Engine, conn: conn, otherTypes: side.OtherTypes, tables: map[string][]column{}}
 	if err := r.readCatalog(ctx); err != nil {
 		r.Close()
 		return nil, err

@@ -1,0 +1,143 @@
+package setups
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"rowrelay/testenv"
+	"rowrelay/testenv/compare"
+)
+
+// pairsTable is made by hand in both source and target, with other types.
+const pairsTable = "pairs"
+
+// form is one way to keep a value. write turns the value's text into SQL, and read a column back into that text.
+// A form with no write is only for targets.
+type form struct{ sql, write, read string }
+
+func plain(sql string) form { return form{sql, "'%s'", "%s"} }
+
+// tooSmall is a form that can't hold all of the values, so that it needs a cure.
+func tooSmall(sql string) form { return form{sql, "", "%s"} }
+
+// kind is some values, with their forms in each engine.
+type kind struct {
+	values                  []string
+	postgres, mysql, sqlite []form
+}
+
+func (k kind) forms(engine testenv.Engine) []form {
+	switch engine {
+	case testenv.EnginePostgres:
+		return k.postgres
+	case compare.EngineSQLite:
+		return k.sqlite
+	}
+	return k.mysql
+}
+
+var kinds = []kind{
+	{
+		values:   []string{"0", "-7", "70000"},
+		postgres: []form{plain("integer"), plain("bigint"), plain("numeric(9)"), plain("text"), tooSmall("smallint")},
+		mysql:    []form{plain("int"), plain("bigint"), plain("decimal(9)"), plain("varchar(9)"), tooSmall("smallint"), tooSmall("int unsigned")},
+		sqlite:   []form{plain("INTEGER"), plain("TEXT")},
+	},
+	{
+		values:   []string{"Bonn", "Zürich", "😀"},
+		postgres: []form{plain("text"), plain("varchar(9)"), tooSmall("varchar(4)")},
+		mysql: []form{
+			plain("text CHARACTER SET utf8mb4"), plain("varchar(6) CHARACTER SET utf8mb4"),
+			tooSmall("varchar(4) CHARACTER SET utf8mb4"), tooSmall("varchar(9) CHARACTER SET latin1"),
+		},
+		sqlite: []form{plain("TEXT")},
+	},
+	{
+		values:   []string{"05", "ff", "00"},
+		postgres: []form{{"bit(8)", "x'%s'", "lpad(to_hex(%s::int), 2, '0')"}, {"bytea", "", "encode(%s, 'hex')"}},
+		mysql:    []form{{"bit(8)", "x'%s'", "lower(lpad(hex(%s), 2, '0'))"}, {"varbinary(8)", "", "lower(hex(%s))"}},
+		sqlite:   []form{{"BLOB", "", "lower(hex(%s))"}},
+	},
+	{
+		values:   []string{"123e4567e89b12d3a456426614174000", strings.Repeat("f", 32)},
+		postgres: []form{{"uuid", "'%s'", "replace(%s::text, '-', '')"}},
+		mysql:    []form{plain("char(32)"), {"char(36)", "", "replace(%s, '-', '')"}},
+		sqlite:   []form{{"TEXT", "", "replace(%s, '-', '')"}},
+	},
+	{
+		values:   []string{"1.5,-2", "0,0"},
+		postgres: []form{{"point", "'%s'", "trim(%s::text, '()')"}},
+		mysql:    []form{{"point", "point(%s)", "concat(ST_X(%[1]s), ',', ST_Y(%[1]s))"}},
+	},
+	{
+		values:   []string{"", "x", "x,y"},
+		postgres: []form{{"text[]", "'{%s}'", "array_to_string(%s, ',')"}},
+		mysql:    []form{plain("set('x','y')")},
+	},
+}
+
+// pair is a column of the pairsTable.
+type pair struct {
+	name           string
+	values         []string
+	source, target form
+}
+
+// pairRows covers every value of each kind.
+const pairRows = 3
+
+func (s *Setup) addPairs() {
+	source, target := []string{"id int PRIMARY KEY"}, []string{"id int PRIMARY KEY"}
+	for i, k := range kinds {
+		forms := k.forms(s.Target.Engine)
+		if len(forms) == 0 || s.oneIn(2) {
+			continue
+		}
+		writable := slices.DeleteFunc(slices.Clone(k.forms(s.Source.Engine)), func(f form) bool { return f.write == "" })
+		p := pair{name: fmt.Sprint("c", i), values: k.values, source: pick(s, writable), target: pick(s, forms)}
+		s.pairs = append(s.pairs, p)
+		source = append(source, p.name+" "+p.source.sql)
+		target = append(target, p.name+" "+p.target.sql)
+	}
+	if s.oneIn(4) {
+		source = append(source, "unmatched int")
+	}
+	target = append(target, pick(s, []string{"own int", "own int", "own int NOT NULL DEFAULT 1", "own int NOT NULL"}))
+	s.random.Shuffle(len(target), func(i, j int) { target[i], target[j] = target[j], target[i] })
+	s.create(pairsTable, source...)
+	s.Run(s.Target, fmt.Sprintf("CREATE TABLE %s (%s)", pairsTable, strings.Join(target, ", ")))
+	s.addPairRows(0)
+}
+
+// WritePairs puts each value into the hand-made table once more, and changes its older rows.
+func (s *Setup) WritePairs() {
+	s.addPairRows(pairRows)
+	s.write("UPDATE " + pairsTable + " SET id = -1 WHERE id = 1")
+	s.write("DELETE FROM " + pairsTable + " WHERE id = 0")
+}
+
+func (s *Setup) addPairRows(first int) {
+	for id := first; id < first+pairRows; id++ {
+		names, values := "id", fmt.Sprint(id)
+		for _, p := range s.pairs {
+			names += ", " + p.name
+			values += ", " + fmt.Sprintf(p.source.write, p.values[id%len(p.values)])
+		}
+		s.write(fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", pairsTable, names, values))
+	}
+}
+
+func (s *Setup) comparePairs() error {
+	source, target := "id", "id"
+	for _, p := range s.pairs {
+		source += ", " + fmt.Sprintf(p.source.read, p.name)
+		target += ", " + fmt.Sprintf(p.target.read, p.name)
+	}
+	const query = "SELECT %s FROM " + pairsTable + " ORDER BY id"
+	want, err := testenv.QueryRows(s.Source.DB, fmt.Sprintf(query, source))
+	if err != nil {
+		return err
+	}
+	return testenv.ExpectRows(s.Target.DB, fmt.Sprintf(query, target), want...)
+}
