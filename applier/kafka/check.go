@@ -133,7 +133,8 @@ func (c *rowCheck) tryCreate(ctx context.Context, name string) (limit int, err e
 	answer := answers[name]
 	switch {
 	case errors.Is(answer.Err, kerr.TopicAuthorizationFailed) && c.options.Topics == nil:
-		c.warnings = append(c.warnings, "this user may not create topic "+name+"; unless the broker creates topics by itself, create it or allow that")
+		const cure = "unless the broker creates topics by itself, create it or allow that"
+		c.warnings = append(c.warnings, "this user may not create topic "+name+"; "+cure)
 	case errors.Is(answer.Err, kerr.InvalidReplicationFactor) && settings.Replicas > 1: // it would be asked for with fewer
 	case errors.Is(answer.Err, kerr.TopicAlreadyExists):
 	case answer.Err != nil:

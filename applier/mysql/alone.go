@@ -16,7 +16,8 @@ import (
 func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
 	size := 0
 	for i := range cells {
-		if size += len(cells[i].Data); cells[i].Outcome&typemap.Lenient != 0 {
+		size += len(cells[i].Data)
+		if cells[i].Outcome&typemap.Lenient != 0 {
 			return true
 		}
 	}

@@ -124,7 +124,8 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 	if strings.Contains(body, "nextval(") {
 		return nil, nil
 	}
-	standIn.Create = []string{"CREATE TEMPORARY TABLE " + quoted + " (" + body + ")" + c.traits.TableOptions + tableCharset.FindString(lines[end])}
+	options := c.traits.TableOptions + tableCharset.FindString(lines[end])
+	standIn.Create = []string{"CREATE TEMPORARY TABLE " + quoted + " (" + body + ")" + options}
 	return standIn, nil
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 // partitionsQuery gives, for a partitioned table, the condition under which it has a place for a row.
-const partitionsQuery = `SELECT (SELECT coalesce(string_agg('(' || coalesce(pg_get_partition_constraintdef(relid), 'true') || ')', ' OR '), 'false')
+const partitionsQuery = `SELECT (
+		SELECT coalesce(string_agg('(' || coalesce(pg_get_partition_constraintdef(relid), 'true') || ')', ' OR '), 'false')
 	FROM pg_partition_tree(c.oid) WHERE isleaf) FROM pg_class c WHERE relkind = 'p' AND oid = `
 
 // StandIn needs no right to temporary tables. It has no defaults, since a rollback wouldn't undo what they take from

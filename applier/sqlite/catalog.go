@@ -41,7 +41,8 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 	if primary != nil {
 		found.Unique = [][]string{primary}
 	}
-	indexes, err := c.Query(ctx, `SELECT l.name, i.name, l.partial FROM temp.pragma_index_list(`+name+`) l, temp.pragma_index_info(l.name) i WHERE l."unique" AND l.origin <> 'pk'`)
+	indexes, err := c.Query(ctx, `SELECT l.name, i.name, l.partial
+		FROM temp.pragma_index_list(`+name+`) l, temp.pragma_index_info(l.name) i WHERE l."unique" AND l.origin <> 'pk'`)
 	if err != nil {
 		return nil, err
 	}

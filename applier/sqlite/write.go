@@ -140,7 +140,8 @@ func rowSQL(w *sqltarget.Write) string {
 	}
 	// Only CASE makes sure that no other row spends the ticket. The condition before it can use an index.
 	condition := w.Condition(operands[len(w.Set):])
-	return fmt.Sprintf("%s AND CASE WHEN %s THEN %s(?%d) END", strings.TrimSuffix(w.RowSQL(operands), " LIMIT 1"), condition, spend, len(operands)+1)
+	unlimited := strings.TrimSuffix(w.RowSQL(operands), " LIMIT 1")
+	return fmt.Sprintf("%s AND CASE WHEN %s THEN %s(?%d) END", unlimited, condition, spend, len(operands)+1)
 }
 
 func (c *writer) prepare(raw driver.Conn, query string) (statement, error) {

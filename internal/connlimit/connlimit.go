@@ -130,7 +130,9 @@ const patience = 1500 * time.Millisecond
 
 // Patiently connects, and tries again for a moment while isFull says so of the error.
 func Patiently[C any](ctx context.Context, isFull func(error) bool, connect func() (C, error)) (C, error) {
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: patience / 4}
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 10 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: patience / 4,
+	}
 	var last error
 	conn, _ := backoff.Retry(ctx, func() (conn C, err error) {
 		conn, last = connect()

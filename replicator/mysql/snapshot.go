@@ -39,17 +39,10 @@ func openViewer(ctx context.Context, s *server) (*viewer, error) {
 			WHERE ID = ? AND COMMAND = 'Query' AND COALESCE(STATE, '') NOT IN ('Sending to client', 'Writing to net')`, conn.ID)
 		return err == nil && len(rows) > 0
 	}
-	noTimeLimit := "max_execution_time = 0"
-	if s.mariaDB {
-		noTimeLimit = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
-	}
-	// The long time-outs let a copy wait while the log is full. Keys must compare and sort as their index has them.
+	// The long time-outs let a copy wait while the log is full. A key with an invalid date must still compare as its index has it.
 	err = conn.Exec(
-		"SET NAMES utf8mb4",
-		rowimage.Session+", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5, autocommit = 1, "+
-			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, "+noTimeLimit,
-		"SET sql_mode = 'ALLOW_INVALID_DATES', max_sort_length = 65536, sort_buffer_size = 4194304",
-		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+		rowimage.Session+", net_write_timeout = 31536000, wait_timeout = 31536000, lock_wait_timeout = 5",
+		"SET sql_mode = 'ALLOW_INVALID_DATES'",
 	)
 	if err != nil {
 		conn.Close()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	"rowrelay/schema"

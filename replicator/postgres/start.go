@@ -250,7 +250,8 @@ func (c *capture) checkPublications(ctx context.Context, cat *catalog) error {
 		}
 	}
 	if len(foreign) > 0 {
-		return fault.Setup(fmt.Errorf("%s can't publish tables that it doesn't own: %s", cat.role, some(foreign, ", ")), "connect as their owner, or "+alternative)
+		cause := fmt.Errorf("%s can't publish tables that it doesn't own: %s", cat.role, some(foreign, ", "))
+		return fault.Setup(cause, "connect as their owner, or "+alternative)
 	}
 	var mayCreate bool
 	if err := c.keeper.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE')`).Scan(&mayCreate); err != nil {

@@ -48,7 +48,7 @@ const (
 	mysqlCatalog = `
 		SELECT table_name, column_name, data_type, concat_ws(' ', column_type, collation_name)
 		FROM information_schema.columns
-		WHERE table_schema = database() AND column_name <> 'rowrelay_key' AND table_name IN
+		WHERE table_schema = database() AND column_name NOT IN ('rowrelay_key', 'rowrelay_row', 'rowrelay_pack') AND table_name IN
 			(SELECT table_name FROM information_schema.tables WHERE table_schema = database() AND table_type = 'BASE TABLE')`
 	sqliteSession = `PRAGMA query_only = true`
 	sqliteCatalog = `SELECT t.name, c.name, c.type, c.type FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'`

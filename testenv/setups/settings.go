@@ -115,6 +115,7 @@ var serverSettings = map[testenv.Engine][]setting{
 	},
 	testenv.EngineMariaDB: {
 		set(forTarget, "local_infile", "OFF"),
+		set(forTarget, "innodb_force_primary_key", "ON"),
 		set(forSource, "log_bin_compress", "ON"),
 		set(forSource, "binlog_row_metadata", "'FULL'"),
 	},

@@ -3,7 +3,6 @@ package typemap
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,24 +16,23 @@ func (t Target) countsBytes() bool { return t.Encoding == "SQL_ASCII" }
 // Recodes reports whether PostgreSQL converts text to an encoding that lacks some characters.
 func (t Target) Recodes() bool { return t.Encoding != "" && t.Encoding != "UTF8" && !t.countsBytes() }
 
-var boundedCharacters = regexp.MustCompile(`^character( varying)?\(\d+\)`)
-
 // unboundedText returns a PostgreSQL type without its limit on characters, if it has one.
 func unboundedText(spelling string) string {
-	bounded := boundedCharacters.FindString(spelling)
+	base, limit, bounded := strings.Cut(spelling, "(")
+	_, dimensions, _ := strings.Cut(limit, ")")
 	switch {
-	case bounded == "":
-		return spelling
-	case strings.Contains(bounded, "varying"):
-		return "character varying" + spelling[len(bounded):]
+	case bounded && base == "character varying":
+		return base + dimensions
+	case bounded && base == "character":
+		return "bpchar" + dimensions
 	}
-	return "bpchar" + spelling[len(bounded):]
+	return spelling
 }
 
 // castType is the type that a value is cast to. An explicit cast to a length would cut it, and a MySQL
 // cascade looks for its parent's value, which may be longer than the column. An assignment refuses instead.
 func (c *Column) castType() string {
-	if c.native || !strings.HasPrefix(c.cast, "character") {
+	if c.native {
 		return c.cast
 	}
 	return unboundedText(c.cast)

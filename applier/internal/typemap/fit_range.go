@@ -30,7 +30,8 @@ var integerBytes = map[string]int{
 func fitInteger(source, into *schema.Type) Converter {
 	size := integerBytes[into.Base]
 	sameSign, isWider := source.Unsigned == into.Unsigned, source.Length < size
-	if source.Kind == schema.Bool || source.Kind == schema.Int && source.Length > 0 && (sameSign && source.Length <= size || source.Unsigned && isWider) {
+	holdsAll := sameSign && source.Length <= size || source.Unsigned && isWider
+	if source.Kind == schema.Bool || source.Kind == schema.Int && source.Length > 0 && holdsAll {
 		return nil
 	}
 	inRange := checked(func(raw []byte) bool {

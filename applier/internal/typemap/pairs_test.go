@@ -335,7 +335,8 @@ func (s *server) checkComparisons(t *testing.T, rows [][]*cell) {
 			data, outcome, err := hows[n].Convert(nil, []byte(one.value.raw))
 			must(t, err)
 			reprint := "NULL"
-			if converted[n] = data; hows[n].Reprint != nil {
+			converted[n] = data
+			if hows[n].Reprint != nil {
 				reprint = hows[n].Reprint(data, outcome)
 			}
 			matches := "CASE WHEN " + one.adopted.Match(one.column.Name, one.literal) + " THEN 'yes' ELSE 'no' END"
