@@ -17,7 +17,7 @@ func TestASnapshotsPositionIsItsOwnWhileOthersShowTheStatus(t *testing.T) {
 		}
 	}
 	db := testenv.MariaDB(t).NewDatabase(t)
-	config, err := mydb.Parse(db.URL())
+	config, err := mydb.Parse(db.URL() + "?ssl-mode=disabled")
 	must(err)
 	s, err := connect(t.Context(), config)
 	must(err)

@@ -14,12 +14,13 @@ const pairsTable = "pairs"
 
 // form is one way to keep a value. write turns the value's text into SQL, and read a column back into that text.
 // A form with no write is only for targets.
-type form struct{ sql, write, read string }
+// lacks is a value for which it holds the substitute "?".
+type form struct{ sql, write, read, lacks string }
 
-func plain(sql string) form { return form{sql, "'%s'", "%s"} }
+func plain(sql string) form { return form{sql: sql, write: "'%s'", read: "%s"} }
 
 // tooSmall is a form that can't hold all of the values, so that it needs a cure.
-func tooSmall(sql string) form { return form{sql, "", "%s"} }
+func tooSmall(sql string) form { return form{sql: sql, read: "%s"} }
 
 // kind is some values, with their forms in each engine.
 type kind struct {
@@ -49,30 +50,30 @@ var kinds = []kind{
 		postgres: []form{plain("text"), plain("varchar(9)"), tooSmall("varchar(4)")},
 		mysql: []form{
 			plain("text CHARACTER SET utf8mb4"), plain("varchar(6) CHARACTER SET utf8mb4"),
-			tooSmall("varchar(4) CHARACTER SET utf8mb4"), tooSmall("varchar(9) CHARACTER SET latin1"),
+			tooSmall("varchar(4) CHARACTER SET utf8mb4"), {sql: "varchar(9) CHARACTER SET latin1", read: "%s", lacks: "😀"},
 		},
 		sqlite: []form{plain("TEXT")},
 	},
 	{
 		values:   []string{"05", "ff", "00"},
-		postgres: []form{{"bit(8)", "x'%s'", "lpad(to_hex(%s::int), 2, '0')"}, {"bytea", "", "encode(%s, 'hex')"}},
-		mysql:    []form{{"bit(8)", "x'%s'", "lower(lpad(hex(%s), 2, '0'))"}, {"varbinary(8)", "", "lower(hex(%s))"}},
-		sqlite:   []form{{"BLOB", "", "lower(hex(%s))"}},
+		postgres: []form{{sql: "bit(8)", write: "x'%s'", read: "lpad(to_hex(%s::int), 2, '0')"}, {sql: "bytea", read: "encode(%s, 'hex')"}},
+		mysql:    []form{{sql: "bit(8)", write: "x'%s'", read: "lower(lpad(hex(%s), 2, '0'))"}, {sql: "varbinary(8)", read: "lower(hex(%s))"}},
+		sqlite:   []form{{sql: "BLOB", read: "lower(hex(%s))"}},
 	},
 	{
 		values:   []string{"123e4567e89b12d3a456426614174000", strings.Repeat("f", 32)},
-		postgres: []form{{"uuid", "'%s'", "replace(%s::text, '-', '')"}},
-		mysql:    []form{plain("char(32)"), {"char(36)", "", "replace(%s, '-', '')"}},
-		sqlite:   []form{{"TEXT", "", "replace(%s, '-', '')"}},
+		postgres: []form{{sql: "uuid", write: "'%s'", read: "replace(%s::text, '-', '')"}},
+		mysql:    []form{plain("char(32)"), {sql: "char(36)", read: "replace(%s, '-', '')"}},
+		sqlite:   []form{{sql: "TEXT", read: "replace(%s, '-', '')"}},
 	},
 	{
 		values:   []string{"1.5,-2", "0,0"},
-		postgres: []form{{"point", "'%s'", "trim(%s::text, '()')"}},
-		mysql:    []form{{"point", "point(%s)", "concat(ST_X(%[1]s), ',', ST_Y(%[1]s))"}},
+		postgres: []form{{sql: "point", write: "'%s'", read: "trim(%s::text, '()')"}},
+		mysql:    []form{{sql: "point", write: "point(%s)", read: "concat(ST_X(%[1]s), ',', ST_Y(%[1]s))"}},
 	},
 	{
 		values:   []string{"", "x", "x,y"},
-		postgres: []form{{"text[]", "'{%s}'", "array_to_string(%s, ',')"}},
+		postgres: []form{{sql: "text[]", write: "'{%s}'", read: "array_to_string(%s, ',')"}},
 		mysql:    []form{plain("set('x','y')")},
 	},
 }
@@ -131,7 +132,11 @@ func (s *Setup) addPairRows(first int) {
 func (s *Setup) comparePairs() error {
 	source, target := "id", "id"
 	for _, p := range s.pairs {
-		source += ", " + fmt.Sprintf(p.source.read, p.name)
+		value := fmt.Sprintf(p.source.read, p.name)
+		if p.target.lacks != "" {
+			value = fmt.Sprintf("replace(%s, '%s', '?')", value, p.target.lacks)
+		}
+		source += ", " + value
 		target += ", " + fmt.Sprintf(p.target.read, p.name)
 	}
 	const query = "SELECT %s FROM " + pairsTable + " ORDER BY id"
