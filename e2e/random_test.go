@@ -37,7 +37,7 @@ func mirrorHistory(t *testing.T, engine testenv.Engine, seed uint64) {
 	must(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("to repeat: make fuzz-mirror FIRST_SEED=%d SEEDS=1\n%s", seed, author.Log())
+			t.Logf("to repeat: make fuzz-mirror PART=Histories FIRST_SEED=%d SEEDS=1\n%s", seed, author.Log())
 		}
 	})
 	author.Begin()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"rowrelay/testenv"
+	"rowrelay/testenv/compare"
 	"rowrelay/testenv/relay"
 	"rowrelay/testenv/setups"
 )
@@ -113,6 +114,8 @@ func followCure(t *testing.T, setup *setups.Setup, end *setups.End, refusal stri
 		if strings.Contains(refusal, "RECONNECT") {
 			setup.Reconnect(end)
 		}
+	case end.Engine == compare.EngineSQLite && strings.HasSuffix(refusal, "allow NULL in it"):
+		setup.AllowNull()
 	default:
 		t.Fatalf("check gave no cure to follow: %s", refusal)
 	}

@@ -146,3 +146,8 @@ func (s *Setup) comparePairs() error {
 	}
 	return testenv.ExpectRows(s.Target.DB, fmt.Sprintf(query, target), want...)
 }
+
+// AllowNull lets the target's own column be NULL in SQLite, for which no statement is printed, since few versions have one.
+func (s *Setup) AllowNull() {
+	s.Run(s.Target, fmt.Sprintf("ALTER TABLE %s DROP COLUMN own; ALTER TABLE %[1]s ADD COLUMN own int", pairsTable))
+}
