@@ -136,7 +136,9 @@ func (s *session) createPacked(record *schema.Record, create func(*schema.Record
 		return unfit(record.Table, err)
 	}
 	err := create(record)
-	if !s.isTooWide(err) || typemap.IsPacked(record.Table) {
+	// The error may also be that of another table's rows, which were still on their way.
+	_, ofCreate := errors.AsType[*statementError](err)
+	if !ofCreate || !s.isTooWide(err) || typemap.IsPacked(record.Table) {
 		return err
 	}
 	if s.owner.OlderMayLead {

@@ -120,6 +120,18 @@ func TestWideTableTakesFullRows(t *testing.T) {
 	}, onMySQL, onMariaDB)
 }
 
+func TestWideRowsThatFailAsTheNextTableIsMade(t *testing.T) {
+	conform(t, func(r *rig) {
+		wide, full := table(1, "wide", series(210, "text", "id int key")...), filled(1, 210, stuck)
+		next := table(2, "next", "id int key")
+		r.copy(wide, full)
+		r.copy(next, "1")
+		r.settleWithCopies(wide, full)
+		r.holds(wide, full)
+		r.holds(next, "1")
+	}, onMariaDB)
+}
+
 func TestPackKeepsEveryKindOfValue(t *testing.T) {
 	conform(t, func(r *rig) {
 		wide := mysqlTable(1, "wide", slices.Concat(series(400, "blob", "id int"), []string{"latin long", "varied text"})...)
