@@ -5,19 +5,21 @@ import (
 	"fmt"
 
 	"rowrelay/internal/mydb"
+	"rowrelay/replicator/mysql/internal/history"
 	"rowrelay/schema"
 )
 
 // Columns asks in another way than the history does, so that one fault can't mislead both.
 func (s *slicer) Columns(ctx context.Context, table *schema.Table) (names []string, err error) {
 	c := s.capture
-	rows, err := c.server.query(ctx, "SHOW COLUMNS FROM "+mydb.QuoteName(table.Name))
+	rows, err := c.server.query(ctx, "SHOW FULL COLUMNS FROM "+mydb.QuoteName(table.Name))
 	if err != nil {
 		return nil, fmt.Errorf("read the columns of %s: %w", table.Name, c.server.explainRead(err, table.Name))
 	}
 	for _, row := range rows {
-		if !s.history.Load().Excludes(table.Name, row[0]) {
-			names = append(names, row[0])
+		name, columnType, comment := row[0], row[1], row[8]
+		if !history.IsPack(columnType, comment) && !s.history.Load().Excludes(table.Name, name) {
+			names = append(names, name)
 		}
 	}
 	return names, nil

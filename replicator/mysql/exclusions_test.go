@@ -50,6 +50,20 @@ func TestAnExclusionIsCheckedWhenItIsFirstGiven(t *testing.T) {
 	m.expectNoLeak()
 }
 
+func TestAnotherPipelinesPackStaysOut(t *testing.T) {
+	const packed = ` (id INT PRIMARY KEY, rowrelay_pack LONGBLOB, rowrelay_pack_ LONGBLOB INVISIBLE COMMENT 'made by rowrelay',
+		name TEXT AS (SUBSTRING_INDEX(rowrelay_pack_, ',', 1)), pw TEXT AS (SUBSTRING_INDEX(rowrelay_pack_, ',', -1)))`
+	const row = " (id, rowrelay_pack_) VALUES (1, 'ann,hunter2')"
+	onBoth(t, func(t *testing.T, server *testenv.Server) {
+		m := newMirror(t, server, "CREATE TABLE early"+packed, "INSERT INTO early"+row)
+		m.options.Filter = replicator.Filter{ExcludeColumns: []string{"*.pw"}}
+		m.start().live("CREATE TABLE late"+packed, "INSERT INTO late"+row, "UPDATE early SET rowrelay_pack_ = 'bea,hunter2'")
+		m.expect("early", "1|NULL|bea")
+		m.expect("late", "1|NULL|ann")
+		m.expectNoLeak()
+	})
+}
+
 func TestAnExclusionFollowsRenames(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		other := server.NewDatabase(t).Name

@@ -131,7 +131,7 @@ func (a *alteration) define(c *column, definition *ddl.Column) error {
 	oldTimestamp := a.status.OldTimestamps && t.Kind == schema.TimestampTZ && !d.Null && !d.Generated
 	*c = column{
 		Column:    schema.Column{ID: c.ID, Name: d.Name, Type: t, Nullable: !d.NotNull && !oldTimestamp, AutoIncrement: d.AutoIncrement, Boolean: d.Boolean},
-		Generated: d.Generated, Virtual: d.Generated && !d.Stored, Compressed: d.Compressed,
+		Generated: d.Generated, Virtual: d.Generated && !d.Stored, Compressed: d.Compressed, Pack: IsPack(t.Base, d.Comment),
 	}
 	a.defined[c.ID] = &d
 	a.setDefault(c, d.Default)

@@ -234,7 +234,7 @@ func (a *applying) alter(name schema.Name) {
 		final = a.qualified(*a.NewName)
 	}
 	if err == nil {
-		reason = made.backfill(func(c *column) bool { return !a.excludes(final, c.Name) })
+		reason = made.backfill(func(c *column) bool { return !a.omits(final, c) })
 		a.put(made.next)
 		a.follow(old, made.next)
 	}

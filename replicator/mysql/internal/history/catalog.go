@@ -184,9 +184,10 @@ func (r *reading) tables(ctx context.Context) error {
 
 func (r *reading) columns(ctx context.Context) error {
 	var c catalogColumn
-	return r.each(ctx, "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, COLLATION_NAME, IS_NULLABLE, COLUMN_DEFAULT, EXTRA, GENERATION_EXPRESSION",
-		"COLUMNS", "ORDER BY ORDINAL_POSITION",
-		[]any{&c.position, &c.name, &c.base, &c.native, &c.collation, &c.nullable, &c.initial, &c.extra, &c.expression},
+	const facts = "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, COLLATION_NAME, IS_NULLABLE, COLUMN_DEFAULT, EXTRA, " +
+		"GENERATION_EXPRESSION, COLUMN_COMMENT"
+	return r.each(ctx, facts, "COLUMNS", "ORDER BY ORDINAL_POSITION",
+		[]any{&c.position, &c.name, &c.base, &c.native, &c.collation, &c.nullable, &c.initial, &c.extra, &c.expression, &c.comment},
 		func(d *draft) { r.addColumn(d, &c) })
 }
 

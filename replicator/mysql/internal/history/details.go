@@ -14,9 +14,9 @@ import (
 
 // catalogColumn is a row of information_schema.COLUMNS.
 type catalogColumn struct {
-	position                            int
-	name, base, native, nullable, extra string
-	collation, initial, expression      sql.NullString
+	position                                     int
+	name, base, native, nullable, extra, comment string
+	collation, initial, expression               sql.NullString
 }
 
 func (r *reading) addColumn(d *draft, from *catalogColumn) {
@@ -27,6 +27,7 @@ func (r *reading) addColumn(d *draft, from *catalogColumn) {
 		Virtual:    strings.Contains(from.extra, "VIRTUAL GENERATED"),
 		RowEnd:     from.expression.String == "ROW END",
 		Compressed: strings.HasSuffix(from.native, "COMPRESSED*/"),
+		Pack:       IsPack(from.base, from.comment),
 	}
 	native, _, _ := strings.Cut(from.native, " /*")
 	var length, scale int

@@ -133,7 +133,7 @@ func sameDefinition(fresh, logged *schema.Table) bool {
 
 // mirrors reports whether a column's values reach the log.
 func (h *History) mirrors(s *shape, c *column) bool {
-	return h.selects(s.Name) && !h.excludes(s.Name, c.Name)
+	return h.selects(s.Name) && !h.omits(s.Name, c)
 }
 
 func (h *History) mirrorsWhole(s *shape) bool {
@@ -144,7 +144,7 @@ func (h *History) definition(s *shape) (*schema.Table, error) {
 	t := &schema.Table{ID: s.id, Engine: schema.MySQL, Database: h.scope, Name: s.Name}
 	t.Charset, _, _ = strings.Cut(s.Collation, "_")
 	for _, c := range s.Columns {
-		if !h.excludes(s.Name, c.Name) {
+		if !h.omits(s.Name, &c) {
 			t.Columns = append(t.Columns, c.Column)
 		}
 	}

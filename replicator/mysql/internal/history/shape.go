@@ -42,6 +42,8 @@ type column struct {
 	Virtual    bool `json:"virtual,omitempty"`
 	RowEnd     bool `json:"row_end,omitempty"`
 	Compressed bool `json:"compressed,omitempty"`
+	// Pack marks a column for which [IsPack] holds.
+	Pack bool `json:"pack,omitempty"`
 	// Redacted says that its default and labels were kept out of the log, and are lost.
 	Redacted bool `json:"redacted,omitempty"`
 	// Doubtful says that a question mark in a label may stand for another character.

@@ -155,6 +155,8 @@ func (r *reader) liftAttribute(c *Column, ts *tokens) bool {
 		if ts.take("=") {
 			ts.next()
 		}
+	case ts.take("COMMENT"):
+		c.Comment = ts.next().text
 	case ts.take("FIRST"):
 		c.First = true
 	case ts.take("AFTER"):
@@ -168,7 +170,7 @@ func (r *reader) liftAttribute(c *Column, ts *tokens) bool {
 // skipAttribute takes what comes next if it has no bearing on rows.
 func skipAttribute(ts *tokens) bool {
 	switch {
-	case ts.takeAny("COMMENT", "SRID", "REF_SYSTEM_ID", "COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
+	case ts.takeAny("SRID", "REF_SYSTEM_ID", "COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		ts.setting()
 	case ts.take("CONSTRAINT"):
 		ts.untilAny("CHECK", "REFERENCES")

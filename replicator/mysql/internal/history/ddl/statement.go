@@ -135,6 +135,7 @@ type Column struct {
 	Inputs          []string // the names in its expression
 	Stored          bool
 	Compressed      bool
+	Comment         string
 	First           bool
 	After           string
 }
