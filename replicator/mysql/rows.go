@@ -251,9 +251,9 @@ func (im *images) complete(table *history.Table, op schema.Op) (after schema.Row
 		value := row.new[field.Position]
 		switch {
 		case !isAbsent(value):
-		case op == schema.Update:
+		case op == schema.Update && !field.Elusive:
 			value = row.old[field.Position]
-		case field.Omitted != nil:
+		case op == schema.Insert && field.Omitted != nil:
 			value = *field.Omitted
 		default:
 			return nil, fmt.Sprintf("the value of %q", field.Name)

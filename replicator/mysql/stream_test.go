@@ -45,6 +45,12 @@ func TestPartialRowImages(t *testing.T) {
 		m.live("SET sql_mode = '', binlog_row_image = MINIMAL; INSERT INTO strict (id) VALUES (1); INSERT INTO bag VALUES ()")
 		m.expectStreamed("strict")
 		m.expectSame("bag")
+
+		m.live("CREATE TABLE loud (id INT PRIMARY KEY, s TEXT, shout TEXT AS (UPPER(s)) VIRTUAL); INSERT INTO loud (id) VALUES (1)")
+		for _, image := range []string{"MINIMAL", "NOBLOB"} {
+			m.live("SET binlog_row_image = " + image + "; UPDATE loud SET s = LOWER(@@binlog_row_image)")
+			m.expectSame("loud")
+		}
 	})
 }
 

@@ -37,6 +37,8 @@ type Field struct {
 	Omitted *schema.Value
 	// Generated marks a generated column, and Virtual one that isn't stored.
 	Generated, Virtual bool
+	// Elusive marks a field that an update may change though its partial image lacks it: a virtual column of MariaDB.
+	Elusive bool
 	// Hidden marks a field that no query shows: MariaDB's hash of a long unique key,
 	// its row_start and row_end, or before MySQL 8.0.18 the value of a functional index.
 	Hidden bool
