@@ -70,6 +70,52 @@ func TestLimitInBytesHoldsALongerValue(t *testing.T) {
 	}
 }
 
+func TestNameValueIsNeverCut(t *testing.T) {
+	// A LATIN1 source has room for 63 of these.
+	for encoding, most := range map[string]int{"UTF8": 31, "EUC_JP": 21, "LATIN1": 63} {
+		t.Run(encoding, func(t *testing.T) {
+			r := encoded(t, encoding)
+			name, fits := characters("name", "name", 0), strings.Repeat("é", most)
+			items := table(1, "items", "id text key", "list text")
+			items.Columns[0].Type = name
+			items.Columns[1].Type = schema.Type{Kind: schema.Array, Native: "name[]", Base: "_name", Element: &name}
+			_, err := r.checkRows(items, []string{"a", "{" + fits + "é}"})
+			r.finds(err, "column list", "63 bytes")
+			r.copy(items, fits+"|{}")
+			r.settle()
+			r.Commit(insert(items, fits+"é|{}"))
+			_ = r.faults(false, "column id", "63 bytes")
+			r.exec("ALTER TABLE items ALTER id TYPE text")
+			r.expect("SELECT id FROM items", fits, fits+"é")
+		})
+	}
+}
+
+func TestElementOfOneByteIsNeverCut(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec(`CREATE TABLE items (id int PRIMARY KEY, v "char"[])`)
+		_, err := r.checkRows(table(1, "items", "id int key", "v text"), []string{"1", `{a,"","\\303"}`}, []string{"2", "{ab}"})
+		r.finds(err, "column v", "one byte", "in 1 row")
+	}, onPostgres)
+}
+
+func TestTypeWithNamesThatGrowInUTF8(t *testing.T) {
+	conform(t, func(r *rig) {
+		long := strings.Repeat("é", 40)
+		name := schema.Name{Namespace: "public", Local: long}
+		items := table(1, "items", "id int key", "v text")
+		number := items.Columns[0].Type
+		items.Columns[1].Type = schema.Type{Kind: schema.Other, Native: `"public"."` + long + `"`, Base: long, Defined: &name}
+		items.Types = []schema.UserType{{Name: name, Form: schema.EnumForm, Labels: []string{long}}}
+		r.finds(r.check(items), "80 bytes")
+		fields := []schema.Column{{ID: 1, Name: long + "x", Type: number}, {ID: 2, Name: long + "y", Type: number}}
+		items.Types = []schema.UserType{{Name: name, Form: schema.CompositeForm, Fields: fields}}
+		r.copy(items, "1|(2,3)")
+		r.Commit(define(items), insert(items, "2|(4,5)"))
+		r.expect("SELECT v FROM items", "(2,3)", "(4,5)")
+	}, onPostgres)
+}
+
 func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
 	// The server itself refuses only the first two.
 	for _, c := range []struct{ encoding, held, lacking string }{

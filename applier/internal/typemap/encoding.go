@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"rowrelay/internal/value"
 	"rowrelay/schema"
@@ -38,45 +39,76 @@ func (c *Column) castType() string {
 	return unboundedText(c.cast)
 }
 
-// allowForBytes lifts the limit of a column that would count bytes. A user-defined type
-// is shared with others and keeps its limits, so a value that passes one is refused.
+// allowForBytes lifts the limit of a column that would count bytes. A user-defined type is shared with others and
+// keeps its limits, so a value that passes one is refused. So is a name that takes more bytes than at the source.
 func (t Target) allowForBytes(c *Column) {
-	if !t.countsBytes() {
+	if t.Engine != Postgres {
 		return
 	}
-	c.Type, c.cast = unboundedText(c.Type), unboundedText(c.cast)
-	if c.source.Defined != nil {
-		c.Convert = chain(c.Convert, c.fitBytesOf(&c.source))
+	if t.countsBytes() {
+		c.Type, c.cast = unboundedText(c.Type), unboundedText(c.cast)
 	}
+	keepsLimits := t.countsBytes() && c.source.Defined != nil
+	c.Convert = chain(c.Convert, c.fitEachText(&c.source, func(text *schema.Type) Converter {
+		switch {
+		case text.Base == "name":
+			return t.fitName()
+		case keepsLimits:
+			return fitBytesOfText(text.Length, false)
+		}
+		return nil
+	}))
 }
 
-func (c *Column) fitBytesOf(of *schema.Type) Converter {
+// fitEachText checks the texts that a value of the source is made of, at any depth.
+func (c *Column) fitEachText(of *schema.Type, fitText func(*schema.Type) Converter) Converter {
 	if of.Element != nil {
-		return fitElements(c.fitBytesOf(of.Element), value.Delimiter(of.Element.Base))
+		return fitElements(c.fitEachText(of.Element, fitText), value.Delimiter(of.Element.Base))
 	}
 	if of.Kind == schema.Text {
-		return fitBytesOfText(of.Length, false)
+		return fitText(of)
 	}
-	at := slices.IndexFunc(c.userTypes, func(u schema.UserType) bool { return of.Defined != nil && u.Name == *of.Defined })
-	if at < 0 {
-		return nil
+	parts, form := c.madeOf(of)
+	if form == schema.DomainForm || form == schema.MultirangeForm {
+		return c.fitEachText(parts[0], fitText)
 	}
-	user := c.userTypes[at]
-	var fits []Converter
-	switch user.Form {
-	case schema.DomainForm, schema.MultirangeForm:
-		return c.fitBytesOf(user.Of)
-	case schema.RangeForm:
-		fits = append(fits, c.fitBytesOf(user.Of))
-	default:
-		for _, field := range user.Fields {
-			fits = append(fits, c.fitBytesOf(&field.Type))
-		}
+	fits := make([]Converter, len(parts))
+	for i, part := range parts {
+		fits[i] = c.fitEachText(part, fitText)
 	}
 	if !slices.ContainsFunc(fits, func(fit Converter) bool { return fit != nil }) {
 		return nil
 	}
-	return fitParts(fits, user.Form == schema.RangeForm)
+	return fitParts(fits, form == schema.RangeForm)
+}
+
+// widestCharacters has the most bytes that a character takes in each encoding with more than one, but for UTF8.
+var widestCharacters = map[string]int{"EUC_CN": 2, "EUC_KR": 2, "EUC_JP": 3, "EUC_JIS_2004": 3, "EUC_TW": 4}
+
+// mostBytes bounds the size of a text in the target's encoding.
+func (t Target) mostBytes(text []byte) (size int) {
+	if !t.Recodes() {
+		return len(text)
+	}
+	widest := max(1, widestCharacters[t.Encoding])
+	for _, r := range string(text) {
+		if r < utf8.RuneSelf {
+			size++
+		} else {
+			size += widest
+		}
+	}
+	return size
+}
+
+// fitName refuses what the type name would cut without a word.
+func (t Target) fitName() Converter {
+	tooLong := fmt.Errorf("the value is longer than the column's %d bytes, where text holds any number", postgresNameBytes)
+	if widestCharacters[t.Encoding] > 2 {
+		tooLong = fmt.Errorf("in %s the value may be longer than the column's %d bytes, where text holds any number",
+			t.Encoding, postgresNameBytes)
+	}
+	return checked(func(raw []byte) bool { return t.mostBytes(raw) <= postgresNameBytes }, tooLong)
 }
 
 // fitCharacters is for a user's column. It adds to a check of characters that of bytes, where the server counts those.

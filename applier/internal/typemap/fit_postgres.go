@@ -72,7 +72,7 @@ func (f *fitter) fit(source *schema.Type, to *side) Converter {
 	case schema.Float32, schema.Float64:
 		return chain(checkDigits(source), fitFloat(source, into))
 	case schema.Text:
-		return f.fitCharacters(fitPostgresText(source, into), into)
+		return f.fitCharacters(f.fitPostgresText(source, into), into)
 	case schema.Enum:
 		return requireLabel(source, into)
 	case schema.JSON:
@@ -118,10 +118,10 @@ func requireLabel(source, into *schema.Type) Converter {
 	return checked(func(raw []byte) bool { return labels[string(raw)] }, errNoLabel)
 }
 
-func fitPostgresText(source, into *schema.Type) Converter {
+func (t Target) fitPostgresText(source, into *schema.Type) Converter {
 	switch {
 	case into.Base == "name":
-		return fitByteLength(postgresNameBytes)
+		return t.fitName()
 	case into.Length > 0:
 		return fitLength(into.Length, into.Base == "character" && source.Base != "bpchar" && source != untyped)
 	}
@@ -143,7 +143,9 @@ func fitMoney() Converter {
 func (f *fitter) fitOther(source *schema.Type, into *side) Converter {
 	compound := f.Compounds[into.Native]
 	switch {
-	case into.is(texts) && (source.Base != "char" || source.Kind == schema.Text) && source != untyped:
+	case into.is(texts) && source == untyped:
+		return checked(oneByte.Match, errors.New("the value is longer than the column's one byte"))
+	case into.is(texts) && (source.Base != "char" || source.Kind == schema.Text):
 		return fitByteLength(1)
 	case into.is(opaque), source == untyped && into.is(shapes|vectors|hstores):
 		return f.fitOpaque(&into.Type)
@@ -175,6 +177,9 @@ func (f *fitter) fitOther(source *schema.Type, into *side) Converter {
 }
 
 var (
+	// oneByte is the text of a "char", which prints a byte beyond ASCII in octal.
+	oneByte = regexp.MustCompile(`^([\x00-\x7f]?|\\[23][0-7][0-7])$`)
+
 	errNotCompound = errors.New("the value isn't the text of a composite or a range such as the column holds")
 	compoundTexts  = map[family]*regexp.Regexp{
 		composites:  regexp.MustCompile(`(?s)^\(.*\)$`),
@@ -202,7 +207,7 @@ func fitParts(fits []Converter, areBounds bool) Converter {
 	}
 }
 
-// splitParts unquotes what lies between the commas of (a,b), [a,b) or {[a,b),[c,d)}.
+// splitParts unquotes what lies between the commas of (a,b), [a,b) or {[a,b),[c,d)}. NULL is nil.
 func splitParts(raw []byte, areBounds bool) [][]byte {
 	if len(raw) < 2 || string(raw) == "empty" {
 		return nil
@@ -216,6 +221,9 @@ func splitParts(raw []byte, areBounds bool) [][]byte {
 			parts[last] = append(parts[last], inner[i])
 		case b == '"':
 			quoted = !quoted
+			if parts[last] == nil {
+				parts[last] = []byte{}
+			}
 		case !quoted && b == ',':
 			parts = append(parts, nil)
 		case !quoted && areBounds && bytes.IndexByte([]byte("()[]"), b) >= 0:

@@ -63,7 +63,7 @@ func (t Target) typeName(table *schema.Table, name schema.Name) schema.Name {
 		}
 	}
 	namespace := t.Names.Of(&schema.Table{Engine: schema.Postgres, Name: name}).Namespace
-	return schema.Name{Namespace: t.Name(cmp.Or(namespace, t.Namespace, "public")), Local: name.Local}
+	return schema.Name{Namespace: t.Name(cmp.Or(namespace, t.Namespace, "public")), Local: t.Name(name.Local)}
 }
 
 func (t Target) qualified(name schema.Name) string {

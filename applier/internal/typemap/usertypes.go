@@ -119,6 +119,17 @@ func (p *typePlan) provide(user schema.UserType) error {
 	if user.Extension != "" {
 		return p.provideExtension(user.Extension, name, has != nil)
 	}
+	// A name that fits in the source's encoding may be too long in the target's.
+	user.Fields = slices.Clone(user.Fields)
+	for i := range user.Fields {
+		user.Fields[i].Name = p.Name(user.Fields[i].Name)
+	}
+	for _, label := range user.Labels {
+		if len(label) > postgresNameBytes && !p.Recodes() {
+			return fmt.Errorf("its label %q has %d bytes in the target's encoding, and PostgreSQL allows %d",
+				label, len(label), postgresNameBytes)
+		}
+	}
 	if has != nil && (has.Form != user.Form || (user.Form == schema.DomainForm || user.Form == schema.RangeForm) && !p.isType(has.Of, user.Of)) {
 		if has.IsTable || has.Form == schema.ExtensionForm {
 			return fmt.Errorf("the target has a table or base type named %s", name)
