@@ -2,7 +2,9 @@ package sqltarget_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"rowrelay/applier"
@@ -29,18 +31,51 @@ func TestAuditNamesTheColumnsThatTheTargetLacks(t *testing.T) {
 	})
 }
 
-func TestAuditTakesPaddingInBytes(t *testing.T) {
+func TestAuditAllowsForTheSourcesEncoding(t *testing.T) {
 	conform(t, func(r *rig) {
-		const fromASCII = "é  "
-		codes := table(1, "codes", "code text")
-		codes.Columns[0].Type = schema.Type{Kind: schema.Text, Native: "character(4)", Base: "bpchar", Length: 4}
-		r.copy(codes, fromASCII)
-		holding, err := r.holding(codes)
+		pair := schema.Name{Namespace: "public", Local: "pair"}
+		store := schema.Name{Namespace: "public", Local: "hstore"}
+		four, jsonb := characters("character(4)", "bpchar", 4), schema.Type{Kind: schema.JSON, Native: "jsonb", Base: "jsonb"}
+		// SQL_ASCII pads to bytes, LATIN1 finds "ää" shorter than "abc", and WIN1251 has ё before а.
+		cases := []struct {
+			of            schema.Type
+			source, other string
+		}{
+			{four, "é  ", "e   "},
+			{schema.Type{Kind: schema.Array, Native: "character(4)[]", Base: "_bpchar", Element: &four}, `{"é  ",NULL}`, `{"é  ","NULL"}`},
+			{jsonb, `[{"ää": 1.0, "abc": "\":"}]`, `[{"ää": 1, "abc": "\":"}]`},
+			{schema.Type{Kind: schema.Other, Native: "tsvector", Base: "tsvector"}, "'ё':1 'а б':2", "'ё':2 'а б':1"},
+			{
+				schema.Type{Kind: schema.Other, Native: `"public"."hstore"`, Base: "hstore", Defined: &store},
+				`"ää"=>NULL, "abc"=>"1"`, `"ää"=>"", "abc"=>"1"`,
+			},
+			{schema.Type{Kind: schema.Other, Native: `"public"."pair"`, Base: "pair", Defined: &pair}, `("é  ",)`, `("é  ","")`},
+		}
+		var columns, values []string
+		for i, c := range cases {
+			columns, values = append(columns, fmt.Sprintf("c%d text", i)), append(values, c.source)
+		}
+		items := table(1, "items", columns...)
+		for i, c := range cases {
+			items.Columns[i].Type = c.of
+		}
+		fields := []schema.Column{{ID: 1, Name: "a", Type: four}, {ID: 2, Name: "b", Type: four}}
+		items.Types = []schema.UserType{
+			{Name: store, Form: schema.ExtensionForm, Extension: "hstore"},
+			{Name: pair, Form: schema.CompositeForm, Fields: fields},
+		}
+		r.copy(items, strings.Join(values, "|"))
+		holding, err := r.holding(items)
 		r.must(err)
-		expected, _, err := holding.Expected(nil, 0, []byte(fromASCII))
-		r.must(err)
-		if stored := holding.Stored(nil, 0, []byte(r.value("SELECT code FROM codes"))); !slices.Equal(stored, expected) {
-			r.Fatalf("it holds %q, and %q is expected", stored, expected)
+		for i, c := range cases {
+			stored := holding.Stored(nil, i, []byte(r.value(fmt.Sprintf("SELECT c%d FROM items", i))))
+			for _, text := range []string{c.source, c.other} {
+				expected, _, err := holding.Expected(nil, i, []byte(text))
+				r.must(err)
+				if slices.Equal(stored, expected) != (text == c.source) {
+					r.Errorf("for %s it holds %q, and %q is expected", text, stored, expected)
+				}
+			}
 		}
 	}, onPostgres)
 }

@@ -37,10 +37,9 @@ func (c *Column) Comparison(column string) Comparison {
 func (c *Column) compareInPostgres(how *Comparison) {
 	source, into := c.source.Kind, parsePostgresType(c.cast)
 	switch {
-	case c.native && source == schema.Text && c.source.Base == "bpchar" && c.source.Length > 0:
-		// A SQL_ASCII source pads to a number of bytes, and the target to as many characters.
-		how.Canonical = trimPadding
-	case c.native, into.Kind == schema.Bytes, into.Base == "json", c.family&(bitStrings|uuids|enums) != 0:
+	case c.native:
+		how.Canonical = c.acrossEncodings(&c.source)
+	case into.Kind == schema.Bytes, into.Base == "json", c.family&(bitStrings|uuids|enums) != 0:
 	case c.family == addresses:
 		how.Canonical = canonicalAddress
 	case c.family == shapes:
