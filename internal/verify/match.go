@@ -125,6 +125,8 @@ func (m *matcher) apply(e *entry) {
 		x.hashes, x.steps = x.key, append(x.steps, step)
 	case len(m.table.Key) == 0:
 		x.hashes, x.count = x.key, x.count+1
+	case e.seq == 0 && x.count > 0:
+		x.count++ // two of the source's keys have one form in the target, as two codes of one character have
 	case e.effect == remove:
 		x.count = 0
 	case e.effect == patch && x.count > 0:

@@ -125,3 +125,16 @@ func TestSubstitutesAreCountedAtTheCheckpoint(t *testing.T) {
 		t.Errorf("got %d substitutes without a key, want 2", got)
 	}
 }
+
+func TestKeysThatTheTargetMergesAreMissing(t *testing.T) {
+	r := NewRound(&schema.Table{Columns: make([]schema.Column, 2), Key: []int{0}}, verbatim{}, Scratch{}, nil)
+	defer r.Close()
+	must(t, r.Source(rowOf(1, 0)))
+	must(t, r.Source(rowOf(1, 0)))
+	must(t, r.Target(rowOf(1, 0).Values(nil)))
+	var outcome Outcome
+	must(t, r.Match(t.Context(), 1, &outcome))
+	if !maps.Equal(outcome.Counts, map[Kind]int64{Missing: 1}) {
+		t.Fatal(outcome.Counts)
+	}
+}
