@@ -82,6 +82,12 @@ const (
 	// A database or role that is set to read-only stays so. BEGIN says READ WRITE only because another client may have set that.
 	keepReadOnly = "CASE WHEN pg_catalog.current_setting('default_transaction_read_only')::bool THEN " +
 		"pg_catalog.set_config('transaction_read_only', 'on', true) END"
+	// A path that names neither pg_catalog nor pg_temp searches them first, and creates nothing in them.
+	// So no table named "date" hides that type.
+	systemSchemas = `'^(, *"?pg_(catalog|temp)"? *)+(?=,|$)|, *"?pg_catalog"? *(?=,|$)'`
+	builtInsFirst = `CASE WHEN pg_catalog.strpos(pg_catalog.lower(pg_catalog.current_setting('search_path')), 'pg_') > 0 THEN
+		pg_catalog.set_config('search_path', pg_catalog.ltrim(pg_catalog.regexp_replace(
+			',' || pg_catalog.current_setting('search_path'), ` + systemSchemas + `, '', 'gi'), ', '), true) END`
 )
 
 // backend is what a connection's first transaction finds.
@@ -112,7 +118,7 @@ func (t *Target) learn(ctx context.Context) error {
 	}
 	// A pooler makes up the process id of the handshake.
 	t.Pooled = found.pid != strconv.FormatUint(uint64(t.PgConn().PID()), 10)
-	const followed = durableCommit + ", " + keepReadOnly // which a reload may change
+	const followed = durableCommit + ", " + keepReadOnly + ", " + builtInsFirst // which a reload may change
 	if t.Pooled {
 		t.Pins = slices.Concat(lifts, ownRole, []string{ownSettings, "SELECT " + setAll(pins, "true") + ", " + followed})
 		return t.PgConn().Exec(ctx, "COMMIT").Close()
@@ -138,7 +144,7 @@ func (t *Target) meet(ctx context.Context, lifts []string) (backend, error) {
 
 func targetPins() map[string]string {
 	pins := maps.Clone(pinned)
-	// The user's triggers expect the usual path. All that rowrelay names is qualified.
+	// The user's triggers expect the usual path. All that rowrelay names is qualified, or built in.
 	delete(pins, "search_path")
 	// A policy then fails a statement, instead of hiding rows from it.
 	pins["row_security"] = "off"
