@@ -109,7 +109,7 @@ func (c *conn) seize(ctx context.Context, key lockKey) error {
 	wait := "SAVEPOINT seize; SET LOCAL lock_timeout = " + evictAfter + "; SELECT " + key.take() + "; SET LOCAL lock_timeout = 0; RELEASE seize"
 	evict := fmt.Sprintf(`ROLLBACK TO seize; SET LOCAL ROLE NONE; SELECT pg_terminate_backend(pid) FROM pg_locks
 		WHERE locktype = 'advisory' AND classid = %d AND objid = %d AND objsubid = 2 AND granted
-		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()); `+undo, key.high, key.low)
+		AND database = %s; `+undo, key.high, key.low, pgdb.DatabaseOID)
 	for {
 		err := c.pg.Exec(ctx, wait).Close()
 		if pgdb.Code(err) != pgdb.LockNotAvailable {

@@ -11,6 +11,11 @@ import (
 	"rowrelay/schema"
 )
 
+var neededCatalogs = []string{
+	"pg_attribute", "pg_class", "pg_constraint", "pg_depend", "pg_index", "pg_inherits", "pg_proc", "pg_rewrite", "pg_tablespace",
+	"pg_trigger", "pg_type",
+}
+
 func (d *dialect) Inspect(ctx context.Context) (string, error) {
 	c, err := d.open(ctx)
 	if err != nil {
@@ -24,6 +29,9 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer func() { _ = c.pg.Exec(ctx, rollback).Close() }() // or a pooler would close its connection to the server
+	if err := pgdb.RequireCatalogs(ctx, c.pg, neededCatalogs...); err != nil {
+		return "", err
+	}
 	if err := c.checkWritable(ctx); err != nil {
 		return "", err
 	}
@@ -45,13 +53,14 @@ func (c *conn) checkPool(ctx context.Context) error {
 	return second.Close(ctx)
 }
 
-// writableQuery takes the default schema. The database's own tablespace needs no right.
+// writableQuery takes the default schema. The database's own tablespace, which has its catalogs, needs no right.
 const writableQuery = `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool, n.oid IS NULL,
 		has_database_privilege(current_database(), 'CREATE'), has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE'),
 		(SELECT spcname FROM pg_tablespace s WHERE spcname = current_setting('default_tablespace')
-			AND s.oid <> dattablespace AND NOT has_tablespace_privilege(s.oid, 'CREATE')),
-		datname, session_user
-	FROM pg_database LEFT JOIN pg_namespace n ON n.nspname = %s WHERE datname = current_database()`
+			AND pg_filenode_relation(s.oid, pg_relation_filenode('pg_namespace')) IS DISTINCT FROM 'pg_namespace'::regclass
+			AND NOT has_tablespace_privilege(s.oid, 'CREATE')),
+		current_database(), session_user
+	FROM (SELECT) AS one LEFT JOIN pg_namespace n ON n.nspname = %s`
 
 func (c *conn) checkWritable(ctx context.Context) error {
 	rows, err := c.Query(ctx, fmt.Sprintf(writableQuery, pgdb.Literal(c.traits.Namespace)))

@@ -115,6 +115,9 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 	case "3D000":
 		return "check the database in the URL, or run: CREATE DATABASE " + Quote(config.Database)
 	case InsufficientPrivilege:
+		if strings.Contains(refusal.Message, "pg_roles") { // which a source reads as it logs in
+			return grantCatalogs(config.User, "pg_roles")
+		}
 		if config.RuntimeParams["replication"] != "" {
 			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User)
 		}

@@ -20,7 +20,7 @@ const Senders = 2
 // sendersAreExemptFrom has the first minor releases in which a role's and a database's limit don't count WAL senders.
 var sendersAreExemptFrom = map[int]int{14: 140016, 15: 150011, 16: 160007, 17: 170003}
 
-// limitsQuery gives a row for each limit that binds the user. It needs no privilege. The setting reserved_connections came with 16.
+// limitsQuery gives a row for each limit that binds the user. The setting reserved_connections came with 16.
 const limitsQuery = `
 	WITH sessions AS (
 		SELECT usesysid, datid, NOT pg_catalog.starts_with(application_name, 'rowrelay') AND pid <> pg_catalog.pg_backend_pid() AS is_foreign
@@ -60,6 +60,9 @@ func (t *Target) Demand(ctx context.Context) (connlimit.Demand, error) {
 
 func (t *Target) readLimits(ctx context.Context) (limits []connlimit.Limit, version int, err error) {
 	rows, err := t.Rows(ctx, limitsQuery)
+	if Code(err) == InsufficientPrivilege {
+		return nil, 0, nil // the server hides its roles or sessions, and names a limit when it refuses a connection
+	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("read the server's connection limits: %w", err)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"rowrelay/internal/pgdb"
 )
 
 // blindPause is the least time between the copies of a table whose changes nothing counts, unless somebody waits.
@@ -30,7 +32,7 @@ const countsSQL = `
 	SELECT unit, concat_ws(' ', sum(pg_stat_get_tuples_inserted(member) * inserts::int + pg_stat_get_tuples_updated(member) * updates::int
 			+ pg_stat_get_tuples_deleted(member) * deletes::int),
 		extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
-		(SELECT extract(epoch FROM pg_stat_get_db_stat_reset_time(oid)) FROM pg_database WHERE datname = current_database())),
+		extract(epoch FROM pg_stat_get_db_stat_reset_time(` + pgdb.DatabaseOID + `))),
 		NOT current_setting('track_counts')::bool
 	FROM unnest($1::oid[], $2::oid[], $3::bool[], $4::bool[], $5::bool[]) t (unit, member, inserts, updates, deletes) GROUP BY unit`
 

@@ -32,7 +32,13 @@ func (w *watcher) open(ctx context.Context, config *pgx.ConnConfig) (err error) 
 	if err := w.conn.QueryRow(ctx, swap, pinned).Scan(&w.usualPath, nil); err != nil {
 		return fmt.Errorf("set the search path: %w", err)
 	}
-	return nil
+	w.encoding = w.conn.PgConn().ParameterStatus("server_encoding")
+	return pgdb.RequireCatalogs(ctx, w.conn.PgConn(), neededCatalogs...)
+}
+
+var neededCatalogs = []string{
+	"pg_am", "pg_attrdef", "pg_attribute", "pg_class", "pg_collation", "pg_depend", "pg_enum", "pg_extension", "pg_index", "pg_inherits",
+	"pg_locks", "pg_namespace", "pg_publication", "pg_publication_rel", "pg_range", "pg_replication_slots", "pg_stat_activity", "pg_type",
 }
 
 // connectInPlaceOfEarlier ends the connections of a node that froze or vanished if they use up the limit. A WAL sender still gets in.
@@ -74,6 +80,9 @@ func (c *capture) checkLimits(ctx context.Context, report *replicator.Report) (e
 	err = conn.QueryRow(ctx, `SELECT current_setting('max_wal_senders')::int, count(*) FROM pg_stat_replication
 		WHERE NOT starts_with(application_name, $1) OR pid IN (SELECT active_pid FROM pg_replication_slots WHERE slot_name <> $2)`,
 		markPrefix, c.memo.Slot).Scan(&most, &foreign)
+	if pgdb.Code(err) == pgdb.InsufficientPrivilege {
+		return shortage // the server hides its senders, and names the limit when it refuses one
+	}
 	if err != nil {
 		return fmt.Errorf("count the source's WAL senders: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
+	"rowrelay/replicator"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -190,5 +191,50 @@ func TestDatabaseThatAllowsNoConnections(t *testing.T) {
 	r, other := newRig(t, oneTable), newRig(t)
 	other.db.Exec(t, "ALTER DATABASE "+r.db.Name+" ALLOW_CONNECTIONS false")
 	other.follow(r.expectOutage("ALLOW_CONNECTIONS"))
+	r.mirror()
+}
+
+func TestKeyWithTwoCodesLosesNoRow(t *testing.T) {
+	t.Parallel()
+	// This № sorts before あ, and the one that UTF-8 converts to sorts after it.
+	r := newRigIn(t, testenv.Postgres(t).NewDatabase(t, "ENCODING 'EUC_JP' LOCALE 'C' TEMPLATE template0"),
+		`CREATE TABLE a (k text PRIMARY KEY);
+		INSERT INTO a SELECT convert_from(code, 'EUC_JP') || n FROM unnest('{\\x8fa2f1,\\xa4a2}'::bytea[]) code, generate_series(1, 3) n`)
+	report, err := r.source().Check(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	sampler, err := report.OpenSampler(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sampler.Close()
+	rows := 0
+	count := func(schema.Row) error {
+		rows++
+		return nil
+	}
+	for from := new(replicator.Cursor); !from.Done && err == nil; {
+		err = sampler.Read(t.Context(), report.Tables[0], from, 2, count)
+	}
+	if err != nil || rows != 6 {
+		t.Fatalf("got %d rows, want 6: %v", rows, err)
+	}
+}
+
+func TestHiddenCatalogs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, oneTable, "CREATE TABLE keyless (n int)")
+	r.db.Exec(t, "REVOKE SELECT ON pg_roles, pg_locks, pg_stat_activity, pg_database, pg_stat_replication FROM PUBLIC")
+	for _, needed := range []string{"pg_roles", "pg_locks, pg_stat_activity;"} {
+		_, err := r.source().Check(t.Context())
+		if fault.Of(err) == nil || !strings.Contains(err.Error(), needed) {
+			t.Fatal(err)
+		}
+		r.follow(err.Error())
+	}
+	if _, err := r.source().Check(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	r.mirror()
 }

@@ -35,15 +35,27 @@ type publishedTable struct {
 	id  string
 }
 
-// Sorts leaves out keys of an extension's type, whose operators aren't on the search path.
+// Sorts leaves out keys of an extension's type, whose operators aren't on the search path,
+// and keys that may not find their own place when they are sent back.
 func (s *slicer) Sorts(def *schema.Table) bool {
-	fromExtension := func(u schema.UserType) bool { return u.Form == schema.ExtensionForm }
-	return slicing.On && len(def.Key) > 0 && !def.InsertsOnly && !def.WithholdsKey() && !slices.ContainsFunc(def.Key, func(at int) bool {
+	if !slicing.On || len(def.Key) == 0 || def.InsertsOnly || def.WithholdsKey() {
+		return false
+	}
+	ambiguous := slices.Contains(ambiguousEncodings, s.capture.watcher.encoding)
+	return !slices.ContainsFunc(def.Key, func(at int) bool {
 		t := def.Columns[at].Type
-		return t.Defined != nil && (t.Kind == schema.Other || t.Kind == schema.Array || slices.ContainsFunc(def.Types, func(u schema.UserType) bool {
-			return fromExtension(u) && u.Name.Local == t.Base
-		}))
+		return mayBeOfExtension(def, t) || ambiguous && slices.Contains(kindsWithText, t.Kind)
 	})
+}
+
+// ambiguousEncodings have texts that come back from UTF-8 in other codes, which sort elsewhere. EUC_JP has two for № and for Ⅰ.
+var ambiguousEncodings = []string{"EUC_JP", "EUC_JIS_2004", "EUC_TW"}
+
+var kindsWithText = []schema.Kind{schema.Text, schema.Enum, schema.JSON, schema.Array, schema.Other}
+
+func mayBeOfExtension(def *schema.Table, t schema.Type) bool {
+	isItsBase := func(u schema.UserType) bool { return u.Form == schema.ExtensionForm && u.Name.Local == t.Base }
+	return t.Defined != nil && (t.Kind == schema.Other || t.Kind == schema.Array || slices.ContainsFunc(def.Types, isItsBase))
 }
 
 func (s *slicer) Wake() { s.capture.wake() }
@@ -118,7 +130,7 @@ func (s *slicer) awaitsWriters(ctx context.Context, t *table, u *unit) (bool, er
 		return conn.QueryRow(ctx, `WITH l AS MATERIALIZED (SELECT * FROM pg_locks)
 			SELECT array_agg(x.transactionid::text::oid) FROM l x JOIN l r USING (virtualtransaction)
 			WHERE x.locktype = 'transactionid' AND x.mode = 'ExclusiveLock' AND r.relation = ANY ($1) AND r.mode = 'RowExclusiveLock'
-			AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())`, u.memberOIDs()).Scan(&open)
+			AND r.database = `+pgdb.DatabaseOID, u.memberOIDs()).Scan(&open)
 	})
 	if err != nil {
 		return false, fmt.Errorf("look for open writes to %s: %w", u.name, err)

@@ -37,6 +37,8 @@ type watcher struct {
 
 	// usualPath is the search path that the connection would have if it weren't pinned.
 	usualPath string
+	// encoding is the database's.
+	encoding string
 
 	mu   sync.Mutex
 	conn *pgx.Conn

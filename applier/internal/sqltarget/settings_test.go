@@ -133,3 +133,35 @@ func TestPublishedTargetStaysWritable(t *testing.T) {
 		r.expect("SELECT n FROM parted", "2")
 	}, onPostgres)
 }
+
+func TestSearchPathThatNamesTheCatalog(t *testing.T) {
+	for _, path := range []string{"pg_temp, pg_catalog, public", "public, pg_catalog"} {
+		t.Run(path, func(t *testing.T) {
+			conform(t, func(r *rig) {
+				r.setForUser("search_path = " + path)
+				text, notes := table(1, "text", "id int key"), table(2, "notes", "id int key", "body text")
+				r.must(r.check(text))
+				r.copy(text, "1")
+				r.copy(notes, "1|a")
+				r.Commit(insert(notes, "2|b"))
+				r.expect("SELECT * FROM public.notes", "1|a", "2|b")
+			}, onPostgres)
+		})
+	}
+}
+
+func TestHiddenCatalogs(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.setForUser("default_tablespace = pg_default")
+		r.exec("REVOKE SELECT ON pg_proc, pg_roles, pg_database, pg_stat_activity, pg_stat_replication FROM PUBLIC")
+		_, err := r.target().Inspect(r.Context())
+		r.mentions(fmt.Sprint(err), "PostgreSQL's pg_proc;")
+		r.cure(err)
+		_, err = r.target().Inspect(r.Context())
+		r.must(err)
+		items := table(1, "items", "id int key")
+		r.must(r.check(items))
+		r.copy(items, "1")
+		r.expect("SELECT id FROM items", "1")
+	}, onPostgres)
+}
