@@ -233,6 +233,7 @@ func (v *verification) table(ctx context.Context, table *schema.Table) (TableRep
 		}
 		if c, err = v.settle(ctx, table.ID, attempt < rowByRow); err == nil && c.verdict() == Equal {
 			report.Result, report.Repaired, report.Position = Equal, true, c.position
+			report.Rows = cmp.Or(report.Rows, c.outcome.Rows) // none were read while a column was lacking
 			report.Substitutes = c.substitutes()
 			v.health.logger.Warn(fmt.Sprintf("%s differed from the source, and was repaired", table.Name))
 		}
