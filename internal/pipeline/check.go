@@ -247,6 +247,8 @@ func outageCure(err error) string {
 	_, unknownHost := errors.AsType[*net.DNSError](err)
 	dialed := network != nil && network.Op == "dial"
 	switch {
+	case dialed && network.Net == "unix":
+		return "start the server, or check the socket's path in the URL"
 	case unknownHost || dialed && !network.Timeout():
 		return "start the server, or check the host and the port in the URL"
 	case dialed:

@@ -19,6 +19,10 @@ func TestASourceAtASocket(t *testing.T) {
 		m.start().live("DELETE FROM fruit WHERE id = 1")
 		m.expectIs(m.db.URL(), true)
 
+		if server.Engine == testenv.EngineMySQL {
+			m.offline(fmt.Sprintf("ALTER USER %s IDENTIFIED WITH sha256_password BY '%s'", account, testenv.Password))
+		}
+
 		// The log goes on by TCP, and then as the system's user, who needs no password.
 		m.options.URL = m.db.URL()
 		m.offline("INSERT INTO fruit (id) VALUES (3)")

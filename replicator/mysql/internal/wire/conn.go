@@ -45,10 +45,19 @@ type Conn struct {
 
 // Dial opens a session with [mydb.SessionSetup], which is closed when ctx ends. It uses TLS if config has any.
 func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
-	return mydb.Patiently(ctx, func() (*Conn, error) { return dial(ctx, config) })
+	return mydb.Patiently(ctx, func() (*Conn, error) {
+		c, err := dial(ctx, config, config.Net)
+		// Over a socket the library sends the password in clear. That suits caching_sha2_password, but sha256_password wants it encrypted.
+		refusal, _ := errors.AsType[*protocol.MyError](err)
+		if refusal != nil && refusal.Code == protocol.ER_ACCESS_DENIED_ERROR && config.Net == "unix" {
+			return dial(ctx, config, "tcp")
+		}
+		return c, err
+	})
 }
 
-func dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
+// dial logs in as the library does over the given network, whichever one config names.
+func dial(ctx context.Context, config *mysql.Config, network string) (*Conn, error) {
 	raw, err := config.DialFunc(ctx, config.Net, config.Addr)
 	if err != nil {
 		return nil, err
@@ -57,7 +66,7 @@ func dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
 	c := &Conn{close: func() { stop(); _ = raw.Close() }}
 	_ = raw.SetDeadline(time.Now().Add(config.Timeout))
 	dialed := func(context.Context, string, string) (net.Conn, error) { return raw, nil }
-	session, err := client.ConnectWithDialer(ctx, config.Net, config.Addr, config.User, config.Passwd, "", dialed, func(session *client.Conn) error {
+	session, err := client.ConnectWithDialer(ctx, network, config.Addr, config.User, config.Passwd, "", dialed, func(session *client.Conn) error {
 		session.UnsetCapability(protocol.CLIENT_QUERY_ATTRIBUTES | protocol.CLIENT_DEPRECATE_EOF)
 		session.SetTLSConfig(config.TLS)
 		return session.SetCollation("utf8mb4_general_ci")
