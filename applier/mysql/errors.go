@@ -6,15 +6,16 @@ import (
 )
 
 const (
-	binlogCacheFull = 1197
-	tooManyPrepared = 1461
+	binlogCacheFull  = 1197
+	tooManyPrepared  = 1461
+	readOnlyDatabase = 3989
 )
 
 func (c *conn) Classify(err error) sqltarget.Cause {
 	switch mydb.ErrorNumber(err) {
 	// No answer, no room, shutting down, killed, read-only, or a lock.
 	case 0, 1021, 1037, 1038, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180,
-		1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, 4031:
+		1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, readOnlyDatabase, 4031:
 		return sqltarget.Outage
 	// A limit on the server or the account, InnoDB that only reads, or a cluster that isn't ready or has had a conflict.
 	case binlogCacheFull, tooManyPrepared, 1203, 1206, 1226, 1969, 4082, 1036, 1874, 1881, 1020, 1047, 3100, 3101:

@@ -23,7 +23,7 @@ func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table sche
 	case sqltarget.ToDrop:
 		return c.checkDDL(ctx, "DROP", "DROP TABLE "+nowhere, table)
 	}
-	if err := c.checkNotReadOnly(ctx, nowhere); err != nil {
+	if err := c.checkNotReadOnly(ctx, table.Namespace); err != nil {
 		return err
 	}
 	statements := []string{"SELECT * FROM " + name, "INSERT INTO " + name + " () VALUES ()", "DELETE FROM " + name}
@@ -49,8 +49,9 @@ func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table sche
 }
 
 // checkNotReadOnly asks by a statement, since some users may write in spite of read_only.
-func (c *conn) checkNotReadOnly(ctx context.Context, nowhere string) error {
+func (c *conn) checkNotReadOnly(ctx context.Context, database string) error {
 	const preventedByOption, readOnlyTransaction, readOnlyMode = 1290, 1792, 1836
+	nowhere := mydb.QuoteName(schema.Name{Namespace: database, Local: absent})
 	_, err := c.session.ExecContext(ctx, "ALTER TABLE "+nowhere+" COMMENT = ''")
 	switch mydb.ErrorNumber(err) {
 	case 0:
@@ -58,6 +59,9 @@ func (c *conn) checkNotReadOnly(ctx context.Context, nowhere string) error {
 	case preventedByOption, readOnlyTransaction, readOnlyMode:
 		cause := fmt.Errorf("the target is read-only: %w", err)
 		return fault.Setup(cause, "give the URL of the primary, or run: SET GLOBAL read_only = OFF")
+	case readOnlyDatabase:
+		cause := fmt.Errorf("the target's database %s is read-only", database)
+		return fault.Setup(cause, "run: ALTER DATABASE "+mydb.Quote(database)+" READ ONLY = 0")
 	}
 	return nil
 }

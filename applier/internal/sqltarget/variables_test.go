@@ -186,4 +186,11 @@ func testSettingsThatCheckRefuses(r *rig) {
 		r.cure(err)
 		r.must(check())
 	}
+	if r.engine == onMySQL {
+		alter := "ALTER DATABASE `" + r.server.Name + "` READ ONLY = "
+		r.exec(alter + "1")
+		r.mentions(fmt.Sprint(check()), "run: "+alter+"0")
+		r.exec(alter + "0")
+		r.must(check())
+	}
 }
