@@ -45,6 +45,8 @@ type conn struct {
 	variables variables
 	// account is the user as GRANT names it.
 	account string
+	// onDatabases is what a printed GRANT must keep.
+	onDatabases mydb.DatabaseGrants
 	// hidesIDs says that the user may not read InnoDB's ids of tables.
 	hidesIDs bool
 	// grants are the lines of SHOW GRANTS, once they have been read.
@@ -100,6 +102,10 @@ func (c *conn) learn(ctx context.Context) error {
 	}
 	at := strings.LastIndexByte(facts[2], '@')
 	c.id, c.account = facts[1], quoteString(facts[2][:at])+"@"+quoteString(facts[2][at+1:])
+	c.onDatabases, err = mydb.ReadDatabaseGrants(ctx, c.session)
+	if err != nil {
+		return err
+	}
 	c.writer = writer{
 		conn: c.session, maxPacket: c.variables.number("max_allowed_packet"), mayLoad: c.variables.isOn("local_infile"),
 		deprecatesValues: types.Engine == typemap.MySQL && types.Version >= 80020,
@@ -219,5 +225,9 @@ func (c *conn) Rest(ctx context.Context) error {
 }
 
 func (c *conn) Grant(_ error, _ sqltarget.Right, table schema.Name) string {
-	return "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON " + mydb.Quote(table.Namespace) + ".* TO " + c.account
+	return c.grantOn(table.Namespace, "SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
+}
+
+func (c *conn) grantOn(database string, privileges ...string) string {
+	return "GRANT " + c.onDatabases.Adding(database, privileges...) + " TO " + c.account
 }

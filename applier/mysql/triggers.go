@@ -70,5 +70,5 @@ func (c *conn) FindTriggers(ctx context.Context, namespace string, names []strin
 }
 
 func (c *conn) GrantTriggers(namespace string) string {
-	return "GRANT TRIGGER ON " + mydb.Quote(namespace) + ".* TO " + c.account
+	return c.grantOn(namespace, "TRIGGER")
 }

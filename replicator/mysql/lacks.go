@@ -57,8 +57,8 @@ func (c *capture) refuseUnsearched() error {
 	}
 	return fault.Setup(
 		fmt.Errorf(`a label of %s has a "?" that may stand for an emoji, and the table is too large to search for it`, tables[0]),
-		fmt.Sprintf("have a DBA run: GRANT CREATE TEMPORARY TABLES ON %s.* TO %s; then run `rowrelay resync %s`",
-			mydb.Quote(tables[0].Namespace), c.server.account, c.options.Pipeline))
+		fmt.Sprintf("have a DBA run: GRANT %s TO %s; then run `rowrelay resync %s`",
+			c.server.onDatabases.Adding(tables[0].Namespace, "CREATE TEMPORARY TABLES"), c.server.account, c.options.Pipeline))
 }
 
 // refuseAtFirst is for a new pipeline. One that has run before goes on with its other tables.

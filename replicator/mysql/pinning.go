@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"rowrelay/internal/mydb"
 	"rowrelay/replicator/mysql/internal/history"
 )
 
@@ -125,7 +124,7 @@ func (r *round) beginInQuiet(ctx context.Context) error {
 func (c *copier) describeWait(table *history.Table) string {
 	if c.locker.denied[table.Name.Namespace] {
 		return fmt.Sprintf("the copy of %s may not lock it, and waits for an idle moment in the source; "+
-			"have a DBA run: GRANT LOCK TABLES ON %s.* TO %s", table.Name, mydb.Quote(table.Name.Namespace), c.server.account)
+			"have a DBA run: GRANT %s TO %s", table.Name, c.server.onDatabases.Adding(table.Name.Namespace, "LOCK TABLES"), c.server.account)
 	}
 	return fmt.Sprintf("the copy of %s waits for a moment with no open write to it; end any long transaction or statement, "+
 		"or if writes never pause, and unless the user has these, have a DBA run: GRANT RELOAD, PROCESS, SELECT ON *.* TO %s",

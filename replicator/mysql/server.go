@@ -55,6 +55,8 @@ type server struct {
 	mariaDB   bool
 	gtids     bool // every transaction gets one
 	headQuery string
+	// onDatabases is what a printed GRANT must keep.
+	onDatabases mydb.DatabaseGrants
 }
 
 func connect(ctx context.Context, config *driver.Config) (*server, error) {
@@ -126,7 +128,8 @@ func (s *server) checkSession(ctx context.Context) error {
 		s.config = s.config.Clone()
 		s.config.TLS = nil
 	}
-	return nil
+	s.onDatabases, err = mydb.ReadDatabaseGrants(ctx, s.db)
+	return err
 }
 
 // query returns the few rows of a quick query.
@@ -169,7 +172,7 @@ func (s *server) needsReplication(cause error) error {
 
 func (s *server) needsLock(table schema.Name) error {
 	return s.needsGrant(fmt.Errorf("a copy of %s needs a lock for a moment, and the user lacks LOCK TABLES", table),
-		"LOCK TABLES ON "+mydb.Quote(table.Namespace)+".*")
+		s.onDatabases.Adding(table.Namespace, "LOCK TABLES"))
 }
 
 // status is where the binlog ends, and what it leaves out.
@@ -207,7 +210,7 @@ func (s *server) checkVisible(ctx context.Context, monitor replicator.Monitor, d
 	if fault.Of(err) == nil {
 		return err
 	}
-	grant := "SELECT ON " + mydb.Quote(database) + ".*"
+	grant := s.onDatabases.Adding(database, "SELECT")
 	if len(tables) == 0 && !byName {
 		return s.needsGrant(fmt.Errorf("the user may read no table of the database %q", database), grant)
 	}

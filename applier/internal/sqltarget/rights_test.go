@@ -60,6 +60,22 @@ func TestRefusalsPrintTheirGrant(t *testing.T) {
 	}, servers...)
 }
 
+func TestGrantKeepsWhatAPatternGave(t *testing.T) {
+	conform(t, func(r *rig) {
+		escaped := strings.ReplaceAll(r.server.Name, "_", `\_`)
+		for _, pattern := range []string{escaped, escaped + "%"} {
+			user := r.server.NewUser(r.T)
+			r.options.URL = r.server.URLAs(user, testenv.Password)
+			r.exec("GRANT SELECT, TRIGGER ON `" + pattern + "`.* TO " + user)
+			_, err := r.target().Inspect(r.Context())
+			r.cure(err)
+			_, err = r.target().Inspect(r.Context())
+			r.must(err)
+			r.has("SELECT count(*) FROM mysql.db WHERE user = '"+user+"' AND insert_priv = 'Y' AND trigger_priv = 'Y'", "1")
+		}
+	}, onMySQL, onMariaDB)
+}
+
 func TestRowSecurityIsAnError(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.asPlainUser()
