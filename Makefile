@@ -13,7 +13,7 @@ NFPM         := $(HOME)/.cache/rowrelay/nfpm-$(NFPM_VERSION)/nfpm
 # The programs under testenv/cmd and the tests in e2e run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install dist test test-upgrade test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
+.PHONY: build install dist test test-packages test-binary test-upgrade test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -28,12 +28,24 @@ dist: $(NFPM)
 $(NFPM):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-# Go's test cache sees neither the servers nor the binary, hence -count=1. The race detector needs cgo.
-# It spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
-# such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees. `make lint` runs vet.
+# Go's test cache sees neither the servers nor the binary, hence -count=1. `make lint` runs vet.
+GO_TEST := $(WITH_BINARY) go test -vet=off -count=1 -timeout 20m
+# These test only the binary, which the race detector doesn't see into.
+OUTSIDE := rowrelay/e2e rowrelay/chaos rowrelay/compat rowrelay/internal/console
+# The detector spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
+# such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees.
+# It needs cgo, with which Pebble would take another zstd than the binary's.
+RACE := -race -tags pebblegozstd -gcflags='all=-dwarf=false' -gcflags='modernc.org/...=-dwarf=false -race=false -d=checkptr=0,ssa/intrinsics/off'
+
 test: build servers
 	@scripts/install-servers chromium python pgbouncer postgis
-	$(WITH_BINARY) CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -vet=off -count=1 -timeout 20m ./...
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 test-packages test-binary
+
+test-packages:
+	CGO_ENABLED=1 $(GO_TEST) $(RACE) $(filter-out $(OUTSIDE),$(shell go list ./...))
+
+test-binary:
+	CGO_ENABLED=0 $(GO_TEST) -p 1 $(OUTSIDE)
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }

@@ -45,7 +45,8 @@ func writeShop(ctx context.Context, source *testenv.Database) error {
 		if err != nil {
 			return err
 		}
-		time.Sleep(20 * time.Millisecond) // a target scans the keyless table for each change to it
+		// A target scans the keyless table for each change to it. At a fixed pace, a slow one would never catch up as that grows.
+		time.Sleep(20*time.Millisecond + time.Duration(n)*100*time.Microsecond)
 	}
 	return nil
 }

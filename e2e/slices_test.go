@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
@@ -250,8 +250,9 @@ func TestReadersNeverFindAResyncedTableEmpty(t *testing.T) {
 		node := relay.Mirror(t, source.URL(), replica.URL(), "--log-limit", "1MiB")
 		node.CatchUp(t)
 		stop := meanwhile(t, func(ctx context.Context) (err error) {
-			for err == nil && ctx.Err() == nil {
-				err = replica.Expect("SELECT count(*) FROM wide", strconv.Itoa(wideRows))
+			// A reader without a pause would take the processor from the copy.
+			for pace := time.Tick(20 * time.Millisecond); err == nil && ctx.Err() == nil; <-pace {
+				err = replica.Expect(fmt.Sprintf("SELECT count(*) FROM wide WHERE id IN (1, %d, %d)", wideRows/2, wideRows), "3")
 			}
 			return err
 		})
