@@ -73,6 +73,28 @@ func TestKeysThatDifferOnlyInSpellingAreNeverMerged(t *testing.T) {
 	}, servers...)
 }
 
+func TestKeyIsMergedAsItsValue(t *testing.T) {
+	conform(t, func(r *rig) {
+		if !r.isMySQL() {
+			r.exec("CREATE TABLE items (id jsonb PRIMARY KEY, n int)")
+			items := mysqlTable(1, "items", "id set key", "n int")
+			r.copy(items, "1|1", "3|2")
+			r.expect(`SELECT replace(CAST(id AS text), ' ', ''), n FROM items`, `["a"]|1`, `["a","b"]|2`)
+			return
+		}
+		r.exec("CREATE TABLE items (e enum('b','a'), s set('a','b'), y year, n int, PRIMARY KEY (e, s, y))",
+			"CREATE TABLE cut (e enum('b','a') PRIMARY KEY)")
+		items, cut := table(1, "items", "e text key", "s text key", "y text key", "n int"), mysqlTable(2, "cut", "e text key")
+		cut.KeyPrefixes = []int{5}
+		r.copy(items, "a|a,b|0|1", "b|b|2001|2")
+		r.copy(cut, "a")
+		r.settle()
+		r.copy(items, "a|a,b|0|3")
+		r.expect("SELECT e, s, y + 0, n FROM items", "a|a,b|0|3")
+		r.has("SELECT * FROM cut", "a")
+	})
+}
+
 func TestUsersEnumMayGainALabelWhileRunning(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TYPE mood AS ENUM ('ok')", "CREATE TABLE items (id int PRIMARY KEY, mood mood)")

@@ -1,6 +1,10 @@
 package sqltarget
 
-import "rowrelay/applier/internal/typemap"
+import (
+	"slices"
+
+	"rowrelay/applier/internal/typemap"
+)
 
 // stageFor gives a column of staging what it needs for its values to reach a user's column unchanged.
 // That is the user's type, except in a key that the type couldn't keep distinct, or couldn't index.
@@ -13,6 +17,7 @@ func (l *Layout) stageFor(position int, user Column) {
 			own.Column = staged
 			return
 		}
+		l.mapping.DropPrefix(slices.Index(l.Source.Key, position), own.SQL, &user.Column)
 	}
 	user.Name = own.Name
 	if user.Existing.Charset != "" {

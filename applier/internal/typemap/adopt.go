@@ -85,7 +85,7 @@ func isDated(kind schema.Kind) bool {
 
 // respells reports whether a column may read two texts as one value, as it does 7 and 7.0, or a UUID in upper and lower case.
 func respells(from, into *side) bool {
-	return from.is(texts) && !into.is(texts|enums|binaries)
+	return from.is(texts) && !into.is(texts|enums|sets|binaries)
 }
 
 func (t Target) adoptInPostgres(c *Column, into schema.Type) error {
@@ -119,7 +119,9 @@ func (t Target) convertForPostgres(c *Column, declared schema.Type) error {
 		c.Substitute = "what the type " + fitter.opaque + " makes of a value stands for it, and may be rounded"
 	}
 	blurs := into.name == "character" || into.name == "citext" && from.name != "citext"
-	c.LooseKey = respells(from, into) || into.name == "jsonb" || blurs && from.is(written|sets|binaries)
+	// Like text, these may spell one document in two ways. Values of other types each become their own document.
+	rereads := into.name == "jsonb" && from.is(binaries|documents)
+	c.LooseKey = respells(from, into) || rereads || blurs && from.is(written|sets|binaries)
 	c.finish()
 	if t.Strict && fitter.opaque == into.Native || t.takesNone(c, eachValue(c.origin, from, into)) {
 		return errNoValue

@@ -66,7 +66,9 @@ func (t Target) adoptInSQLite(c *Column, from *side, declared string) error {
 			c.then(chain(requireNumber(untyped), checked(isNotNaN, errNotNumber)))
 		}
 		c.then(fitAffinity(affinity, kind))
-		c.LooseKey = !isNumber(kind)
+		// The JSON of a list or a boolean never reads as a number.
+		becomesJSON := into.is(documents) && c.Translated
+		c.LooseKey = !isNumber(kind) && !becomesJSON
 		if affinity == realAffinity && !c.LooseKey {
 			c.form = floatForm
 		}

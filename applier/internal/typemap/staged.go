@@ -18,7 +18,8 @@ func (c Column) StagedKey(adopted Column, keyIsCut bool) (staged Column, ok bool
 	staysText := c.kept.Kind == schema.Text && adopted.kept.Kind == schema.Text && c.source.Kind != schema.UUID
 	fitsOwn := !adopted.Translated || c.engine.isMySQL() && (fromString && adopted.isString() || staysText)
 	switch {
-	case !adopted.LooseKey && !keyIsCut && !tooLong:
+	case !adopted.LooseKey && (!keyIsCut && !tooLong || adopted.form == ordinalForm):
+		// MySQL matches labels and bits by their numbers, which no cast of a string gives.
 		return c, false
 	case fitsOwn && c.kept.Kind == schema.Text && adopted.kept.Kind == schema.Text && c.kept.Charset != adopted.kept.Charset:
 		return c.CheckedBy(adopted), true
@@ -34,6 +35,13 @@ func (c Column) StagedKey(adopted Column, keyIsCut bool) (staged Column, ok bool
 		return adopted, true
 	}
 	return c, false
+}
+
+// DropPrefix indexes a part of the key whole if it is staged in a type that has no prefixes. column is its quoted name.
+func (m *Table) DropPrefix(part int, column string, staged *Column) {
+	if m.KeyHash == nil && !staged.isString() {
+		m.KeyParts[part] = column
+	}
 }
 
 // KeyHashOf returns the table's KeyHash for other types of its columns.
@@ -74,8 +82,8 @@ func (c *Column) FromStaged(staged *Column, column string) string {
 		return c.Cast("CAST(" + column + " AS text)")
 	case c.engine == SQLite:
 		return column
-	case c.form == numberForm, c.kept.Kind == schema.Bits:
-		// MySQL would compare a number and a text as doubles, and store a text's bytes in a BIT.
+	case c.form == numberForm, c.form == ordinalForm:
+		// MySQL would compare a number and a text as doubles, store a text's bytes in a BIT, and read '0' as the YEAR 2000.
 		return "CAST(" + column + " AS DECIMAL(65,30))"
 	}
 	return column
