@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
@@ -163,7 +164,7 @@ func (s *session) consequences(a action, parent *Layout) (next []func(depth int)
 				if len(theirs) == 0 || len(ours) == 0 {
 					return needsCopy("a foreign key's cascade goes through a column that isn't mirrored", append(s.descendants(child.ID), child.ID)...)
 				}
-				if !tiesAlike(a, parent.Source, child.Definition, key) {
+				if !tiesAlike(a, parent, k.layout, key) {
 					return needsCopy("a foreign key's cascade goes between columns of unlike types", append(s.descendants(child.ID), child.ID)...)
 				}
 				// The derived table lets MySQL read a table that the statement changes.
@@ -177,10 +178,15 @@ func (s *session) consequences(a action, parent *Layout) (next []func(depth int)
 }
 
 // tiesAlike reports whether a foreign key finds and copies its parent's values as they are, whichever rows an action has changed.
-func tiesAlike(a action, parent, child *schema.Table, key schema.ForeignKey) bool {
-	ours := positions(child, key.Columns)
-	for i, theirs := range positions(parent, key.ParentColumns) {
-		from, to := parent.Columns[theirs].Type, child.Columns[ours[i]].Type
+func tiesAlike(a action, parent, child *Layout, key schema.ForeignKey) bool {
+	ours := positions(child.Source, key.Columns)
+	for i, theirs := range positions(parent.Source, key.ParentColumns) {
+		referred, referring := &parent.Columns[theirs], &child.Columns[ours[i]]
+		isUsers := referred.Existing != typemap.Existing{} || referring.Existing != typemap.Existing{}
+		if isUsers && !referred.Joins(&referring.Column) {
+			return false
+		}
+		from, to := parent.Source.Columns[theirs].Type, child.Source.Columns[ours[i]].Type
 		copied := key.OnUpdate == schema.CascadeAction && a.set[theirs].Data != nil
 		if !from.Finds(to, nil) || copied && !from.Copies(to, a.set[theirs].Data) {
 			return false
@@ -220,6 +226,9 @@ func (s *session) comparesAsSource(l *Layout, position int) bool {
 		return true
 	}
 	if s.isMySQL() && slices.Contains(strings.Fields(strings.ReplaceAll(column.Type, "`", "")), source.Collation) {
+		return true
+	}
+	if s.isMySQL() && column.Existing.Collation == source.Collation && !column.Translated {
 		return true
 	}
 	bytewise := strings.HasSuffix(source.Collation, "_0900_bin") || strings.HasSuffix(source.Collation, "_nopad_bin") ||

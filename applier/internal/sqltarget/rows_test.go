@@ -168,13 +168,35 @@ func TestCascades(t *testing.T) {
 	})
 }
 
+func TestCascadeBetweenTheUsersTypes(t *testing.T) {
+	conform(t, func(r *rig) {
+		const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+		r.exec("CREATE TABLE teams (id bigint PRIMARY KEY, tag char(32))", "CREATE TABLE desks (team smallint, tag char(36))")
+		teams, desks := mysqlTable(1, "teams", "id int key", "tag uuid"), mysqlTable(2, "desks", "team int", "tag uuid")
+		desks.ForeignKeys = []schema.ForeignKey{
+			{Columns: []schema.ColumnID{100}, Parent: 1, ParentColumns: []schema.ColumnID{100}, OnUpdate: schema.CascadeAction},
+			{Columns: []schema.ColumnID{101}, Parent: 1, ParentColumns: []schema.ColumnID{101}, OnDelete: schema.CascadeAction},
+		}
+		r.copy(teams, "1|"+id)
+		r.copy(desks, "1|"+id)
+		r.Commit(record(schema.Cascade, teams, "1|?", "2|?"))
+		r.expect("SELECT team FROM desks", "2")
+		r.Commit(record(schema.Cascade, teams, "2|?", ""))
+		r.needsCopy(desks)
+	})
+}
+
 func TestCascadeOnCaseBlindText(t *testing.T) {
 	conform(t, func(r *rig) {
 		posts := mysqlTable(1, "posts", "id int key", "author text")
 		r.copy(posts, "1|ann", "2|ANN", "3|bob")
 		r.Commit(record(schema.Cascade, posts, "?|Ann", ""))
 		if r.isMySQL() {
-			r.expect("SELECT id FROM posts", "3")
+			r.exec("CREATE TABLE theirs (id int PRIMARY KEY, author varchar(191) COLLATE utf8mb4_general_ci)")
+			theirs := mysqlTable(2, "theirs", "id int key", "author text")
+			r.copy(theirs, "1|ann", "2|ANN", "3|bob")
+			r.Commit(record(schema.Cascade, theirs, "?|Ann", ""))
+			r.expect("SELECT id FROM posts UNION ALL SELECT id FROM theirs", "3", "3")
 		} else {
 			r.needsCopy(posts)
 		}

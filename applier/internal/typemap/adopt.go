@@ -133,7 +133,7 @@ func (t Target) adoptInMySQL(c *Column, into *side) error {
 	from := sourceSide(c.source, c.userTypes)
 	loose := into.Kind == schema.Text && into.Collation != "" && into.Collation != c.source.Collation && into.Collation != t.exactCollation()
 	if c.native && into.Native == from.Native && into.Charset == from.Charset && t.constraints[c.Name] == (constraint{}) {
-		c.LooseKey = loose
+		c.LooseKey, c.kept.Collation = loose, into.Collation
 		return nil
 	}
 	c.restart(from, into)
