@@ -192,6 +192,11 @@ func (s *session) alterOwn(t *table, definition *schema.Table, empty bool) error
 	if err != nil {
 		return err
 	}
+	if !empty {
+		if err := s.checkAltered(t, d); err != nil {
+			return err
+		}
+	}
 	if !d.recopy || empty {
 		if err := s.unindex(t, d); err != nil {
 			return err
@@ -259,7 +264,12 @@ func (s *session) alterUsers(e entry, definition *schema.Table, beforeCopy bool)
 	}
 	d := &difference{Alteration: Alteration{From: from, To: to, Rename: renames}, mayLackKey: beforeCopy && s.traits.WritesNeedKeys}
 	for p, existing := range found.bind(to) {
-		isNew := e.Definition.Position(definition.Columns[p].ID) < 0
+		was := e.Definition.Position(definition.Columns[p].ID)
+		isNew := was < 0
+		staysFilled := existing != nil && !existing.Computed && !isNew && !beforeCopy
+		if staysFilled && !to.types.KeepsRows(&from.Columns[was].Column, &own.Columns[p].Column, existing.Existing) {
+			return respelled(existing.Name, e.ID)
+		}
 		if existing == nil {
 			if !isNew && !beforeCopy {
 				return needsCopy("a column is gone from the target", e.ID)

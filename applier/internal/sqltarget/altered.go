@@ -29,6 +29,41 @@ func (s *session) alteredLayout(name schema.Name, definition *schema.Table, foun
 	return l, l.adopt(bound)
 }
 
+// checkAltered asks for a copy if the source has retyped a column that the user has retyped too, and its rows don't carry over.
+func (s *session) checkAltered(t *table, d *difference) error {
+	isRetyped := func(was int) bool {
+		column := d.From.Source.Columns[was]
+		p := d.To.Source.Position(column.ID)
+		return p >= 0 && (d.To.Source.Columns[p].Type.Native != column.Type.Native || slices.Contains(d.retyped, column.ID))
+	}
+	retyped := d.From.where(isRetyped)
+	if len(retyped) == 0 {
+		return nil
+	}
+	visible, err := s.visibleSink(&t.entry, false)
+	if err != nil {
+		return err
+	}
+	l := visible.layout
+	for _, was := range retyped {
+		column, id := &l.Columns[was], l.Source.Columns[was].ID
+		if column.Existing == (typemap.Existing{}) {
+			continue
+		}
+		from, to := &d.From.Columns[was].Column, &d.To.Columns[d.To.Source.Position(id)].Column
+		// The column gets rowrelay's new type, by a cast from the user's.
+		isMiscast := column.Translated && slices.Contains(d.retyped, id)
+		if isMiscast || !l.types.KeepsRows(from, to, column.Existing) {
+			return respelled(column.Name, t.ID)
+		}
+	}
+	return nil
+}
+
+func respelled(column string, id schema.TableID) error {
+	return needsCopy("the source's new type gives the target's column "+column+" its values in another form", id)
+}
+
 func (l *Layout) hasLooseKey() bool {
 	return slices.ContainsFunc(l.Source.Key, func(p int) bool { return l.Columns[p].LooseKey })
 }

@@ -59,6 +59,37 @@ func TestUserMayRetypeAColumnBeforeTheSourceDoes(t *testing.T) {
 	}, servers...)
 }
 
+func TestSourcesRetypeReachesTheUsersColumn(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE items (id int PRIMARY KEY, price decimal(9,3), label varchar(9))")
+		items := mysqlTable(1, "items", "id int key", "price decimal", "label decimal")
+		r.copy(items, "1|1.5|1.5")
+		items = altered(items, "id int key", "price finer", "label decimal")
+		r.Commit(define(items))
+		r.expect("SELECT label FROM items", "1.5")
+		items = altered(items, "id int key", "price finer", "label finer")
+		r.Commit(define(items))
+		r.needsCopy(items)
+		r.copy(items, "1|1.50|1.50")
+		r.expect("SELECT label FROM items", "1.50")
+	})
+}
+
+func TestSourcesRetypeNeverCastsATranslatedValue(t *testing.T) {
+	conform(t, func(r *rig) {
+		const digits = "a0eebc999c0b4ef8bb6d6bb9bd380a11"
+		items := table(1, "items", "id int key", "tag long")
+		r.copy(items, "1|"+digits)
+		r.settle()
+		r.exec("ALTER TABLE items ALTER tag TYPE uuid USING CAST(tag AS uuid)")
+		items = altered(items, "id int key", "tag text")
+		r.Commit(define(items))
+		r.needsCopy(items)
+		r.copy(items, "1|"+digits)
+		r.expect("SELECT tag FROM items", digits)
+	}, onPostgres)
+}
+
 func TestKeysThatDifferOnlyInSpellingAreNeverMerged(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE items (id bigint PRIMARY KEY, n int)")

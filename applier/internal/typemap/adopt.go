@@ -41,6 +41,16 @@ func (t Target) Adopt(table *schema.Table, position int, existing Existing) (Col
 	return c, nil
 }
 
+func (t Target) usersSide(existing Existing) *side {
+	switch t.Engine {
+	case SQLite:
+		return sqliteSide(existing.Type)
+	case Postgres:
+		return t.postgresSide(existing.postgresType())
+	}
+	return t.mysqlSide(existing)
+}
+
 // then adds a step that fits a value to the user's type.
 func (c *Column) then(fit Converter) {
 	if fit == nil {

@@ -27,6 +27,25 @@ func (t Target) Retype(from, to *Column) (how Retype, using string) {
 	return Alter, to.Cast(t.Quote(to.Name))
 }
 
+// KeepsRows reports whether a user's column already has what it would get, once the source has retyped a column and kept
+// what its values mean. from and to are results of Map. A text has 1.5 and needs 1.50, where a number needs nothing.
+func (t Target) KeepsRows(from, to *Column, existing Existing) bool {
+	a, b, into := &from.source, &to.source, t.usersSide(existing)
+	switch {
+	case a.Kind == schema.Set && b.Kind == schema.Set:
+		return into.is(sets) || isSubsequence(a.Labels, b.Labels)
+	case (a.Kind == schema.Enum || a.Kind == schema.Set) && b.Kind == schema.Text:
+		return !into.is(documents | arrays)
+	case a.Kind == schema.Int && b.Kind == schema.Decimal && b.Scale == 0:
+		return true
+	case a.Kind == b.Kind && (a.Kind != schema.Other || a.Base == b.Base) && (a.Scale == b.Scale || from.origin == schema.Postgres):
+		return true
+	case t.Engine == SQLite:
+		return into.is(numbers) && isNumber(a.Kind)
+	}
+	return into.is(numerals | dates | times | intervals | addresses)
+}
+
 // onlyGrown reports whether the enums and composites that kept their names have at most gained
 // labels and fields. Other tables share them, so no other change of theirs is sure to reach this one's rows.
 func onlyGrown(from, to []schema.UserType) bool {
