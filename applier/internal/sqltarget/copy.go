@@ -80,7 +80,7 @@ func (k *sink) needsStaging(e *entry, definition *schema.Table) bool {
 }
 
 func (s *session) copyBegun(e entry, record *schema.Record) entry {
-	e.Definition, e.Copy, e.Dropped = record.Table, running, false
+	e.Definition, e.Copy, e.Dropped, e.ByValue = record.Table, running, false, true
 	e.Begun, e.BegunAfter = schema.Position{Epoch: s.epoch, Seq: record.Seq}, s.now.Seq
 	return e
 }

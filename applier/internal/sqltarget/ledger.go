@@ -69,6 +69,8 @@ type entry struct {
 	Dropped bool `json:"dropped,omitempty"`
 	// Marked says that rowrelay gave the table the [Mark], which earlier releases didn't.
 	Marked bool `json:"marked,omitempty"`
+	// ByValue says that no column of the user's has a value's text in place of the value, as earlier releases wrote some.
+	ByValue bool `json:"by_value,omitempty"`
 
 	Copy   copyState `json:"copy,omitempty"`
 	Staged bool      `json:"staged,omitempty"`

@@ -90,6 +90,27 @@ func TestSourcesRetypeNeverCastsATranslatedValue(t *testing.T) {
 	}, onPostgres)
 }
 
+func TestTextThatAnEarlierReleaseWroteIsCopiedAgain(t *testing.T) {
+	conform(t, func(r *rig) {
+		const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+		r.exec("CREATE TABLE plain (id char(36) PRIMARY KEY)", "CREATE TABLE items (id varbinary(40) PRIMARY KEY)",
+			"CREATE TABLE noted (id varbinary(40) PRIMARY KEY, note int)")
+		items, noted := mysqlTable(1, "items", "id uuid key"), mysqlTable(2, "noted", "id uuid key")
+		r.copy(items, id)
+		r.copy(noted, id)
+		r.copy(mysqlTable(3, "plain", "id uuid key"), id)
+		r.settle()
+		r.stop()
+		r.exec("UPDATE items SET id = '"+id+"'", "UPDATE noted SET note = 7", "UPDATE _rowrelay_tables SET state = replace(state, 'by_value', 'x')")
+		_ = r.faults(false, "noted", "convert those values")
+		r.MarkStale(noted.ID)
+		r.needsCopy(items)
+		r.copy(items, id)
+		r.copy(noted, id)
+		r.expect("SELECT length(items.id), note FROM items, noted", "16|7")
+	}, onSQLite, onMySQL)
+}
+
 func TestKeysThatDifferOnlyInSpellingAreNeverMerged(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE items (id bigint PRIMARY KEY, n int)")

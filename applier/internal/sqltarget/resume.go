@@ -29,7 +29,10 @@ func (s *session) resume() error {
 	if err := s.followNames(); err != nil {
 		return err
 	}
-	return s.followExisting()
+	if err := s.followExisting(); err != nil {
+		return err
+	}
+	return s.recopySpelled()
 }
 
 // assertClaims looks at the tables that no unique index has yet secured for the owner:
