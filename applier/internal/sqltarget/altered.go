@@ -78,13 +78,10 @@ func (s *session) ownStaging(e *entry, visible *Layout) (*Layout, error) {
 	}
 	for was, column := range visible.Columns {
 		position := l.Source.Position(visible.Source.Columns[was].ID)
-		if position < 0 {
+		if position < 0 || s.mergeRetypes(visible, was, l) {
 			continue
 		}
 		staged := &l.Columns[position]
-		if how, _ := s.traits.Types.Retype(&visible.mapping.Columns[was], &staged.Column); how != typemap.Unchanged {
-			continue // the merge gives it the source's new type
-		}
 		staged.FillsNull = column.FillsNull
 		if column.Existing == (typemap.Existing{}) {
 			continue
@@ -102,6 +99,16 @@ func (s *session) ownStaging(e *entry, visible *Layout) (*Layout, error) {
 	return l, nil
 }
 
+// mergeRetypes reports whether a merge gives a column of a table that rowrelay made the source's new type.
+func (s *session) mergeRetypes(visible *Layout, was int, staging *Layout) bool {
+	position := staging.Source.Position(visible.Source.Columns[was].ID)
+	if position < 0 {
+		return false
+	}
+	how, _ := s.traits.Types.Retype(&visible.mapping.Columns[was], &staging.mapping.Columns[position])
+	return how != typemap.Unchanged
+}
+
 // demand is what a column asks of staged values, and the type of its staging doesn't show.
 type demand struct {
 	Type      string `json:"type,omitempty"`
@@ -109,6 +116,8 @@ type demand struct {
 	FillsNull bool   `json:"fills_null,omitempty"`
 	// Translated says that the staging does have the column's type, and so serves no other.
 	Translated bool `json:"translated,omitempty"`
+	// Lapses says that the merge itself takes the user's type away, so that the staging has rowrelay's after all.
+	Lapses bool `json:"lapses,omitempty"`
 }
 
 func (l *Layout) demandAt(position int) demand {
@@ -130,11 +139,24 @@ func (l *Layout) demands() map[schema.ColumnID]demand {
 	return all
 }
 
+// markLapsing notes which of a table's demands end with the merge of its staging.
+func (s *session) markLapsing(demands map[schema.ColumnID]demand, visible, staging *Layout) {
+	for was, column := range visible.Source.Columns {
+		asked := demands[column.ID]
+		if asked.Translated && s.mergeRetypes(visible, was, staging) {
+			asked.Lapses = true
+			demands[column.ID] = asked
+		}
+	}
+}
+
 // checkDemands asks for a new copy if a column asks for something that the staged values weren't checked for.
 func (e *entry) checkDemands(visible *Layout) error {
 	for position, column := range visible.Source.Columns {
 		asked, checked := visible.demandAt(position), e.Checked[column.ID]
-		if asked != checked && (asked != demand{} || checked.Translated && visible.Name == e.Name) {
+		asked.Lapses = checked.Lapses
+		isLifted := asked == demand{Lapses: checked.Lapses}
+		if asked != checked && (!isLifted || checked.Translated && !checked.Lapses && visible.Name == e.Name) {
 			return changedDuringCopy(visible.Columns[position].Name, e.ID)
 		}
 	}

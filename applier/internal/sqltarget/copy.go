@@ -234,6 +234,7 @@ func (s *session) stage(t *table, record *schema.Record, visible *Layout) error 
 	if err != nil {
 		return err
 	}
+	s.markLapsing(e.Checked, visible, l)
 	// One may be left from an entry that was deleted by hand.
 	if err := s.change(l.Name, Steps{Then: []string{s.dropSpare("staging", e.ID)}}, t.entry); err != nil {
 		return s.explainDDL(err, "drop", l.Name, ToAlter)
