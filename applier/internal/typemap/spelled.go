@@ -31,7 +31,7 @@ func (t Target) WasSpelled(own *Column, existing Existing) bool {
 	case from.is(shapes):
 		return spaceOf(from).encoding == postGIS
 	case into.is(bitStrings):
-		return t.Engine == Postgres && into.Length != 1
+		return from.is(binaries) || t.Engine == Postgres && into.Length != 1
 	case into.is(numbers):
 		return from.Length != 1
 	}
