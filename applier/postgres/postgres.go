@@ -221,6 +221,9 @@ func (c *conn) Classify(err error) sqltarget.Cause {
 	return sqltarget.Rejected
 }
 
+// These are about what a default or a trigger uses. No field of the reply names that.
+const deniedFunction, deniedSequence = "permission denied for function ", "permission denied for sequence "
+
 func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) string {
 	user, namespace := pgdb.Quote(c.user), pgdb.Quote(table.Namespace)
 	switch reply, _ := errors.AsType[*pgconn.PgError](refusal); {
@@ -232,6 +235,10 @@ func (c *conn) Grant(refusal error, right sqltarget.Right, table schema.Name) st
 		return "ALTER ROLE " + pgdb.Quote(c.config.User) + " SET temp_file_limit = -1"
 	case reply != nil && strings.HasPrefix(reply.Routine, "set_config"):
 		return c.grantReplica()
+	case reply != nil && strings.HasPrefix(reply.Message, deniedFunction):
+		return "GRANT EXECUTE ON FUNCTION " + pgdb.Quote(strings.TrimPrefix(reply.Message, deniedFunction)) + " TO " + user
+	case reply != nil && strings.HasPrefix(reply.Message, deniedSequence):
+		return "GRANT USAGE ON SEQUENCE " + pgdb.Quote(strings.TrimPrefix(reply.Message, deniedSequence)) + " TO " + user
 	case right == sqltarget.ToCreateNamespace:
 		return "CREATE SCHEMA " + namespace + "; GRANT USAGE, CREATE ON SCHEMA " + namespace + " TO " + user
 	case right == sqltarget.ToCreate:

@@ -81,8 +81,13 @@ func (s *session) explainTypes(err error, definition *schema.Table, sql string) 
 	}
 	failure := fmt.Errorf("the target lacks a type that table %s needs: %s", definition.Name, reply(err))
 	cure := "have a DBA run: " + reply(errors.New(sql))
-	if cause == Denied {
+	switch {
+	case cause == Denied:
 		return fault.Setup(failure, cure)
+	case cause == Rejected && isExtension(sql):
+		cure = "install the extension on the target's server, and " + cure
+	case cause == Rejected: // as it would be for a DBA
+		cure = "clear the cause in the target, or exclude the columns of that type"
 	}
 	return fault.Refused(failure, cure)
 }
