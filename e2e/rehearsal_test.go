@@ -35,6 +35,7 @@ func TestCheckReadsASampleOrEveryRow(t *testing.T) {
 			"INSERT INTO keyed SELECT n, 60000 - n, 987654 FROM "+numbers, "INSERT INTO loose SELECT id, size FROM keyed WHERE size < 700")
 		other := testenv.Postgres(t).NewDatabase(t)
 		other.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int CHECK (size > 0))", "CREATE TABLE loose (id int, size int CHECK (size > 0))")
+		other.Exec(t, "ALTER TABLE loose ADD FOREIGN KEY (size) REFERENCES keyed")
 		args := []string{source.URL(), other.URL(), "--exclude-column", "keyed.secret"}
 		expectCheck(t, 1, args, "tried a sample of", "lacks rows of 1 table; --scan", "loose: the target refuses the row", "1 row: (id=60000, size=0)")
 		all := checkups(t, append(args, "--scan")...)
@@ -42,7 +43,7 @@ func TestCheckReadsASampleOrEveryRow(t *testing.T) {
 			t.Errorf("the scan read %+v", sample)
 		}
 		found := strings.Join(all[1].Errors, "\n")
-		must(t, containsAll(found, "keyed: the target refuses the row", "1 row: (id=60000)"))
+		must(t, containsAll(found, "keyed: the target refuses the row", "1 row: (id=60000)", "finds no parent for the row, in 1 row"))
 		if strings.Contains(found, "987654") {
 			t.Errorf("an excluded value is shown: %s", found)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget"
@@ -72,20 +73,34 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 		if _, check, has := strings.Cut(line, " CHECK ("); has && !strings.HasPrefix(check, "json_valid(") {
 			rules.Checks += check
 		}
+		if _, expression, has := strings.Cut(line, " GENERATED ALWAYS AS "); has && !strings.Contains(line, "`rowrelay_") {
+			rules.Checks += expression
+		}
 		if parts := declaration.FindStringSubmatch(line); parts != nil {
 			declared[parts[1]] = parts
 		}
 	}
+	placed, err := c.partitionCondition(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	rules.Checks += placed
 	rows, err := c.Query(ctx, columnRules+"table_schema = "+namespace+" AND table_name = "+local)
 	for _, row := range rows {
 		rule := sqltarget.ColumnRule{NotNull: row[1] == "1", Filled: row[2] == "1"}
 		if parts := declared[mydb.Quote(row[0])]; parts != nil {
 			modify, collation, rest := "ALTER TABLE "+mydb.QuoteName(table)+" MODIFY "+parts[1]+" ", parts[2], parts[3]
 			rule.Retype = func(to string) string {
-				if strings.Contains(to, " COLLATE ") {
-					return modify + to + rest
+				if !fitsIndexes(lines, parts[1], to) {
+					return ""
 				}
-				return modify + to + collation + rest
+				if !strings.Contains(to, " COLLATE ") {
+					to += collation
+				}
+				if unbounded.MatchString(to) { // whose default must be an expression
+					return modify + to + literalDefault.ReplaceAllString(rest, "$1($2)")
+				}
+				return modify + to + rest
 			}
 			if row[3] != "1" {
 				rule.AllowNull = modify + row[4] + collation + strings.Replace(rest, " NOT NULL", " NULL", 1)
@@ -94,6 +109,27 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 		rules.Columns[row[0]] = rule
 	}
 	return rules, err
+}
+
+var (
+	unbounded      = regexp.MustCompile(`^\w*(?:text|blob)\b`)
+	varcharLength  = regexp.MustCompile(`^varchar\((\d+)\)`)
+	literalDefault = regexp.MustCompile(`^((?: NOT NULL)? DEFAULT )('(?:[^'\\]|''|\\.)*')`)
+	indexParts     = regexp.MustCompile("^  (?:PRIMARY KEY|(?:UNIQUE )?KEY `(?:[^`]|``)+`) (\\(.*\\))")
+)
+
+// fitsIndexes reports whether each index on the whole of a quoted column would take a type, if its other parts were as long.
+func fitsIndexes(lines []string, column, to string) bool {
+	const mostCharacters = 768
+	length := 0
+	if bound := varcharLength.FindStringSubmatch(to); bound != nil {
+		length, _ = strconv.Atoi(bound[1])
+	}
+	whole := regexp.MustCompile(`[(,]` + regexp.QuoteMeta(column) + `[,) ]`)
+	return !slices.ContainsFunc(lines, func(line string) bool {
+		parts := indexParts.FindString(line)
+		return whole.MatchString(parts) && (unbounded.MatchString(to) || length*(1+strings.Count(parts, ",")) > mostCharacters)
+	})
 }
 
 var (
@@ -126,7 +162,8 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 	}
 	options := c.traits.TableOptions + tableCharset.FindString(lines[end])
 	standIn.Create = []string{"CREATE TEMPORARY TABLE " + quoted + " (" + body + ")" + options}
-	return standIn, nil
+	standIn.Placed, err = c.partitionCondition(ctx, l.Name)
+	return standIn, err
 }
 
 func (c *conn) GrantStandIns() string {

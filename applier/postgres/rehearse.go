@@ -98,15 +98,18 @@ func (c *conn) TryCreate(ctx context.Context, l *sqltarget.Layout) error {
 }
 
 // columnRulesQuery gives each column's name, whether it is NOT NULL, whether DROP NOT NULL would cure that, whether it has
-// a default, and the sequences of that default which the user may not use.
+// a default, and the grants that the user lacks for the sequences and functions of that default.
 const columnRulesQuery = `SELECT attname, attnotnull OR typnotnull,
 	NOT typnotnull AND attidentity = '' AND NOT EXISTS (SELECT FROM pg_index
 		WHERE indrelid = attrelid AND (indisprimary OR indisreplident) AND attnum = ANY (indkey)),
 	atthasdef OR attidentity <> '' OR typdefaultbin IS NOT NULL,
-	(SELECT string_agg(format('%I.%I', nspname, relname), ', ') FROM pg_attrdef d
-		JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
-		JOIN pg_class s ON s.oid = refobjid JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE adrelid = attrelid AND adnum = attnum AND CASE WHEN relkind = 'S' THEN NOT has_sequence_privilege(s.oid, 'USAGE, UPDATE') END)
+	(SELECT string_agg(format('GRANT %s ON %s %s TO %I', CASE used.type WHEN 'sequence' THEN 'USAGE' ELSE 'EXECUTE' END,
+			upper(used.type), used.identity, current_user), '; ')
+		FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid,
+			pg_identify_object(refclassid, refobjid, refobjsubid) AS used
+		WHERE adrelid = attrelid AND adnum = attnum AND NOT CASE used.type
+			WHEN 'sequence' THEN has_sequence_privilege(refobjid, 'USAGE, UPDATE')
+			WHEN 'function' THEN has_function_privilege(refobjid, 'EXECUTE') END)
 	FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attnum > 0 AND NOT attisdropped AND attrelid = `
 
 // tableRulesQuery gives the text of a table's CHECK constraints and partition key, and whether a rule takes its inserts.
@@ -151,13 +154,10 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 	rows, err := c.Query(ctx, columnRulesQuery+oidOf(table))
 	for _, row := range rows {
 		alter := "ALTER TABLE " + pgdb.QuoteName(table) + " ALTER " + pgdb.Quote(row[0])
-		rule := sqltarget.ColumnRule{NotNull: row[1] == "t", Filled: row[3] == "t"}
+		rule := sqltarget.ColumnRule{NotNull: row[1] == "t", Filled: row[3] == "t", GrantDefault: row[4]}
 		rule.Retype = func(to string) string { return alter + " TYPE " + to }
 		if row[2] == "t" {
 			rule.AllowNull = alter + " DROP NOT NULL"
-		}
-		if sequences := row[4]; sequences != "" {
-			rule.GrantDefault = "GRANT USAGE ON SEQUENCE " + sequences + " TO " + pgdb.Quote(c.user)
 		}
 		rules.Columns[row[0]] = rule
 	}

@@ -11,13 +11,7 @@ import (
 	"rowrelay/schema"
 )
 
-// partitionsQuery gives, for a partitioned table, the condition under which it has a place for a row.
-const partitionsQuery = `SELECT (
-		SELECT coalesce(string_agg('(' || coalesce(pg_get_partition_constraintdef(relid), 'true') || ')', ' OR '), 'false')
-	FROM pg_partition_tree(c.oid) WHERE isleaf) FROM pg_class c WHERE relkind = 'p' AND oid = `
-
-// StandIn needs no right to temporary tables. It has no defaults, since a rollback wouldn't undo what they take from
-// a sequence, and so it lacks the user's own columns, with the constraints on them.
+// StandIn needs no right to temporary tables.
 func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, name schema.Name) (*sqltarget.StandIn, error) {
 	standIn := &sqltarget.StandIn{SQL: pgdb.QuoteName(name)}
 	schemas, err := c.Query(ctx, "SELECT 1 FROM pg_namespace WHERE nspname = "+pgdb.Literal(name.Namespace))
@@ -32,27 +26,47 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 		standIn.Create = append(standIn.Create, unlogged+strings.TrimPrefix(l.Create(standIn.SQL), "CREATE TABLE "))
 		return standIn, nil
 	}
-	standIn.Create = append(standIn.Create,
-		unlogged+standIn.SQL+" (LIKE "+pgdb.QuoteName(l.Name)+" INCLUDING CONSTRAINTS INCLUDING INDEXES INCLUDING GENERATED)")
-	partitions, err := c.Query(ctx, partitionsQuery+oidOf(l.Name))
-	if err != nil {
+	const including = " INCLUDING CONSTRAINTS INCLUDING INDEXES INCLUDING GENERATED INCLUDING DEFAULTS"
+	standIn.Create = append(standIn.Create, unlogged+standIn.SQL+" (LIKE "+pgdb.QuoteName(l.Name)+including+")")
+	if err := c.addPartitionRules(ctx, standIn, l.Name, name); err != nil {
 		return nil, err
-	}
-	for _, row := range partitions {
-		standIn.Create = append(standIn.Create, addCheck(name, "some partition takes the row", row[0]))
 	}
 	parents, err := c.parentChecks(ctx, l, found, name)
 	if err != nil {
 		return nil, err
 	}
 	standIn.Create = append(standIn.Create, parents...)
-	bound := found.Bound(l)
-	for i, column := range found.Columns {
-		if !column.Computed && !slices.Contains(bound, &found.Columns[i]) {
-			standIn.Create = append(standIn.Create, "ALTER TABLE "+standIn.SQL+" DROP COLUMN "+pgdb.Quote(column.Name)+" CASCADE")
+	return standIn, c.omitUnforeseeable(ctx, standIn, l, found)
+}
+
+// volatileQuery gives the columns whose default may have an effect. Those of built-in functions have no pg_depend to go by.
+const volatileQuery = `SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+	LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+	WHERE attnum > 0 AND (attidentity <> '' OR EXISTS (
+		SELECT FROM regexp_matches(coalesce(adbin, typdefaultbin)::text, ':(?:op)?funcid (\d+)', 'g') AS called (id)
+		JOIN pg_proc p ON p.oid = id[1]::oid WHERE provolatile = 'v')) AND attrelid = `
+
+// omitUnforeseeable takes out those of the user's own columns whose values can't be rehearsed, with the constraints on them.
+// A rollback wouldn't undo what a default takes from a sequence, and no trigger is run.
+func (c *conn) omitUnforeseeable(ctx context.Context, standIn *sqltarget.StandIn, l *sqltarget.Layout, found *sqltarget.Found) error {
+	own := found.OwnColumns(l)
+	if len(own) == 0 {
+		return nil
+	}
+	rules, err := c.Rules(ctx, l.Name)
+	if err != nil {
+		return err
+	}
+	rows, err := c.Query(ctx, volatileQuery+oidOf(l.Name))
+	volatile := slices.Concat(rows...)
+	for _, column := range own {
+		// A missing grant has its own finding.
+		if slices.Contains(volatile, column) || rules.MayChange(column) || rules.Columns[column].GrantDefault != "" {
+			standIn.Omitted = append(standIn.Omitted, column)
+			standIn.Create = append(standIn.Create, "ALTER TABLE "+standIn.SQL+" DROP COLUMN "+pgdb.Quote(column)+" CASCADE")
 		}
 	}
-	return standIn, nil
+	return err
 }
 
 func addCheck(table schema.Name, name, condition string) string {
@@ -63,7 +77,7 @@ func addCheck(table schema.Name, name, condition string) string {
 // types and names of its columns, and a query for whether the parent has the row with those as parameters.
 const parentsQuery = `SELECT conname, nspname, root.relname, columns.types, columns.names,
 		format('SELECT EXISTS (SELECT FROM %s WHERE %s)', confrelid::regclass, columns.equal)
-	FROM pg_constraint JOIN pg_class root ON root.oid = coalesce(pg_partition_root(confrelid), confrelid)
+	FROM pg_constraint k JOIN pg_class root ON root.oid = coalesce(pg_partition_root(confrelid), confrelid)
 	JOIN pg_namespace n ON n.oid = root.relnamespace,
 	LATERAL (SELECT string_agg(format_type(child.atttypid, NULL), ', ' ORDER BY place) AS types,
 			string_agg(quote_ident(child.attname), ', ' ORDER BY place) AS names,
@@ -72,7 +86,7 @@ const parentsQuery = `SELECT conname, nspname, root.relname, columns.types, colu
 		JOIN pg_attribute child ON child.attrelid = conrelid AND child.attnum = own
 		JOIN pg_attribute parent ON parent.attrelid = confrelid AND parent.attnum = referred) AS columns
 	WHERE contype = 'f' AND conparentid = 0 AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(confrelid, 'SELECT')
-	AND NOT row_security_active(confrelid) AND conrelid = `
+	AND NOT row_security_active(confrelid) AND ` + isEnforced + ` AND conrelid = `
 
 // parentChecks returns what makes a stand-in refuse rows whose parent is missing from a table that isn't mirrored. A foreign
 // key would lock that table. There are none where the table may be written as a replica, whose foreign keys are off.

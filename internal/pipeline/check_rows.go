@@ -41,9 +41,8 @@ type sampling struct {
 	open    func(context.Context) (replicator.Sampler, error)
 	sampler replicator.Sampler
 	trials  []rowTrial
-
-	held     []schema.Row
-	heldSize int
+	// whole has the tables of which every row was read.
+	whole map[schema.TableID]bool
 }
 
 type rowTrial struct {
@@ -55,10 +54,10 @@ type rowTrial struct {
 func (c *check) rows(ctx context.Context, source *Checkup, targets []checkedTarget) {
 	tables := c.report.Tables
 	source.Sample = &Sample{Scan: c.Scan, Partial: len(tables)}
-	s := &sampling{Sample: source.Sample, source: source, open: c.report.OpenSampler}
+	s := &sampling{Sample: source.Sample, source: source, open: c.report.OpenSampler, whole: map[schema.TableID]bool{}}
 	if !c.Scan {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, sampleTime+checkPatience)
+		ctx, cancel = context.WithTimeout(ctx, sampleTime+rereadTime+checkPatience)
 		defer cancel()
 	}
 	for _, t := range targets {
@@ -69,6 +68,7 @@ func (c *check) rows(ctx context.Context, source *Checkup, targets []checkedTarg
 		}
 	}
 	s.all(ctx, tables)
+	s.reread(ctx)
 	s.hangUp()
 	for _, trial := range s.trials {
 		trial.end()
@@ -96,76 +96,91 @@ func (s *sampling) hangUp() {
 	}
 }
 
+// connect reports whether there is a sampler.
+func (s *sampling) connect(ctx context.Context) bool {
+	if s.sampler != nil {
+		return true
+	}
+	sampler, err := s.open(ctx)
+	if err != nil {
+		s.source.addUnlessExplained(err)
+		return false
+	}
+	s.sampler = sampler
+	return true
+}
+
 func (s *sampling) all(ctx context.Context, tables []*schema.Table) {
 	end := time.Now().Add(sampleTime)
 	for i, table := range tables {
 		left := time.Until(end)
-		if !s.Scan && left <= 0 {
+		if !s.Scan && left <= 0 || !s.connect(ctx) {
 			return
-		}
-		if s.sampler == nil {
-			sampler, err := s.open(ctx)
-			if err != nil {
-				s.source.addUnlessExplained(err)
-				return
-			}
-			s.sampler = sampler
 		}
 		// Most tables are small, so one may take more than an equal share.
 		share := max(left/time.Duration(len(tables)-i), left/10)
-		err := s.table(ctx, table, time.Now().Add(share))
-		if err == nil {
-			continue
+		whole, err := s.read(ctx, table, time.Now().Add(share), func(rows []schema.Row) { s.try(ctx, table, rows) })
+		if whole {
+			s.whole[table.ID] = true
+			s.Partial--
 		}
-		s.hangUp()
-		if errors.Is(err, replicator.ErrBusy) {
-			s.source.warn([]string{fmt.Sprintf("the rows of table %s weren't read, since %s; check again later", table.Name, err)})
-		} else {
-			s.source.addUnlessExplained(fmt.Errorf("read table %s: %w", table.Name, err))
-		}
+		s.noteUnread(table, err)
 	}
 }
 
-func (s *sampling) table(ctx context.Context, table *schema.Table, end time.Time) error {
+func (s *sampling) noteUnread(table *schema.Table, err error) {
+	if err == nil {
+		return
+	}
+	s.hangUp()
+	if errors.Is(err, replicator.ErrBusy) {
+		s.source.warn([]string{fmt.Sprintf("the rows of table %s weren't read, since %s; check again later", table.Name, err)})
+	} else {
+		s.source.addUnlessExplained(fmt.Errorf("read table %s: %w", table.Name, err))
+	}
+}
+
+// read emits a table's rows in batches, and reports whether those were all.
+func (s *sampling) read(ctx context.Context, table *schema.Table, end time.Time, emit func([]schema.Row)) (whole bool, _ error) {
 	var at replicator.Cursor
-	var rows, size int
+	var held []schema.Row
+	var rows, size, heldSize int
+	flush := func() {
+		if len(held) > 0 {
+			emit(held)
+		}
+		held, heldSize = nil, 0
+	}
 	for limit := firstPageRows; ; {
 		err := s.sampler.Read(ctx, table, &at, limit, func(row schema.Row) error {
 			rows, size = rows+1, size+len(row)
-			s.held, s.heldSize = append(s.held, slices.Clone(row)), s.heldSize+len(row)
-			if s.heldSize >= heldBytes || len(s.held) > pageRows {
-				s.try(ctx, table)
+			held, heldSize = append(held, slices.Clone(row)), heldSize+len(row)
+			if heldSize >= heldBytes || len(held) > pageRows {
+				flush()
 			}
 			return nil
 		})
 		// A small table goes to the targets in one piece.
 		ended := err != nil || at.Done || !s.Scan && (rows >= sampleRows || size >= sampleBytes || time.Now().After(end))
 		if ended || limit > firstPageRows {
-			s.try(ctx, table)
-		}
-		if at.Done {
-			s.Partial--
+			flush()
 		}
 		if ended {
-			return err
+			return at.Done, err
 		}
 		limit = max(1, min(pageRows, pageBytes/(1+size/max(1, rows))))
 	}
 }
 
-// try gives the held rows to each target. One that fails gets no more.
-func (s *sampling) try(ctx context.Context, table *schema.Table) {
-	if len(s.held) == 0 {
-		return
-	}
+// try gives rows to each target. One that fails gets no more.
+func (s *sampling) try(ctx context.Context, table *schema.Table, rows []schema.Row) {
 	s.trials = slices.DeleteFunc(s.trials, func(trial rowTrial) bool {
-		err := trial.Try(ctx, table, s.held)
+		err := trial.Try(ctx, table, rows)
 		if err != nil {
 			trial.checkup.addUnlessExplained(err)
 			trial.end()
 		}
 		return err != nil
 	})
-	s.Rows += int64(len(s.held))
-	s.held, s.heldSize = nil, 0
+	s.Rows += int64(len(rows))
 }

@@ -120,12 +120,12 @@ func (c *checkup) columns(own *Layout, found *Found, t tenancy) (*sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, column := range found.unfilled(bound, rules) {
+	for _, column := range found.unfilled(own, rules) {
 		c.noteUnfilled(name, column, found, rules)
 	}
-	for i, column := range found.Columns {
-		if grant := rules.Columns[column.Name].GrantDefault; grant != "" && !slices.Contains(bound, &found.Columns[i]) {
-			cause := fmt.Errorf("this user may not use the default of the column %s of table %s in the target", column.Name, name)
+	for _, column := range found.OwnColumns(own) {
+		if grant := rules.Columns[column].GrantDefault; grant != "" {
+			cause := fmt.Errorf("this user may not use the default of the column %s of table %s in the target", column, name)
 			c.faults = append(c.faults, fault.Setup(cause, "run: "+grant))
 		}
 	}
@@ -158,15 +158,9 @@ func (c *checkup) columns(own *Layout, found *Found, t tenancy) (*sink, error) {
 	return nil, err
 }
 
-// unfilled returns the names of the NOT NULL columns that get no value from an insert of the bound ones.
-func (f *Found) unfilled(bound []*FoundColumn, rules *Rules) (names []string) {
-	for i, column := range f.Columns {
-		rule := rules.Columns[column.Name]
-		if rule.NotNull && !rule.Filled && !column.Computed && !slices.Contains(bound, &f.Columns[i]) {
-			names = append(names, column.Name)
-		}
-	}
-	return names
+// unfilled returns the names of the NOT NULL columns that get no value from an insert of a layout's row.
+func (f *Found) unfilled(l *Layout, rules *Rules) []string {
+	return slices.DeleteFunc(f.OwnColumns(l), func(name string) bool { return !rules.Columns[name].NotNull || rules.Columns[name].Filled })
 }
 
 func (c *checkup) noteUnfilled(table schema.Name, column string, found *Found, rules *Rules) {
@@ -176,7 +170,7 @@ func (c *checkup) noteUnfilled(table schema.Name, column string, found *Found, r
 	if statement := rules.Columns[column].AllowNull; statement != "" {
 		cure = "give it a default, or run: " + statement
 	}
-	if rules.mayChange(column) && !rules.NeedsValues {
+	if rules.MayChange(column) && !rules.NeedsValues {
 		c.warn("%s; unless a trigger fills it, %s", cause, cure)
 		return
 	}
@@ -196,9 +190,21 @@ func (c *checkup) warnIfShort(own *Layout, position int, existing *FoundColumn, 
 		return
 	}
 	if length, _ := strconv.Atoi(bound[1]); length < source.Length || source.Length == 0 {
-		c.warn("the column %s of table %s is %s, which is too short for the source's %s; run: %s",
-			existing.Name, own.Name, existing.Type, source.Native, rule.Retype(own.Columns[position].Type))
+		wider := c.traits.Types.Wider(&own.Columns[position].Column, existing.Existing)
+		c.warn("the column %s of table %s is %s, which is too short for the source's %s; %s",
+			existing.Name, own.Name, existing.Type, source.Native, rule.cureByType(wider, own.Columns[position].Type))
 	}
+}
+
+// cureByType takes the result of [typemap.Target.Wider], and the type that rowrelay would have given the column.
+func (r ColumnRule) cureByType(wider, own string) string {
+	if wider == "" || r.Retype == nil {
+		return widen("", own)
+	}
+	if statement := r.Retype(wider); statement != "" {
+		return "run: " + statement
+	}
+	return "make the column as long as its values need and its index allows, or index only a prefix of it and make it " + wider
 }
 
 // staging checks the table through which the first copy reaches one that exists, if it needs any.

@@ -16,12 +16,17 @@ import (
 // rowCheck converts rows as a copy would, and has the server judge those that pass.
 type rowCheck struct {
 	*session
+	selected []*schema.Table
 	tally    findings.Tally
 	warnings []string
-	// unjudged names the tables whose CHECK constraints the server couldn't be asked about.
+	// faults are about the target's rows rather than the source's.
+	faults []error
+	// unjudged names the tables whose [Rules.Checks] the server couldn't be asked about.
 	unjudged []string
 	// trial is the present table's.
 	trial *trial
+	// planned has each table's, since planning takes many queries.
+	planned map[schema.TableID]*trial
 }
 
 // trial is the check of one table's rows.
@@ -33,6 +38,8 @@ type trial struct {
 	// found is nil if the table would be made or reshaped.
 	found *Found
 	rules *Rules
+	// ours is as in [tenancy].
+	ours bool
 	// standIn is nil if the server can't be asked, and then uniques stands in for its unique indexes.
 	standIn *standIn
 	uniques []*unique
@@ -49,7 +56,7 @@ func (t *target) CheckRows(ctx context.Context, owner applier.Owner, tables []*s
 	for _, definition := range tables {
 		_, _ = s.reserveName(definition) // Check reports a table that gets none
 	}
-	return &rowCheck{session: s}, nil
+	return &rowCheck{session: s, selected: tables, planned: map[schema.TableID]*trial{}}, nil
 }
 
 func (c *rowCheck) Close() { c.conn.Close() }
@@ -57,10 +64,11 @@ func (c *rowCheck) Close() { c.conn.Close() }
 func (c *rowCheck) Findings() ([]string, error) {
 	warnings, err := c.tally.Report()
 	if collator, is := c.conn.(Collator); is && len(c.unjudged) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the rows weren't tried against the CHECK constraints of %s, which takes a temporary table, "+
-			"and binlog_format ROW if the target has a binlog; run: %s", listSome(c.unjudged), collator.GrantStandIns()))
+		warnings = append(warnings, fmt.Sprintf("the rows weren't tried against the CHECK constraints, generated columns or partitions of %s, "+
+			"which takes a temporary table, and binlog_format ROW if the target has a binlog; run: %s",
+			listSome(c.unjudged), collator.GrantStandIns()))
 	}
-	return append(warnings, c.warnings...), err
+	return append(warnings, c.warnings...), errors.Join(append(c.faults, err)...)
 }
 
 func (c *rowCheck) Try(ctx context.Context, table *schema.Table, rows []schema.Row) error {
@@ -86,21 +94,42 @@ func (c *rowCheck) Try(ctx context.Context, table *schema.Table, rows []schema.R
 	return nil
 }
 
-func (c *rowCheck) begin(definition *schema.Table) error {
-	if c.trial != nil {
-		if err := c.trial.dropStandIn(); err != nil {
-			return err
-		}
+func (c *rowCheck) endTrial() error {
+	if c.trial == nil {
+		return nil
 	}
-	c.trial = &trial{rowCheck: c, source: definition, rules: &Rules{}}
-	err := c.trial.plan()
+	c.trial.uniques = nil // which may be large
+	return c.trial.dropStandIn()
+}
+
+func (c *rowCheck) begin(definition *schema.Table) (err error) {
+	if err := c.endTrial(); err != nil {
+		return err
+	}
+	c.trial, err = c.trialOf(definition)
+	if err != nil || c.trial.layout == nil {
+		return err
+	}
+	return c.trial.endPlanning(c.trial.planStandIn())
+}
+
+func (c *rowCheck) trialOf(definition *schema.Table) (*trial, error) {
+	if t := c.planned[definition.ID]; t != nil {
+		return t, nil
+	}
+	t := &trial{rowCheck: c, source: definition, rules: &Rules{}}
+	c.planned[definition.ID] = t
+	return t, t.endPlanning(t.plan())
+}
+
+func (t *trial) endPlanning(err error) error {
 	if fault.Of(err) != nil { // which Check reports
-		c.trial.layout, err = nil, nil
+		t.layout, err = nil, nil
 	}
 	if err != nil {
 		return err
 	}
-	return c.rollback()
+	return t.rollback()
 }
 
 func (t *trial) plan() error {
@@ -121,7 +150,7 @@ func (t *trial) plan() error {
 		return err
 	}
 	t.layout = l
-	return t.planStandIn()
+	return nil
 }
 
 func (t *trial) planExisting(own *Layout, found *Found) (*Layout, error) {
@@ -133,7 +162,7 @@ func (t *trial) planExisting(own *Layout, found *Found) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.found = found
+	t.found, t.ours = found, tenancy.ours
 	t.rules, err = t.conn.Rules(t.ctx, own.Name)
 	return k.layout, err
 }
@@ -179,7 +208,7 @@ func (t *trial) passesNull(row schema.Row, position int) bool {
 
 // unlessTriggered is for a finding that a trigger could prevent, by changing one of some columns first.
 func (t *trial) unlessTriggered(finding findings.Finding, columns ...string) findings.Finding {
-	if t.rules.Opaque || slices.ContainsFunc(columns, t.rules.mayChange) {
+	if t.rules.Opaque || slices.ContainsFunc(columns, t.rules.MayChange) {
 		finding.Cure, finding.Warning = "unless a trigger sees to that, "+finding.Cure, true
 	}
 	return finding
@@ -226,12 +255,12 @@ func (t *trial) explainSubstitute(position int, raw []byte) findings.Finding {
 func (t *trial) cureForValue(position int, raw []byte) string {
 	const atSource = "change the rows at the source, or "
 	column, own := &t.layout.Columns[position], &t.layout.mapping.Columns[position]
-	if _, outcome, err := own.Convert(nil, raw); err != nil || outcome&typemap.Substituted != 0 || column.Existing.Type == "" {
+	if !holds(own, raw) || column.Existing.Type == "" {
 		return atSource + "exclude the column"
 	}
-	wider, retype := t.traits.Types.Wider(own, column.Existing), t.rules.Columns[column.Name].Retype
-	if wider == "" || retype == nil || wider == column.Existing.Type {
-		return atSource + widen("", own.Type)
+	wider := t.layout.widerFor(position, raw)
+	if wider == column.Existing.Type {
+		wider = ""
 	}
-	return atSource + "run: " + retype(wider)
+	return atSource + t.rules.Columns[column.Name].cureByType(wider, own.Type)
 }

@@ -24,6 +24,8 @@ type standIn struct {
 	exists bool
 	// keepsRows says that rows may collide though their keys differ at the source. Otherwise it is made anew for each batch.
 	keepsRows bool
+	// ownColumns are the quoted names of those that get their defaults.
+	ownColumns []string
 	// refused has a finding for each row that the server has refused.
 	refused []*findings.Finding
 }
@@ -59,14 +61,20 @@ func (t *trial) planStandIn() error {
 	s := &standIn{StandIn: planned, local: name.Local, layout: l.As(name)}
 	s.layout.SQL = planned.SQL
 	if t.found != nil {
-		bound := t.found.bind(l)
-		if len(t.found.unfilled(bound, t.rules)) > 0 { // so that every row would be refused
+		isKept := func(column string) bool { return !slices.Contains(planned.Omitted, column) }
+		if slices.ContainsFunc(t.found.unfilled(l, t.rules), isKept) { // so that every row would be refused
 			return nil
 		}
+		bound := t.found.bind(l)
 		for _, p := range l.where(func(p int) bool { return bound[p] == nil }) {
 			planned.Create = append(planned.Create, "ALTER TABLE "+planned.SQL+" ADD COLUMN "+l.Columns[p].SQL+" "+l.Columns[p].Type)
 		}
-		s.keepsRows = slices.ContainsFunc(t.found.Unique, t.mayCollide)
+		s.keepsRows = planned.HasFurtherUniques || slices.ContainsFunc(t.found.Unique, t.mayCollide)
+		for _, column := range t.found.OwnColumns(l) {
+			if isKept(column) {
+				s.ownColumns = append(s.ownColumns, t.traits.Types.Quote(column))
+			}
+		}
 	}
 	t.standIn = s
 	return nil
@@ -122,6 +130,9 @@ func (t *trial) makeStandIn() error {
 	}
 	s.exists = true
 	err := t.exec(slices.Concat(s.Create, t.traits.CheckNow)...)
+	if err == nil && t.checkPlaced() != nil { // so that the condition itself is at fault
+		s.Placed = ""
+	}
 	if t.cause(err) == Outage {
 		return err
 	}
@@ -151,12 +162,21 @@ func (t *trial) dropStandIn() error {
 	return nil // it was never made
 }
 
-// attempt undoes work that the server refuses, and returns the refusal.
 func (t *trial) attempt(work *Write) (refusal, err error) {
+	return t.attemptTo(func() error {
+		if err := t.write([]*Write{work}); err != nil {
+			return err
+		}
+		return t.checkPlaced()
+	})
+}
+
+// attemptTo undoes work that the server refuses, and returns the refusal.
+func (t *trial) attemptTo(work func() error) (refusal, err error) {
 	if err := t.write(raw("SAVEPOINT attempt")); err != nil {
 		return nil, err
 	}
-	refusal = t.write([]*Write{work})
+	refusal = work()
 	end := []string{"RELEASE SAVEPOINT attempt"}
 	if refusal != nil {
 		if t.causeOf(refusal) == Outage {
@@ -165,6 +185,20 @@ func (t *trial) attempt(work *Write) (refusal, err error) {
 		end = slices.Insert(end, 0, "ROLLBACK TO SAVEPOINT attempt")
 	}
 	return refusal, t.write(raw(end...))
+}
+
+var errNoPartition = ValueError{errors.New("no partition takes it")}
+
+func (t *trial) checkPlaced() error {
+	s := t.standIn
+	if s.Placed == "" {
+		return nil
+	}
+	rows, err := t.conn.Query(t.ctx, "SELECT 1 FROM "+s.SQL+" WHERE NOT ("+s.Placed+") LIMIT 1")
+	if len(rows) > 0 {
+		return errNoPartition
+	}
+	return err
 }
 
 func (t *trial) causeOf(refusal error) Cause {
@@ -187,12 +221,73 @@ func (t *trial) insert(rows []schema.Row) error {
 	case s.layout.Own && t.isTooWide(refusal): // which a pack cures
 		return nil
 	case len(rows) == 1:
+		passes, err := t.passesAsUpdate(rows[0])
+		if passes || err != nil {
+			return err
+		}
 		return t.noteRefusal(rows[0], refusal)
 	}
 	if err := t.insert(rows[:len(rows)/2]); err != nil {
 		return err
 	}
 	return t.insert(rows[len(rows)/2:])
+}
+
+// passesAsUpdate tries a row that the table has already, and whose own columns so keep their values rather than get their defaults.
+func (t *trial) passesAsUpdate(row schema.Row) (bool, error) {
+	s, l := t.standIn, t.layout
+	if len(s.ownColumns) == 0 || len(l.Source.Key) == 0 {
+		return false, nil
+	}
+	values, has := l.literals(l.writable(), row)
+	key, hasKey := l.literals(l.Source.Key, row)
+	if !has || !hasKey {
+		return false, nil
+	}
+	from := " FROM " + t.presentTable() + " WHERE (" + list(l.Names(l.Source.Key)) + ") = (" + list(key) + ")"
+	var present [][]string
+	refusal, err := t.attemptTo(func() (err error) {
+		present, err = t.conn.Query(t.ctx, "SELECT 1"+from)
+		return err
+	})
+	if err != nil || refusal != nil || len(present) == 0 {
+		return false, err
+	}
+	own := s.ownColumns
+	if t.isMySQL() { // where INSERT ... SELECT may lock the row
+		own = make([]string, len(own))
+		for i := range own {
+			own[i] = fmt.Sprint("@rowrelay_own_", i)
+		}
+		if err := t.write(raw("SELECT " + list(s.ownColumns) + from + " LIMIT 1 INTO " + list(own))); err != nil {
+			return false, err
+		}
+		from = ""
+	}
+	columns := slices.Concat(l.Names(l.writable()), s.ownColumns)
+	refusal, err = t.attempt(&Write{SQL: "INSERT INTO " + s.SQL + " (" + list(columns) + ") SELECT " + list(append(values, own...)) + from})
+	return refusal == nil, err
+}
+
+// presentTable names the target's table, which in SQLite its stand-in hides.
+func (t *trial) presentTable() string {
+	if t.traits.Types.Engine == typemap.SQLite {
+		return "main." + t.layout.SQL
+	}
+	return t.layout.SQL
+}
+
+// literals returns some of a row's values as SQL, unless the target refuses one.
+func (l *Layout) literals(positions []int, row schema.Row) (all []string, has bool) {
+	values := row.Values(nil)
+	for _, p := range positions {
+		literal, err := l.literal(p, values[p])
+		if err != nil {
+			return nil, false
+		}
+		all = append(all, literal)
+	}
+	return all, true
 }
 
 func (t *trial) noteRefusal(row schema.Row, refusal error) error {

@@ -1,12 +1,15 @@
 package sqltarget_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"rowrelay/applier"
 	"rowrelay/applier/internal/feedtest"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
@@ -16,14 +19,36 @@ import (
 // checkRows tries rows in batches of two, and returns the findings.
 func (r *rig) checkRows(table *schema.Table, rows ...[]string) (warnings string, err error) {
 	r.Helper()
-	check, err := r.target().CheckRows(r.Context(), r.Owner, []*schema.Table{table})
+	return r.checkSource(sourceRows{table: rows})
+}
+
+func (r *rig) checkSource(source sourceRows) (warnings string, err error) {
+	r.Helper()
+	tables := slices.SortedFunc(maps.Keys(source), func(a, b *schema.Table) int { return cmp.Compare(a.ID, b.ID) })
+	check, err := r.target().CheckRows(r.Context(), r.Owner, tables)
 	r.must(err)
 	defer check.Close()
-	for batch := range slices.Chunk(asRows(rows), 2) {
-		r.must(check.Try(r.Context(), table, batch))
+	for _, table := range tables {
+		_, err := source.Read(table, func(rows []schema.Row) error { return check.Try(r.Context(), table, rows) })
+		r.must(err)
 	}
+	r.must(check.(applier.Rereader).Reread(r.Context(), source))
 	all, err := check.Findings()
 	return strings.Join(all, "\n"), err
+}
+
+// sourceRows implements [applier.Rows].
+type sourceRows map[*schema.Table][][]string
+
+func (sourceRows) IsWhole(*schema.Table) bool { return true }
+
+func (s sourceRows) Read(table *schema.Table, emit func([]schema.Row) error) (bool, error) {
+	for batch := range slices.Chunk(asRows(s[table]), 2) {
+		if err := emit(batch); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func asRows(rows [][]string) (all []schema.Row) {
@@ -117,7 +142,8 @@ func TestCheckFindsEachMissingRightInOneRun(t *testing.T) {
 		if r.isMySQL() {
 			r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON DB.* TO USER")
 		} else {
-			r.exec("ALTER TABLE people ADD counted serial, ENABLE ROW LEVEL SECURITY")
+			r.exec("ALTER TABLE people ADD counted serial, ENABLE ROW LEVEL SECURITY",
+				"CREATE FUNCTION one() RETURNS int RETURN 1; REVOKE ALL ON FUNCTION one FROM PUBLIC; ALTER TABLE people ADD rank int DEFAULT one()")
 			r.asNewUser("GRANT CREATE ON SCHEMA public TO USER", "GRANT SELECT ON people TO USER")
 		}
 		people, far := table(1, "people", "id int key", "name short", "added int"), table(2, "far", "id int key")
@@ -129,7 +155,7 @@ func TestCheckFindsEachMissingRightInOneRun(t *testing.T) {
 		if r.isMySQL() {
 			r.finds(err, "lacks ALTER", "lacks DROP", "CREATE on the target's database "+far.Name.Namespace)
 		} else {
-			r.finds(err, "INSERT, UPDATE, DELETE", "row-level security", "only its owner", "SEQUENCE", "no schema "+far.Name.Namespace)
+			r.finds(err, "INSERT, UPDATE, DELETE", "row-level security", "only its owner", "SEQUENCE", "FUNCTION", "no schema "+far.Name.Namespace)
 		}
 		r.followCures(err)
 		r.must(r.check(people, far))
@@ -271,6 +297,10 @@ func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 	r.db, r.options.URL = r.server.DB, r.server.URL()
 	_, err := r.checkRows(table(1, "words", "id int key", "word text"), []string{"1", "é"}, []string{"2", "雪"})
 	r.finds(err, "column word", `1 row: (id=2) with "雪"`)
+	seasons, season := table(4, "seasons", "id int key", "season text"), schema.Name{Namespace: "public", Local: "season"}
+	seasons.Columns[1].Type = schema.Type{Kind: schema.Enum, Native: `"public"."season"`, Base: "season", Defined: &season}
+	seasons.Types = []schema.UserType{{Name: season, Form: schema.EnumForm, Labels: []string{"雪"}}}
+	r.finds(r.check(seasons), "LATIN1", "exclude the columns of that type")
 
 	r.exec("CREATE TABLE parts (id int PRIMARY KEY, counted serial) PARTITION BY RANGE (id)",
 		"CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (10)")
@@ -278,11 +308,70 @@ func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 	r.finds(err, "some partition takes the row", "1 row: (id=10)")
 	r.has("SELECT is_called::text FROM parts_counted_seq", "false")
 
+	r.exec("ALTER TABLE parts ADD size int; CREATE TABLE high PARTITION OF parts DEFAULT",
+		"ALTER TABLE low ADD UNIQUE (size), ADD CONSTRAINT some_size CHECK (size > 0), ALTER size SET NOT NULL")
+	sized, rows := table(2, "parts", "id int key", "size int"), [][]string{{"1", "5"}, {"10", "5"}, {"11", "5"}, {"12", "0"}, {"13", null}}
+	_, err = r.checkRows(sized, rows...)
+	r.must(err)
+	_, err = r.checkRows(sized, append(rows, []string{"2", "5"}, []string{"3", "0"}, []string{"4", null})...)
+	r.finds(err, "low_size_key", "1 row: (id=2)", "some_size", "2 rows: (id=3), (id=4)")
+
 	r.exec("CREATE TABLE lands (id int PRIMARY KEY); INSERT INTO lands VALUES (7)",
 		"CREATE TABLE towns (id int PRIMARY KEY, land int REFERENCES lands, near int REFERENCES towns)")
 	towns := table(3, "towns", "id int key", "land int", "near int")
 	_, err = r.checkRows(towns, []string{"1", "7", "2"}, []string{"2", null, null}, []string{"3", "8", null})
 	r.finds(err, "foreign key towns_land_fkey", "1 row: (id=3)")
+}
+
+func TestCheckTriesTheDefaultsOfOwnColumnsAndTheRowsThatStay(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, code int UNIQUE, level int DEFAULT 0, "+
+			"CONSTRAINT ranked CHECK (code > 0 OR level > 0))",
+			"INSERT INTO people VALUES (1, -1, 1), (2, 3, 0), (9, 7, 0)")
+		r.options.Existing = applier.Keep
+		people := table(1, "people", "id int key", "code int")
+		// The first keeps its level, and the second takes the code that the last gives up.
+		rows := [][]string{{"1", "-1"}, {"3", "3"}, {"2", "2"}}
+		_, err := r.checkRows(people, rows...)
+		r.must(err)
+		_, err = r.checkRows(people, append(rows, []string{"4", "-4"}, []string{"5", "7"})...)
+		r.finds(err, "ranked", "1 row: (id=4)", "a row that stays", `is ("9");`)
+	})
+}
+
+func TestCheckTriesForeignKeysBetweenTables(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE lands (code char(9) PRIMARY KEY); CREATE TABLE towns (id int PRIMARY KEY, land text REFERENCES lands)",
+			"CREATE TABLE flags (land char(9) REFERENCES lands); INSERT INTO lands VALUES ('a'), ('gone'); INSERT INTO flags TABLE lands")
+		r.options.Existing = applier.Replace
+		towns, lands := table(1, "towns", "id int key", "land short"), table(2, "lands", "code short key")
+		source := sourceRows{towns: {{"1", "a "}, {"2", null}, {"3", "c"}, {"4", "A"}}, lands: {{"a"}, {"b"}, {"c"}}}
+		_, err := r.checkSource(source)
+		r.finds(err, "towns_land_fkey finds no parent", `1 row: (id=4) with "A"`, "public.flags refers to", `is ("gone     ");`)
+		r.followCures(err)
+		_, err = r.checkSource(source)
+		r.must(err)
+	}, onPostgres)
+}
+
+func TestCheckTriesMySQLsPartitionsAndCuresThatItTakes(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE ranges (id int) PARTITION BY RANGE (id DIV 2) (PARTITION low VALUES LESS THAN (5))",
+			"CREATE TABLE lists (id int, kind int) PARTITION BY LIST COLUMNS (kind, id) (PARTITION known VALUES IN ((1, 1), (NULL, 2)))",
+			"CREATE TABLE notes (id int AUTO_INCREMENT PRIMARY KEY, body varchar(2) DEFAULT 'x', tag varchar(9) CHARSET latin1, KEY (tag))")
+		_, err := r.checkSource(sourceRows{
+			table(1, "ranges", "id int key"):            {{"9"}, {"10"}},
+			table(2, "lists", "id int key", "kind int"): {{"1", "1"}, {"2", null}, {"3", "1"}},
+		})
+		r.finds(err, "no partition takes it), in 1 row: (id=10)", "no partition takes it), in 1 row: (id=3)")
+		r.options.Strict = true
+		notes, long := table(3, "notes", "id bigint key", "body text", "tag text"), []string{"5000000000", "long", "far too long"}
+		_, err = r.checkRows(notes, long, []string{"1", "a", "雪"})
+		r.finds(err, "`id` bigint", "`body` longtext", "its index allows", "varchar(9) CHARACTER SET utf8mb4")
+		r.followCures(err)
+		_, err = r.checkRows(notes, []string{"5000000000", "long", "a"})
+		r.must(err)
+	}, onMySQL, onMariaDB)
 }
 
 func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {

@@ -3,6 +3,7 @@ package sqltarget
 import (
 	"context"
 	"regexp"
+	"slices"
 
 	"rowrelay/schema"
 )
@@ -36,11 +37,39 @@ type Collator interface {
 	GrantStandIns() string
 }
 
+// Referrer is a Conn whose foreign keys hold for the rows that rowrelay writes.
+type Referrer interface {
+	ReferencesTo(ctx context.Context, table schema.Name) ([]Reference, error)
+}
+
+// Reference is a foreign key.
+type Reference struct {
+	Name                   string
+	Child                  schema.Name
+	Columns, ParentColumns []string
+	// Validated says that the child's present rows have their parents, and Restricts that such a parent can't be deleted.
+	Validated, Restricts bool
+	// Drop is the statement that drops it.
+	Drop string
+	// HashChildren and HashParents are queries for a hash of each row's values. It is the same for those that the key takes for equal.
+	HashChildren, HashParents string
+	// HashValues returns such a query for rows of literals, in their order.
+	HashValues func(tuples [][]string) string
+	// Referred returns a query for some quoted columns of the parent's rows that have a child.
+	Referred func(columns []string) string
+}
+
 // StandIn is a table that only its session sees, and only until a rollback and the statements of Drop.
 type StandIn struct {
 	// SQL is the quoted name.
 	SQL          string
 	Create, Drop []string
+	// Omitted names those of the user's own columns that it lacks.
+	Omitted []string
+	// HasFurtherUniques says that it has unique indexes which aren't in [Found.Unique].
+	HasFurtherUniques bool
+	// Placed is the condition under which the table has a partition for a row, if the stand-in takes others too.
+	Placed string
 }
 
 // Rules are what a table asks of its rows, besides the types of its columns.
@@ -53,12 +82,12 @@ type Rules struct {
 	Opaque bool
 	// NeedsValues says that a NOT NULL column must get a value before any trigger runs.
 	NeedsValues bool
-	// Checks is the text of its CHECK constraints.
+	// Checks is the text of what only a [StandIn] can try, such as its CHECK constraints.
 	Checks string
 }
 
-// mayChange reports whether a trigger may give a column another value.
-func (r *Rules) mayChange(column string) bool { return r.Opaque || mentions(r.Triggers, column) }
+// MayChange reports whether a trigger may give a column another value.
+func (r *Rules) MayChange(column string) bool { return r.Opaque || mentions(r.Triggers, column) }
 
 func mentions(sql, column string) bool {
 	return sql != "" && regexp.MustCompile(`(?i)(^|\W)`+regexp.QuoteMeta(column)+`($|\W)`).MatchString(sql)
@@ -73,12 +102,20 @@ type ColumnRule struct {
 	GrantDefault string
 	// AllowNull is the statement that lifts NotNull, if there is one.
 	AllowNull string
-	// Retype returns the statement that gives it another type. It is nil if there is none.
+	// Retype returns the statement that gives it another type, or "" if that would fail. It is nil if there is none for any type.
 	Retype func(to string) string
 }
 
-// Bound returns the columns that a layout writes or leaves to be computed, by the layout's positions. One that the table lacks is nil.
-func (f *Found) Bound(l *Layout) []*FoundColumn { return f.bind(l) }
+// OwnColumns names the columns that get their defaults when a layout's row is inserted.
+func (f *Found) OwnColumns(l *Layout) (names []string) {
+	bound := f.bind(l)
+	for i, column := range f.Columns {
+		if !column.Computed && !slices.Contains(bound, &f.Columns[i]) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
 
 // Mirrors reports whether the layout's pipeline fills a table.
 func (l *Layout) Mirrors(table schema.Name) bool { return l.session.holder(table) != nil }

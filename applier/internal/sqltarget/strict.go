@@ -46,15 +46,32 @@ func (l *Layout) substitute(position int, raw []byte, rows int) error {
 	cure := applier.AllowSubstitutes + " (" + l.Columns[position].Substitute + ")"
 	// A wider column helps only if the one that rowrelay would have made holds the value.
 	own := &l.mapping.Columns[position]
-	_, outcome, err := own.Convert(nil, raw)
 	switch {
-	case err != nil || outcome&typemap.Substituted != 0:
+	case !holds(own, raw):
 	case own.Type == "":
 		cure = "make the target's column one with no declared type, or " + cure
 	default:
-		cure = widen(s.traits.Types.Wider(own, l.Columns[position].Existing), own.Type) + ", or " + cure
+		cure = widen(l.widerFor(position, raw), own.Type) + ", or " + cure
 	}
 	return noEqual{cure}
+}
+
+// widerFor returns a type for the user's column that also holds a value, or "".
+// If only its character set is in the way, it keeps its length.
+func (l *Layout) widerFor(position int, raw []byte) string {
+	existing := l.Columns[position].Existing
+	if unicode, differs := existing.InUnicode(); differs {
+		column, err := l.types.Adopt(l.Source, position, unicode)
+		if err == nil && holds(&column, raw) {
+			return unicode.Type + " CHARACTER SET " + unicode.Charset + " COLLATE " + unicode.Collation
+		}
+	}
+	return l.session.traits.Types.Wider(&l.mapping.Columns[position], existing)
+}
+
+func holds(column *typemap.Column, raw []byte) bool {
+	_, outcome, err := column.Convert(nil, raw)
+	return err == nil && outcome&typemap.Substituted == 0
 }
 
 func widen(wider, own string) string {

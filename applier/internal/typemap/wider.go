@@ -2,6 +2,7 @@ package typemap
 
 import (
 	"fmt"
+	"strings"
 
 	"rowrelay/schema"
 )
@@ -27,12 +28,35 @@ func (t Target) wider(own, theirs schema.Type) string {
 		if element := t.wider(*own.Element, *theirs.Element); element != "" {
 			return element + "[]"
 		}
+	case holdsIntegers(own, theirs): // unlike a decimal, that may stay an identity or AUTO_INCREMENT
+		return own.Native
 	case isExact(own.Kind) && isExact(theirs.Kind):
 		return t.widerDecimal(own, theirs)
 	case holdsAll(own, theirs):
 		return own.Native
 	}
 	return ""
+}
+
+// InUnicode returns MySQL's CHAR or VARCHAR in a character set that has every character, if it isn't in one and can be.
+func (e Existing) InUnicode() (_ Existing, differs bool) {
+	const longest = 16383
+	parsed := parseMySQLType(e)
+	if e.Charset == "" || e.Charset == "utf8mb4" || !strings.HasSuffix(parsed.Base, "char") || parsed.Length > longest {
+		return e, false
+	}
+	ignoresCase := strings.HasSuffix(e.Collation, "_ci")
+	e.Charset, e.Collation = "utf8mb4", "utf8mb4_bin"
+	if ignoresCase {
+		e.Collation = "utf8mb4_general_ci"
+	}
+	return e, true
+}
+
+func holdsIntegers(own, theirs schema.Type) bool {
+	isSigned := func(t schema.Type) bool { return !strings.Contains(t.Native, "unsigned") }
+	return own.Kind == schema.Int && theirs.Kind == schema.Int && integerDigits[own.Base] > integerDigits[theirs.Base] &&
+		(isSigned(own) || !isSigned(theirs))
 }
 
 func isExact(kind schema.Kind) bool { return kind == schema.Int || kind == schema.Decimal }
