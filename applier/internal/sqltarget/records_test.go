@@ -37,7 +37,7 @@ var mysqlTypes = map[string]schema.Type{
 	"unsigned": {Kind: schema.Int, Native: "bigint unsigned", Base: "bigint", Length: 8, Unsigned: true},
 
 	"enum": {Kind: schema.Enum, Native: "enum('a','b')", Base: "enum", Labels: []string{"a", "b"}, Charset: "utf8mb4", Collation: "utf8mb4_general_ci"},
-	"set":  {Kind: schema.Set, Native: "set('a','b')", Base: "set", Labels: []string{"a", "b"}, Charset: "utf8mb4", Collation: "utf8mb4_general_ci"},
+	"set":  {Kind: schema.Set, Native: "set('a','b')", Base: "set", Labels: []string{"a", "b"}, Charset: "ascii", Collation: "ascii_bin"},
 
 	"uuid":    {Kind: schema.UUID, Native: "uuid", Base: "uuid"},
 	"decimal": {Kind: schema.Decimal, Native: "decimal(5,1)", Base: "decimal", Precision: 5, Scale: 1},
