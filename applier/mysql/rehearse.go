@@ -167,7 +167,7 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 }
 
 func (c *conn) GrantStandIns() string {
-	return "GRANT CREATE TEMPORARY TABLES ON " + mydb.Quote(c.traits.Namespace) + ".* TO " + c.account
+	return c.grantOn(c.traits.Namespace, "CREATE TEMPORARY TABLES")
 }
 
 // Weights drops spaces at the end where the collation ignores them, which WEIGHT_STRING doesn't.
@@ -199,8 +199,8 @@ func (c *conn) Weights(ctx context.Context, column *sqltarget.Column, texts [][]
 	return weights, nil
 }
 
-func (c *conn) CheckSize(data []byte) error {
-	if len(data) <= c.maxPacket {
+func (c *conn) CheckSize(what string, size int) error {
+	if size <= c.maxPacket {
 		return nil
 	}
 	const largest = 1 << 30
@@ -208,6 +208,6 @@ func (c *conn) CheckSize(data []byte) error {
 	if c.traits.Types.Engine == typemap.MariaDB {
 		set = "SET GLOBAL"
 	}
-	cause := fmt.Errorf("the value is larger than the target's max_allowed_packet of %d bytes", c.maxPacket)
+	cause := fmt.Errorf("%s is larger than the target's max_allowed_packet of %d bytes", what, c.maxPacket)
 	return fault.Refused(cause, fmt.Sprintf("raise that in the server's settings, or run: %s max_allowed_packet = %d", set, largest))
 }

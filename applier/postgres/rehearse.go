@@ -165,4 +165,4 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 }
 
 // CheckSize passes all, since a message may be larger than any row of the log.
-func (c *conn) CheckSize([]byte) error { return nil }
+func (c *conn) CheckSize(string, int) error { return nil }

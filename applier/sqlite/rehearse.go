@@ -50,4 +50,4 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 }
 
 // CheckSize passes all, since a value may be larger than any row of the log.
-func (c *conn) CheckSize([]byte) error { return nil }
+func (c *conn) CheckSize(string, int) error { return nil }

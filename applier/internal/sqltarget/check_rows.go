@@ -46,6 +46,8 @@ type trial struct {
 
 	values []schema.Value
 	data   []byte
+	// packBytes is the size of the present row's pack so far.
+	packBytes int
 }
 
 func (t *target) CheckRows(ctx context.Context, owner applier.Owner, tables []*schema.Table) (applier.RowCheck, error) {
@@ -146,11 +148,22 @@ func (t *trial) plan() error {
 	if err == nil && found != nil && found.Unfit == "" {
 		l, err = t.planExisting(l, found)
 	}
+	if err == nil && t.found == nil && l.mapping.IsTooWide() {
+		l, err = t.planPack(l)
+	}
 	if err != nil {
 		return err
 	}
 	t.layout = l
 	return nil
+}
+
+func (t *trial) planPack(plain *Layout) (*Layout, error) {
+	packed, err := t.packRecord(&schema.Record{Table: plain.Source})
+	if err != nil {
+		return nil, err
+	}
+	return t.ownLayout(plain.Name, packed.Table)
 }
 
 func (t *trial) planExisting(own *Layout, found *Found) (*Layout, error) {
@@ -170,7 +183,7 @@ func (t *trial) planExisting(own *Layout, found *Found) (*Layout, error) {
 // convert notes what is wrong with each of a row's values, and reports whether a copy would send the row.
 func (t *trial) convert(row schema.Row) bool {
 	passed := true
-	t.values = row.Values(t.values[:0])
+	t.values, t.packBytes = row.Values(t.values[:0]), 0
 	for p, value := range t.values {
 		switch {
 		case t.layout.Columns[p].Computed:
@@ -180,7 +193,7 @@ func (t *trial) convert(row schema.Row) bool {
 			passed = t.passesValue(row, p, value.Data) && passed
 		}
 	}
-	return passed
+	return passed && t.passesSize(row, findings.WholeRow, "the pack that holds the row's virtual columns", t.packBytes)
 }
 
 func (t *trial) problem(position int, kind string) findings.Problem {
@@ -224,9 +237,11 @@ func (t *trial) passesValue(row schema.Row, position int, raw []byte) bool {
 		})
 		return false
 	}
-	if refusal := fault.Of(t.conn.CheckSize(data)); refusal != nil {
-		t.noteSize(row, position, refusal)
+	if !t.passesSize(row, position, "the value", len(data)) {
 		return false
+	}
+	if column.Packed() {
+		t.packBytes += column.SlotBytes(len(data))
 	}
 	if outcome&typemap.Substituted != 0 {
 		t.tally.Add(t.problem(position, "substitute"), row, func() findings.Finding { return t.explainSubstitute(position, raw) })
@@ -235,10 +250,15 @@ func (t *trial) passesValue(row schema.Row, position int, raw []byte) bool {
 	return true
 }
 
-func (t *trial) noteSize(row schema.Row, position int, refusal *fault.Error) {
+func (t *trial) passesSize(row schema.Row, position int, what string, size int) bool {
+	refusal := fault.Of(t.conn.CheckSize(what, size))
+	if refusal == nil {
+		return true
+	}
 	t.tally.Add(t.problem(position, "size"), row, func() findings.Finding {
 		return findings.Finding{Cause: refusal.Cause.Error(), Cure: refusal.Cure}
 	})
+	return false
 }
 
 func (t *trial) explainSubstitute(position int, raw []byte) findings.Finding {

@@ -383,6 +383,9 @@ func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {
 	rows := [][]string{{"1", strings.Repeat("a", 1<<20)}, {"2", strings.Repeat("b", 1<<20+1)}}
 	_, tooLarge := r.checkRows(files, rows...)
 	r.finds(tooLarge, "max_allowed_packet", "1 row: (id=2)")
+	wide := mysqlTable(2, "wide", series(400, "blob", "id int key")...)
+	_, packTooLarge := r.checkRows(wide, append([]string{"1"}, slices.Repeat([]string{strings.Repeat("c", 4000)}, 400)...))
+	r.finds(packTooLarge, "pack", "max_allowed_packet", "1 row: (id=1)")
 	readOnly := r.check(files)
 	r.finds(readOnly, "read-only")
 	r.followCures(errors.Join(readOnly, tooLarge))

@@ -19,8 +19,8 @@ type Rehearser interface {
 	// StandIn returns an empty table that refuses the rows which the layout's table would. That is a new one if found is nil.
 	// It returns nil if there can be no such table. It may take a name, and is called outside of a transaction.
 	StandIn(ctx context.Context, layout *Layout, found *Found, name schema.Name) (*StandIn, error)
-	// CheckSize returns a fault for converted data that is too large to be sent.
-	CheckSize(data []byte) error
+	// CheckSize returns a fault if a converted value, or a pack, has too many bytes. The fault calls it what.
+	CheckSize(what string, size int) error
 }
 
 // SettingsChecker is a Conn whose server may be set up so that no table can be mirrored.

@@ -2,6 +2,7 @@ package typemap
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,15 @@ func (c *Column) Slot(operand string) string {
 		bytes = "CAST(TO_BASE64(" + bytes + ") AS BINARY)"
 	}
 	return "IFNULL(" + bytes + ", " + packedNull + ")"
+}
+
+// SlotBytes returns what a value of some size takes in the pack, with its separator. Base 64 has a newline after each 76 bytes.
+func (c *Column) SlotBytes(size int) int {
+	if c.packsAsBase64() {
+		size = base64.StdEncoding.EncodedLen(size)
+		size += size / 76
+	}
+	return size + 1
 }
 
 // JoinSlots returns the expression that makes a pack of results of [Column.Slot]. An empty one is a free slot.
@@ -261,13 +271,21 @@ func (t Target) CheckWidth(table *schema.Table) error {
 	if err := m.checkCount(); err != nil {
 		return err
 	}
-	declared := m.width(leftPageBytes)
-	if t.InnoDB.CountsShortValues {
-		declared = m.width(offPageBytes)
-	}
-	if declared.row <= mysqlRowBytes && declared.page < t.InnoDB.recordBytes() {
+	if !m.IsTooWide() {
 		return nil
 	}
 	_, err = t.Pack(table)
 	return err
+}
+
+// IsTooWide reports whether MySQL would refuse to make the table as it is mapped.
+func (m *Table) IsTooWide() bool {
+	if !m.target.Engine.isMySQL() {
+		return false
+	}
+	declared := m.width(leftPageBytes)
+	if m.target.InnoDB.CountsShortValues {
+		declared = m.width(offPageBytes)
+	}
+	return declared.row > mysqlRowBytes || declared.page >= m.target.InnoDB.recordBytes()
 }
