@@ -66,11 +66,12 @@ func dial(ctx context.Context, config *mysql.Config, network string) (*Conn, err
 	c := &Conn{close: func() { stop(); _ = raw.Close() }}
 	_ = raw.SetDeadline(time.Now().Add(config.Timeout))
 	dialed := func(context.Context, string, string) (net.Conn, error) { return raw, nil }
-	session, err := client.ConnectWithDialer(ctx, network, config.Addr, config.User, config.Passwd, "", dialed, func(session *client.Conn) error {
+	configure := func(session *client.Conn) error {
 		session.UnsetCapability(protocol.CLIENT_QUERY_ATTRIBUTES | protocol.CLIENT_DEPRECATE_EOF)
 		session.SetTLSConfig(config.TLS)
 		return session.SetCollation("utf8mb4_general_ci")
-	})
+	}
+	session, err := client.ConnectWithDialer(ctx, network, config.Addr, config.User, config.Passwd, "", dialed, configure)
 	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("connect to MySQL at %s: %w", config.Addr, err)
