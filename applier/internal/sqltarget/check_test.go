@@ -374,6 +374,18 @@ func TestCheckTriesMySQLsPartitionsAndCuresThatItTakes(t *testing.T) {
 	}, onMySQL, onMariaDB)
 }
 
+func TestCheckCuresALabelThatMySQLsCatalogHides(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE moods (id int PRIMARY KEY, mood enum('ok 🙂', 'bad') NOT NULL, tags set('🙂', 'b'), KEY (mood)) CHARSET utf8mb4")
+		moods, row := table(1, "moods", "id int key", "mood text", "tags text"), []string{"1", "ok 🙂", "🙂,b"}
+		_, err := r.checkRows(moods, row)
+		r.finds(err, `shows an emoji in a label as "?"`)
+		r.followCures(err)
+		_, err = r.checkRows(moods, row)
+		r.must(err)
+	}, onMySQL, onMariaDB)
+}
+
 func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {
 	t.Parallel()
 	r := rigOn(t, testenv.StartServer(t, testenv.EngineMariaDB, "max_allowed_packet=1048576"))

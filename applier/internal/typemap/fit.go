@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"rowrelay/internal/value"
@@ -14,6 +15,8 @@ import (
 var (
 	errNotUTF8 = errors.New("the column holds text, and the value's bytes aren't UTF-8")
 	errNoLabel = errors.New("the value isn't among the column's labels")
+
+	errHiddenLabel = errors.New(`the server's catalog shows an emoji in a label as "?", so it doesn't tell whether the column has this one`)
 )
 
 // fitLength refuses a text that is too long: both servers cut trailing spaces without a word.
@@ -104,9 +107,19 @@ func fitLabels(source, into *schema.Type) Converter {
 			return strconv.AppendUint(dst, n, 10), substitutedUnless(inOrder), nil
 		case len(raw) == 0:
 			return append(dst, '0'), Lenient, nil
+		case hidesLabels(into) && bytes.ContainsFunc(raw, isHiddenInLabels):
+			return dst, 0, errHiddenLabel
 		}
 		return dst, 0, errNoLabel
 	}
+}
+
+// isHiddenInLabels holds for the characters that MySQL's catalog, which is in utf8mb3, shows as "?".
+func isHiddenInLabels(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax }
+
+// hidesLabels reports whether a type from MySQL's catalog may have such a character. A table from a dump really has the "?".
+func hidesLabels(of *schema.Type) bool {
+	return of.Charset == "utf8mb4" && of.Labels != nil && strings.Contains(of.Native, "?")
 }
 
 func requireUTF8(dst, raw []byte) ([]byte, Outcome, error) {

@@ -38,10 +38,15 @@ func (t Target) wider(own, theirs schema.Type) string {
 	return ""
 }
 
-// InUnicode returns MySQL's CHAR or VARCHAR in a character set that has every character, if it isn't in one and can be.
+// InUnicode returns a MySQL column's type as one that takes every character, if it isn't one and can be.
+// A CHAR or VARCHAR gets another character set, and labels that the catalog may hide become a VARCHAR.
 func (e Existing) InUnicode() (_ Existing, differs bool) {
-	const longest = 16383
+	const longest, longestLabel = 16383, 255
 	parsed := parseMySQLType(e)
+	if hidesLabels(&parsed) {
+		e.Type = fmt.Sprintf("varchar(%d)", max(longestLabel, len(e.Type)))
+		return e, len(parsed.Native) <= longest
+	}
 	if e.Charset == "" || e.Charset == "utf8mb4" || !strings.HasSuffix(parsed.Base, "char") || parsed.Length > longest {
 		return e, false
 	}
@@ -100,6 +105,9 @@ func holdsAll(own, theirs schema.Type) bool {
 // The type is rowrelay's own unless the table has rows, whose present values only text or bytes are sure to hold.
 func (t Target) Replacement(own *Column, existing Existing, hasRows bool) (columnType string, clauses []string) {
 	name, columnType := t.Quote(existing.Name), own.Type
+	if t.Engine != Postgres && strings.ContainsFunc(strings.Join(own.source.Labels, ""), isHiddenInLabels) {
+		hasRows = true // in a table of the user's, not even the source's own type would do
+	}
 	isBytes := kindFamilies[own.source.Kind]&(binaries|shapes) != 0
 	switch {
 	case t.Engine == SQLite:
