@@ -121,6 +121,9 @@ var serverSettings = map[testenv.Engine][]setting{
 	},
 }
 
+// privileged are those that a plain user of MySQL may not set, so that init_connect would lock out any client.
+var privileged = []string{"sql_require_primary_key", "max_error_count"}
+
 func sessionSettings(engine testenv.Engine) []setting {
 	if engine == testenv.EnginePostgres {
 		return postgresSettings
@@ -177,7 +180,7 @@ func (s *Setup) drawSettings(end *End, role role) {
 		switch {
 		case end.Engine == testenv.EnginePostgres:
 			s.setInPostgres(end, setting.name, value)
-		case s.oneIn(3) && setting.name != "sql_require_primary_key": // which a plain user may not set
+		case s.oneIn(3) && !slices.Contains(privileged, setting.name):
 			atLogin = append(atLogin, setting.name+" = "+value)
 		default:
 			s.setGlobal(end, setting.name, value)
