@@ -129,13 +129,13 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 	case UndefinedObject, "22023":
 		return "check the URL's parameters and PGOPTIONS, and that the server is PostgreSQL 14 or later"
 	case protocolViolation:
-		return cureForPooler(config, refusal.Message)
+		return cureForPooler(refusal.Message)
 	}
 	return ""
 }
 
 // cureForPooler goes by PgBouncer's words. The others tell of an outage.
-func cureForPooler(config *pgx.ConnConfig, message string) string {
+func cureForPooler(message string) string {
 	switch {
 	case strings.HasPrefix(message, unsupportedParameter):
 		return "the pooler, PgBouncer, doesn't pass that on, so take it out of the URL or PGOPTIONS, and use ALTER ROLE to set it"

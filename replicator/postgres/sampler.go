@@ -26,7 +26,7 @@ func (c *capture) completeReport(ctx context.Context, report *replicator.Report)
 		return nil
 	}
 	units := map[schema.Name]*unit{}
-	for _, u := range c.watcher.latest.Load().catalog.units {
+	for _, u := range c.watcher.latest.Load().units {
 		units[u.name] = u
 	}
 	report.OpenSampler = func(ctx context.Context) (replicator.Sampler, error) {

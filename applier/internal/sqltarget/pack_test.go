@@ -28,20 +28,19 @@ func filled(id, count int, value string) string {
 	return fmt.Sprint(id) + strings.Repeat("|"+value, count)
 }
 
-// settleWithCopies answers each request for a copy with these rows, and returns how many there were.
-func (r *rig) settleWithCopies(t *schema.Table, rows ...string) (copies int) {
+// settleWithCopies answers each request for a copy with these rows.
+func (r *rig) settleWithCopies(t *schema.Table, rows ...string) {
 	r.Helper()
-	for ; copies < 3; copies++ {
+	for range 3 {
 		err := r.recover()
 		if _, asks := errors.AsType[*applier.NeedsCopy](err); !asks {
 			r.must(err)
-			return copies
+			return
 		}
 		r.MarkStale(t.ID)
 		r.copy(t, rows...)
 	}
 	r.Fatal("the target asks for one copy after another")
-	return copies
 }
 
 // holds checks every mirrored column of a table.

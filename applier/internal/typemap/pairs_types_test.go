@@ -136,8 +136,8 @@ var (
 	tenBits   = []specimen{bitSample("1000000101", "517", "0205"), bitSample("0000000001", "1", "0001")}
 )
 
-func inPostGIS(ewkt string, pairs ...string) specimen {
-	return is("'"+ewkt+"'", append([]string{"shape", ewkt, "hex", "(its text)"}, pairs...)...)
+func inPostGIS(ewkt string) specimen {
+	return is("'"+ewkt+"'", "shape", ewkt, "hex", "(its text)")
 }
 
 func inSpatial(wkt string) specimen {

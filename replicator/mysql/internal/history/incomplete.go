@@ -28,7 +28,7 @@ func (h *History) Incomplete(ctx context.Context, conn Conn) (suspects []Suspect
 	}
 	catalog, err := h.Read(ctx, conn, names)
 	if fault.Of(err) != nil {
-		return nil, nil // the user has lost a grant, which only a copy needs
+		return nil, nil //nolint:nilerr // the user has lost a grant, which only a copy needs
 	}
 	if err != nil {
 		return nil, err

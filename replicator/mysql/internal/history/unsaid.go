@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -59,8 +60,9 @@ func (a *applying) confirmTable(ctx context.Context, name schema.Name, hasAlias 
 	// The binlog has a statement a little before the catalog does. This waits for its end, and not for LOCK TABLES.
 	rows, err := a.conn.QueryContext(ctx, "SHOW CREATE TABLE "+mydb.QuoteName(name))
 	if err == nil {
-		_ = rows.Close()
-	} else if mydb.ErrorNumber(err) == 0 { // the table may be gone by now, or hidden
+		err = errors.Join(rows.Close(), rows.Err())
+	}
+	if err != nil && mydb.ErrorNumber(err) == 0 { // the table may be gone by now, or hidden
 		return fmt.Errorf("read the catalog: %w", err)
 	}
 	actual := &draft{shape: shape{Name: name}}
