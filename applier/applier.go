@@ -174,6 +174,8 @@ type NeedsCopy struct {
 	Tables []schema.TableID
 	// Reason is shown beside the tables' names.
 	Reason string
+	// Else, if set, is the error that stands in place of a further copy, if the one under way was made for the same reason.
+	Else error
 }
 
 func (e *NeedsCopy) Error() string {

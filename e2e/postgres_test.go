@@ -61,3 +61,17 @@ func TestStopNamesTheSlotAndRemoveDropsIt(t *testing.T) {
 	must(t, source.Expect(`SELECT slot_name FROM `+slotsHere))
 	must(t, source.Expect(`SELECT pubname FROM pg_publication`, "not_ours"))
 }
+
+func TestValueThatNamesAMissingTableHoldsTheTarget(t *testing.T) {
+	t.Parallel()
+	source, replica := testenv.Postgres(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source.Exec(t, `CREATE TABLE jobs (id int PRIMARY KEY, subject regclass); CREATE TABLE later (id int PRIMARY KEY)`,
+		`CREATE VIEW unmirrored AS SELECT 1`, `INSERT INTO jobs VALUES (1, 'later'), (2, 'unmirrored')`)
+	node := relay.Mirror(t, source.URL(), replica.URL())
+	node.Await(t, relay.Mentioning("create that in the target"))
+	node.Await(t, relay.Mentioning("unmirrored"))
+
+	replica.Exec(t, `CREATE VIEW unmirrored AS SELECT 1`)
+	node.CatchUp(t)
+	must(t, replica.Expect(`SELECT subject::text FROM jobs ORDER BY id`, "later", "unmirrored"))
+}

@@ -127,3 +127,32 @@ func TestTargetMadeFromADumpGetsTheSourcesValues(t *testing.T) {
 		expectEqual(t, node, source, serverTarget(replica))
 	})
 }
+
+func TestTriggerThatLacksItsTableHoldsTheTarget(t *testing.T) {
+	for _, maker := range []string{"rowrelay", "user"} {
+		t.Run(maker, func(t *testing.T) {
+			forEachEngine(t, func(t *testing.T, source *testenv.Database) {
+				replica := source.Server.NewDatabase(t)
+				source.Exec(t, createItems)
+				if maker == "user" {
+					replica.Exec(t, "CREATE TABLE items (id int PRIMARY KEY, name text)")
+				}
+				node := relay.Mirror(t, source.URL(), replica.URL())
+				node.CatchUp(t)
+				replica.Exec(t, byEngine(source,
+					`CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NULL; END';
+					CREATE TRIGGER note AFTER INSERT ON items FOR EACH ROW EXECUTE FUNCTION note()`,
+					`CREATE TRIGGER note AFTER INSERT ON items FOR EACH ROW INSERT INTO audit VALUES (NEW.id)`))
+
+				source.Exec(t, "INSERT INTO items VALUES (3, 'three')")
+				node.Await(t, relay.Mentioning("the target refuses table"))
+				node.Await(t, relay.Mentioning("audit"))
+
+				replica.Exec(t, "CREATE TABLE audit (id int)")
+				node.CatchUp(t)
+				must(t, replica.Expect(itemsQuery, "1 one", "2 two", "3 three"))
+				must(t, replica.Expect("SELECT id FROM audit", "3"))
+			})
+		})
+	}
+}

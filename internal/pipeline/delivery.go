@@ -91,7 +91,10 @@ func (d *delivery) run(ctx context.Context) {
 // cure does what an attempt's error calls for, and returns what is left for the user. The cause is why it was interrupted, if it was.
 func (d *delivery) cure(ctx context.Context, err, cause error) error {
 	if needs, is := errors.AsType[*applier.NeedsCopy](err); is {
-		return d.copyAgain(ctx, needs)
+		if !d.copiesInVain(needs) {
+			return d.copyAgain(ctx, needs)
+		}
+		err = needs.Else
 	}
 	if _, is := errors.AsType[*refusal](cause); is {
 		err = cause
@@ -192,6 +195,17 @@ func (d *delivery) enlist(target applier.Target) error {
 			record.OnGap = onGapOf(d.config, d.pipeline.config, isDatabase)
 			d.delivered.Store(e.join(record, "the target is of another kind now"))
 		}
+	})
+}
+
+// copiesInVain reports whether a copy has met with the very failure that it was to mend.
+func (d *delivery) copiesInVain(needs *applier.NeedsCopy) bool {
+	l, word := d.pipeline.ledger, d.report()
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return needs.Else != nil && slices.ContainsFunc(needs.Tables, func(id schema.TableID) bool {
+		r := l.replicaOf(d.id, id, word)
+		return r.Reason == needs.Reason && r.Stage != TableStreaming
 	})
 }
 

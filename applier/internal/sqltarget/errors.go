@@ -21,6 +21,16 @@ func needsCopy(reason string, tables ...schema.TableID) error {
 	return &applier.NeedsCopy{Tables: tables, Reason: reason}
 }
 
+// suspectChange takes a reply that something is missing. A copy mends that only if it is the table, or one of its columns.
+func suspectChange(table *schema.Table, err error) error {
+	failure := fmt.Errorf("the target refuses table %s: %s", table.Name, reply(err))
+	return &applier.NeedsCopy{
+		Tables: []schema.TableID{table.ID},
+		Reason: "it was changed in the target: " + reply(err),
+		Else:   blame(table.ID, fault.Refused(failure, "create that in the target, or change the trigger that needs it")),
+	}
+}
+
 func isNeedsCopy(err error) bool {
 	_, is := errors.AsType[*applier.NeedsCopy](err)
 	return is
@@ -132,9 +142,7 @@ func (s *session) explainRows(failed *WriteError) error {
 	case cause == Outage:
 		return fmt.Errorf("write table %s: %w", l.Name, failed.Err)
 	case cause == Missing && l.Own:
-		return needsCopy("it was changed in the target: "+reply(failed.Err), l.Source.ID)
-	case cause == Missing:
-		return fmt.Errorf("write table %s, which was changed in the target: %w", l.Name, failed.Err)
+		return suspectChange(l.Source, failed.Err)
 	case cause == Denied:
 		return fault.Setup(fmt.Errorf("the target refuses to write table %s: %s", l.Name, reply(failed.Err)), "run: "+s.conn.Grant(failed.Err, ToWrite, l.Name))
 	}

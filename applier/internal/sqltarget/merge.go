@@ -103,7 +103,7 @@ func (s *session) explainMerge(err error, group []merger) error {
 	t := group[0].table
 	switch s.cause(err) {
 	case Missing:
-		return needsCopy("it was changed in the target: "+reply(err), t.ID)
+		return suspectChange(t.Definition, err)
 	case Rejected, Duplicate:
 		failure := fmt.Errorf("the target refuses the copy of table %s: %s", t.Definition.Name, reply(err))
 		cure := "change the target so that it takes the rows"

@@ -148,7 +148,9 @@ func (s *session) refusal(err error) *WriteError {
 	if _, is := errors.AsType[ValueError](err); is {
 		return failed
 	}
-	if cause := s.conn.Classify(failed.Err); cause == Outage || cause == Denied || cause == Missing {
+	// The search's replay describes the user's tables anew. What is missing after that, a trigger or a value has named.
+	cause := s.conn.Classify(failed.Err)
+	if cause == Outage || cause == Denied || cause == Missing && w.Layout != nil && w.Layout.Own {
 		return nil
 	}
 	return failed
