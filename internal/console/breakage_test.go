@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -78,12 +79,26 @@ const (
 
 var write = inSource("UPDATE items SET name = 'a longer name'")
 
+// disconnectMySQL returns once the reader's sessions of that moment are gone.
 func disconnectMySQL(s *scene) error {
 	ids, err := testenv.QueryRows(s.source.DB, "SELECT id FROM information_schema.processlist WHERE user = ?", s.reader)
-	for _, id := range ids {
-		_ = s.source.Run("KILL " + id) // it may have gone
+	if err != nil {
+		return err
 	}
-	return err
+	for _, id := range ids {
+		err := testenv.Poll(testenv.Patience, func() error {
+			refusal := s.source.Run("KILL " + id) // no matter, if it has gone by itself
+			left, err := testenv.QueryRows(s.source.DB, "SELECT command FROM information_schema.processlist WHERE id = ?", id)
+			if len(left) > 0 {
+				return errors.Join(fmt.Errorf("session %s is still there: %v", id, left), refusal)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func purgeBinlog(s *scene) error {
