@@ -242,6 +242,18 @@ func TestCheckNamesTheValuesThatAColumnRefuses(t *testing.T) {
 	}, servers...)
 }
 
+func TestCheckWidensANumberThatTextFills(t *testing.T) {
+	conform(t, func(r *rig) {
+		r.exec("CREATE TABLE counts (id int PRIMARY KEY, n smallint)")
+		counts, row := table(1, "counts", "id int key", "n text"), []string{"1", "70000"}
+		_, err := r.checkRows(counts, row)
+		r.finds(err, "column n", "bigint")
+		r.followCures(err)
+		r.Copy(counts, feedtest.Row(row...))
+		r.expect("SELECT n + 1 FROM counts", "70001")
+	}, servers...)
+}
+
 func TestCheckNamesTheValuesWithNoEqual(t *testing.T) {
 	conform(t, func(r *rig) {
 		days := mysqlTable(1, "days", "id int key", "day date")

@@ -60,13 +60,24 @@ func (l *Layout) substitute(position int, raw []byte, rows int) error {
 // If only its character set is in the way, it keeps its length.
 func (l *Layout) widerFor(position int, raw []byte) string {
 	existing := l.Columns[position].Existing
-	if unicode, differs := existing.InUnicode(); differs {
-		column, err := l.types.Adopt(l.Source, position, unicode)
-		if err == nil && holds(&column, raw) {
-			return unicode.Type + " CHARACTER SET " + unicode.Charset + " COLLATE " + unicode.Collation
-		}
+	wouldHold := func(candidate typemap.Existing) bool {
+		column, err := l.types.Adopt(l.Source, position, candidate)
+		return err == nil && holds(&column, raw)
 	}
-	return l.session.traits.Types.Wider(&l.mapping.Columns[position], existing)
+	unicode, differs := existing.InUnicode()
+	if differs && wouldHold(unicode) {
+		return unicode.Type + " CHARACTER SET " + unicode.Charset + " COLLATE " + unicode.Collation
+	}
+	types := l.session.traits.Types
+	if wider := types.Wider(&l.mapping.Columns[position], existing); wider != "" {
+		return wider
+	}
+	// Text that spells a number needs only a wider number.
+	number := types.Wider(&typemap.Column{Type: "bigint"}, existing)
+	if number != "" && wouldHold(typemap.Existing{Name: existing.Name, Type: number}) {
+		return number
+	}
+	return ""
 }
 
 func holds(column *typemap.Column, raw []byte) bool {

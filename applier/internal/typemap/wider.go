@@ -32,7 +32,7 @@ func (t Target) wider(own, theirs schema.Type) string {
 		return own.Native
 	case isExact(own.Kind) && isExact(theirs.Kind):
 		return t.widerDecimal(own, theirs)
-	case holdsAll(own, theirs):
+	case own.Kind == schema.Text && theirs.Kind == schema.Text && t.holdsText(own, theirs), holdsAll(own, theirs):
 		return own.Native
 	}
 	return ""
@@ -94,11 +94,20 @@ func holdsAll(own, theirs schema.Type) bool {
 		return theirs.Kind == schema.Float32 && own.Precision == 0
 	case schema.Time, schema.TimeTZ, schema.Timestamp, schema.TimestampTZ:
 		return own.Kind == theirs.Kind && own.Scale >= theirs.Scale || own.Kind == schema.Timestamp && theirs.Kind == schema.Date
-	case schema.Text:
-		isUnbounded := own.Native == "text" && theirs.Charset == "" || own.Base == "longtext"
-		return theirs.Kind == schema.Text && (isUnbounded || theirs.Length > 0 && own.Length >= theirs.Length)
 	}
 	return false
+}
+
+func (t Target) holdsText(own, theirs schema.Type) bool {
+	const widestCharacter = 4
+	switch {
+	case own.Length > 0:
+		return theirs.Length > 0 && own.Length >= theirs.Length
+	case t.Engine == Postgres, own.Base == "longtext":
+		return true
+	}
+	characters := max(theirs.Length, largeTypeBytes[theirs.Base])
+	return characters > 0 && characters*widestCharacter <= largeTypeBytes[own.Base]
 }
 
 // Replacement returns the type, and the clauses of ALTER TABLE, that cure a [Column.Mismatch]. own is the result of Map.

@@ -26,6 +26,11 @@ func TestWiderHoldsTheValuesOfBothColumns(t *testing.T) {
 		{typemap.MySQL, "bigint", "int unsigned", "bigint"},
 		{typemap.MySQL, "int unsigned", "smallint", "decimal(10,0)"},
 		{typemap.MySQL, "datetime(6)", "datetime", "datetime(6)"},
+		{typemap.Postgres, "character varying", "character varying(4)", "character varying"},
+		{typemap.MySQL, "text CHARACTER SET utf8mb4", "varchar(4)", "text CHARACTER SET utf8mb4"},
+		{typemap.MySQL, "text CHARACTER SET utf8mb4", "varchar(20000)", ""},
+		{typemap.MySQL, "mediumtext CHARACTER SET utf8mb4", "text", "mediumtext CHARACTER SET utf8mb4"},
+		{typemap.MySQL, "mediumtext CHARACTER SET utf8mb4", "longtext", ""},
 		{typemap.MySQL, "varchar(10) CHARACTER SET utf8mb4", "varchar(50)", ""},
 		{typemap.MySQL, "varchar(50) CHARACTER SET utf8mb4", "varchar(50)", "varchar(50) CHARACTER SET utf8mb4"},
 	} {
