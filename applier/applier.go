@@ -33,6 +33,8 @@ type Database interface {
 	Inspect(ctx context.Context) (identity string, err error)
 	// CheckTriggers connects, changes nothing, and fails as Apply would for the triggers of the source's tables.
 	CheckTriggers(ctx context.Context, pipeline string, source Source) error
+	// Lacks connects, changes nothing, and returns the database's names for those of the tables that a pipeline would have to make.
+	Lacks(ctx context.Context, pipeline string, tables []*schema.Table) ([]schema.Name, error)
 	// Standing reads what is committed, on a new connection. It changes nothing, and doesn't wait for Apply.
 	Standing(ctx context.Context, owner Owner) (Standing, error)
 	// Audit connects, for as long as ctx lasts, to read the owner's tables.

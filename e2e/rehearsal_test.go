@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -84,7 +85,6 @@ func TestCheckFindsTablesThatAnotherTargetOrRunHas(t *testing.T) {
 	source.Exec(t, createItems)
 	twice := []string{source.URL(), other.URL(), strings.Replace(other.URL(), "127.0.0.1", "localhost", 1)}
 	expectCheck(t, 1, twice, "public.items would be written by target")
-	expectCheck(t, 0, append(twice, "--existing", "keep"), "Ready")
 
 	node := relay.Mirror(t, source.URL(), other.URL())
 	node.CatchUp(t)
@@ -92,6 +92,21 @@ func TestCheckFindsTablesThatAnotherTargetOrRunHas(t *testing.T) {
 	other.Exec(t, "DELETE FROM _rowrelay_checkpoints")
 	expectCheck(t, 1, []string{source.URL(), other.URL()}, "left behind", "--take-over")
 	expectCheck(t, 0, []string{source.URL(), other.URL(), "--take-over"}, "Ready")
+}
+
+func TestCheckHasASharedTableMadeFirst(t *testing.T) {
+	t.Parallel()
+	source, other := testenv.MySQL(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source.Exec(t, createItems)
+	file := "sqlite:" + filepath.Join(t.TempDir(), "new.db")
+	expectCheck(t, 1, []string{source.URL(), file, file, "--existing", "keep"}, "items would be shared", "create it in the target first")
+
+	twice := []string{source.URL(), other.URL(), strings.Replace(other.URL(), "127.0.0.1", "localhost", 1), "--existing", "keep"}
+	expectCheck(t, 1, twice, "public.items would be shared", "create it in the target first")
+	other.Exec(t, "CREATE TABLE items (id int PRIMARY KEY, name text)")
+	expectCheck(t, 0, twice, "Ready")
+	relay.Mirror(t, twice...).CatchUp(t)
+	must(t, other.Expect(itemsQuery, "1 one", "2 two"))
 }
 
 func TestCheckSaysToStartOnlyAServerThatIsDown(t *testing.T) {

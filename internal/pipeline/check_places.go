@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"rowrelay/applier"
@@ -24,7 +25,7 @@ type placeHolder struct {
 	shares           bool
 }
 
-// take refuses a database target whose tables an earlier one would write, unless both leave others' rows alone.
+// take refuses a database target whose tables an earlier one would write, unless both can share them.
 func (p places) take(ctx context.Context, target applier.Target, settings config.Target, pipeline string, tables []*schema.Table) error {
 	database, is := target.(applier.Database)
 	if !is {
@@ -43,6 +44,7 @@ func (p places) take(ctx context.Context, target applier.Target, settings config
 			return err
 		}
 	}
+	var shared []*schema.Table
 	for _, table := range tables {
 		name, known := located.Names[table.Name]
 		if !known {
@@ -50,11 +52,28 @@ func (p places) take(ctx context.Context, target applier.Target, settings config
 		}
 		place := tablePlace{identity, name}
 		holder, held := p[place]
-		if held && holder != taker && (!holder.shares || !taker.shares) {
+		switch {
+		case !held || holder == taker:
+		case holder.shares && taker.shares:
+			shared = append(shared, table)
+		default:
 			cause := fmt.Errorf("table %s would be written by target %s of pipeline %s too", name, holder.target, holder.pipeline)
-			return fault.Setup(cause, "give one of them another namespace or table name, or set existing to keep for both")
+			return fault.Setup(cause, "give one of them another namespace or table name, or create the table and set existing to keep for both")
 		}
 		p[place] = taker
 	}
-	return nil
+	return refuseUnmade(ctx, database, pipeline, shared)
+}
+
+// refuseUnmade is for tables that several targets would share. The first to make one would own it.
+func refuseUnmade(ctx context.Context, database applier.Database, pipeline string, shared []*schema.Table) error {
+	if len(shared) == 0 {
+		return nil
+	}
+	lacking, err := database.Lacks(ctx, pipeline, shared)
+	for _, name := range lacking {
+		cause := fmt.Errorf("table %s would be shared with another target, but doesn't exist, and none that rowrelay makes can be shared", name)
+		err = errors.Join(err, fault.Setup(cause, "create it in the target first"))
+	}
+	return err
 }

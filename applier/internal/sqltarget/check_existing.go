@@ -1,6 +1,7 @@
 package sqltarget
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -228,4 +229,23 @@ func (c *checkup) staging(visible *sink, t tenancy) error {
 		return err
 	}
 	return c.tryCreate(staging)
+}
+
+func (t *target) Lacks(ctx context.Context, pipeline string, tables []*schema.Table) (lacking []schema.Name, err error) {
+	s, err := t.look(ctx, pipeline)
+	if err != nil {
+		return nil, err
+	}
+	defer s.conn.Close()
+	for _, table := range tables {
+		name := s.usualName(table)
+		found, err := s.describe(name)
+		if err != nil {
+			return nil, err
+		}
+		if found == nil {
+			lacking = append(lacking, name)
+		}
+	}
+	return lacking, nil
 }

@@ -209,6 +209,9 @@ func (s *session) refuseClaimed(name schema.Name, claims []claim, shared bool) (
 			continue
 		}
 		cure := "give this target another namespace or table name, or remove that one"
+		if s.shares() {
+			cure += "; a table can be shared only if you made it, and all who write it have existing set to keep"
+		}
 		if c.guest && c.hidden {
 			cure += "; if its data folder is gone, run: " + s.deleteGuests(c)
 		} else if c.Log != s.owner.Log {
