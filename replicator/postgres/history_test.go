@@ -200,7 +200,7 @@ func upgrade(t *testing.T, from, to *testenv.Server) {
 		t.Fatal(err)
 	}
 	run := func(program string, args ...string) {
-		cmd := exec.CommandContext(t.Context(), to.Program(program), append(args, "--no-sync", "-U", "postgres", "-D", to.DataDir())...)
+		cmd := exec.CommandContext(t.Context(), to.Program(program), append(args, "-U", "postgres", "-D", to.DataDir())...)
 		cmd.Dir, cmd.Env = filepath.Dir(to.DataDir()), append(os.Environ(), "PGPASSWORD="+testenv.Password)
 		if os.Geteuid() == 0 {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
@@ -211,7 +211,7 @@ func upgrade(t *testing.T, from, to *testenv.Server) {
 		}
 	}
 	const settings = "-c wal_level=logical -c fsync=off"
-	run("initdb", "--encoding=UTF8", "--locale=C")
+	run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C")
 	run("pg_upgrade", "--link", "-b", from.Program(""), "-d", from.DataDir(),
 		"-p", fmt.Sprint(from.Port), "-P", fmt.Sprint(to.Port), "-o", settings, "-O", settings)
 }
