@@ -58,7 +58,7 @@ func (p places) take(ctx context.Context, target applier.Target, settings config
 			shared = append(shared, table)
 		default:
 			cause := fmt.Errorf("table %s would be written by target %s of pipeline %s too", name, holder.target, holder.pipeline)
-			return fault.Setup(cause, "give one of them another namespace or table name, or create the table and set existing to keep for both")
+			return fault.Setup(cause, "give either another namespace or table name, or create the table and set existing to keep for both")
 		}
 		p[place] = taker
 	}

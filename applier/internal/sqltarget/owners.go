@@ -210,7 +210,7 @@ func (s *session) refuseClaimed(name schema.Name, claims []claim, shared bool) (
 		}
 		cure := "give this target another namespace or table name, or remove that one"
 		if s.shares() {
-			cure += "; a table can be shared only if you made it, and all who write it have existing set to keep"
+			cure = "to share a table, create it yourself and set existing to keep for all who write it; otherwise " + cure
 		}
 		if c.guest && c.hidden {
 			cure += "; if its data folder is gone, run: " + s.deleteGuests(c)
