@@ -237,15 +237,11 @@ func (t *target) Lacks(ctx context.Context, pipeline string, tables []*schema.Ta
 		return nil, err
 	}
 	defer s.conn.Close()
-	for _, table := range tables {
-		name := s.usualName(table)
-		found, err := s.describe(name)
-		if err != nil {
-			return nil, err
-		}
+	all, err := s.describeUsual(tables)
+	for i, found := range all {
 		if found == nil {
-			lacking = append(lacking, name)
+			lacking = append(lacking, s.usualName(tables[i]))
 		}
 	}
-	return lacking, nil
+	return lacking, err
 }

@@ -63,18 +63,27 @@ func (s *session) usualName(table *schema.Table) schema.Name {
 	return name
 }
 
+// describeUsual looks up tables under their usual names.
+func (s *session) describeUsual(tables []*schema.Table) ([]*Found, error) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	names := make([]schema.Name, len(tables))
+	for i, table := range tables {
+		names[i] = s.usualName(table)
+	}
+	return s.describeAll(names...)
+}
+
 func (t *target) Foreign(ctx context.Context, tables []*schema.Table) (foreign []*schema.Table, err error) {
 	err = t.beside(ctx, applier.Owner{}, func(s *session) error {
-		for _, table := range tables {
-			found, err := s.describe(s.usualName(table))
-			if err != nil {
-				return err
-			}
+		all, err := s.describeUsual(tables)
+		for i, found := range all {
 			if found != nil && !found.Marked {
-				foreign = append(foreign, table)
+				foreign = append(foreign, tables[i])
 			}
 		}
-		return nil
+		return err
 	})
 	return foreign, err
 }
