@@ -22,7 +22,7 @@ func (c *conn) TryCreate(ctx context.Context, l *sqltarget.Layout) error {
 	if err != nil && c.Classify(err) != sqltarget.Missing && mydb.ErrorNumber(err) != tooManyPrepared {
 		return err
 	}
-	standIn, err := c.StandIn(ctx, l, nil, schema.Name{Namespace: c.traits.Namespace, Local: "_rowrelay_rehearsal"})
+	standIn, err := c.StandIn(ctx, l, nil, nil, schema.Name{Namespace: c.traits.Namespace, Local: "_rowrelay_rehearsal"})
 	if standIn == nil {
 		return err
 	}
@@ -80,11 +80,11 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 			declared[parts[1]] = parts
 		}
 	}
-	placed, err := c.partitionCondition(ctx, table)
+	rules.Placed, err = c.partitionCondition(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	rules.Checks += placed
+	rules.Checks += rules.Placed
 	rows, err := c.Query(ctx, columnRules+"table_schema = "+namespace+" AND table_name = "+local)
 	for _, row := range rows {
 		rule := sqltarget.ColumnRule{NotNull: row[1] == "1", Filled: row[2] == "1"}
@@ -139,7 +139,9 @@ var (
 )
 
 // StandIn is a temporary table. There is none where the binlog would have it, or where a default would use up a sequence.
-func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, name schema.Name) (*sqltarget.StandIn, error) {
+func (c *conn) StandIn(
+	ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, _ *sqltarget.Rules, name schema.Name,
+) (*sqltarget.StandIn, error) {
 	logged, err := c.Query(ctx, "SELECT @@log_bin AND @@binlog_format <> 'ROW'")
 	if err != nil || logged[0][0] == "1" {
 		return nil, err
@@ -162,8 +164,7 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 	}
 	options := c.traits.TableOptions + tableCharset.FindString(lines[end])
 	standIn.Create = []string{"CREATE TEMPORARY TABLE " + quoted + " (" + body + ")" + options}
-	standIn.Placed, err = c.partitionCondition(ctx, l.Name)
-	return standIn, err
+	return standIn, nil
 }
 
 func (c *conn) GrantStandIns() string {

@@ -12,7 +12,9 @@ import (
 )
 
 // StandIn needs no right to temporary tables.
-func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, name schema.Name) (*sqltarget.StandIn, error) {
+func (c *conn) StandIn(
+	ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, rules *sqltarget.Rules, name schema.Name,
+) (*sqltarget.StandIn, error) {
 	standIn := &sqltarget.StandIn{SQL: pgdb.QuoteName(name)}
 	schemas, err := c.Query(ctx, "SELECT 1 FROM pg_namespace WHERE nspname = "+pgdb.Literal(name.Namespace))
 	if err != nil {
@@ -36,7 +38,7 @@ func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarge
 		return nil, err
 	}
 	standIn.Create = append(standIn.Create, parents...)
-	return standIn, c.omitUnforeseeable(ctx, standIn, l, found)
+	return standIn, c.omitUnforeseeable(ctx, standIn, l.Name, found.OwnColumns(l), rules)
 }
 
 // volatileQuery gives the columns whose default may have an effect. Those of built-in functions have no pg_depend to go by.
@@ -48,16 +50,13 @@ const volatileQuery = `SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid 
 
 // omitUnforeseeable takes out those of the user's own columns whose values can't be rehearsed, with the constraints on them.
 // A rollback wouldn't undo what a default takes from a sequence, and no trigger is run.
-func (c *conn) omitUnforeseeable(ctx context.Context, standIn *sqltarget.StandIn, l *sqltarget.Layout, found *sqltarget.Found) error {
-	own := found.OwnColumns(l)
+func (c *conn) omitUnforeseeable(
+	ctx context.Context, standIn *sqltarget.StandIn, table schema.Name, own []string, rules *sqltarget.Rules,
+) error {
 	if len(own) == 0 {
 		return nil
 	}
-	rules, err := c.Rules(ctx, l.Name)
-	if err != nil {
-		return err
-	}
-	rows, err := c.Query(ctx, volatileQuery+oidOf(l.Name))
+	rows, err := c.Query(ctx, volatileQuery+oidOf(table))
 	volatile := slices.Concat(rows...)
 	for _, column := range own {
 		// A missing grant has its own finding.

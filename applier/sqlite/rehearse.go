@@ -31,7 +31,9 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 
 // StandIn is a temporary table, which lies in a file of its own. That of a table which exists has the table's
 // name, and so hides it from the statements that make its indexes.
-func (c *conn) StandIn(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, name schema.Name) (*sqltarget.StandIn, error) {
+func (c *conn) StandIn(
+	ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, _ *sqltarget.Rules, name schema.Name,
+) (*sqltarget.StandIn, error) {
 	if found == nil {
 		temporary := "temp." + quote(name.Local)
 		return &sqltarget.StandIn{SQL: temporary, Create: []string{l.Create(temporary)}}, nil

@@ -26,6 +26,8 @@ type standIn struct {
 	keepsRows bool
 	// ownColumns are the quoted names of those that get their defaults.
 	ownColumns []string
+	// placed is [Rules.Placed], unless the server refuses that.
+	placed string
 	// refused has a finding for each row that the server has refused.
 	refused []*findings.Finding
 }
@@ -49,7 +51,7 @@ func (t *trial) planStandIn() error {
 		return err
 	}
 	name := t.ledgerName("rehearsal_" + strings.ToLower(rand.Text()[:8]))
-	planned, err := t.conn.StandIn(t.ctx, l, t.found, name)
+	planned, err := t.conn.StandIn(t.ctx, l, t.found, t.rules, name)
 	if err != nil && t.conn.Classify(err) == Outage {
 		return err
 	}
@@ -58,7 +60,7 @@ func (t *trial) planStandIn() error {
 		return nil
 	}
 	planned.Create = slices.Concat(create, planned.Create)
-	s := &standIn{StandIn: planned, local: name.Local, layout: l.As(name)}
+	s := &standIn{StandIn: planned, local: name.Local, layout: l.As(name), placed: t.rules.Placed}
 	s.layout.SQL = planned.SQL
 	if t.found != nil {
 		isKept := func(column string) bool { return !slices.Contains(planned.Omitted, column) }
@@ -131,7 +133,7 @@ func (t *trial) makeStandIn() error {
 	s.exists = true
 	err := t.exec(slices.Concat(s.Create, t.traits.CheckNow)...)
 	if err == nil && t.checkPlaced() != nil { // so that the condition itself is at fault
-		s.Placed = ""
+		s.placed = ""
 	}
 	if t.cause(err) == Outage {
 		return err
@@ -191,10 +193,10 @@ var errNoPartition = ValueError{errors.New("no partition takes it")}
 
 func (t *trial) checkPlaced() error {
 	s := t.standIn
-	if s.Placed == "" {
+	if s.placed == "" {
 		return nil
 	}
-	rows, err := t.conn.Query(t.ctx, "SELECT 1 FROM "+s.SQL+" WHERE NOT ("+s.Placed+") LIMIT 1")
+	rows, err := t.conn.Query(t.ctx, "SELECT 1 FROM "+s.SQL+" WHERE NOT ("+s.placed+") LIMIT 1")
 	if len(rows) > 0 {
 		return errNoPartition
 	}

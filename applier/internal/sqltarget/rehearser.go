@@ -16,9 +16,10 @@ type Rehearser interface {
 	TryCreate(ctx context.Context, layout *Layout) error
 	// Rules reads what a table asks of its rows.
 	Rules(ctx context.Context, table schema.Name) (*Rules, error)
-	// StandIn returns an empty table that refuses the rows which the layout's table would. That is a new one if found is nil.
+	// StandIn returns an empty table that refuses the rows which the layout's table would. That is a new one if found is nil,
+	// and otherwise rules are the table's.
 	// It returns nil if there can be no such table. It may take a name, and is called outside of a transaction.
-	StandIn(ctx context.Context, layout *Layout, found *Found, name schema.Name) (*StandIn, error)
+	StandIn(ctx context.Context, layout *Layout, found *Found, rules *Rules, name schema.Name) (*StandIn, error)
 	// CheckSize returns a fault if a converted value, or a pack, has too many bytes. The fault calls it what.
 	CheckSize(what string, size int) error
 }
@@ -68,8 +69,6 @@ type StandIn struct {
 	Omitted []string
 	// HasFurtherUniques says that it has unique indexes which aren't in [Found.Unique].
 	HasFurtherUniques bool
-	// Placed is the condition under which the table has a partition for a row, if the stand-in takes others too.
-	Placed string
 }
 
 // Rules are what a table asks of its rows, besides the types of its columns.
@@ -84,6 +83,8 @@ type Rules struct {
 	NeedsValues bool
 	// Checks is the text of what only a [StandIn] can try, such as its CHECK constraints.
 	Checks string
+	// Placed is the condition under which it has a partition for a row, if its stand-in takes others too.
+	Placed string
 }
 
 // MayChange reports whether a trigger may give a column another value.
