@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -252,7 +253,7 @@ func TestReadersNeverFindAResyncedTableEmpty(t *testing.T) {
 		stop := meanwhile(t, func(ctx context.Context) (err error) {
 			// A reader without a pause would take the processor from the copy.
 			for pace := time.Tick(20 * time.Millisecond); err == nil && ctx.Err() == nil; <-pace {
-				err = replica.Expect(fmt.Sprintf("SELECT count(*) FROM wide WHERE id IN (1, %d, %d)", wideRows/2, wideRows), "3")
+				err = replica.Expect("SELECT count(*) FROM wide", strconv.Itoa(wideRows))
 			}
 			return err
 		})
