@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 )
 
 // files are those that a session has open. SQLite goes on writing to them after they have lost their names.
@@ -101,6 +102,8 @@ func (c *conn) onFile(ctx context.Context, work func() error) error {
 
 // Rest empties the write-ahead log unless a reader needs it, so that the file alone has all, and may be copied or overwritten.
 func (c *conn) Rest(ctx context.Context) error {
+	// The file's time can't tell the checkpoint's write from a backup that comes at once, so the next statement drops the cache.
+	defer func() { c.modified = time.Time{} }()
 	return c.onFile(ctx, func() error {
 		_, err := c.session.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = "+busyTimeout)
 		return err

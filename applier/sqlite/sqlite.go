@@ -43,7 +43,7 @@ type conn struct {
 	dialect
 	pool    *sql.DB
 	session *sql.Conn
-	// files is nil for a connection that only looks. modified is the database's time after the session's last work.
+	// files is nil for a connection that only looks. modified is the database's time after the session's last work, or zero after a rest.
 	files    *files
 	modified time.Time
 	writer

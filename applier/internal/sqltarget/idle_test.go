@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 )
@@ -87,7 +88,11 @@ func TestOverwrittenFileIsNoticed(t *testing.T) {
 	})
 	data, err := os.ReadFile(backup)
 	r.must(err)
+	before, err := os.Stat(path)
+	r.must(err)
 	r.must(os.WriteFile(path, data, 0o600))
+	// As if it came within the same tick of the clock as the session's own last write.
+	r.must(os.Chtimes(path, time.Time{}, before.ModTime()))
 	r.mentions(r.failure().Error(), "restored")
 	r.reopen(path)
 	r.expect("SELECT id FROM items", "1", "2")
