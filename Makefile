@@ -31,7 +31,7 @@ $(NFPM):
 # Go's test cache sees neither the servers nor the binary, hence -count=1. `make lint` runs vet.
 GO_TEST := $(WITH_BINARY) go test -vet=off -count=1 -timeout 20m
 # These test only the binary, which the race detector doesn't see into.
-OUTSIDE := rowrelay/e2e rowrelay/chaos rowrelay/compat rowrelay/internal/console
+OUTSIDE := rowrelay/test/e2e rowrelay/test/chaos rowrelay/test/compat rowrelay/server/console
 # The detector spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
 # such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees.
 # It needs cgo, with which Pebble would take another zstd than the binary's.
@@ -63,39 +63,39 @@ demo-cluster: build
 	@scripts/install-servers postgresql
 	@$(WITH_BINARY) CGO_ENABLED=0 go run ./testenv/cmd/demo-cluster
 
-# PART is a pattern of test names: see chaos/doc.go.
+# PART is a pattern of test names: see test/chaos/doc.go.
 FAULTS   ?= 500
 SEED     ?= 1
 DURATION ?= 10m
 PART     ?= .
 chaos: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./test/chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
 
 # This builds the last release from the repository's history.
 test-upgrade: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags upgrade -count=1 -timeout 15m ./upgrade -run '$(PART)'
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags upgrade -count=1 -timeout 15m ./test/upgrade -run '$(PART)'
 
-# RECORD=1 also writes what the real programs do to compat/testdata.
+# RECORD=1 also writes what the real programs do to test/compat/testdata.
 test-debezium: build servers
 	@scripts/install-servers debezium
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags debezium -count=1 -timeout 20m -v ./compat -run 'BesideDebezium/$(PART)' $(if $(RECORD),-record)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags debezium -count=1 -timeout 20m -v ./test/compat -run 'BesideDebezium/$(PART)' $(if $(RECORD),-record)
 
-# PART is a pattern of benchmark names: see bench/doc.go.
+# PART is a pattern of benchmark names: see test/bench/doc.go.
 ROUNDS ?= 3
 SCALE  ?= 1
 bench: build servers
 	@scripts/install-servers sysbench debezium
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags bench -timeout 0 ./bench -run '^$$' -bench '$(PART)' -benchtime 1x -rounds $(ROUNDS) -scale $(SCALE)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags bench -timeout 0 ./test/bench -run '^$$' -bench '$(PART)' -benchtime 1x -rounds $(ROUNDS) -scale $(SCALE)
 
 # FIRST_SEED=17 SEEDS=1 repeats one seed. PART is Histories or Setups.
 FIRST_SEED ?= 1
 fuzz-mirror: build servers
 	@scripts/install-servers pgbouncer
-	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestRandom$(PART)' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/e2e -run '^TestRandom$(PART)' -seeds $(SEEDS) -first-seed $(FIRST_SEED)
 
 RUNS ?= 50
 verify-campaign: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./e2e -run '^TestVerifyUnderLoad' -verify-runs $(RUNS) -planted-faults 100
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/e2e -run '^TestVerifyUnderLoad' -verify-runs $(RUNS) -planted-faults 100
 
 test-versions: build servers-all
 	$(WITH_BINARY) CGO_ENABLED=0 scripts/test-versions $(SERVERS)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
-	"rowrelay/internal/pipeline"
+	"rowrelay/config"
+	"rowrelay/pipeline"
 )
 
 func applyCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
-	"rowrelay/internal/pipeline"
+	"rowrelay/config"
+	"rowrelay/pipeline"
 )
 
 func checkCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/config"
 	"rowrelay/internal/cleartext"
-	"rowrelay/internal/config"
-	"rowrelay/internal/terminal"
 )
 
 // nodeWarnings are about a node's own settings.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rowrelay/internal/config"
+	"rowrelay/config"
 )
 
 func TestTokenInClearIsWarnedOf(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/node"
+	"rowrelay/server/api"
+	"rowrelay/server/node"
 )
 
 func clusterCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
+	"rowrelay/config"
 )
 
 func configFlag(command *cobra.Command, path *string) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/config"
-	"rowrelay/internal/node"
-	"rowrelay/internal/pipeline"
+	"rowrelay/config"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
+	"rowrelay/server/node"
 )
 
 // locator finds the node that a command is for.

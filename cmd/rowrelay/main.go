@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
 )
 
 func main() {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
-	"rowrelay/internal/node"
-	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/config"
+	"rowrelay/pipeline"
+	"rowrelay/server/node"
 )
 
 type mirrorFlags struct {

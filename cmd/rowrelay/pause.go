@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
+	"rowrelay/server/api"
 )
 
 func pauseCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
+	"rowrelay/config"
 )
 
 // pipelineFlags describe one pipeline without a file.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/pipeline"
 )
 
 const (

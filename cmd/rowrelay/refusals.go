@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/pipeline"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
 )
 
 func skipCommand() *cobra.Command {

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/pipeline"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
 )
 
 func resyncCommand() *cobra.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/config"
-	"rowrelay/internal/connector"
-	"rowrelay/internal/node"
-	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/config"
+	"rowrelay/config/connector"
+	"rowrelay/pipeline"
+	"rowrelay/server/node"
 )
 
 func runCommand() *cobra.Command {

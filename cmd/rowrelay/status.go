@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/node"
-	"rowrelay/internal/pipeline"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
+	"rowrelay/server/node"
 )
 
 const shownSuspensions = 10

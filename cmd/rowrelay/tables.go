@@ -9,8 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/pipeline"
-	"rowrelay/internal/terminal"
+	"rowrelay/cmd/rowrelay/internal/terminal"
+	"rowrelay/pipeline"
 )
 
 func tablesCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/pipeline"
+	"rowrelay/pipeline"
 )
 
 func tailCommand() *cobra.Command {

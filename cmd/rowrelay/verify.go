@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"rowrelay/internal/api"
-	"rowrelay/internal/config"
-	"rowrelay/internal/pipeline"
+	"rowrelay/config"
+	"rowrelay/pipeline"
+	"rowrelay/server/api"
 )
 
 var errDifferent = errors.New("a target differs from the source")

@@ -1,0 +1,197 @@
+// Package rowdiff compares one table of a source with a target's, while both are being written.
+//
+// A round sums up each row of the source as a hash for each value, and then each row of the target,
+// which it reads in one snapshot with the checkpoint. The log's changes, from before the source was read
+// up to that checkpoint, are applied to the source's sums. Both then stand at one position, and are matched by key.
+//
+// The sums go to disk in partitions, so neither side has to be read in any order, and memory is bounded.
+package rowdiff
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"slices"
+
+	"rowrelay/applier"
+	"rowrelay/schema"
+)
+
+const (
+	// hashSize makes the chance of missing a wrong value one in four billion. Each comparison has other hashes.
+	hashSize = 4
+	// A row without a key is known by the start of its first values.
+	labelValues, labelValueSize = 3, 32
+)
+
+// Round is one reading of both sides. Its three sides may each be fed by another goroutine.
+type Round struct {
+	table   *schema.Table
+	holding applier.Holding
+	seed    maphash.Seed
+	// only, if set, has the keys that an earlier round couldn't decide.
+	only map[string]suspicion
+
+	source, changes, target side
+	truncations             []uint64
+	// cascaded says that a cascade may have changed rows without a record of each.
+	cascaded bool
+}
+
+// NewRound starts a comparison. Close ends it.
+func NewRound(table *schema.Table, holding applier.Holding, scratch Scratch, earlier *Outcome) *Round {
+	r := &Round{table: table, holding: holding, seed: maphash.MakeSeed()}
+	if earlier != nil {
+		r.seed, r.only = earlier.seed, earlier.undecided
+	}
+	stored := func(dst []byte, position int, data []byte) ([]byte, bool, error) {
+		return holding.Stored(dst, position, data), false, nil
+	}
+	r.source.init(r, scratch, holding.Expected)
+	r.changes.init(r, scratch, holding.Expected)
+	r.target.init(r, scratch, stored)
+	return r
+}
+
+// Close frees the disk.
+func (r *Round) Close() {
+	r.source.close()
+	r.changes.close()
+	r.target.close()
+}
+
+// Source takes a row of the source.
+func (r *Round) Source(row schema.Row) error { return r.source.addRow(put, 0, row) }
+
+// Target takes a row of the target.
+func (r *Round) Target(values []schema.Value) error { return r.target.add(put, 0, values) }
+
+// Cascade notes that one may have reached the table.
+func (r *Round) Cascade() { r.cascaded = true }
+
+// Change takes the table's next insert, update, delete or truncation in the log.
+func (r *Round) Change(record *schema.Record) error {
+	before, after, s := record.Before, record.After, &r.changes
+	switch {
+	case record.Op == schema.Truncate:
+		r.truncations = append(r.truncations, record.Seq)
+		return nil
+	case record.Op == schema.Insert:
+		return s.addRow(put, record.Seq, after)
+	case record.Op == schema.Delete:
+		return s.addRow(remove, record.Seq, before)
+	case before == nil || len(r.table.Key) > 0 && bytes.Equal(r.keyOf(before), r.keyOf(after)):
+		return s.addRow(patch, record.Seq, after)
+	}
+	if err := s.addRow(remove, record.Seq, before); err != nil {
+		return err
+	}
+	return s.addRow(put, record.Seq, before.Overlay(after))
+}
+
+func (r *Round) keyOf(row schema.Row) schema.Row {
+	return schema.Row{}.AppendKey(r.table, row.Values(nil))
+}
+
+// Identity returns the [Difference.Identity] of a source's row. It is called as Change is.
+func (r *Round) Identity(row schema.Row) (string, error) {
+	err := r.changes.sum(row.Values(nil))
+	return string(r.changes.entry.key), err
+}
+
+// canonicalizer appends a value in the form that both sides are compared in.
+type canonicalizer func(dst []byte, position int, data []byte) (out []byte, substitute bool, err error)
+
+// side sums up rows.
+type side struct {
+	spill
+	round     *Round
+	canonical canonicalizer
+	computed  []bool
+	rows      int64
+
+	entry  entry
+	values []schema.Value
+	value  []byte
+}
+
+func (s *side) init(r *Round, scratch Scratch, canonical canonicalizer) {
+	s.round, s.scratch, s.canonical = r, scratch, canonical
+	for position := range r.table.Columns {
+		s.computed = append(s.computed, r.holding.Computes(position))
+	}
+}
+
+func (s *side) addRow(what effect, seq uint64, row schema.Row) error {
+	s.values = row.Values(s.values[:0])
+	return s.add(what, seq, s.values)
+}
+
+func (s *side) add(what effect, seq uint64, values []schema.Value) error {
+	if err := s.sum(values); err != nil {
+		return err
+	}
+	s.rows++
+	if only := s.round.only; only != nil {
+		if _, wanted := only[string(s.entry.key)]; !wanted {
+			return nil
+		}
+	}
+	s.entry.effect, s.entry.seq = what, seq
+	return s.spill.add(uint8(maphash.Bytes(s.round.seed, s.entry.key)), &s.entry)
+}
+
+// sum fills in the entry. Its key has the key's values in the order of the columns.
+func (s *side) sum(values []schema.Value) (err error) {
+	const unknown, null = 0, 1
+	table, e := s.round.table, &s.entry
+	key, label := schema.Row(e.key[:0]), schema.Row(e.label[:0])
+	e.hashes, e.marks = e.hashes[:0], e.marks[:0]
+	for position, v := range values {
+		hash, canonical := uint32(unknown), v
+		switch {
+		case v.State == schema.Null || s.computed[position]:
+			hash = null
+		case v.State == schema.Present:
+			var substitute bool
+			s.value, substitute, err = s.canonical(s.value[:0], position, v.Data)
+			if err != nil {
+				return err
+			}
+			if substitute {
+				e.marks = e.marks.with(position)
+			}
+			hash, canonical.Data = max(null+1, uint32(maphash.Bytes(s.round.seed, s.value))), s.value
+		}
+		e.hashes = binary.LittleEndian.AppendUint32(e.hashes, hash)
+		if slices.Contains(table.Key, position) {
+			key, label = key.Append(canonical), label.Append(v)
+		} else if len(table.Key) == 0 && position < labelValues {
+			v.Data = v.Data[:min(len(v.Data), labelValueSize)]
+			label = label.Append(v)
+		}
+	}
+	if len(table.Key) == 0 {
+		key = append(key, e.hashes...)
+	} else if bytes.Equal(key, label) {
+		label = label[:0]
+	}
+	e.key, e.label = key, label
+	return nil
+}
+
+// rowOf returns a row that has an entry's label, and is otherwise absent.
+func (r *Round) rowOf(key, label []byte) (row schema.Row) {
+	rest := schema.Row(label)
+	if len(rest) == 0 {
+		rest = key
+	}
+	for position := range r.table.Columns {
+		v := schema.Value{State: schema.Absent}
+		if slices.Contains(r.table.Key, position) || len(r.table.Key) == 0 && position < labelValues {
+			v, rest = rest.Next()
+		}
+		row = row.Append(v)
+	}
+	return row
+}

@@ -1,0 +1,149 @@
+package rowdiff
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+)
+
+const (
+	partitions = 256
+	chunkSize  = 32 << 10
+	// chunkHeader has where the partition's previous chunk is: its offset and its size.
+	chunkHeader = 16
+)
+
+// spill keeps entries by partition: the latest in memory, and the others in a file that has no name.
+type spill struct {
+	scratch Scratch
+	file    *os.File
+	size    int64
+	parts   [partitions]struct {
+		open []byte
+		last extent
+		size int64
+	}
+}
+
+type extent struct{ offset, size int64 }
+
+// Scratch is where a comparison may keep files.
+type Scratch struct {
+	// Folder is empty for the system's own.
+	Folder string
+	// Room, if set, fails if the disk must take no more.
+	Room func() error
+}
+
+func (s *spill) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+	}
+}
+
+func (s *spill) add(partition uint8, e *entry) error {
+	p := &s.parts[partition]
+	if p.open == nil {
+		p.open = make([]byte, chunkHeader, 512)
+	}
+	before := len(p.open)
+	p.open = e.append(p.open)
+	if p.size += int64(len(p.open) - before); len(p.open) < chunkSize {
+		return nil
+	}
+	binary.LittleEndian.PutUint64(p.open, uint64(p.last.offset))
+	binary.LittleEndian.PutUint64(p.open[8:], uint64(p.last.size))
+	p.last = extent{s.size, int64(len(p.open))}
+	err := s.write(p.open)
+	p.open = p.open[:chunkHeader]
+	return err
+}
+
+func (s *spill) write(chunk []byte) (err error) {
+	const lookEvery = 16 << 20
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.scratch.Folder, "verify-"); err == nil {
+			err = os.Remove(s.file.Name())
+		}
+	}
+	if err == nil && s.scratch.Room != nil && s.size%lookEvery < chunkSize {
+		err = s.scratch.Room()
+	}
+	if err == nil {
+		_, err = s.file.Write(chunk)
+	}
+	if s.size += int64(len(chunk)); err != nil {
+		return fmt.Errorf("keep the rows' hashes on disk: %w", err)
+	}
+	return nil
+}
+
+// each visits a partition's entries in the order in which they were added. An entry is valid during its visit.
+func (s *spill) each(partition int, visit func(*entry)) error {
+	var chunks []extent
+	var buffer []byte
+	read := func(at extent) error {
+		buffer = slices.Grow(buffer[:0], int(at.size))[:at.size]
+		_, err := s.file.ReadAt(buffer, at.offset)
+		return err
+	}
+	p := &s.parts[partition]
+	for at := p.last; at.size > 0; at = (extent{int64(binary.LittleEndian.Uint64(buffer)), int64(binary.LittleEndian.Uint64(buffer[8:]))}) {
+		chunks = append(chunks, at)
+		if err := read(extent{at.offset, chunkHeader}); err != nil {
+			return err
+		}
+	}
+	var e entry
+	visitAll := func(chunk []byte) {
+		for rest := chunk[min(chunkHeader, len(chunk)):]; len(rest) > 0; visit(&e) {
+			rest = e.read(rest)
+		}
+	}
+	for _, at := range slices.Backward(chunks) {
+		if err := read(at); err != nil {
+			return err
+		}
+		visitAll(buffer)
+	}
+	visitAll(p.open)
+	return nil
+}
+
+// entry sums up a row, or a change of one.
+type entry struct {
+	effect effect
+	seq    uint64
+	// key is canonical. label is the key as it was read, if that differs, or the start of a row that has no key.
+	key, label []byte
+	// hashes has hashSize bytes for each column, which are zero for a value that isn't known.
+	hashes []byte
+	marks  marks
+}
+
+type effect uint8
+
+const (
+	put effect = iota
+	patch
+	remove
+)
+
+func (e *entry) append(dst []byte) []byte {
+	dst = binary.AppendUvarint(dst, e.seq<<2|uint64(e.effect))
+	for _, field := range [...][]byte{e.key, e.label, e.hashes, e.marks} {
+		dst = append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+	}
+	return dst
+}
+
+func (e *entry) read(data []byte) (rest []byte) {
+	head, width := binary.Uvarint(data)
+	e.seq, e.effect, data = head>>2, effect(head&3), data[width:]
+	for _, field := range [...]*[]byte{&e.key, &e.label, &e.hashes, (*[]byte)(&e.marks)} {
+		size, width := binary.Uvarint(data)
+		*field, data = data[width:width+int(size)], data[width+int(size):]
+	}
+	return data
+}

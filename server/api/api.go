@@ -1,0 +1,50 @@
+// Package api is a node's HTTP interface, and the client that commands use.
+package api
+
+import (
+	"rowrelay/cluster"
+	"rowrelay/pipeline"
+)
+
+const prefix = "/api/v1"
+
+// Status is the whole state of a cluster, as one node reports it.
+type Status struct {
+	Node string `json:"node"`
+	// Leader is empty while there is none.
+	Leader string `json:"leader"`
+	// Error is what is wrong with the cluster itself.
+	Error     string            `json:"error"`
+	Warnings  []string          `json:"warnings"`
+	Nodes     []cluster.Member  `json:"nodes"`
+	Pipelines []pipeline.Status `json:"pipelines"`
+}
+
+// Peer names a node in a change of membership.
+type Peer struct {
+	Name    string `json:"name"`
+	Address string `json:"address,omitempty"`
+}
+
+// Result is what a command did.
+type Result struct {
+	Changes []pipeline.Change `json:"changes,omitempty"`
+	Tables  []string          `json:"tables,omitempty"`
+	Notes   []string          `json:"notes,omitempty"`
+}
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+// request is what a command may carry.
+type request interface {
+	struct{} | pipeline.Application | Peer | pipeline.Resync | pipeline.Removal |
+		pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
+}
+
+// reply is what a node may answer.
+type reply interface {
+	Status | Result | pipeline.Report | pipeline.TableList | pipeline.ChangePage | LetterPage |
+		failure | proof | connectHealth | serverHealth
+}
