@@ -10,7 +10,7 @@ import (
 // Auditor reads what a database holds, and changes nothing.
 type Auditor interface {
 	// Table fails with a [*NeedsCopy] if the table is missing, and with [MissingColumns] if some of those are.
-	Table(definition *schema.Table) (Holding, error)
+	Table(definition *schema.Table) (TargetTable, error)
 	Close()
 }
 
@@ -19,9 +19,9 @@ type MissingColumns []string
 
 func (m MissingColumns) Error() string { return "the table lacks the columns " + strings.Join(m, ", ") }
 
-// Holding is one table of a target. Expected and Stored append the same bytes
+// TargetTable is one table of a target. Expected and Stored append the same bytes
 // exactly if the target holds what the documented mapping makes of the source's value.
-type Holding interface {
+type TargetTable interface {
 	// Expected takes a source's value at a position of the definition. It reports whether what it
 	// appends is a substitute, whether or not the target allows those. It is safe for concurrent use.
 	Expected(dst []byte, position int, raw []byte) (out []byte, substitute bool, err error)
@@ -33,6 +33,6 @@ type Holding interface {
 	Computes(position int) bool
 	// Shared reports whether the table may have rows of others.
 	Shared() bool
-	// Mendable reports whether rows can be repaired one by one, in any order.
-	Mendable() bool
+	// Repairable reports whether rows can be repaired one by one, in any order.
+	Repairable() bool
 }

@@ -29,7 +29,7 @@ type capture struct {
 	// position is the source's, as of the last commit that had one.
 	position []byte
 
-	slicer  replicator.Slicer
+	slicer  replicator.Chunker
 	readers sync.WaitGroup
 	turns   turns
 	errands chan *errand
@@ -68,7 +68,7 @@ type capture struct {
 func (c *capture) Resume() replicator.State { return c.withExclusions(c.state) }
 
 func (c *capture) Identify(identity string) error {
-	if c.state.Memo == nil && c.pipeline.options.Foreground {
+	if c.state.Metadata == nil && c.pipeline.options.Foreground {
 		if err := c.pipeline.inspectTargets(c.ctx, identity); err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (c *capture) Identify(identity string) error {
 }
 
 func (c *capture) Remember(memo []byte) error {
-	if c.state.Memo == nil {
+	if c.state.Metadata == nil {
 		c.pipeline.tellFootprint(memo)
 	}
 	return c.ledger.update(c.ctx, func(e *edit) { putBytes(&e.raw, c.ledger.keys.memo(), bytes.Clone(memo)) })
@@ -275,4 +275,4 @@ func (c *capture) Estimate(table schema.TableID, rows int64) {
 	c.pipeline.progress.of(table).estimate.Store(rows)
 }
 
-func (c *capture) Sighted(seen replicator.Sighting) { c.pipeline.sighted(seen) }
+func (c *capture) ReportLag(seen replicator.LagSample) { c.pipeline.sighted(seen) }

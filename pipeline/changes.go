@@ -29,7 +29,7 @@ type RowChange struct {
 }
 
 var opNames = map[schema.Op]string{
-	schema.Insert: "insert", schema.Update: "update", schema.Delete: "delete", schema.Truncate: "truncate", schema.Cascade: "cascade", schema.Read: "copy", schema.Mend: "repair",
+	schema.Insert: "insert", schema.Update: "update", schema.Delete: "delete", schema.Truncate: "truncate", schema.Cascade: "cascade", schema.Read: "copy", schema.Repair: "repair",
 }
 
 func describeChange(r *schema.Record) RowChange {

@@ -243,7 +243,7 @@ func (v *verification) round(ctx context.Context, id schema.TableID, c *comparis
 		return err
 	}
 	if found := c.outcome.Listed[listed:]; len(found) > 0 {
-		c.mended = mend && (c.mended || listed == 0) && f.sorted && holding.Mendable() && c.outcome.IsAllListed()
+		c.mended = mend && (c.mended || listed == 0) && f.sorted && holding.Repairable() && c.outcome.IsAllListed()
 		if c.mended {
 			v.show("repairing")
 			return v.mend(ctx, f, found)
@@ -253,7 +253,7 @@ func (v *verification) round(ctx context.Context, id schema.TableID, c *comparis
 }
 
 // readBoth returns the target's checkpoint.
-func (v *verification) readBoth(ctx context.Context, f *follower, r *rowdiff.Round, holding applier.Holding) (uint64, error) {
+func (v *verification) readBoth(ctx context.Context, f *follower, r *rowdiff.Round, holding applier.TargetTable) (uint64, error) {
 	p, c := v.pipeline, v.capture
 	if err := v.readSource(ctx, f, r); err != nil {
 		return 0, fmt.Errorf("read the source: %w", err)

@@ -59,7 +59,7 @@ func (c *capture) atHead(ctx context.Context, do func(at replicator.Place) error
 	return c.send(ctx, head, do)()
 }
 
-func (c *capture) Attend() error {
+func (c *capture) RunPending() error {
 	c.noteStreaming()
 	for {
 		if c.errand == nil {

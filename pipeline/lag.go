@@ -23,7 +23,7 @@ const (
 
 // sighting is the source's latest, with what could be told at that moment.
 type sighting struct {
-	replicator.Sighting
+	replicator.LagSample
 	// at is zero until the current capture has made one.
 	at time.Time
 	// whole is the time up to which capture had all that the source had committed.
@@ -47,8 +47,8 @@ func comparePlaces(a, b replicator.Place) int {
 }
 
 // next returns the sighting that follows. It goes by this node's clock alone.
-func (last *sighting) next(seen replicator.Sighting, at time.Time, logBytes int64) *sighting {
-	now := &sighting{Sighting: seen, at: at, whole: last.whole, logBytes: logBytes}
+func (last *sighting) next(seen replicator.LagSample, at time.Time, logBytes int64) *sighting {
+	now := &sighting{LagSample: seen, at: at, whole: last.whole, logBytes: logBytes}
 	now.unread = append(slices.Clone(last.unread), head{seen.Head, at})
 	for len(now.unread) > 0 && comparePlaces(now.unread[0].place, seen.Read) <= 0 {
 		now.whole, now.unread = now.unread[0].at, now.unread[1:]
@@ -65,7 +65,7 @@ func (last *sighting) next(seen replicator.Sighting, at time.Time, logBytes int6
 	return now
 }
 
-func (p *pipeline) sighted(seen replicator.Sighting) {
+func (p *pipeline) sighted(seen replicator.LagSample) {
 	logBytes := p.ledger.store.Bounds(p.ledger.keys.log()).Bytes
 	p.sighting.Store(p.sighting.Load().next(seen, time.Now(), logBytes))
 }
@@ -73,7 +73,7 @@ func (p *pipeline) sighted(seen replicator.Sighting) {
 // forgetSightings is for a new capture, which may be of a server that numbers its log otherwise.
 func (p *pipeline) forgetSightings() {
 	last := p.sighting.Load()
-	p.sighting.Store(&sighting{Sighting: last.Sighting, whole: last.whole})
+	p.sighting.Store(&sighting{LagSample: last.LagSample, whole: last.whole})
 }
 
 // captureLag is how old the oldest change that isn't captured may be. Of a source that

@@ -23,7 +23,7 @@ func TestCaptureLagGrowsOnlyWhileTheStreamStandsStill(t *testing.T) {
 		p := &pipeline{source: newHealth(slog.New(slog.DiscardHandler), nil)}
 		seen, now := &sighting{}, time.Now()
 		for i := range c.heads {
-			sample := replicator.Sighting{Head: replicator.Place{LSN: c.heads[i]}, Read: replicator.Place{LSN: c.reads[i]}}
+			sample := replicator.LagSample{Head: replicator.Place{LSN: c.heads[i]}, Read: replicator.Place{LSN: c.reads[i]}}
 			seen = seen.next(sample, now.Add(time.Duration(i+1-len(c.heads))*time.Second), 0)
 		}
 		p.sighting.Store(seen)

@@ -177,7 +177,7 @@ func (r replica) passes(record *schema.Record) bool {
 		return true
 	case r.leavesOut(record.Seq):
 		return false
-	case record.Op == schema.Mend:
+	case record.Op == schema.Repair:
 		return record.Seq >= r.MendsFrom && record.Seq <= r.MendsTo
 	case record.Op == schema.CopyBegin || record.Op == schema.Read || record.Op == schema.CopyEnd:
 		// A copy that another will replace is given up, which is the way past a row of it that is refused.

@@ -115,7 +115,7 @@ func (c *capture) logMends(target string, id schema.TableID, mends []schema.Reco
 	origin := &schema.Origin{Time: time.Now().UTC(), File: at.File}
 	var from, to uint64
 	for _, mend := range mends {
-		mend.Op, mend.Table, mend.Origin, mend.Offset = schema.Mend, c.latest(id), origin, at.LSN+at.Offset
+		mend.Op, mend.Table, mend.Origin, mend.Offset = schema.Repair, c.latest(id), origin, at.LSN+at.Offset
 		if to, err = c.appender.append(c.ctx, &mend); err != nil {
 			return 0, err
 		}

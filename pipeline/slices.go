@@ -62,7 +62,7 @@ func (t *turns) pop(ctx context.Context, idle func()) (b *bookmark) {
 	return b
 }
 
-func (c *capture) Offer(slicer replicator.Slicer) {
+func (c *capture) Offer(slicer replicator.Chunker) {
 	c.slicer = slicer
 	c.pipeline.capture.Store(c)
 	for range replicator.Readers(replicator.MaxReaders) {

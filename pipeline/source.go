@@ -74,7 +74,7 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	p.opened.Store(&source)
 	p.source.forgetWarnings()
 	p.forgetSightings()
-	return source.Capture(ctx, log)
+	return source.Capture(ctx, replicator.Host{Registry: log, Log: log, Prepared: log, Scheduler: log, Barriers: log, Monitor: log})
 }
 
 func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error) {
@@ -84,7 +84,7 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 	if err := errors.Join(memoErr, positionErr); err != nil {
 		return nil, err
 	}
-	state := replicator.State{Log: l.keys.log(), Memo: memo, Position: position, TakesOver: l.sourceState().TakesOver}
+	state := replicator.State{Log: l.keys.log(), Metadata: memo, Position: position, TakesOver: l.sourceState().TakesOver}
 	if c := p.connector(); c != nil && !l.sourceState().StartedOver {
 		state.Handover = &c.Handover
 	}

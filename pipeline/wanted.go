@@ -28,7 +28,9 @@ func (c *capture) Wanted() (wanted []schema.TableID) {
 	})
 }
 
-func (c *capture) Sliced(id schema.TableID) bool { return !c.inOneSnapshot && c.canSlice(c.latest(id)) }
+func (c *capture) Chunked(id schema.TableID) bool {
+	return !c.inOneSnapshot && c.canSlice(c.latest(id))
+}
 
 func (c *capture) canSlice(table *schema.Table) bool {
 	return table != nil && !table.Dropped && c.slicer != nil && !c.unsliced[table.ID] && c.slicer.Sorts(table) && !slices.Contains(c.ancestorsOf(table), table.ID)

@@ -46,7 +46,7 @@ func (d *decoder) record(r *Record) (err error) {
 		return nil
 	}
 	id, version := TableID(d.number()), uint32(d.number())
-	if d.damaged || r.Op < Define || r.Op > Mend {
+	if d.damaged || r.Op < Define || r.Op > Repair {
 		return ErrCorrupt
 	}
 	if d.table == nil || d.table.ID != id || d.table.Version != version {

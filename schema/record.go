@@ -37,9 +37,9 @@ const (
 	CopyEnd
 	// Commit ends a transaction. It has no Table.
 	Commit
-	// Mend repairs a row of one database. It has a whole row in After, or else in
+	// Repair repairs a row of one database. It has a whole row in After, or else in
 	// Before the key of a row that the source lacks, in the form that the target gave.
-	Mend
+	Repair
 )
 
 // Record is one step of a change log.
@@ -60,7 +60,7 @@ type Record struct {
 	// no key. The others may be absent.
 	Before Row
 	After  Row
-	// Origin is set on Insert, Update, Delete, Truncate, Cascade, Read and Mend.
+	// Origin is set on Insert, Update, Delete, Truncate, Cascade, Read and Repair.
 	Origin *Origin
 }
 

@@ -76,8 +76,8 @@ type Table struct {
 	Logged *Logged `json:"logged,omitempty"`
 	// Charset is MySQL's default for the table's new columns.
 	Charset string `json:"charset,omitempty"`
-	// Memo is the source's own note, such as where the columns lie in its events.
-	Memo []byte `json:"memo,omitempty"`
+	// Metadata is the source's own note, such as where the columns lie in its events.
+	Metadata []byte `json:"memo,omitempty"`
 }
 
 // Logged is a statement's place in the source's log.

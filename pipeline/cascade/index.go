@@ -191,7 +191,7 @@ func (x *Index) apply(r *schema.Record) error {
 		return x.endCopy(t)
 	case r.Op == schema.Truncate:
 		return x.save(t.prefix)
-	case r.Op == schema.Mend: // which is one database's affair
+	case r.Op == schema.Repair: // which is one database's affair
 		return nil
 	}
 	return x.change(t, r)

@@ -64,7 +64,7 @@ type capture struct {
 	asked, savedAt, forgot, looked, reviewed time.Time
 }
 
-func newCapture(server *server, options replicator.Options, log replicator.Log) *capture {
+func newCapture(server *server, options replicator.Options, log replicator.Host) *capture {
 	state := log.Resume()
 	c := &capture{
 		server: server, options: options, state: state, log: newJournal(log, state),
@@ -162,7 +162,7 @@ func (c *capture) attend(ctx context.Context) (copied bool, err error) {
 		}
 	}
 	if c.startHead.File == "" && !c.log.dirty {
-		if err := c.log.Attend(); err != nil {
+		if err := c.log.RunPending(); err != nil {
 			return false, err
 		}
 	}

@@ -23,7 +23,7 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 		return replicator.Report{}, err
 	}
 	defer server.close()
-	c := newCapture(server, s.options, log)
+	c := newCapture(server, s.options, log.Host())
 	defer c.close()
 	demand, shortage := server.checkLimits(ctx)
 	err = errors.Join(c.check(ctx), shortage)

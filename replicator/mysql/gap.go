@@ -36,13 +36,13 @@ func serverKey(mariaDB bool, identityHash uint64, id uint32) uint64 {
 func (s *server) key() uint64 { return serverKey(s.mariaDB, hashIdentity(s.identity), s.id) }
 
 // noteGap returns the error of a start, and stores it first if it is a [gapError].
-func (s *server) noteGap(log replicator.Log, cause error) error {
+func (s *server) noteGap(log replicator.Registry, cause error) error {
 	_, isGap := errors.AsType[gapError](cause)
 	if !isGap {
 		return cause
 	}
 	state := log.Resume()
-	made, err := parseMemo(state.Memo)
+	made, err := parseMemo(state.Metadata)
 	if err != nil || state.Position == nil || slices.Contains(made.Gaps, s.key()) {
 		return cause
 	}
@@ -71,7 +71,7 @@ type gapWatch struct {
 // findGap looks at the server that the position came from, and at this one. A URL that led to a third for a while costs no copy.
 func (c *capture) findGap(now replicaState) {
 	c.gaps.replica = now.stored()
-	made, memoErr := parseMemo(c.state.Memo)
+	made, memoErr := parseMemo(c.state.Metadata)
 	at, positionErr := parsePosition(c.state.Position)
 	if memoErr != nil || positionErr != nil {
 		return // a new start, or one that resume refuses

@@ -11,7 +11,7 @@ import (
 // journal is the log, with a note of what has gone through it. The schema
 // history writes through it too.
 type journal struct {
-	replicator.Log
+	replicator.Host
 	// origin supplies what the history can't know of its records.
 	origin func() (*schema.Origin, uint64)
 
@@ -33,9 +33,9 @@ type journal struct {
 	exclusions *[]byte
 }
 
-func newJournal(log replicator.Log, state replicator.State) *journal {
+func newJournal(log replicator.Host, state replicator.State) *journal {
 	j := &journal{
-		Log: log, state: state, committed: map[schema.TableID]*schema.Table{},
+		Host: log, state: state, committed: map[schema.TableID]*schema.Table{},
 		uncopied: map[schema.TableID]bool{}, marked: map[schema.TableID]bool{},
 	}
 	for _, table := range state.Tables {
@@ -56,7 +56,7 @@ func (j *journal) lastState() replicator.State {
 
 func (j *journal) SetExclusions(record []byte) {
 	j.dirty, j.exclusions = true, &record
-	j.Log.SetExclusions(record)
+	j.Host.SetExclusions(record)
 }
 
 func (j *journal) Define(table *schema.Table) error {
@@ -65,7 +65,7 @@ func (j *journal) Define(table *schema.Table) error {
 		table.Logged = &schema.Logged{Origin: *origin, Offset: offset}
 	}
 	j.dirty, j.defined = true, append(j.defined, table)
-	return j.Log.Define(table)
+	return j.Host.Define(table)
 }
 
 func (j *journal) Append(record *schema.Record) error {
@@ -77,13 +77,13 @@ func (j *journal) Append(record *schema.Record) error {
 	case schema.Truncate:
 		record.Origin, record.Offset = j.origin()
 	}
-	return j.Log.Append(record)
+	return j.Host.Append(record)
 }
 
 func (j *journal) Stale(table schema.TableID, reason string) {
 	if j.gap = true; !j.marked[table] && !j.uncopied[table] {
 		j.dirty, j.marked[table] = true, true
-		j.Log.Stale(table, reason)
+		j.Host.Stale(table, reason)
 	}
 }
 
@@ -100,11 +100,11 @@ func (j *journal) Commit(position []byte) error {
 		j.state.Exclusions = *j.exclusions
 	}
 	j.dirty, j.gap, j.defined, j.exclusions = false, false, nil, nil
-	return j.Log.Commit(position)
+	return j.Host.Commit(position)
 }
 
 func (j *journal) Rollback() error {
 	j.dirty, j.gap, j.defined, j.exclusions = false, false, nil, nil
 	clear(j.marked)
-	return j.Log.Rollback()
+	return j.Host.Rollback()
 }

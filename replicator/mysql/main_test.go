@@ -186,6 +186,7 @@ type hookedSource struct {
 	before func(*schema.Record)
 }
 
-func (s hookedSource) Capture(ctx context.Context, log replicator.Log) error {
-	return s.Source.Capture(ctx, hookedLog{log, s.before})
+func (s hookedSource) Capture(ctx context.Context, log replicator.Host) error {
+	log.Log = hookedLog{log.Log, s.before}
+	return s.Source.Capture(ctx, log)
 }

@@ -34,7 +34,7 @@ const (
 // pinning takes the possible ways in turns, since any may be the one that can be had.
 func (c *copier) pinning(table *history.Table) pinning {
 	switch {
-	case c.log.Sliced(table.Definition.ID):
+	case c.log.Chunked(table.Definition.ID):
 		return bySlices
 	case c.server.mariaDB && table.Transactional:
 		return byAsking

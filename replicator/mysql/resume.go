@@ -19,7 +19,7 @@ import (
 // server that the position came from, the binlog's contents decide. Another server can't come by those GTIDs by itself.
 func (c *capture) resume(ctx context.Context) error {
 	s := c.server
-	made, err := parseMemo(c.state.Memo)
+	made, err := parseMemo(c.state.Metadata)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func connect(ctx context.Context, config *driver.Config) (*server, error) {
 
 func (s *server) close() { _ = s.db.Close() }
 
-func (s *server) check(ctx context.Context, log replicator.Log) (err error) {
+func (s *server) check(ctx context.Context, log replicator.Registry) (err error) {
 	if s.identity, err = mydb.Identity(ctx, s.db); err != nil {
 		return err
 	}

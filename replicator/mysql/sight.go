@@ -16,7 +16,7 @@ const sightEvery = time.Second
 // lookout reports the binlog's head on its own goroutine, so also while the log is full or a table is copied.
 type lookout struct {
 	server  *server
-	log     replicator.Log
+	log     replicator.Host
 	readers *readers.Pool
 
 	mu   sync.Mutex
@@ -43,7 +43,7 @@ func (l *lookout) run(ctx context.Context) {
 	for fitted := time.Now(); ; {
 		seen, err := l.sight(ctx)
 		if err == nil {
-			l.log.Sighted(seen)
+			l.log.ReportLag(seen)
 		}
 		if time.Since(fitted) >= readers.LookEvery {
 			fitted = time.Now()
@@ -57,14 +57,14 @@ func (l *lookout) run(ctx context.Context) {
 	}
 }
 
-func (l *lookout) sight(ctx context.Context) (replicator.Sighting, error) {
+func (l *lookout) sight(ctx context.Context) (replicator.LagSample, error) {
 	// The last file's size is no head: it counts the header of an encrypted file, which offsets don't.
 	head, err := l.server.head(ctx)
 	if err != nil {
-		return replicator.Sighting{}, err
+		return replicator.LagSample{}, err
 	}
 	read := l.lastPassed()
-	seen := replicator.Sighting{
+	seen := replicator.LagSample{
 		Head: replicator.Place{File: head.File, Offset: head.Offset},
 		Read: replicator.Place{File: read.File, Offset: read.Offset},
 	}

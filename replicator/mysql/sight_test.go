@@ -12,10 +12,10 @@ import (
 func TestReadReachesTheHead(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		m := newMirror(t, server, fruit).start()
-		before := m.log.Sighting().Head
+		before := m.log.LagSample().Head
 		server.NewDatabase(t).Exec(t, "FLUSH BINARY LOGS", fruit)
 		testenv.Eventually(t, func() error {
-			seen := m.log.Sighting()
+			seen := m.log.LagSample()
 			if seen.Head == before || seen.Read != seen.Head || seen.Behind != 0 {
 				return fmt.Errorf("sighted %+v", seen)
 			}

@@ -23,7 +23,7 @@ import (
 // visiblePatience is how long a read waits for what the binlog has to be committed in the tables.
 const visiblePatience = 2 * time.Second
 
-// slicer is a capture's [replicator.Slicer].
+// slicer is a capture's [replicator.Chunker].
 type slicer struct {
 	capture *capture
 	alarm   wire.Alarm

@@ -36,7 +36,7 @@ func New(options replicator.Options) (replicator.Source, error) {
 }
 
 // Capture implements [replicator.Source].
-func (s *source) Capture(ctx context.Context, log replicator.Log) error {
+func (s *source) Capture(ctx context.Context, log replicator.Host) error {
 	sessions, cancel := context.WithCancel(ctx) // ends every connection
 	defer cancel()
 	server, err := connectForCapture(sessions, s.config, named(readerOf(log.Resume())))

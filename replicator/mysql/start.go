@@ -39,7 +39,7 @@ func (c *capture) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if made, err := parseMemo(c.state.Memo); err == nil && c.state.Position != nil {
+	if made, err := parseMemo(c.state.Metadata); err == nil && c.state.Position != nil {
 		c.unread = made.Unread
 	}
 	if err := c.remember(); err != nil {
@@ -72,10 +72,10 @@ func (c *capture) remember() error {
 		next.Gaps = []uint64{c.server.key()}
 	}
 	current, err := json.Marshal(next)
-	if err != nil || slices.Equal(current, c.state.Memo) {
+	if err != nil || slices.Equal(current, c.state.Metadata) {
 		return err
 	}
-	c.state.Memo = current
+	c.state.Metadata = current
 	return c.log.Remember(current)
 }
 
@@ -146,7 +146,7 @@ func (c *capture) defineAll(ctx context.Context) error {
 		return err
 	}
 	for _, id := range c.log.Wanted() {
-		if !c.log.Sliced(id) {
+		if !c.log.Chunked(id) {
 			c.log.uncopied[id] = true
 		}
 	}

@@ -28,7 +28,7 @@ type capture struct {
 	options replicator.Options
 	config  *pgx.ConnConfig
 	memo    memo
-	log     replicator.Log
+	log     replicator.Host
 	group   *errgroup.Group
 	watcher *watcher
 	keeper  *keeper
@@ -70,7 +70,7 @@ type capture struct {
 	sent    bool
 }
 
-func (s *source) newCapture(log replicator.Log) *capture {
+func (s *source) newCapture(log replicator.Host) *capture {
 	m := memo{Version: formatVersion, Log: log.Resume().Log, Slot: s.options.Slot, Publication: s.options.Publication}
 	c := &capture{options: s.options, config: s.configFor(m), memo: m, log: log, tables: map[uint32]*table{}, relations: map[uint32]*relation{}}
 	c.slicer = &slicer{source: s, capture: c, writers: map[publishedTable][]uint32{}}
@@ -95,7 +95,7 @@ func (c *capture) connect(ctx context.Context, state replicator.State) (err erro
 	return err
 }
 
-func (s *source) Capture(ctx context.Context, log replicator.Log) error {
+func (s *source) Capture(ctx context.Context, log replicator.Host) error {
 	c, state := s.newCapture(log), log.Resume()
 	defer c.close()
 	if err := c.restore(state.Tables); err != nil {
@@ -322,7 +322,7 @@ func (c *capture) between(ctx context.Context, due bool) error {
 	if err := c.copyIfPassed(ctx); err != nil {
 		return err
 	}
-	if err := c.log.Attend(); err != nil {
+	if err := c.log.RunPending(); err != nil {
 		return err
 	}
 	return c.answerBarrier()

@@ -13,7 +13,7 @@ import (
 
 func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	log := rehearsal.New()
-	c := s.newCapture(log)
+	c := s.newCapture(log.Host())
 	defer c.close()
 	err := c.connect(ctx, log.Resume())
 	if err != nil {

@@ -79,7 +79,7 @@ func TestOnlyASlotThatStandsStillIsStalled(t *testing.T) {
 		t.Helper()
 		now = now.Add(after)
 		c.heard.Store(reads)
-		if got := r.isStalled(replicator.Sighting{Behind: 2 * muchWAL}, durable, now); got != want {
+		if got := r.isStalled(replicator.LagSample{Behind: 2 * muchWAL}, durable, now); got != want {
 			t.Errorf("%s: stalled is %t", what, got)
 		}
 	}

@@ -96,7 +96,7 @@ func (discardLog) Append(*schema.Record) error { return nil }
 func streamOne(t testing.TB) func() {
 	mirrored := &table{def: &schema.Table{Columns: make([]schema.Column, 4), Key: []int{0}}}
 	rel := &relation{bound: true, columns: make([]relationColumn, 4), layout: &layout{table: mirrored, def: mirrored.def, sources: []int{0, 1, 2, 3}, required: []int{0}}}
-	c := &capture{log: discardLog{}, origin: &schema.Origin{}, relations: map[uint32]*relation{1: rel}}
+	c := &capture{log: replicator.Host{Log: discardLog{}}, origin: &schema.Origin{}, relations: map[uint32]*relation{1: rel}}
 	message, ctx := appendTuple(slices.Concat([]byte("w"), make([]byte, 24), []byte("U\x00\x00\x00\x01N")), sampleTuple), t.Context()
 	return func() {
 		if err := c.handle(ctx, message); err != nil {

@@ -51,7 +51,7 @@ func (c *capture) openExclusions(ctx context.Context, state replicator.State) er
 		return err
 	}
 	if state.Exclusions == nil {
-		record = c.notedExclusions(state.Memo)
+		record = c.notedExclusions(state.Metadata)
 	}
 	x := &exclusions{Rules: keeper.Rules, keeper: keeper, tables: map[uint32]*exclusion.Table{}, identity: identity, changed: true}
 	c.exclusions, c.watcher.exclusions = x, x

@@ -19,7 +19,7 @@ func (c *capture) choosePublication(ctx context.Context, state replicator.State)
 		return nil
 	}
 	if state.Position != nil {
-		earlier, err := parseMemo(state.Memo)
+		earlier, err := parseMemo(state.Metadata)
 		if earlier.Publication == "" {
 			c.memo.Publication, c.memo.Own = "", earlier.Own
 		}

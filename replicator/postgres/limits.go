@@ -44,7 +44,7 @@ var neededCatalogs = []string{
 // connectInPlaceOfEarlier ends the connections of a node that froze or vanished if they use up the limit. A WAL sender still gets in.
 func (c *capture) connectInPlaceOfEarlier(ctx context.Context, state replicator.State) error {
 	err := c.connect(ctx, state)
-	if !connlimit.IsRefusal(err) || state.Memo == nil {
+	if !connlimit.IsRefusal(err) || state.Metadata == nil {
 		return err
 	}
 	config := c.config.Copy()

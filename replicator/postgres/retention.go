@@ -33,7 +33,7 @@ type retention struct {
 	warning         string
 }
 
-func (r *retention) isStalled(seen replicator.Sighting, durable lsn, now time.Time) bool {
+func (r *retention) isStalled(seen replicator.LagSample, durable lsn, now time.Time) bool {
 	// There is no stream during the first copy.
 	if reads := r.heard.Load(); reads != r.reads || reads == 0 {
 		r.reads, r.readAt = reads, now

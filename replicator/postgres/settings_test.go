@@ -95,7 +95,7 @@ func TestDefaultRole(t *testing.T) {
 			r.db.Exec(t, `INSERT INTO a VALUES (2)`)
 			r.check()
 			// It has to end the capture's sessions.
-			if err := r.source().Remove(t.Context(), r.log.Resume().Memo); err != nil {
+			if err := r.source().Remove(t.Context(), r.log.Resume().Metadata); err != nil {
 				t.Fatal(err)
 			}
 			r.expectUntouched()

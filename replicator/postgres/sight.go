@@ -23,7 +23,7 @@ const (
 
 // lookout reports the source's head on its own goroutine, so also while the log is full or a table is copied.
 type lookout struct {
-	log     replicator.Log
+	log     replicator.Host
 	watcher *watcher
 	readers *readers.Pool
 	// read is how far the stream has been read. The stream's goroutine sets it.
@@ -72,7 +72,7 @@ func (l *lookout) sight(ctx context.Context) error {
 		return fmt.Errorf("read the source's position: %w", err)
 	}
 	read := lsn(l.read.Load())
-	seen := replicator.Sighting{
+	seen := replicator.LagSample{
 		Head: replicator.Place{LSN: uint64(head)},
 		Read: replicator.Place{LSN: uint64(read)},
 		Held: int64(head - min(head, kept)),
@@ -81,7 +81,7 @@ func (l *lookout) sight(ctx context.Context) error {
 	if err == nil {
 		seen.Behind = int64(head - min(head, at.lsn))
 	}
-	l.log.Sighted(seen)
+	l.log.ReportLag(seen)
 	if err := l.touchSlot(ctx); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (r *rig) expectReadToHead() {
 	r.Helper()
 	head := uint64(r.head())
 	testenv.Eventually(r, func() error {
-		seen := r.log.Sighting()
+		seen := r.log.LagSample()
 		if seen.Head.LSN < head || seen.Read.LSN < seen.Head.LSN {
 			return fmt.Errorf("the head is %s, and read is %s", seen.Head, seen.Read)
 		}
@@ -48,7 +48,7 @@ func TestReadReachesTheHeadUnlessAStandbyHoldsTheStream(t *testing.T) {
 	written := uint64(r.head())
 	barrier := r.log.AskForHead()
 	r.expectWarning("the slot standby", "synchronized_standby_slots")
-	seen := r.log.Sighting()
+	seen := r.log.LagSample()
 	if seen.Read.LSN >= written || seen.Head.LSN < written || r.log.HasReached(barrier) {
 		t.Errorf("a held stream has read %s of %s; the barrier is reached: %t", seen.Read, seen.Head, r.log.HasReached(barrier))
 	}

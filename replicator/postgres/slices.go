@@ -17,7 +17,7 @@ import (
 	"rowrelay/schema"
 )
 
-// slicer is a capture's [replicator.Slicer].
+// slicer is a capture's [replicator.Chunker].
 type slicer struct {
 	source  *source
 	capture *capture

@@ -263,7 +263,7 @@ func (c *capture) copyable(cat, earlier *catalog, how way) []*unit {
 		if t == nil || before == nil || u.published.ID == "" || u.published.ID != before.published.ID {
 			continue
 		}
-		if _, found := slices.BinarySearch(wanted, t.def.ID); !found || way(c.log.Sliced(t.def.ID)) != how {
+		if _, found := slices.BinarySearch(wanted, t.def.ID); !found || way(c.log.Chunked(t.def.ID)) != how {
 			continue
 		}
 		if cause, _ := u.unreadable(c.config.User); cause == "" {

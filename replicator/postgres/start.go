@@ -29,8 +29,8 @@ func (c *capture) start(ctx context.Context, state replicator.State) (*pgx.Conn,
 		return nil, err
 	}
 	var earlier memo
-	if state.Memo != nil {
-		if earlier, err = parseMemo(state.Memo); err != nil {
+	if state.Metadata != nil {
+		if earlier, err = parseMemo(state.Metadata); err != nil {
 			return nil, err
 		}
 	}

@@ -57,7 +57,7 @@ func TestRefusalsChangeNothingAndGiveTheCure(t *testing.T) {
 	}
 	r.mirror()
 	r.capture.Stop()
-	memo := r.log.Resume().Memo
+	memo := r.log.Resume().Metadata
 	if err := containsParts(r.source().Leftovers(memo), []string{r.slot(), "WAL"}); err != nil {
 		t.Error(err)
 	}
@@ -103,7 +103,7 @@ func TestPublicationOfADBA(t *testing.T) {
 		t.Errorf("p1 has %v", r.log.Rows("p1"))
 	}
 	r.capture.Stop()
-	if err := errors.Join(r.source().Remove(t.Context(), r.log.Resume().Memo), r.db.Expect(`SELECT pubname FROM pg_publication`, "rowrelay")); err != nil {
+	if err := errors.Join(r.source().Remove(t.Context(), r.log.Resume().Metadata), r.db.Expect(`SELECT pubname FROM pg_publication`, "rowrelay")); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -162,7 +162,7 @@ func TestSlotOfAnotherLogIsLeftAlone(t *testing.T) {
 	second.stop()
 	r.log.ForgetPosition()
 	_ = r.expectRefusal("isn't this pipeline's")
-	if err := r.source().Remove(t.Context(), r.log.Resume().Memo); err != nil {
+	if err := r.source().Remove(t.Context(), r.log.Resume().Metadata); err != nil {
 		t.Fatal(err)
 	}
 	second.offline(`INSERT INTO a VALUES (2)`)

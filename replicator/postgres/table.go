@@ -141,7 +141,7 @@ func (t *table) setKey(key []int16, rules exclusion.Rules) error {
 
 func restored(def *schema.Table) (*table, error) {
 	t := &table{def: def}
-	if json.Unmarshal(def.Memo, &t.note) != nil || t.note.Version != formatVersion {
+	if json.Unmarshal(def.Metadata, &t.note) != nil || t.note.Version != formatVersion {
 		return nil, errNewerFormat
 	}
 	return t, nil
@@ -171,7 +171,7 @@ func (t *table) revision() *table { return &table{def: t.def.Clone(), note: t.no
 
 // define logs a draft, unless it is what the log has already.
 func (c *capture) define(draft *table) (t *table, changed bool, err error) {
-	if draft.def.Memo, err = json.Marshal(draft.note); err != nil {
+	if draft.def.Metadata, err = json.Marshal(draft.note); err != nil {
 		return nil, false, err
 	}
 	if conceal := c.options.Filter.Conceal; conceal != nil {

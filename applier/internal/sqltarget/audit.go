@@ -39,7 +39,7 @@ func (t *target) Audit(ctx context.Context, owner applier.Owner) (applier.Audito
 
 func (a *auditor) Close() { a.conn.Close() }
 
-func (a *auditor) Table(definition *schema.Table) (applier.Holding, error) {
+func (a *auditor) Table(definition *schema.Table) (applier.TargetTable, error) {
 	rows, err := a.conn.Query(a.ctx, fmt.Sprintf("SELECT state FROM %s WHERE %s AND table_id = %d", a.entries(), a.mine(), definition.ID))
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (h *holding) Computes(position int) bool {
 
 func (h *holding) Shared() bool { return h.shared }
 
-func (h *holding) Mendable() bool { return !h.sink.guarded && len(h.sink.layout.Source.Key) > 0 }
+func (h *holding) Repairable() bool { return !h.sink.guarded && len(h.sink.layout.Source.Key) > 0 }
 
 func (h *holding) Stored(dst []byte, position int, data []byte) []byte {
 	if canonical := h.columns[position].Canonical; canonical != nil {

@@ -11,7 +11,7 @@ import (
 	"rowrelay/schema"
 )
 
-func (r *rig) holding(t *schema.Table) (applier.Holding, error) {
+func (r *rig) holding(t *schema.Table) (applier.TargetTable, error) {
 	r.Helper()
 	r.settle()
 	auditor, err := r.target().Audit(r.Context(), r.Owner)

@@ -108,7 +108,7 @@ func TestWideTableTakesFullRows(t *testing.T) {
 		defer auditor.Close()
 		holding, err := auditor.Table(wide)
 		r.must(err)
-		if holding.Computes(249) || !holding.Mendable() {
+		if holding.Computes(249) || !holding.Repairable() {
 			r.Fatal("verify would leave out a packed column, or not mend it")
 		}
 

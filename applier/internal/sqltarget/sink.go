@@ -171,12 +171,12 @@ func (s *session) applyRow(t *table, record *schema.Record) error {
 	if !k.pending {
 		k.pending, s.pending = true, append(s.pending, k)
 	}
-	if record.Op == schema.Mend && record.After == nil {
+	if record.Op == schema.Repair && record.After == nil {
 		s.collect()
 		s.queue = append(s.queue, &Write{SQL: k.layout.deleteStored(record.Before), Layout: k.layout})
 		return nil
 	}
-	mends := record.Op == schema.Mend || record.Edge&schema.Reread != 0
+	mends := record.Op == schema.Repair || record.Edge&schema.Reread != 0
 	if record.Op == schema.Read && k.folds && !mends { // no two have the same key
 		k.drain()
 		k.queue.add(Write{Kind: Upsert, Layout: k.layout, Set: k.writable, Fresh: true, copied: k.layout.Own}, nil, record.After)

@@ -100,7 +100,7 @@ func TestSharedTriggersDontRunAgain(t *testing.T) {
 		}
 		r.must(r.checkTriggers())
 		r.expect("SELECT * FROM items UNION ALL SELECT * FROM others", "1|1", "2|2", "1|1")
-		r.Commit(insert(items, "3|3"), insert(plain, "2"), update(items, "", "1|4"), record(schema.Mend, items, "", "2|5"))
+		r.Commit(insert(items, "3|3"), insert(plain, "2"), update(items, "", "1|4"), record(schema.Repair, items, "", "2|5"))
 		r.expect("SELECT * FROM items", "1|4", "2|5", "3|3")
 		r.copy(items, "1|6", "4|7")
 		r.expect("SELECT * FROM items", "1|6", "4|7")

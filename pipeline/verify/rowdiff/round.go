@@ -27,7 +27,7 @@ const (
 // Round is one reading of both sides. Its three sides may each be fed by another goroutine.
 type Round struct {
 	table   *schema.Table
-	holding applier.Holding
+	holding applier.TargetTable
 	seed    maphash.Seed
 	// only, if set, has the keys that an earlier round couldn't decide.
 	only map[string]suspicion
@@ -39,7 +39,7 @@ type Round struct {
 }
 
 // NewRound starts a comparison. Close ends it.
-func NewRound(table *schema.Table, holding applier.Holding, scratch Scratch, earlier *Outcome) *Round {
+func NewRound(table *schema.Table, holding applier.TargetTable, scratch Scratch, earlier *Outcome) *Round {
 	r := &Round{table: table, holding: holding, seed: maphash.MakeSeed()}
 	if earlier != nil {
 		r.seed, r.only = earlier.seed, earlier.undecided

@@ -11,7 +11,7 @@ import (
 )
 
 // verbatim is a target that keeps values as they are, but has 0 for NaN.
-type verbatim struct{ applier.Holding }
+type verbatim struct{ applier.TargetTable }
 
 func (verbatim) Expected(dst []byte, _ int, raw []byte) ([]byte, bool, error) {
 	if string(raw) == "NaN" {

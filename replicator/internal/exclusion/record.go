@@ -26,7 +26,7 @@ type Record struct {
 // Keeper stores a source's record, and tells the user of it.
 type Keeper struct {
 	Rules
-	log      replicator.Log
+	log      Log
 	stored   []byte
 	accepted []replicator.Exclusion
 	notices  map[string]string
@@ -35,7 +35,7 @@ type Keeper struct {
 }
 
 // Open returns what a log has stored, as far as the filter still excludes it.
-func Open(log replicator.Log, filter replicator.Filter, state replicator.State) (*Keeper, Record, error) {
+func Open(log Log, filter replicator.Filter, state replicator.State) (*Keeper, Record, error) {
 	k := &Keeper{Rules: Rules{filter}, log: log, stored: state.Exclusions, idle: map[replicator.Exclusion]string{}}
 	var record Record
 	if len(state.Exclusions) > 0 && json.Unmarshal(state.Exclusions, &record) != nil {
@@ -104,4 +104,10 @@ func (k *Keeper) Save(record Record) {
 		k.stored = data
 		k.log.SetExclusions(data)
 	}
+}
+
+// Log is the part of a capture's host that takes the record, and warnings about it.
+type Log interface {
+	SetExclusions(record []byte)
+	Warn(key, text string)
 }

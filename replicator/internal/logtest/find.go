@@ -27,7 +27,7 @@ func (l *Log) Find(text string) string {
 			continue
 		}
 		definition, _ := json.Marshal(record.Table)
-		all := string(record.Before) + string(record.After) + string(definition) + string(record.Table.Memo)
+		all := string(record.Before) + string(record.After) + string(definition) + string(record.Table.Metadata)
 		if strings.Contains(all, text) || strings.Contains(all, encoded) {
 			return fmt.Sprintf("record %d, of %s", record.Seq, record.Table.Name)
 		}

@@ -32,7 +32,7 @@ func (l *Log) Start(t testing.TB, source replicator.Source) *Capture {
 	c := &Capture{log: l, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
-		c.err = source.Capture(ctx, l)
+		c.err = source.Capture(ctx, l.Host())
 	}()
 	t.Cleanup(c.Stop)
 	return c
@@ -151,8 +151,8 @@ func (l *Log) Warnings() (text string) {
 	return text
 }
 
-// Sighting returns the latest one.
-func (l *Log) Sighting() (seen replicator.Sighting) {
+// LagSample returns the latest one.
+func (l *Log) LagSample() (seen replicator.LagSample) {
 	l.locked(func() { seen = l.sighting })
 	return seen
 }
@@ -166,4 +166,9 @@ func format(row []schema.Value) string {
 		texts[i] = [...]string{schema.Present: string(v.Data), schema.Null: "NULL", schema.Absent: "ABSENT"}[v.State]
 	}
 	return strings.Join(texts, "|")
+}
+
+// Host returns the log in each of the roles that a capture needs.
+func (l *Log) Host() replicator.Host {
+	return replicator.Host{Registry: l, Log: l, Prepared: l, Scheduler: l, Barriers: l, Monitor: l}
 }

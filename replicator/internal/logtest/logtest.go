@@ -38,7 +38,7 @@ type Log struct {
 	held     map[string][]schema.Record
 	warnings map[string]string
 	lack     error
-	sighting replicator.Sighting
+	sighting replicator.LagSample
 
 	barrier, reached uint64
 	exclusions       []byte
@@ -74,7 +74,7 @@ func (l *Log) locked(do func()) {
 func (l *Log) Resume() replicator.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	state := replicator.State{Log: l.id, Memo: l.memo, Position: l.position, TakesOver: l.TakesOver, Exclusions: l.exclusions}
+	state := replicator.State{Log: l.id, Metadata: l.memo, Position: l.position, TakesOver: l.TakesOver, Exclusions: l.exclusions}
 	for _, id := range slices.Sorted(maps.Keys(l.tables)) {
 		if table := l.tables[id].table; !table.Dropped {
 			stored, _ := json.Marshal(table)
@@ -234,13 +234,13 @@ func (l *Log) Wanted() (wanted []schema.TableID) {
 }
 
 // Offer implements replicator.Log.
-func (l *Log) Offer(replicator.Slicer) {}
+func (l *Log) Offer(replicator.Chunker) {}
 
-// Sliced leaves every copy to the source.
-func (l *Log) Sliced(schema.TableID) bool { return false }
+// Chunked leaves every copy to the source.
+func (l *Log) Chunked(schema.TableID) bool { return false }
 
-// Attend implements replicator.Log.
-func (l *Log) Attend() error { return nil }
+// RunPending implements replicator.Log.
+func (l *Log) RunPending() error { return nil }
 
 // Barrier implements replicator.Log.
 func (l *Log) Barrier() (barrier uint64) {
@@ -270,5 +270,5 @@ func (l *Log) Lacks(refusal error) { l.locked(func() { l.lack = refusal }) }
 // Estimate implements replicator.Log.
 func (l *Log) Estimate(schema.TableID, int64) {}
 
-// Sighted implements replicator.Log.
-func (l *Log) Sighted(seen replicator.Sighting) { l.locked(func() { l.sighting = seen }) }
+// ReportLag implements replicator.Log.
+func (l *Log) ReportLag(seen replicator.LagSample) { l.locked(func() { l.sighting = seen }) }

@@ -11,7 +11,10 @@ import (
 
 // Log is a new one that wants no copy. It takes what a source says before it streams, and no more.
 type Log struct {
+	// These are nil: a source that streams or copies during a check is a bug.
 	replicator.Log
+	replicator.Scheduler
+	replicator.Monitor
 	identity string
 	lastID   schema.TableID
 	tables   []*schema.Table
@@ -68,3 +71,8 @@ func (*Log) Stale(schema.TableID, string) {}
 
 // Wanted returns no table.
 func (*Log) Wanted() []schema.TableID { return nil }
+
+// Host returns the log in the roles that a source needs before it streams.
+func (l *Log) Host() replicator.Host {
+	return replicator.Host{Registry: l, Log: l, Scheduler: l, Monitor: l}
+}

@@ -38,7 +38,7 @@ type Options struct {
 // History is for one goroutine at a time, but for List and Read, which any may call.
 type History struct {
 	*server
-	log    replicator.Log
+	log    Log
 	scope  string
 	filter replicator.Filter
 	parser ddl.Parser
@@ -70,7 +70,7 @@ type History struct {
 
 // Restore asks the server for its version and settings, and starts from the
 // tables and the exclusions of a state. If the filter has changed, it logs what follows.
-func Restore(ctx context.Context, conn Conn, log replicator.Log, options Options, state replicator.State) (*History, error) {
+func Restore(ctx context.Context, conn Conn, log Log, options Options, state replicator.State) (*History, error) {
 	server, err := readServer(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -211,4 +211,10 @@ func (h *History) Distrust(ctx context.Context, conn Conn, database, table, reas
 		h.unread[h.key(name)] = name
 	}
 	return err
+}
+
+// Log takes the definitions, and warnings about them.
+type Log interface {
+	replicator.Log
+	replicator.Monitor
 }

@@ -52,7 +52,7 @@ func (h *History) redacted(s *shape) *shape {
 
 func decodeMemo(table *schema.Table) (memo, error) {
 	var m memo
-	if err := json.Unmarshal(table.Memo, &m); err != nil || m.Version != memoVersion || m.Shape == nil {
+	if err := json.Unmarshal(table.Metadata, &m); err != nil || m.Version != memoVersion || m.Shape == nil {
 		return m, fault.Setup(fmt.Errorf("the log's definition of %s is in a format that this release doesn't read", table.Name),
 			"run the release that wrote it, or a later one")
 	}

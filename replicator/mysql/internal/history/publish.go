@@ -41,7 +41,7 @@ func (h *History) publish(statement string) error {
 	for id, p := range h.published {
 		if _, lives := next[id]; !lives {
 			t := p.definition.Clone()
-			t.Dropped, t.DDL, t.Memo = true, "", nil
+			t.Dropped, t.DDL, t.Metadata = true, "", nil
 			if len(p.sources) > 0 && h.mirrorsWhole(p.sources[0]) {
 				t.DDL = statement
 			}
@@ -107,7 +107,7 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 	if h.filter.Conceal != nil {
 		h.filter.Conceal(t)
 	}
-	if t.Memo, err = h.encodeMemo(s, ancestors); err != nil {
+	if t.Metadata, err = h.encodeMemo(s, ancestors); err != nil {
 		return p, err
 	}
 	h.warnOfLabels(s)

@@ -37,7 +37,7 @@ func onBoth(t *testing.T, test func(*testing.T, *testenv.Server)) {
 
 // journal is a log that notes what it is told, and keeps definitions in their stored form.
 type journal struct {
-	replicator.Log
+	replicator.Host
 	lastID   schema.TableID
 	tables   map[schema.TableID]*schema.Table
 	notes    []string
@@ -68,7 +68,7 @@ func (j *journal) Define(table *schema.Table) error {
 		table.Version, verb = old.Version+1, "define"
 	}
 	data, err := json.Marshal(table)
-	j.stored.WriteString(string(data) + string(table.Memo))
+	j.stored.WriteString(string(data) + string(table.Metadata))
 	kept := new(schema.Table)
 	if j.tables[table.ID] = kept; table.Dropped {
 		delete(j.tables, table.ID)

@@ -7,12 +7,12 @@ import (
 	"rowrelay/schema"
 )
 
-// Slicer reads a source's tables beside its stream, with no lock, slot or long snapshot.
+// Chunker reads a source's tables beside its stream, with no lock, slot or long snapshot.
 //
 // A read sees every transaction that the log had committed when it began, and none past a
 // [Watermark] that is taken after it. So its rows, with the changes between those two places
 // applied to them, are true where the watermark is passed.
-type Slicer interface {
+type Chunker interface {
 	// Sorts reports whether a table can be read in parts, in the order of its key, and the stream
 	// has all its changes. It is called as a Watermark is.
 	Sorts(table *schema.Table) bool
@@ -21,12 +21,12 @@ type Slicer interface {
 	// Columns asks the server, and not the log, for the names of a table's columns. It leaves out the excluded ones.
 	Columns(ctx context.Context, table *schema.Table) ([]string, error)
 	Head(ctx context.Context) (Watermark, error)
-	// Wake asks for a call of [Log.Attend].
+	// Wake asks for a call of [Scheduler.RunPending].
 	Wake()
 }
 
 // Watermark reports whether the log has all changes and definitions up to some moment, and
-// then where that was. It is called only within [Log.Attend].
+// then where that was. It is called only within [Scheduler.RunPending].
 type Watermark func(ctx context.Context) (at Place, passed bool, err error)
 
 // Reader is one connection. It is of no use after an error.
