@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"rowrelay/internal/fault"
+	"rowrelay/internal/trust"
 )
 
 // ErrNotAllowed is in the chain of the error about a variable or a file that an [Allowance] doesn't cover.
@@ -138,7 +138,7 @@ func (a *Allowance) checkAuthority(setting, path string) error {
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		content, _ := ReadLimited(path) // it is empty then
-		if x509.NewCertPool().AppendCertsFromPEM(content) {
+		if trust.HoldsCertificate(content) {
 			return nil
 		}
 	}

@@ -5,13 +5,11 @@ package http
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,6 +18,7 @@ import (
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
 	"rowrelay/internal/fault"
+	"rowrelay/internal/trust"
 )
 
 const (
@@ -184,13 +183,13 @@ func makeTransport(caFile, scheme string) (*http.Transport, error) {
 		return nil, badOption("has a CA file, but its URL has no TLS", "use https://, or take the CA file out")
 	}
 	const cure = "name a readable file with the authority's certificate in PEM"
-	certificates, err := os.ReadFile(caFile)
+	transport.TLSClientConfig = &tls.Config{}
+	err := trust.UseAuthority(transport.TLSClientConfig, caFile)
+	if errors.Is(err, trust.ErrNoCertificate) {
+		return nil, badOption(fmt.Sprintf("finds no certificate in its CA file %q", caFile), cure)
+	}
 	if err != nil {
 		return nil, fault.Setup(fmt.Errorf("the HTTP target can't read its CA file: %w", err), cure)
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
-		return nil, badOption(fmt.Sprintf("finds no certificate in its CA file %q", caFile), cure)
 	}
 	return transport, nil
 }

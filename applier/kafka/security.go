@@ -62,20 +62,17 @@ func (t *target) secure(user *url.Userinfo, query url.Values) error {
 	return err
 }
 
-func readTLS(query url.Values) (settings *tls.Config, err error) {
-	settings = &tls.Config{}
+func readTLS(query url.Values) (*tls.Config, error) {
+	settings := &tls.Config{}
 	if path := query.Get("ssl-ca"); path != "" {
-		settings.RootCAs, err = trust.ReadAuthority(path)
-		if err != nil {
+		if err := trust.UseAuthority(settings, path); err != nil {
 			return nil, badOption("can't use its ssl-ca: "+err.Error(), "name a file with the authority's certificate in PEM")
 		}
 	}
 	if certificate, key := query.Get("ssl-cert"), query.Get("ssl-key"); certificate+key != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(key, certificate))
-		if err != nil {
+		if err := trust.UseCertificate(settings, certificate, cmp.Or(key, certificate)); err != nil {
 			return nil, badOption("can't read its certificate and key: "+err.Error(), "give ssl-cert and ssl-key the paths of PEM files")
 		}
-		settings.Certificates = []tls.Certificate{pair}
 	}
 	return settings, nil
 }

@@ -54,18 +54,14 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 
 func loadCertificates(settings *tls.Config, query url.Values) error {
 	if query.Has("ssl-ca") {
-		roots, err := trust.ReadAuthority(query.Get("ssl-ca"))
-		if err != nil {
+		if err := trust.UseAuthority(settings, query.Get("ssl-ca")); err != nil {
 			return fault.Setup(fmt.Errorf("read ssl-ca: %w", err), "give ssl-ca the path of the authority's certificate, in PEM")
 		}
-		settings.RootCAs = roots
 	}
 	if query.Has("ssl-cert") || query.Has("ssl-key") {
-		pair, err := tls.LoadX509KeyPair(query.Get("ssl-cert"), query.Get("ssl-key"))
-		if err != nil {
+		if err := trust.UseCertificate(settings, query.Get("ssl-cert"), query.Get("ssl-key")); err != nil {
 			return fault.Setup(fmt.Errorf("read ssl-cert and ssl-key: %w", err), "give both, as paths of PEM files")
 		}
-		settings.Certificates = []tls.Certificate{pair}
 	}
 	return nil
 }
