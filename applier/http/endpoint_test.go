@@ -20,7 +20,7 @@ func TestAny2xxIsSuccess(t *testing.T) {
 	for _, status := range []int{201, 202, 204, 299} {
 		r := newReceiver(t)
 		r.answer(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
-		newLog(insert("1", "")).Start(t, hurried(t, Options{URL: r.URL})).Settle(t)
+		newLog(insert("1", "")).Start(t, hurried(t, Options{URL: r.URL})).CatchUp(t)
 		equal(t, len(r.take()), 1)
 	}
 }
@@ -39,7 +39,7 @@ func TestOtherRepliesHoldAtTheirEvent(t *testing.T) {
 			equal(t, l.Delivered(), 1)
 
 			r.answer(nil)
-			run.Settle(t)
+			run.CatchUp(t)
 			equal(t, l.Stalled(), nil)
 			requests := r.take()
 			for _, request := range requests {
@@ -65,7 +65,7 @@ func TestOutagesAreRetried(t *testing.T) {
 			equal(t, fault.Of(stalledWith(t, l, c.stalled)), nil)
 			equal(t, l.Delivered(), 0)
 			r.answer(nil)
-			run.Settle(t)
+			run.CatchUp(t)
 			equal(t, summary(t, r.take()), "log-0-1-0=c1")
 		})
 	}
@@ -89,7 +89,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 	})
-	newLog(insert("1", "")).Start(t, hurried(t, Options{URL: r.URL})).Settle(t)
+	newLog(insert("1", "")).Start(t, hurried(t, Options{URL: r.URL})).CatchUp(t)
 	requests := r.take()
 	if pause := requests[1].at.Sub(requests[0].at); pause < time.Second {
 		t.Errorf("the repeat came after %s", pause)
@@ -130,7 +130,7 @@ func TestPrivateCA(t *testing.T) {
 		run.Stop()
 	}
 	equal(t, len(r.take()), 0)
-	newLog(insert("1", ""), insert("2", ""), insert("3", "")).Start(t, hurried(t, Options{URL: r.URL, CAFile: ca.File})).Settle(t)
+	newLog(insert("1", ""), insert("2", ""), insert("3", "")).Start(t, hurried(t, Options{URL: r.URL, CAFile: ca.File})).CatchUp(t)
 	equal(t, summary(t, r.take()), threeEvents)
 }
 

@@ -173,7 +173,7 @@ func TestKeysKeepTheirOrderThroughFailuresAndARestart(t *testing.T) {
 			run := h.Start(t, hurried(t, options))
 			testenv.Eventually(t, func() error { return atLeast(r.count(), 100) })
 			run.Stop()
-			h.Start(t, hurried(t, options)).Settle(t)
+			h.Start(t, hurried(t, options)).CatchUp(t)
 			equal(t, r.count(), len(h.events))
 			equal(t, h.Stalled(), nil)
 		})
@@ -213,7 +213,7 @@ func TestRequestsOverlapUpToTheLimit(t *testing.T) {
 		testenv.Eventually(t, func() error { return atLeast(int(active.Load()), 4) })
 		equal(t, l.Delivered(), 0)
 		close(release)
-		run.Settle(t)
+		run.CatchUp(t)
 	}
 }
 
@@ -257,7 +257,7 @@ func TestRetryAfterHoldsEveryLane(t *testing.T) {
 		return nil
 	})
 	l.Commit(inserts(10)...)
-	run.Settle(t)
+	run.CatchUp(t)
 	requests := r.take()
 	if pause := requests[1].at.Sub(requests[0].at); pause < time.Second {
 		t.Errorf("%s came after %s", requests[1].key, pause)
@@ -300,7 +300,7 @@ func TestBacklogFillsBatchesForAsManyReadsAsLanes(t *testing.T) {
 	hot := slices.Repeat([]schema.Record{insert("7", "")}, 200)
 	r, l := newReceiver(t), newLog(append(inserts(8), hot...)...)
 	l.BatchSize = 10
-	l.Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true, InFlight: 4, BatchSize: 1000})).Settle(t)
+	l.Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true, InFlight: 4, BatchSize: 1000})).CatchUp(t)
 	largest := 0
 	for _, request := range r.take() {
 		largest = max(largest, len(decode[[]payload](t, request.body)))

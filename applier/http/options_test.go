@@ -26,7 +26,7 @@ func TestHeadersAndAuth(t *testing.T) {
 		{Options{URL: r.URL, Headers: map[string]string{"content-type": "text/plain"}}, "Content-Type", "text/plain"},
 		{Options{URL: r.URL, Headers: map[string]string{"host": "iris.example"}}, "Host", "iris.example"},
 	} {
-		newLog(insert("1", "")).Start(t, hurried(t, c.options)).Settle(t)
+		newLog(insert("1", "")).Start(t, hurried(t, c.options)).CatchUp(t)
 		request := r.take()[0]
 		header := request.Header.Clone()
 		header.Set("Host", request.Host)

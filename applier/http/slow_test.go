@@ -28,6 +28,6 @@ func TestSlowEndpointIsShown(t *testing.T) {
 	run := l.Start(t, hurried(t, Options{URL: r.URL + "/secret"}))
 	says(true)
 	wake()
-	run.Settle(t)
+	run.CatchUp(t)
 	says(false)
 }

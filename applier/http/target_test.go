@@ -16,7 +16,7 @@ func TestEventsArriveInOrder(t *testing.T) {
 	r, l := newReceiver(t), newLog(schema.Record{Op: schema.Define, Table: orders})
 	l.Copy(orders, feedtest.Row("1", "a"))
 	l.Commit(insert("2", "b"), changeKey("2", "3"), changeKey("3", "3"), schema.Record{Op: schema.Truncate, Table: orders})
-	l.Start(t, hurried(t, Options{URL: r.URL + "/cdc?v=2"})).Settle(t)
+	l.Start(t, hurried(t, Options{URL: r.URL + "/cdc?v=2"})).CatchUp(t)
 
 	requests := r.take()
 	first := requests[0]
@@ -28,7 +28,7 @@ func TestEventsArriveInOrder(t *testing.T) {
 
 func TestPayloadAlone(t *testing.T) {
 	r := newReceiver(t)
-	newLog(insert("1", "a")).Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true})).Settle(t)
+	newLog(insert("1", "a")).Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true})).CatchUp(t)
 	equal(t, r.take()[0].body, `{"before":null,"after":{"id":1,"note":"a"},"source":{"version":"3.7.1.Final","connector":"mysql",`+
 		`"name":"shop","ts_ms":1700000000000,"snapshot":"false","db":"store","sequence":null,"ts_us":1700000000000000,`+
 		`"ts_ns":1700000000000000000,"table":"orders","server_id":0,"gtid":null,"file":"","pos":0,"row":0,"thread":null,"query":null},`+
@@ -54,7 +54,7 @@ func TestRestartBetweenTheHalvesOfAKeyChange(t *testing.T) {
 	earlier := r.take()
 
 	again := newReceiver(t)
-	l.Start(t, hurried(t, Options{URL: again.URL})).Settle(t)
+	l.Start(t, hurried(t, Options{URL: again.URL})).CatchUp(t)
 	later := again.take()
 	equal(t, later[0].body+later[1].body, earlier[1].body+earlier[2].body)
 	equal(t, summary(t, later), "log-0-2-0=d1 log-0-2-1=c2")
@@ -80,7 +80,7 @@ func TestBatchKeysStandForTheirEvents(t *testing.T) {
 	send := func(size int) string {
 		l.Rewind(0)
 		run := l.Start(t, hurried(t, Options{URL: r.URL, OmitSchema: true, BatchSize: size}))
-		run.Settle(t)
+		run.CatchUp(t)
 		run.Stop()
 		requests := r.take()
 		for _, request := range requests {
@@ -116,7 +116,7 @@ func TestBatchIsBoundedInBytes(t *testing.T) {
 	_ = stalledWith(t, l, `refused event log-0-4-0 of table "store.orders" with 413`)
 	equal(t, l.Delivered(), 3)
 	r.answer(nil)
-	run.Settle(t)
+	run.CatchUp(t)
 
 	type wrapped struct {
 		Payload payload
@@ -136,13 +136,13 @@ func TestGapsAndSubstitutesAreCountedOnce(t *testing.T) {
 	r, l := newReceiver(t), newLog(zero, zero, cascade)
 	made := hurried(t, Options{URL: r.URL})
 	run := l.Start(t, made)
-	run.Settle(t)
+	run.CatchUp(t)
 	run.Stop()
 	equal(t, len(r.take()), 2)
 
 	l.Rewind(0)
 	l.Commit(zero, cascade)
-	l.Start(t, made).Settle(t)
+	l.Start(t, made).CatchUp(t)
 	substitutes, gaps, _ := strings.Cut(l.Warnings(), "\n")
 	equal(t, substitutes, `column "note" of table "store.orders": a partly zero or impossible date was sent as null (count: 3)`)
 	contains(t, gaps, `gap in the events of table "store.orders"`)

@@ -37,7 +37,7 @@ func TestBatchesFitTheTopic(t *testing.T) {
 			}
 			log.Commit(update(0, "first"))
 			run := start(t, log, urlOf(broker)+c.query)
-			run.Settle(t)
+			run.CatchUp(t)
 			if c.later != "" {
 				change := []kadm.AlterConfig{{Name: "max.message.bytes", Value: &c.later}}
 				_, err := reader.AlterTopicConfigs(t.Context(), change, itemsTopic)
@@ -49,7 +49,7 @@ func TestBatchesFitTheTopic(t *testing.T) {
 			}
 			updates[changes/2] = update(changes/2+1, strings.Repeat("x", c.size))
 			log.Commit(updates...)
-			run.Settle(t)
+			run.CatchUp(t)
 			records, err := reader.All(itemsTopic)
 			must(t, err)
 			keys := map[string]bool{}

@@ -58,7 +58,7 @@ func TestOutageLosesNothingAndKeepsEachKeysOrder(t *testing.T) {
 	const keys, changes = 7, 700
 	for n := range changes {
 		if n == changes/2 {
-			run.Settle(t)
+			run.CatchUp(t)
 			down.Store(true)
 		}
 		log.Commit(update(n%keys, fmt.Sprint(n/keys)))
@@ -74,7 +74,7 @@ func TestOutageLosesNothingAndKeepsEachKeysOrder(t *testing.T) {
 		t.Error("something counts as delivered that no broker took")
 	}
 	down.Store(false)
-	run.Settle(t)
+	run.CatchUp(t)
 
 	records, err := topics.NewReader(t, broker.ListenAddrs()[0]).All("shop.public.items")
 	must(t, err)
@@ -98,7 +98,7 @@ func TestLargeMessageHoldsTheTargetUntilTheLimitIsRaised(t *testing.T) {
 	if fault.Of(err) == nil || !strings.Contains(err.Error(), `shop.public.items with the key {"id":41}`) || log.Delivered() != 0 {
 		t.Errorf("got %v, with %d delivered", err, log.Delivered())
 	}
-	start(t, log, url+"?max-message-bytes=9000&compression=zstd").Settle(t)
+	start(t, log, url+"?max-message-bytes=9000&compression=zstd").CatchUp(t)
 }
 
 func TestRefusedWriteIsNotDelivered(t *testing.T) {

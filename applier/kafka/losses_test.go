@@ -70,7 +70,7 @@ func TestLossIsAGapInItsTableOnly(t *testing.T) {
 			log.Commit(update(1, "a"))
 			insertInto(log, 2, public("other"))
 			run := start(t, log, urlOf(broker))
-			run.Settle(t)
+			run.CatchUp(t)
 			if c.stopped {
 				run.Stop()
 			}
@@ -90,10 +90,10 @@ func TestLossIsAGapInItsTableOnly(t *testing.T) {
 			}
 			testenv.Eventually(t, reported)
 			log.Commit(update(1, "c"))
-			run.Settle(t)
+			run.CatchUp(t)
 			run.Stop()
 			log.Commit(update(1, "d"))
-			start(t, log, urlOf(broker)).Settle(t)
+			start(t, log, urlOf(broker)).CatchUp(t)
 			must(t, reported())
 		})
 	}
@@ -104,7 +104,7 @@ func TestDeposedLeaderSendsNothingMore(t *testing.T) {
 	broker, log := topics.Fake(t), feedtest.New()
 	log.Commit(update(1, "a"))
 	run := start(t, log, urlOf(broker))
-	run.Settle(t)
+	run.CatchUp(t)
 	log.Depose()
 	log.Commit(update(1, "late"))
 	testenv.Eventually(t, func() error {

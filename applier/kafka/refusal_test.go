@@ -39,7 +39,7 @@ func TestBrokersRefusalNamesOneChange(t *testing.T) {
 		}
 	}
 	log.Skip(2*large + 1)
-	log.Start(t, target).Settle(t)
+	log.Start(t, target).CatchUp(t)
 	records, err := topics.NewReader(t, broker).All("shop.public.items")
 	must(t, err)
 	keys := map[string]bool{}
@@ -73,6 +73,6 @@ func TestSlowBrokerIsShown(t *testing.T) {
 	run := start(t, log, "kafka://"+broker.ListenAddrs()[0])
 	says(true)
 	wake()
-	run.Settle(t)
+	run.CatchUp(t)
 	says(false)
 }

@@ -67,12 +67,12 @@ func TestEachTableHasItsOwnTopicInAnyOrder(t *testing.T) {
 				insertInto(log, i+1, name)
 				if oneByOne {
 					run := start(t, log, urlOf(broker))
-					run.Settle(t)
+					run.CatchUp(t)
 					run.Stop()
 				}
 			}
 			run := start(t, log, urlOf(broker))
-			run.Settle(t)
+			run.CatchUp(t)
 			run.Stop()
 		}
 		byKey := topicsByKey(t, broker)
@@ -99,10 +99,10 @@ func TestEarlierReleasesTopicsAreKeptUnlessShared(t *testing.T) {
 		insertInto(log, i+1, public(local))
 	}
 	run := start(t, log, urlOf(broker))
-	run.Settle(t)
+	run.CatchUp(t)
 	insertInto(log, 5, public("order_items"))
 	insertInto(log, 6, public("商品"))
-	run.Settle(t)
+	run.CatchUp(t)
 	byKey, losses := topicsByKey(t, broker), log.Losses()
 	inShared := slices.Contains(slices.Collect(maps.Values(byKey)), "shop.public.__")
 	if len(byKey) != 6 || byKey["1"] != "shop.public.order_items" || inShared {
@@ -120,7 +120,7 @@ func TestTablesMayShareATopicOnPurpose(t *testing.T) {
 	must(t, err)
 	insertInto(log, 1, public("a"))
 	insertInto(log, 2, public("b"))
-	log.Start(t, target).Settle(t)
+	log.Start(t, target).CatchUp(t)
 	names, count, err := topics.NewReader(t, broker.ListenAddrs()[0]).Count(t.Context(), "shop")
 	if !slices.Equal(names, []string{"shop.public.all"}) || count != 2 {
 		t.Errorf("got %d messages in %v: %v", count, names, err)
@@ -137,9 +137,9 @@ func TestConnectorWarnsOfASharedTopic(t *testing.T) {
 	const want = "public.注文 and public.顧客 share the topic shop.public.__"
 	first := insertInto(log, 1, public("注文"))
 	run := log.Start(t, target)
-	run.Settle(t)
+	run.CatchUp(t)
 	second := insertInto(log, 2, public("顧客"))
-	run.Settle(t)
+	run.CatchUp(t)
 	checked, err := target.Check(t.Context(), "shop", []*schema.Table{first, second})
 	if !strings.Contains(log.Warnings(), want) || len(checked) != 1 || !strings.Contains(checked[0], want) {
 		t.Errorf("got %q, and from the check %q, %v", log.Warnings(), checked, err)
@@ -147,7 +147,7 @@ func TestConnectorWarnsOfASharedTopic(t *testing.T) {
 	gone := second.Clone()
 	gone.Dropped = true
 	log.Commit(schema.Record{Op: schema.Define, Table: gone})
-	run.Settle(t)
+	run.CatchUp(t)
 	if log.Warnings() != "" {
 		t.Errorf("after the cure, got %q", log.Warnings())
 	}
@@ -165,12 +165,12 @@ func TestTruncationReachesEveryPartition(t *testing.T) {
 		run := start(t, log, urlOf(broker))
 		if c.hidden {
 			hideSettings(broker)
-			run.Settle(t)
+			run.CatchUp(t)
 			// This broker doesn't look at keys, as Kafka does.
 			broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.InvalidRecord, Count: -1, When: hasNoKey})
 		}
 		log.Commit(schema.Record{Op: schema.Truncate, Table: items})
-		run.Settle(t)
+		run.CatchUp(t)
 		records, err := topics.NewReader(t, broker.ListenAddrs()[0]).All("shop")
 		must(t, err)
 		last := map[int32]string{}
@@ -209,7 +209,7 @@ func TestBrokerThatIsAwayKeepsItsReplica(t *testing.T) {
 	}
 	insertInto(log, 1, public("small"))
 	run := log.Start(t, target)
-	run.Settle(t)
+	run.CatchUp(t)
 	run.Stop()
 	if replicasOf("shop.public.small") != 2 || !strings.Contains(log.Warnings(), "2 replicas in place of 3") {
 		t.Errorf("a cluster of two has the warnings %q", log.Warnings())
@@ -238,7 +238,7 @@ func TestBrokerThatIsAwayKeepsItsReplica(t *testing.T) {
 	}
 	_, _, err = broker.AddNode(2, 0)
 	must(t, err)
-	log.Start(t, target).Settle(t)
+	log.Start(t, target).CatchUp(t)
 	if got := broker.TopicInfo("shop.public.later").NumReplicas; got != 3 {
 		t.Errorf("got %d replicas", got)
 	}

@@ -4,7 +4,7 @@
 //	log.Copy(table, feedtest.Row("1", "apple"))
 //	log.Commit(schema.Record{Op: schema.Delete, Table: table, Before: feedtest.Row("1", feedtest.Absent)})
 //	run := log.Start(t, target) // runs target.Apply in the background, under a new fence
-//	run.Settle(t)               // waits until all is delivered
+//	run.CatchUp(t)              // waits until all is delivered
 package feedtest
 
 import (

@@ -57,8 +57,8 @@ func (r *Run) Failure(t testing.TB) error {
 	return r.err
 }
 
-// Settle waits until the target has the whole log.
-func (r *Run) Settle(t testing.TB) {
+// CatchUp waits until the target has the whole log.
+func (r *Run) CatchUp(t testing.TB) {
 	t.Helper()
 	if err := r.Await(t); err != nil {
 		t.Fatalf("the target ended: %v", err)

@@ -128,7 +128,7 @@ func (r *rig) stop() {
 
 func (r *rig) settle() {
 	r.Helper()
-	r.start().Settle(r.T)
+	r.start().CatchUp(r.T)
 }
 
 func (r *rig) failure() error {

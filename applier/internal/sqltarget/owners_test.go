@@ -181,7 +181,7 @@ func TestTableIsOwnedBeforeItsEntryIsCommitted(t *testing.T) {
 		other.copy(items, "2")
 		_ = other.refusesTable(items, "pipeline shop")
 		wake()
-		maker.Settle(r.T)
+		maker.CatchUp(r.T)
 		r.has("SELECT id FROM items", "1")
 	}, onMySQL, onMariaDB)
 }

@@ -20,7 +20,7 @@ func TestTableThatGoesStaleKeepsNoHalfOfATransaction(t *testing.T) {
 		run, wake := r.freeze(func(w *sqltarget.Write) bool { return strings.HasPrefix(w.SQL, "ALTER") })
 		r.MarkStale(items.ID)
 		wake()
-		run.Settle(r.T)
+		run.CatchUp(r.T)
 		r.has("SELECT * FROM items", "1|1", "2|2")
 	})
 }
