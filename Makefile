@@ -31,7 +31,7 @@ $(NFPM):
 # Go's test cache sees neither the servers nor the binary, hence -count=1. `make lint` runs vet.
 GO_TEST := $(WITH_BINARY) go test -vet=off -count=1 -timeout 20m
 # These test only the binary, which the race detector doesn't see into.
-OUTSIDE := rowrelay/test/e2e rowrelay/test/chaos rowrelay/test/compat rowrelay/server/console
+OUTSIDE := rowrelay/test/e2e rowrelay/test/chaos rowrelay/test/compat rowrelay/test/console
 # The detector spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
 # such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees.
 # It needs cgo, with which Pebble would take another zstd than the binary's.

@@ -1,3 +1,4 @@
+// Package console_test drives the console of the real binary in a headless browser.
 package console_test
 
 import (
