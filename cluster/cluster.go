@@ -47,6 +47,9 @@ type Config struct {
 	// PreviousSecret, if set, is what the nodes that lack Secret are known by.
 	PreviousSecret string
 	Logger         *slog.Logger
+	// Fatal is required, and is expected to end the process at once. It is called when the node's storage has failed, or Raft
+	// is stuck. Such a node can't be closed, and if it went on sending heartbeats it would keep another from taking over.
+	Fatal func(error)
 	// Handler serves the requests of LeaderTransport while this node leads.
 	Handler http.Handler
 	// FS defaults to the real file system.

@@ -25,7 +25,7 @@ type folder struct {
 
 func openFolder(c Config) (*folder, error) {
 	f := &folder{dir: c.Dir}
-	f.disk, f.endWatch = pebbledb.Disk{FS: c.FS, Logger: c.Logger, Cure: c.cureForDamage()}.Watched()
+	f.disk, f.endWatch = pebbledb.Disk{FS: c.FS, Logger: c.Logger, Fatal: c.Fatal, Cure: c.cureForDamage()}.Watched()
 	if err := f.open(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}

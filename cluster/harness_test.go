@@ -21,6 +21,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"rowrelay/testenv"
+	"rowrelay/testenv/damage"
 	"rowrelay/wal"
 )
 
@@ -104,7 +105,7 @@ func newRig(t testing.TB, names ...string) *rig {
 func (r *rig) add(name string) *testNode {
 	n := &testNode{rig: r, disk: vfs.NewCrashableMem()}
 	n.config = Config{
-		Dir: "/data", Name: name, Listen: testenv.FreeAddr(r.t), Secret: "a secret for tests",
+		Dir: "/data", Name: name, Listen: testenv.FreeAddr(r.t), Secret: "a secret for tests", Fatal: damage.Exit,
 		Logger: slog.New(slog.NewTextHandler(&n.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			body, _ := io.ReadAll(request.Body)

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -42,8 +41,8 @@ func (n *Node) Lead(ctx context.Context, work func(ctx context.Context, term *Te
 			stuckSince = time.Now()
 		} else if time.Since(stuckSince) > stuckLimit {
 			// Raft can be left so by an interrupted transfer, and would lead for ever without writing.
-			n.config.Logger.Error("a handover of leadership is stuck, so this node stops and another takes over; start it again")
-			os.Exit(1)
+			n.config.Fatal(errors.New("a handover of leadership is stuck, so this node stops and another takes over; start it again"))
+			return
 		}
 	}
 }

@@ -30,7 +30,7 @@ func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte
 func settingKey(name []byte) []byte { return append([]byte{'a'}, name...) }
 
 // raftLog is Raft's LogStore and StableStore. Its entries have no gap, and a
-// failed read or write ends the process.
+// failed read or write is fatal.
 type raftLog struct {
 	disk pebbledb.Disk
 	dir  string

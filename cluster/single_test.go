@@ -21,6 +21,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"rowrelay/testenv/damage"
 	"rowrelay/wal"
 )
 
@@ -187,7 +188,9 @@ func TestBadSettingsAndFoldersAreRefused(t *testing.T) {
 		"stop what is using it": {Peers: map[string]string{"a": taken.Addr().String()}, Secret: "s", FS: vfs.NewMem()},
 		"run the newer release": {},
 	} {
-		config.Name, config.Dir = "a", newer
+		config.Name = "a"
+		config.Dir = newer
+		config.Fatal = damage.Exit
 		_, err := Open(config)
 		wantError(t, err, want)
 	}

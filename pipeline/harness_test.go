@@ -10,6 +10,7 @@ import (
 	"rowrelay/cluster"
 	"rowrelay/config"
 	"rowrelay/testenv"
+	"rowrelay/testenv/damage"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -23,7 +24,7 @@ func must(t testing.TB, err error) {
 
 // lead runs work on a cluster of one in a folder, until the returned function is called or the test ends.
 func lead(t *testing.T, folder string, work func(*cluster.Node) func(context.Context, *cluster.Term)) (stop func()) {
-	node, err := cluster.Open(cluster.Config{Dir: folder, Name: "a", Logger: slog.New(slog.DiscardHandler)})
+	node, err := cluster.Open(cluster.Config{Dir: folder, Name: "a", Logger: slog.New(slog.DiscardHandler), Fatal: damage.Exit})
 	must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var leading sync.WaitGroup

@@ -12,7 +12,7 @@ import (
 // that lacks steps is forgotten when the next begins.
 //
 // A refusal still stores the stamp, except for ErrFormat and ErrClosed. A
-// storage failure ends the process.
+// storage failure is fatal.
 func (s *Store) Apply(encoded, stamp []byte) error {
 	if len(encoded) == 0 {
 		return s.change(stamp, func(*change) error { return nil })

@@ -62,7 +62,7 @@ func applyWrite(t *testing.T, s *Store, w Write) {
 
 // damageInUse fills a Store, damages every file of one kind behind its back, and has a finder come upon that.
 func damageInUse(t *testing.T, dir, kind string, way damage.Way, finder string) {
-	disk := pebbledb.Disk{FS: vfs.Default, Logger: slog.Default(), Cure: "the cure"}
+	disk := pebbledb.Disk{FS: vfs.Default, Logger: slog.Default(), Fatal: damage.Exit, Cure: "the cure"}
 	s, err := Open(disk, dir)
 	must(t, err)
 	// Values of 4 KiB and more go to blobs.
@@ -107,13 +107,4 @@ func TestFileDamagedInUseEndsTheProcess(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestDamageIsToldEvenIfTheLogIsDiscarded(t *testing.T) {
-	t.Parallel()
-	if damage.Task() != nil {
-		disk := pebbledb.Disk{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Cure: "the cure"}
-		disk.Damaged("/wal", errors.Join(errors.New("record 7 doesn't decode"), ErrFormat))
-	}
-	must(t, damage.InChild(t, "decode").CheckStorageFailed("/wal is damaged", "record 7", "the cure"))
 }

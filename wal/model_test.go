@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"rowrelay/testenv/damage"
 	"rowrelay/wal/pebbledb"
 )
 
@@ -175,7 +176,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, fs vfs.FS) *Store {
 	t.Helper()
-	s, err := Open(pebbledb.Disk{FS: fs, Logger: slog.Default()}, "/wal")
+	s, err := Open(pebbledb.Disk{FS: fs, Logger: slog.Default(), Fatal: damage.Exit}, "/wal")
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s

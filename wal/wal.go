@@ -8,7 +8,7 @@
 // its steps, at least those before the last Sync, and its stamp says which.
 // The caller keeps the later steps, and applies them again.
 //
-// A read that meets a damaged or missing file ends the process, as a failed write does.
+// A failed write, or a read that meets a damaged or missing file, calls the Disk's Fatal hook and never returns.
 //
 // Any goroutine may read. One at a time may call Apply, Fork or Install.
 package wal

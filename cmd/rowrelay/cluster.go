@@ -65,7 +65,8 @@ that was further ahead is copied again, and a source that has moved on asks for 
 			if err != nil {
 				return err
 			}
-			if err := node.Recover(settings, newScreen(settings).Logger()); err != nil {
+			logger := newScreen(settings).Logger()
+			if err := node.Recover(settings, logger, exitOnFatal(logger)); err != nil {
 				return err
 			}
 			say(command, "Node "+settings.Cluster.Node+" is a cluster of its own. Start it, then the others with empty data folders.")

@@ -170,7 +170,11 @@ func (l *locator) call(ctx context.Context, name string, command func(api.Client
 	if err != nil {
 		return err
 	}
-	idle, err := node.Start(node.Options{Settings: settings, Pipelines: pipeline.Options{Logger: slog.New(slog.DiscardHandler), Idle: true}})
+	logger := slog.New(slog.DiscardHandler)
+	idle, err := node.Start(node.Options{
+		Settings: settings, Fatal: exitOnFatal(logger),
+		Pipelines: pipeline.Options{Logger: logger, Idle: true},
+	})
 	if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (f *mirrorFlags) mirror(interrupted context.Context, settings config.Node) 
 	defer end(nil)
 	started := make(chan string, 1)
 	running, err := node.Start(node.Options{
-		Settings: settings, Version: version, Mirror: name, Profiling: f.profiling,
+		Settings: settings, Version: version, Mirror: name, Profiling: f.profiling, Fatal: exitOnFatal(screen.Logger()),
 		Pipelines: pipeline.Options{
 			Logger: screen.Logger(), Foreground: true, Once: once, Abort: end, Force: f.force, TakeOver: f.takeOver,
 			Warnings: nodeWarnings(settings),

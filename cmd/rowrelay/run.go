@@ -68,6 +68,7 @@ func run(interrupted context.Context, options node.Options) error {
 	screen := newScreen(settings)
 	logger := screen.Logger()
 	options.Version, options.Pipelines.Logger, options.Pipelines.Abort = version, logger, end
+	options.Fatal = exitOnFatal(logger)
 	options.Pipelines.Warnings = nodeWarnings(settings)
 	running, err := node.Start(options)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"rowrelay/schema"
+	"rowrelay/testenv/damage"
 	"rowrelay/wal"
 	"rowrelay/wal/pebbledb"
 )
@@ -32,7 +33,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, tables ...*schema.Table) *rig {
-	store, err := wal.Open(pebbledb.Disk{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)}, "/wal")
+	store, err := wal.Open(pebbledb.Disk{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Fatal: damage.Exit}, "/wal")
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 	r := &rig{t: t, store: store, tables: map[schema.TableID]*schema.Table{}}

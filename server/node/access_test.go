@@ -17,6 +17,7 @@ import (
 	"rowrelay/config"
 	"rowrelay/pipeline"
 	"rowrelay/server/api"
+	"rowrelay/testenv/damage"
 )
 
 func must(t *testing.T, err error) {
@@ -35,7 +36,10 @@ func start(t *testing.T, settings config.Node) (n *Node, stop func()) {
 	settings.Listen = "127.0.0.1:0"
 	settings, err := settings.Resolve()
 	must(t, err)
-	n, err = Start(Options{Settings: settings, Profiling: true, Pipelines: pipeline.Options{Logger: slog.New(slog.DiscardHandler)}})
+	n, err = Start(Options{
+		Settings: settings, Profiling: true, Fatal: damage.Exit,
+		Pipelines: pipeline.Options{Logger: slog.New(slog.DiscardHandler)},
+	})
 	must(t, err)
 	stop = sync.OnceFunc(func() { must(t, n.Close()) })
 	t.Cleanup(stop)

@@ -32,6 +32,8 @@ type Options struct {
 	Version string
 	// Profiling adds Go's profiles to the API, under /debug/pprof.
 	Profiling bool
+	// Fatal is required, and is expected to end the process: see [cluster.Config].
+	Fatal func(error)
 	// Pipelines gets its Pipelines, Clustered, Broker, Allowance and LogLimit from Settings.
 	Pipelines pipeline.Options
 }
@@ -85,7 +87,7 @@ func Start(options Options) (_ *Node, err error) {
 	server := api.Server{Connect: &connect.API{Broker: broker, Worker: n.listener.Addr().String(), Commit: options.Version, ShowPasswords: settings.Connect.ShowPasswords}}
 	opened := make(chan struct{})
 	leader := server.Leader()
-	membership := clusterConfig(settings, options.Pipelines.Logger)
+	membership := clusterConfig(settings, options.Pipelines.Logger, options.Fatal)
 	membership.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		<-opened
 		leader.ServeHTTP(w, r)
@@ -120,11 +122,11 @@ func Start(options Options) (_ *Node, err error) {
 	return n, nil
 }
 
-func clusterConfig(settings config.Node, logger *slog.Logger) cluster.Config {
+func clusterConfig(settings config.Node, logger *slog.Logger, fatal func(error)) cluster.Config {
 	c := settings.Cluster
 	return cluster.Config{
 		Dir: Folder(settings.DataDir).store(), Name: c.Node, Peers: c.Peers, Listen: c.Listen,
-		Secret: c.Secret, PreviousSecret: c.PreviousSecret, Logger: logger,
+		Secret: c.Secret, PreviousSecret: c.PreviousSecret, Logger: logger, Fatal: fatal,
 	}
 }
 
@@ -165,7 +167,7 @@ func (n *Node) Close() (err error) {
 }
 
 // Recover makes the stopped survivor of a lost quorum a cluster of its own.
-func Recover(settings config.Node, logger *slog.Logger) error {
+func Recover(settings config.Node, logger *slog.Logger, fatal func(error)) error {
 	folder := Folder(settings.DataDir)
 	if _, err := folder.Sign(); err != nil {
 		return err
@@ -176,5 +178,5 @@ func Recover(settings config.Node, logger *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
-	return cluster.Recover(clusterConfig(settings, logger))
+	return cluster.Recover(clusterConfig(settings, logger, fatal))
 }

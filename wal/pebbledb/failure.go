@@ -1,15 +1,11 @@
 package pebbledb
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -18,26 +14,23 @@ import (
 // ErrMissing says that a file is not there, although the folder once had it.
 var ErrMissing = errors.New("it is missing")
 
-// ending is locked for good by the first failure, so that the process ends with one line.
-var ending sync.Mutex
-
-// Fail ends the process. After a failed write or sync nothing is known of the
+// Fail reports a fatal error, and never returns. After a failed write or sync nothing is known of the
 // disk's contents, and Pebble would report success if its Fatalf returned.
 func (d Disk) Fail(dir string, err error) {
 	if pebble.IsCorruptionError(err) {
 		d.Damaged(d.fileNamedIn(err, dir), err)
 	}
-	d.exit(fmt.Sprintf("storage failed, so this node stops: %s: %v; free some space or repair the disk, then start it again", dir, err))
+	d.halt(fmt.Errorf("storage failed, so this node stops: %s: %w; free some space or repair the disk, then start it again", dir, err))
 }
 
-// Damaged ends the process because a file, or one in a folder, is not as it was
+// Damaged is Fail for a file, or one in a folder, that is not as it was
 // written. Another attempt would read the same bytes, and a leader that kept
 // trying would keep a node with intact files from taking over.
 func (d Disk) Damaged(path string, err error) {
-	d.exit(fmt.Sprintf("storage failed, so this node stops: %s is damaged: %v; %s", path, err, d.Cure))
+	d.halt(fmt.Errorf("storage failed, so this node stops: %s is damaged: %w; %s", path, err, d.Cure))
 }
 
-// CheckRead ends the process if a read in the database in dir has met damage.
+// CheckRead calls Damaged if a read in the database in dir has met damage.
 // It returns any other error, such as a lack of file handles, which may pass.
 func (d Disk) CheckRead(dir string, err error) error {
 	if isDamage(err) {
@@ -67,15 +60,10 @@ func isDamage(err error) bool {
 	return err != nil && !errors.Is(err, fs.ErrPermission)
 }
 
-func (d Disk) exit(message string) {
-	ending.Lock()
-	logger := d.Logger
-	// A command that opens a stopped node's folder discards the log, but must not end without a word.
-	if !logger.Enabled(context.Background(), slog.LevelError) {
-		logger = slog.Default()
-	}
-	logger.Error(strings.ReplaceAll(message, "\n", ", "))
-	os.Exit(1)
+// halt blocks for good if the hook returns, so that a failed write can never pass for a success.
+func (d Disk) halt(err error) {
+	d.Fatal(err)
+	select {}
 }
 
 var fileMention = regexp.MustCompile(`file \d{6,}`)

@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// inspect ends the process if the database in dir lacks a file, or a part of
+// inspect calls Damaged if the database in dir lacks a file, or a part of
 // one. It changes nothing, so the next start finds the same: a database that is
 // opened for writing deletes whatever its damaged manifest no longer lists. The
 // blocks inside tables and blobs are checked when they are read.
@@ -105,7 +105,7 @@ func (d Disk) checkTables(dir string, tables []pebble.SSTableInfo) error {
 	return nil
 }
 
-// checkFile ends the process if the file is missing, or if check finds it damaged.
+// checkFile calls Damaged if the file is missing, or if check finds it damaged.
 func (d Disk) checkFile(path string, check func(vfs.File) error) error {
 	file, err := d.FS.Open(path)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package pebbledb opens Pebble in the one way that the change logs and Raft's
-// own log share: little memory, no compression, and no life after a failure.
+// own log share: little memory, no compression, and no going on after a failure.
 package pebbledb
 
 import (
@@ -17,7 +17,7 @@ const (
 	memTableBytes = 4 << 20
 	// fileBytes is small at every level, since a file that is partly deleted may stay.
 	fileBytes = 16 << 20
-	// stallLimit ends a process whose disk hangs. As a leader it would go on
+	// stallLimit is how long a write may hang before that is fatal. A leader would go on
 	// sending heartbeats, and so keep a healthy node from taking over.
 	stallLimit = 30 * time.Second
 )
@@ -26,13 +26,19 @@ const (
 type Disk struct {
 	FS     vfs.FS
 	Logger *slog.Logger
+	// Fatal is required, and is expected to end the process. It is called, maybe by several goroutines, when a write
+	// has failed or hangs, or a file is damaged. Pebble has no way to return these, so the failed call never returns.
+	Fatal func(error)
 	// Cure says what to do about a damaged file.
 	Cure string
 }
 
 // Open opens or creates a database. The caller sets what is its own in options.
-// A file that is missing or damaged ends the process, now or when it is read.
+// A file that is missing or damaged is fatal, now or when it is read.
 func (d Disk) Open(dir string, options *pebble.Options) (*pebble.DB, error) {
+	if d.Fatal == nil {
+		return nil, fmt.Errorf("open %s: the Fatal hook is missing", dir)
+	}
 	if err := d.inspect(dir); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}

@@ -120,7 +120,7 @@ func (f *journalFile) Close() error {
 	return errors.Join(f.File.Close(), f.receipts.Close())
 }
 
-// checkReceipt ends the process if the newest file of a kind lacks what was synced to it. names are those in dir.
+// checkReceipt calls Damaged if the newest file of a kind lacks what was synced to it. names are those in dir.
 func (d Disk) checkReceipt(dir string, names []string, kind journal) error {
 	encoded, err := d.ReadSmallFile(d.FS.PathJoin(dir, kind.receipt))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
