@@ -14,7 +14,6 @@ import (
 	"rowrelay/internal/cleartext"
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
 )
 
@@ -226,7 +225,7 @@ func (c *Checkup) warn(warnings []string) {
 // add gives each statement once, since some fail if they are run again.
 func (c *Checkup) add(err error) {
 	for _, one := range apart(err) {
-		one = mydb.ExplainLimit(one)
+		one = connlimit.Explain(one)
 		text, refusal := one.Error(), fault.Of(one)
 		switch {
 		case !c.isNew(text):

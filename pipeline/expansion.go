@@ -78,15 +78,7 @@ func (x *expander) reportUnindexed(r *schema.Record) error {
 
 // reachedFrom returns a table, and all that a cascade into it may go on to. The caller holds mu or editing.
 func (l *ledger) reachedFrom(table schema.TableID) []schema.TableID {
-	reached := []schema.TableID{table}
-	for i := 0; i < len(reached); i++ {
-		for _, child := range l.children[reached[i]] {
-			if !slices.Contains(reached, child) {
-				reached = append(reached, child)
-			}
-		}
-	}
-	return reached
+	return schema.Reach(table, func(id schema.TableID) []schema.TableID { return l.children[id] })
 }
 
 // partOf returns one of the changes that a Cascade stands for, if there is such a one.

@@ -11,8 +11,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"rowrelay/config"
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/mydb"
 )
 
 // faultPause is how often what needs a person is tried again.
@@ -40,7 +40,7 @@ func newHealth(logger *slog.Logger, mask config.Mask) *health {
 
 // fail notes an error, and returns how long to wait before the next try.
 func (h *health) fail(err error) time.Duration {
-	err = h.mask.Error(mydb.ExplainLimit(err))
+	err = h.mask.Error(connlimit.Explain(err))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	isNews := h.err == nil || h.err.Error() != err.Error()

@@ -86,9 +86,7 @@ func (r *route) findShared(ctx context.Context, source replicator.Source, view l
 		return nil
 	}
 	r.shared = false
-	// A PostgreSQL target can share tables only by being the source's own database, which is refused as a whole.
-	bothMySQL := view.Server.Engine() == schema.MySQL && r.location.Server.Engine() == schema.MySQL
-	if bothMySQL && (view.Server == r.location.Server || view.IsReplica) {
+	if view.MayShareTables(r.location.Server) {
 		resolved, err := r.settings.Resolve()
 		if err != nil {
 			return err

@@ -3,14 +3,10 @@
 package connlimit
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"rowrelay/internal/fault"
 )
@@ -85,7 +81,8 @@ func (l Limit) shortage(needed int, purpose string) error {
 	if l.Foreign > 0 {
 		taken = fmt.Sprintf(", others use %d,", l.Foreign)
 	}
-	cause := fmt.Errorf("the connection limit is too low: %s allows %d%s and rowrelay needs %d%s", l.Name, l.Allowed, taken, needed, purpose)
+	cause := fmt.Errorf("the connection limit is too low: %s allows %d%s and rowrelay needs %d%s",
+		l.Name, l.Allowed, taken, needed, purpose)
 	return fault.Setup(cause, l.Raise(l.Foreign+needed))
 }
 
@@ -104,42 +101,4 @@ func (t Tally) Add(d Demand) error {
 		faults = append(faults, limit.shortage(t[limit.Scope], purpose))
 	}
 	return errors.Join(faults...)
-}
-
-// Refusal is a server's answer that a limit is reached. It is an outage, since it may pass, but it has a cure.
-type Refusal struct {
-	Cause error
-	// Limit names the setting, and Cure says what rowrelay needs and how to allow that.
-	Limit, Cure string
-}
-
-func (r *Refusal) Error() string {
-	return fmt.Sprintf("%v: %s is reached; %s", r.Cause, r.Limit, r.Cure)
-}
-
-func (r *Refusal) Unwrap() error { return r.Cause }
-
-// IsRefusal reports whether a [Refusal] is in err's chain.
-func IsRefusal(err error) bool {
-	_, is := errors.AsType[*Refusal](err)
-	return is
-}
-
-// patience covers the time for which a server still counts a connection that was closed, and another's short use of one.
-const patience = 1500 * time.Millisecond
-
-// Patiently connects, and tries again for a moment while isFull says so of the error.
-func Patiently[C any](ctx context.Context, isFull func(error) bool, connect func() (C, error)) (C, error) {
-	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 10 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: patience / 4,
-	}
-	var last error
-	conn, _ := backoff.Retry(ctx, func() (conn C, err error) {
-		conn, last = connect()
-		if isFull(last) {
-			return conn, last
-		}
-		return conn, nil
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
-	return conn, last
 }

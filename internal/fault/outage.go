@@ -13,7 +13,7 @@ func (o *outage) Error() string { return o.cause.Error() + "; " + o.cure }
 func (o *outage) Unwrap() error { return o.cause }
 
 // Outage adds a cure to an error that may also pass by itself, as a standby may be promoted. It is no fault.
-func Outage(cause error, cure string) error { return &outage{cause, cure} }
+func Outage(cause error, cure string) error { return &outage{cause: cause, cure: cure} }
 
 // HasCure reports whether an error says what to do.
 func HasCure(err error) bool {

@@ -13,6 +13,8 @@ type View struct {
 	Server Server
 	// Folds says that it compares names in lower case, and IsReplica that another server's writes reach it.
 	Folds, IsReplica bool
+	// AllowsLocalTarget says that a target may be in the source's own Server. If not, such a target is refused as a whole.
+	AllowsLocalTarget bool
 	// Selects reports whether the source would capture a table of this name.
 	Selects func(schema.Name) bool
 	// Feeds are by the name of the table that they write. The server may be another by now, as a replica is.
@@ -32,6 +34,12 @@ func (v *View) Add(feeds []Feed) {
 	}
 }
 
+// MayShareTables reports whether what is written to a target's server may show in the source's own tables.
+// Only the source can tell for sure.
+func (v *View) MayShareTables(target Server) bool {
+	return v.AllowsLocalTarget && v.Server.engine() == target.engine() && (v.Server == target || v.IsReplica)
+}
+
 // Table returns one of the source's tables.
 func (v *View) Table(name schema.Name) Table {
 	if v.Folds {
@@ -46,7 +54,8 @@ func (v *View) Trace(link Link) Feed {
 	for _, feed := range v.Feeds[link.From.Name] {
 		direct := feed.Link
 		direct.To = link.From
-		upstream = append(append(upstream, direct), feed.Upstream...)
+		upstream = append(upstream, direct)
+		upstream = append(upstream, feed.Upstream...)
 	}
 	upstream = slices.DeleteFunc(upstream, func(other Link) bool { return Compare(other, link) == 0 })
 	slices.SortStableFunc(upstream, Compare)
@@ -72,7 +81,8 @@ func (f Feed) Loop() (loop []Link) {
 	for reached := []Table{f.To}; len(reached) > 0; reached = reached[1:] {
 		for _, link := range f.Upstream {
 			if link.From == reached[0] && !slices.Contains(loop, link) {
-				loop, reached = append(loop, link), append(reached, link.To)
+				loop = append(loop, link)
+				reached = append(reached, link.To)
 			}
 		}
 	}

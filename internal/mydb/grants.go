@@ -47,7 +47,8 @@ var escapeWildcards = strings.NewReplacer("_", `\_`, "%", `\%`)
 // Adding returns what stands between GRANT and TO in the statement that gives the account further privileges on a database.
 func (g DatabaseGrants) Adding(database string, privileges ...string) string {
 	exact := escapeWildcards.Replace(database)
-	name, shadowed := database, []string(nil)
+	name := database
+	var shadowed []string
 	for pattern, held := range g {
 		if !matchesPattern(pattern, database) {
 			continue

@@ -16,12 +16,6 @@ import (
 	"rowrelay/internal/fault"
 )
 
-const (
-	errServerFull   = 1040
-	errUserFull     = 1203
-	errAccountLimit = 1226
-)
-
 // hourlyLimits are an account's, with the least of each that a quiet pipeline runs under.
 // MySQL's refusal gives the resource, and MariaDB's the name in lower case.
 var hourlyLimits = []struct {
@@ -52,37 +46,12 @@ func TargetDemand(ctx context.Context, db Querier) (connlimit.Demand, error) {
 
 // readDemand leaves out the hourly limit that is named as unused.
 func readDemand(ctx context.Context, db Querier, needed int, unused string) (connlimit.Demand, error) {
-	var server, user, counter string
-	var ofServer, ofUsers, open int
-	err := db.QueryRowContext(ctx, "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id), CURRENT_USER(), "+
-		"@@GLOBAL.max_connections, @@GLOBAL.max_user_connections").Scan(&server, &user, &ofServer, &ofUsers)
-	if err == nil {
-		err = db.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_connected'").Scan(&counter, &open)
-	}
-	var own map[string]int
-	if err == nil {
-		own, err = readAccountLimits(ctx, db)
-	}
+	settings, err := readLimitSettings(ctx, db)
 	if err != nil {
 		return connlimit.Demand{}, fmt.Errorf("read the server's connection limits: %w", err)
 	}
-	at := strings.LastIndexByte(user, '@')
-	account := Quote(user[:max(at, 0)]) + "@" + Quote(user[at+1:])
-	demand := connlimit.Demand{Needed: needed}
-	demand.Limits = []connlimit.Limit{{
-		Scope: server, Name: "the server's max_connections", Allowed: ofServer, Open: open, Foreign: open - 1,
-		Raise: func(to int) string { return raiseServerLimit(strconv.Itoa(to)) },
-	}}
-	// An account's own limit takes the place of the server's default.
-	name, allowed := "MAX_USER_CONNECTIONS of "+account, own["MAX_USER_CONNECTIONS"]
-	if allowed == 0 {
-		name, allowed = "the server's max_user_connections", ofUsers
-	}
-	if allowed > 0 {
-		raise := func(to int) string {
-			return fmt.Sprintf("run: ALTER USER %s WITH MAX_USER_CONNECTIONS %d", account, to)
-		}
-		limit := connlimit.Limit{Scope: server + "/" + account, Name: name, Allowed: allowed, Raise: raise}
+	demand := connlimit.Demand{Needed: needed, Limits: []connlimit.Limit{settings.serverLimit()}}
+	if limit := settings.accountLimit(); limit.Allowed > 0 {
 		const sessions = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = SUBSTRING_INDEX(USER(), '@', 1)"
 		if err := db.QueryRowContext(ctx, sessions).Scan(&limit.Open); err != nil {
 			return demand, fmt.Errorf("count the account's sessions: %w", err)
@@ -90,12 +59,12 @@ func readDemand(ctx context.Context, db Querier, needed int, unused string) (con
 		demand.Limits = append(demand.Limits, limit)
 	}
 	for _, limit := range hourlyLimits {
-		allowed := own[limit.name]
+		allowed := settings.ofAccount[limit.name]
 		if allowed == 0 || limit.name == unused {
 			continue
 		}
-		setting := fmt.Sprintf("%s of %s is %d", limit.name, account, allowed)
-		cure := fmt.Sprintf("run: ALTER USER %s WITH %s 0", account, limit.name)
+		setting := fmt.Sprintf("%s of %s is %d", limit.name, settings.account, allowed)
+		cure := fmt.Sprintf("run: ALTER USER %s WITH %s 0", settings.account, limit.name)
 		if allowed < limit.least {
 			demand.Hourly = append(demand.Hourly, fault.Setup(fmt.Errorf("%s, and rowrelay needs at least %d", setting, limit.least), cure))
 		} else {
@@ -103,6 +72,51 @@ func readDemand(ctx context.Context, db Querier, needed int, unused string) (con
 		}
 	}
 	return demand, nil
+}
+
+// limitSettings are what a server says of its limits.
+type limitSettings struct {
+	server, account                    string
+	maxConnections, maxUserConnections int
+	connected                          int
+	ofAccount                          map[string]int
+}
+
+func readLimitSettings(ctx context.Context, db Querier) (s limitSettings, err error) {
+	const variables = "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id), CURRENT_USER(), " +
+		"@@GLOBAL.max_connections, @@GLOBAL.max_user_connections"
+	var user, counter string
+	if err := db.QueryRowContext(ctx, variables).Scan(&s.server, &user, &s.maxConnections, &s.maxUserConnections); err != nil {
+		return s, err
+	}
+	s.account = QuoteAccount(user)
+	if err := db.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_connected'").Scan(&counter, &s.connected); err != nil {
+		return s, err
+	}
+	s.ofAccount, err = readAccountLimits(ctx, db)
+	return s, err
+}
+
+func (s limitSettings) serverLimit() connlimit.Limit {
+	return connlimit.Limit{
+		Scope: s.server, Name: "the server's max_connections", Allowed: s.maxConnections, Open: s.connected, Foreign: s.connected - 1,
+		Raise: func(to int) string { return raiseServerLimit(strconv.Itoa(to)) },
+	}
+}
+
+// accountLimit allows 0 if there is none. An account's own limit takes the place of the server's default.
+func (s limitSettings) accountLimit() connlimit.Limit {
+	limit := connlimit.Limit{
+		Scope: s.server + "/" + s.account, Name: "MAX_USER_CONNECTIONS of " + s.account, Allowed: s.ofAccount["MAX_USER_CONNECTIONS"],
+		Raise: func(to int) string {
+			return fmt.Sprintf("run: ALTER USER %s WITH MAX_USER_CONNECTIONS %d", s.account, to)
+		},
+	}
+	if limit.Allowed == 0 {
+		limit.Name = "the server's max_user_connections"
+		limit.Allowed = s.maxUserConnections
+	}
+	return limit
 }
 
 func raiseServerLimit(to string) string {
@@ -141,21 +155,26 @@ func serversAnswer(err error) (number uint16, message string) {
 
 func isFull(err error) bool {
 	number, message := serversAnswer(err)
-	return number == errServerFull || number == errUserFull || number == errAccountLimit && strings.Contains(message, "'max_user_connections'")
+	if number == errAccountLimit {
+		return strings.Contains(message, "'max_user_connections'")
+	}
+	return number == errServerFull || number == errUserFull
 }
 
-// Patiently connects. It waits a moment for a server that is full, and then names the limit.
-func Patiently[C any](ctx context.Context, connect func() (C, error)) (C, error) {
-	conn, err := connlimit.Patiently(ctx, isFull, connect)
-	return conn, ExplainLimit(err)
+// RetryWhileFull connects. It waits a moment for a server that is full, and then names the limit.
+func RetryWhileFull[C any](ctx context.Context, connect func() (C, error)) (C, error) {
+	conn, err := connlimit.RetryWhileFull(ctx, isFull, connect)
+	return conn, explainLimit(err)
 }
 
 // limitedUser finds the user in the texts of errUserFull and errAccountLimit.
 var limitedUser = regexp.MustCompile(`^\S+ '?(.*?)'? (?:already has|has exceeded) `)
 
-// ExplainLimit makes a [connlimit.Refusal] of an error that says that a limit is reached, and returns any other as it is.
 // An hourly limit can fail any statement.
-func ExplainLimit(err error) error {
+func init() { connlimit.RegisterExplainer(explainLimit) }
+
+// explainLimit makes a [connlimit.Refusal] of an error that says that a limit is reached, and returns any other as it is.
+func explainLimit(err error) error {
 	number, message := serversAnswer(err)
 	if connlimit.IsRefusal(err) || number != errAccountLimit && !isFull(err) {
 		return err
@@ -163,7 +182,8 @@ func ExplainLimit(err error) error {
 	needs := fmt.Sprintf("rowrelay needs %d connections to a source and %d to a target, so end other sessions, or ",
 		connlimit.MySQLSource, connlimit.Target)
 	if number == errServerFull {
-		return &connlimit.Refusal{Cause: err, Limit: "the server's max_connections", Cure: needs + raiseServerLimit("@@max_connections + 20")}
+		cure := needs + raiseServerLimit("@@max_connections + 20")
+		return &connlimit.Refusal{Cause: err, Limit: "the server's max_connections", Cure: cure}
 	}
 	// The answer doesn't say for which host the account is.
 	alter := "raise it with ALTER USER … WITH "
@@ -174,7 +194,9 @@ func ExplainLimit(err error) error {
 		return &connlimit.Refusal{Cause: err, Limit: "the server's max_user_connections", Cure: needs + alter + "MAX_USER_CONNECTIONS 1000"}
 	}
 	for _, limit := range hourlyLimits {
-		if strings.Contains(message, "'"+limit.resource+"' resource") || strings.Contains(message, strings.ToLower(limit.name)+"' resource") {
+		byMySQL := strings.Contains(message, "'"+limit.resource+"' resource")
+		byMariaDB := strings.Contains(message, strings.ToLower(limit.name)+"' resource")
+		if byMySQL || byMariaDB {
 			cure := fmt.Sprintf("rowrelay needs at least %d, so wait for the next hour, or %s%s 0", limit.least, alter, limit.name)
 			return &connlimit.Refusal{Cause: err, Limit: "the account's " + limit.name, Cure: cure}
 		}

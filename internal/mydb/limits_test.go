@@ -46,11 +46,11 @@ func (l limited) demand() connlimit.Demand {
 func (l limited) write() error {
 	conn, err := l.pool.Conn(l.Context())
 	if err != nil {
-		return mydb.ExplainLimit(err)
+		return connlimit.Explain(err)
 	}
 	l.Cleanup(func() { _ = conn.Close() })
 	_, err = conn.ExecContext(l.Context(), "DELETE FROM t")
-	return mydb.ExplainLimit(err)
+	return connlimit.Explain(err)
 }
 
 func (l limited) cure(err error, name string) string {

@@ -16,7 +16,7 @@ import (
 )
 
 // Open returns a pool whose first connection has worked, and whose sessions have had [SessionSetup].
-// What a person must mend is a [fault.Setup]; a server that is down is not.
+// What a person must fix is a [fault.Setup]; a server that is down is not.
 func Open(ctx context.Context, config *mysql.Config) (*sql.DB, error) {
 	connector, err := newConnector(config)
 	if err != nil {
@@ -51,24 +51,24 @@ func explain(config *mysql.Config, err error) error {
 		return fault.Setup(err, "let the system's user that runs rowrelay write to the socket, and enter its folder")
 	}
 	switch ErrorNumber(err) {
-	case 1045, 1698:
+	case ErrLoginDenied, errNoPasswordDenied:
 		if config.Net == "unix" {
 			return fault.Setup(err, "check the user and password in the URL; for an account with auth_socket or unix_socket, "+
 				"run rowrelay as the system's user of that name; for one that requires TLS, set ssl-mode=required")
 		}
 		return fault.Setup(err, "check the user and password in the URL, and whether the account requires TLS or a certificate")
-	case 1044:
+	case ErrDatabaseDenied:
 		return fault.Setup(err, fmt.Sprintf("check the database's name, or have a DBA run: GRANT SELECT ON %s.* TO %s",
 			Quote(config.DBName), refusedAccount(config, err)))
-	case 1049:
+	case ErrNoDatabase:
 		return fault.Setup(err, "check the database's name in the URL, or run: CREATE DATABASE "+Quote(config.DBName))
-	case 1130:
+	case errHostDenied:
 		return fault.Setup(err, "have a DBA create the account for this host")
-	case 1184:
+	case errInitConnect:
 		return fault.Setup(err, "have a DBA correct the server's init_connect, or grant this account what its statements need")
-	case 1820, 1862, 3118, 4151:
+	case errMustResetPassword, errPasswordExpired, errAccountLocked, errMariaDBLocked:
 		return fault.Setup(err, "have a DBA unlock the account or renew its password, with ALTER USER")
-	case 3159:
+	case errTLSRequired:
 		return fault.Setup(err, "set ssl-mode=required in the URL")
 	}
 	return err
@@ -79,14 +79,6 @@ func refusedAccount(config *mysql.Config, err error) string {
 	_, rest, _ := strings.Cut(err.Error(), "'@'")
 	host, _, _ := strings.Cut(rest, "'")
 	return Quote(config.User) + "@" + Quote(host)
-}
-
-// ErrorNumber returns the server's number for an error, or 0 if it isn't the server's.
-func ErrorNumber(err error) uint16 {
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return refusal.Number
-	}
-	return 0
 }
 
 // Identity names the server and the database of a connection, whatever address
@@ -109,6 +101,12 @@ func Identity(ctx context.Context, db Querier) (string, error) {
 
 // Quote makes an identifier of any name.
 func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// QuoteAccount quotes a value of CURRENT_USER(), which is user@host.
+func QuoteAccount(account string) string {
+	at := strings.LastIndexByte(account, '@')
+	return Quote(account[:max(at, 0)]) + "@" + Quote(account[at+1:])
+}
 
 // QuoteName quotes a table's name, with its database if it has one.
 func QuoteName(name schema.Name) string {

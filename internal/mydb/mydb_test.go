@@ -17,7 +17,8 @@ func TestParse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if config.User != "us@er" || config.Passwd != "p/w" || config.Addr != "[::1]:3306" || config.DBName != "my db" || config.TLS == nil || !config.AllowFallbackToPlaintext {
+	if config.User != "us@er" || config.Passwd != "p/w" || config.Addr != "[::1]:3306" || config.DBName != "my db" ||
+		config.TLS == nil || !config.AllowFallbackToPlaintext {
 		t.Errorf("got %+v", config)
 	}
 }
@@ -41,7 +42,8 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"mysql://u@localhost/db?socket=/secret@h/db":    "malformed",
 		"mysql://u:secret@h/db?ssl-ca=absent":           "ssl-ca",
 	} {
-		if _, err := mydb.Parse(url); fault.Of(err) == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		_, err := mydb.Parse(url)
+		if fault.Of(err) == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want a fault with %q", url, err, want)
 		}
 	}
@@ -83,7 +85,8 @@ func TestOpen(t *testing.T) {
 		strings.Replace(socket, testenv.Password, "wrong", 1):            "as the system's user",
 		db.URL() + "_absent":                                             "CREATE DATABASE",
 	} {
-		if _, err := identity(t, url); want == "" && err != nil || want != "" && (fault.Of(err) == nil || !strings.Contains(err.Error(), want)) {
+		_, err := identity(t, url)
+		if want == "" && err != nil || want != "" && (fault.Of(err) == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %v, want %q", url, err, want)
 		}
 	}

@@ -60,7 +60,7 @@ func newConnector(config *mysql.Config) (driver.Connector, error) {
 }
 
 func (c pinnedConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := Patiently(ctx, func() (driver.Conn, error) { return c.Connector.Connect(ctx) })
+	conn, err := RetryWhileFull(ctx, func() (driver.Conn, error) { return c.Connector.Connect(ctx) })
 	if err != nil {
 		return nil, err
 	}

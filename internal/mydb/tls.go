@@ -36,13 +36,14 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 			return nil // as the mysql client, since nobody can listen in
 		}
 		config.AllowFallbackToPlaintext = settings.RootCAs == nil
-	case "required", "skip_verify":
+	case "required", "skip_verify": // as settings already is
 	case "verify_ca":
 		settings.VerifyConnection = trust.VerifyChain(settings.RootCAs)
 	case "verify_identity", "true":
 		settings.InsecureSkipVerify = false
 	default:
-		return fault.Setup(fmt.Errorf("the MySQL URL has the unknown ssl-mode %q", mode), "use disabled, preferred, required, verify_ca or verify_identity")
+		return fault.Setup(fmt.Errorf("the MySQL URL has the unknown ssl-mode %q", mode),
+			"use disabled, preferred, required, verify_ca or verify_identity")
 	}
 	// Whoever names an authority expects it to be checked.
 	if settings.RootCAs != nil && settings.InsecureSkipVerify {

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"rowrelay/schema"
@@ -32,14 +31,13 @@ type Execer interface {
 // FindTriggers returns the triggers of these names that a database has. It needs no TRIGGER privilege, since
 // the server has one error for a trigger that it won't show and another for one that doesn't exist.
 func FindTriggers(ctx context.Context, session Execer, database string, names []string) ([]schema.Trigger, error) {
-	const denied, noSuchTrigger, badName, longName, badText = 1227, 1360, 1103, 1059, 1300
 	var found []schema.Trigger
 	for _, name := range names {
 		_, err := session.ExecContext(ctx, "SHOW CREATE TRIGGER "+QuoteName(schema.Name{Namespace: database, Local: name}))
-		switch number := ErrorNumber(err); {
-		case err == nil || number == denied:
+		switch {
+		case err == nil || IsError(err, ErrPrivilegeDenied):
 			found = append(found, schema.Trigger{Name: name})
-		case !slices.Contains([]uint16{noSuchTrigger, badName, longName, badText}, number):
+		case !IsError(err, errNoTrigger, errBadName, errLongName, errBadText):
 			return nil, fmt.Errorf("look for the trigger %s: %w", name, err)
 		}
 	}
@@ -60,15 +58,19 @@ func SeesTriggers(grants []string, table schema.Name) bool {
 	var global, revoked bool
 	for _, line := range grants {
 		parts := triggerGrant.FindStringSubmatch(line)
+		if parts == nil {
+			continue
+		}
+		verb := parts[1]
+		database, local := parts[2], parts[3]
 		switch {
-		case parts == nil:
-		case parts[1] == "REVOKE":
-			revoked = revoked || parts[2] == Quote(table.Namespace)
-		case parts[2] == "*":
+		case verb == "REVOKE":
+			revoked = revoked || database == Quote(table.Namespace)
+		case database == "*":
 			global = true
-		case parts[3] == "*" && matchesPattern(parts[2], Quote(table.Namespace)):
+		case local == "*" && matchesPattern(database, Quote(table.Namespace)):
 			return true
-		case parts[2] == Quote(table.Namespace) && parts[3] == Quote(table.Local):
+		case database == Quote(table.Namespace) && local == Quote(table.Local):
 			return true
 		}
 	}

@@ -45,7 +45,8 @@ func Parse(rawURL string) (*mysql.Config, error) {
 	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), port)
-	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
+	config.DBName = strings.TrimPrefix(u.Path, "/")
+	config.User = u.User.Username()
 	config.Passwd, _ = u.User.Password()
 	if config.User == "" {
 		return nil, fault.Setup(errors.New("the MySQL URL names no user"), urlForm)
@@ -69,7 +70,8 @@ func Parse(rawURL string) (*mysql.Config, error) {
 	if err := configureTLS(config, cmp.Or(u.Hostname(), "localhost"), query); err != nil {
 		return nil, err
 	}
-	config.Timeout, config.DialFunc = dialer.Timeout, dialer.DialContext
+	config.Timeout = dialer.Timeout
+	config.DialFunc = dialer.DialContext
 	config.Logger = &mysql.NopLogger{}
 	// This is the most that a server allows. The driver would ask for the real limit before the session is set up.
 	config.MaxAllowedPacket = 1 << 30
@@ -83,13 +85,13 @@ func parseQuery(raw string) (url.Values, error) {
 		return nil, fault.Setup(errors.New("the MySQL URL's parameters are malformed"), urlForm)
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		switch {
-		case slices.Contains(parameters, name):
-		case strings.Contains(name, "@"): // the tail of a password
-			return nil, fault.Setup(errors.New("the MySQL URL is malformed"), urlForm)
-		default:
-			return nil, fault.Setup(fmt.Errorf("the MySQL URL has the unknown parameter %q", name), "use only "+strings.Join(parameters, ", "))
+		if slices.Contains(parameters, name) {
+			continue
 		}
+		if strings.Contains(name, "@") { // the tail of a password
+			return nil, fault.Setup(errors.New("the MySQL URL is malformed"), urlForm)
+		}
+		return nil, fault.Setup(fmt.Errorf("the MySQL URL has the unknown parameter %q", name), "use only "+strings.Join(parameters, ", "))
 	}
 	return query, nil
 }

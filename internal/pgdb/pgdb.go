@@ -162,7 +162,7 @@ func finishPins(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func logIn(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
-	return connlimit.Patiently(ctx, isFull, func() (*pgx.Conn, error) {
+	return connlimit.RetryWhileFull(ctx, isFull, func() (*pgx.Conn, error) {
 		return pgx.ConnectConfig(ctx, preparingPassword(watchingPassword(ctx, config)))
 	})
 }

@@ -29,11 +29,11 @@ func (s *source) Lineage(ctx context.Context) (lineage.View, error) {
 		return lineage.View{}, err
 	}
 	defer giveBack()
-	rows, err := server.query(ctx, "SELECT "+lineage.MySQLServer+", @@lower_case_table_names")
+	rows, err := server.query(ctx, "SELECT "+mydb.Lineage.ServerSQL+", @@lower_case_table_names")
 	if err != nil {
 		return lineage.View{}, fmt.Errorf("ask the source which server it is: %w", err)
 	}
-	view := lineage.View{Server: lineage.NewServer(schema.MySQL, rows[0][0]), Folds: rows[0][1] != "0"}
+	view := lineage.View{Server: mydb.Lineage.Server(rows[0][0]), Folds: rows[0][1] != "0", AllowsLocalTarget: true}
 	filter := s.options.Filter
 	filter.FoldsTables = view.Folds
 	view.Selects = func(name schema.Name) bool { return filter.Selects(name, s.config.DBName) }
@@ -48,12 +48,12 @@ func (s *source) Lineage(ctx context.Context) (lineage.View, error) {
 }
 
 func (s *server) readFeeds(ctx context.Context, view *lineage.View) error {
-	databases, err := s.query(ctx, "SELECT TABLE_SCHEMA FROM information_schema.TABLES WHERE TABLE_NAME = ?", lineage.Ledger)
+	databases, err := s.query(ctx, "SELECT TABLE_SCHEMA FROM information_schema.TABLES WHERE TABLE_NAME = ?", lineage.Bookkeeping)
 	if err != nil {
 		return err
 	}
 	for _, database := range databases {
-		ledger := mydb.QuoteName(schema.Name{Namespace: database[0], Local: lineage.Ledger})
+		ledger := mydb.QuoteName(schema.Name{Namespace: database[0], Local: lineage.Bookkeeping})
 		// It waits little for a ledger that is being restored, since the capture may need the session.
 		const brief = "/*M! SET STATEMENT lock_wait_timeout = 1 FOR */ SELECT /*+ SET_VAR(lock_wait_timeout = 1) */"
 		rows, err := s.query(ctx, brief+" state FROM "+ledger+" WHERE log = ?", lineage.Log)
@@ -75,7 +75,7 @@ func (s *source) Untraced(ctx context.Context) (map[schema.Name]string, error) {
 	}
 	defer giveBack()
 	ledger := func(database string) string {
-		return mydb.QuoteName(schema.Name{Namespace: database, Local: lineage.Ledger})
+		return mydb.QuoteName(schema.Name{Namespace: database, Local: lineage.Bookkeeping})
 	}
 	isHidden := func(database string) bool {
 		_, err := server.query(ctx, "SELECT state FROM "+ledger(database)+" LIMIT 0")

@@ -30,21 +30,21 @@ func (s *source) readLineage(ctx context.Context, conn *pgx.Conn) (lineage.View,
 		Namespace, Comment string
 		Readable           bool
 	}
-	err := conn.QueryRow(ctx, `SELECT `+lineage.PostgresServer+`, pg_is_in_recovery(), (
+	err := conn.QueryRow(ctx, `SELECT `+pgdb.Lineage.ServerSQL+`, pg_is_in_recovery(), (
 		SELECT json_agg(json_build_object('namespace', nspname, 'readable', readable,
 			'comment', CASE WHEN NOT readable THEN obj_description(c.oid, 'pg_class') END))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
 			LATERAL (SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) r (readable)
-		WHERE relname = $1 AND relkind = 'r' AND relpersistence = 'p')`, lineage.Ledger).Scan(&facts, &isStandby, &ledgers)
+		WHERE relname = $1 AND relkind = 'r' AND relpersistence = 'p')`, lineage.Bookkeeping).Scan(&facts, &isStandby, &ledgers)
 	if err != nil {
 		return lineage.View{}, fmt.Errorf("look for the pipelines that write to the source: %w", err)
 	}
-	view := lineage.View{Server: lineage.NewServer(schema.Postgres, facts), IsReplica: isStandby}
+	view := lineage.View{Server: pgdb.Lineage.Server(facts), IsReplica: isStandby}
 	view.Selects = func(name schema.Name) bool { return s.options.Filter.Selects(name, "") }
 	for _, ledger := range ledgers {
 		text := ledger.Comment
 		if ledger.Readable {
-			text, err = readFeeds(ctx, conn, schema.Name{Namespace: ledger.Namespace, Local: lineage.Ledger})
+			text, err = readFeeds(ctx, conn, schema.Name{Namespace: ledger.Namespace, Local: lineage.Bookkeeping})
 		}
 		if err != nil {
 			return lineage.View{}, fmt.Errorf("read which pipelines write to the source's schema %s: %w", ledger.Namespace, err)

@@ -11,6 +11,8 @@ import (
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/lineage"
+	"rowrelay/internal/mydb"
+	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
@@ -33,16 +35,16 @@ func (t *target) beside(ctx context.Context, owner applier.Owner, work func(*ses
 
 func (t *target) Locate(ctx context.Context, owner applier.Owner, tables []*schema.Table) (found applier.Location, err error) {
 	err = t.beside(ctx, owner, func(s *session) error {
-		engine, server, where := schema.MySQL, lineage.MySQLServer, lineage.MySQLWhere
+		dialect := mydb.Lineage
 		if s.traits.Types.Engine == typemap.Postgres {
-			engine, server, where = schema.Postgres, lineage.PostgresServer, lineage.PostgresWhere
+			dialect = pgdb.Lineage
 		}
-		rows, err := s.query("SELECT " + server + ", " + where)
+		rows, err := s.query("SELECT " + dialect.ServerSQL + ", " + dialect.WhereSQL)
 		if err != nil {
 			return fmt.Errorf("ask the target which server it is: %w", err)
 		}
 		found = applier.Location{
-			Server: lineage.NewServer(engine, rows[0][0]), Where: rows[0][1], Owner: s.digest(), Names: map[schema.Name]schema.Name{},
+			Server: dialect.Server(rows[0][0]), Where: rows[0][1], Owner: s.digest(), Names: map[schema.Name]schema.Name{},
 		}
 		for _, table := range tables {
 			found.Names[table.Name] = s.foldName(s.usualName(table))
@@ -96,7 +98,7 @@ func (s *session) posts() (posts []post, err error) {
 	if err := s.sync(); err != nil {
 		return nil, err
 	}
-	namespaces, err := s.conn.Namespaces(s.ctx, lineage.Ledger)
+	namespaces, err := s.conn.Namespaces(s.ctx, lineage.Bookkeeping)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ type Conn struct {
 
 // Dial opens a session with [mydb.SessionSetup], which is closed when ctx ends. It uses TLS if config has any.
 func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
-	return mydb.Patiently(ctx, func() (*Conn, error) {
+	return mydb.RetryWhileFull(ctx, func() (*Conn, error) {
 		c, err := dial(ctx, config, config.Net)
 		// Over a socket the library sends the password in clear. That suits caching_sha2_password, but sha256_password wants it encrypted.
 		refusal, _ := errors.AsType[*protocol.MyError](err)
