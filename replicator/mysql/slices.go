@@ -13,7 +13,6 @@ import (
 
 	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
-	"rowrelay/replicator/internal/slicing"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
 	"rowrelay/replicator/mysql/internal/wire"
@@ -46,7 +45,7 @@ func (s *slicer) note(position []byte, committed binlog.Point) {
 // Sorts leaves out keys that an index doesn't hold whole, or whose values a literal doesn't give exactly.
 func (s *slicer) Sorts(def *schema.Table) bool {
 	table := s.capture.history.ByID(def.ID)
-	return slicing.On && table != nil && table.Transactional && hasSortableKey(def)
+	return table != nil && table.Transactional && hasSortableKey(def)
 }
 
 func hasSortableKey(def *schema.Table) bool {

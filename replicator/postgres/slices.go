@@ -13,7 +13,6 @@ import (
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
-	"rowrelay/replicator/internal/slicing"
 	"rowrelay/schema"
 )
 
@@ -38,7 +37,7 @@ type publishedTable struct {
 // Sorts leaves out keys of an extension's type, whose operators aren't on the search path,
 // and keys that may not find their own place when they are sent back.
 func (s *slicer) Sorts(def *schema.Table) bool {
-	if !slicing.On || len(def.Key) == 0 || def.InsertsOnly || def.WithholdsKey() {
+	if len(def.Key) == 0 || def.InsertsOnly || def.WithholdsKey() {
 		return false
 	}
 	ambiguous := slices.Contains(ambiguousEncodings, s.capture.watcher.encoding)

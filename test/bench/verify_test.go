@@ -18,12 +18,12 @@ const verifyMiB = 200
 
 // BenchmarkSlices has the first copy against one that isn't sliced, and verify against the first copy.
 func BenchmarkSlices(b *testing.B) {
-	unsliced := relay.Built(b, "unsliced")
+	unchunked := buildUnchunked(b)
 	for _, engine := range engines {
 		b.Run(string(engine), func(b *testing.B) {
 			source, target := startSource(b, engine), startServer(b, engine)
 			whole := mirroring("one snapshot", target, target.Addr(), func(_ *testing.B, node *relay.Node) func() {
-				node.Binary = unsliced
+				node.Binary = unchunked
 				return func() {}
 			})
 			r := race(b, source, firstCopy(string(engine)+", first copy", fillItems, 1_000_000), *rounds, into("in slices", target), whole, verifying(target))

@@ -1,6 +1,0 @@
-//go:build !unsliced
-
-package slicing
-
-// On says that tables are copied in slices.
-const On = true
