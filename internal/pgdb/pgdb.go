@@ -167,6 +167,16 @@ func logIn(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
 	})
 }
 
+// Close ends a connection, whether or not the context of its work has ended. The connection may be nil.
+func Close(conn *pgx.Conn) {
+	if conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx)
+}
+
 // Version returns the server's major version.
 func Version(conn *pgx.Conn) int {
 	var major int

@@ -23,7 +23,7 @@ type exclusions struct {
 	exclusion.Rules
 
 	mu     sync.Mutex
-	keeper *exclusion.Keeper
+	keeper *exclusion.Store
 	// tables are those that have anything kept out. Each is replaced rather than modified.
 	tables map[uint32]*exclusion.Table
 	// seen has every table so far, and the generation of the last catalog that had it. It is nil until the first.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/warning"
 )
 
 const (
@@ -32,7 +33,7 @@ type keeper struct {
 	// inStep is the last catalog that needed nothing done, and failures are the tables whose last step failed.
 	inStep   *catalog
 	failures map[uint32]error
-	warnings map[string]string
+	warnings warning.Set
 
 	// stirred says that the source has written WAL.
 	stirred  chan struct{}

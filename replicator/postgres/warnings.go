@@ -44,17 +44,7 @@ func (k *keeper) warn(cat *catalog) {
 	}
 	k.watcher.exclusions.tell(cat)
 	k.options.Filter.WarnUnmatched(k.monitor, names, "")
-	for key := range k.warnings {
-		if warnings[key] == "" {
-			k.monitor.Warn(key, "")
-		}
-	}
-	for key, text := range warnings {
-		if k.warnings[key] != text {
-			k.monitor.Warn(key, text)
-		}
-	}
-	k.warnings = warnings
+	k.warnings.Replace(k.monitor, warnings)
 }
 
 // omissionCure gives no statement that would make the application's updates fail.

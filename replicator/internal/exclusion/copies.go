@@ -28,7 +28,8 @@ func (r Rules) Succeed(next, model *Table) {
 	}
 }
 
-// Serve passes a table's origins to one that is named as a tool names its own for it, and reports whether it is.
+// Serve is for the working tables of tools that rebuild a table online, such as gh-ost.
+// It reports whether working is named like one of those for rebuilt, and if so passes it the origins of rebuilt.
 func (r Rules) Serve(working, rebuilt *Table) bool {
 	role := working.Name.RoleFor(rebuilt.Name)
 	if role == schema.NoRole {
@@ -98,6 +99,7 @@ func isNamedAfter(next, model *Table) bool {
 	return strings.Contains(strings.ToLower(next.Name.Local), strings.ToLower(model.Name.Local))
 }
 
+// recognize passes a model's origins to a new table, as far as their shapes suggest that it is a copy.
 func (r Rules) recognize(next, model *Table) {
 	columns := model.live()
 	asMade := slices.DeleteFunc(next.live(), func(c Column) bool { return c.Altered })
@@ -111,7 +113,10 @@ func (r Rules) recognize(next, model *Table) {
 	isLoose := next.Queried || !model.Steady || isNamedAfter(next, model)
 	// A default that is set in a query's own transaction looks as old as the table, so only a required column rules a query out.
 	mayBeSelected := !slices.ContainsFunc(next.Columns, func(c Column) bool { return c.Required })
-	if start >= 0 || isPart && (isLoose || mayBeSelected) || isLoose && shared == len(columns) || next.Queried && shared > 1 {
+	hasSomeColumns := isPart && (isLoose || mayBeSelected)
+	hasAllColumns := isLoose && shared == len(columns)
+	selectsSeveral := next.Queried && shared > 1
+	if start >= 0 || hasSomeColumns || hasAllColumns || selectsSeveral {
 		r.PassByName(next, model)
 	}
 	// To lose a whole table wrongly costs more, and many tables are alike, so the shape alone is not enough.
@@ -123,7 +128,8 @@ func (r Rules) recognize(next, model *Table) {
 
 // likeAt returns where a table has a model's columns as LIKE makes them, in a row, or -1.
 func (r Rules) likeAt(next, model *Table) int {
-	columns, isExact := model.live(), model.Steady && !next.Queried
+	columns := model.live()
+	isExact := model.Steady && !next.Queried
 	for start := 0; start+len(columns) <= len(next.Columns); start++ {
 		row := next.Columns[start : start+len(columns)]
 		if r.isLike(row, columns, len(row) == len(next.Columns)) && (!isExact || slices.EqualFunc(row, columns, isDefinedAs)) {
@@ -142,8 +148,10 @@ func isDefinedAs(c, model Column) bool {
 func (r Rules) isLike(columns, model []Column, whole bool) bool {
 	var same, renamed, replaced int
 	for i, c := range columns {
+		if c.Dropped {
+			continue
+		}
 		switch {
-		case c.Dropped:
 		case r.same(c.Name, model[i].Name):
 			same++
 		case !c.Altered && !model[i].Altered:

@@ -44,7 +44,7 @@ type Column struct {
 	Origin *Origin `json:"origin,omitempty"`
 	// Altered says that it may have had another name since the table was made.
 	Altered bool `json:"-"`
-	// Inputs has the names of the columns that it is generated from, and maybe other words.
+	// Inputs has the names of the columns that it is generated from, and maybe other identifiers.
 	Inputs []string `json:"-"`
 }
 
@@ -80,7 +80,7 @@ func (t *Table) live() []Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.Dropped })
 }
 
-// Rules are a filter's.
+// Rules apply a filter to tables, and pass origins from one table to another.
 type Rules struct{ replicator.Filter }
 
 func (r Rules) same(a, b string) bool { return a == b || r.FoldsColumns && strings.EqualFold(a, b) }

@@ -9,6 +9,7 @@ import (
 
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/warning"
 	"rowrelay/schema"
 )
 
@@ -23,20 +24,20 @@ type Record struct {
 	Identity string   `json:"identity,omitempty"`
 }
 
-// Keeper stores a source's record, and tells the user of it.
-type Keeper struct {
+// Store saves a source's record in the log, and tells the user of it.
+type Store struct {
 	Rules
 	log      Log
 	stored   []byte
 	accepted []replicator.Exclusion
-	notices  map[string]string
+	notices  warning.Set
 	// idle has the warnings of the accepted exclusions that have kept nothing out since they were checked.
 	idle map[replicator.Exclusion]string
 }
 
 // Open returns what a log has stored, as far as the filter still excludes it.
-func Open(log Log, filter replicator.Filter, state replicator.State) (*Keeper, Record, error) {
-	k := &Keeper{Rules: Rules{filter}, log: log, stored: state.Exclusions, idle: map[replicator.Exclusion]string{}}
+func Open(log Log, filter replicator.Filter, state replicator.State) (*Store, Record, error) {
+	s := &Store{Rules: Rules{filter}, log: log, stored: state.Exclusions, idle: map[replicator.Exclusion]string{}}
 	var record Record
 	if len(state.Exclusions) > 0 && json.Unmarshal(state.Exclusions, &record) != nil {
 		return nil, record, fault.Setup(errors.New("the log's record of what is excluded is damaged, or from a later release"),
@@ -44,20 +45,21 @@ func Open(log Log, filter replicator.Filter, state replicator.State) (*Keeper, R
 	}
 	for _, exclusion := range filter.Exclusions() {
 		if slices.Contains(record.Accepted, exclusion) || slices.Contains(state.Accepted, exclusion) {
-			k.accepted = append(k.accepted, exclusion)
+			s.accepted = append(s.accepted, exclusion)
 		}
 	}
-	k.moveOrigins(record.Tables)
+	s.moveOrigins(record.Tables)
 	for _, t := range record.Tables {
-		k.Match(t)
+		s.Match(t)
 	}
 	record.Tables = slices.DeleteFunc(record.Tables, func(t *Table) bool { return !t.Excludes() })
-	return k, record, nil
+	return s, record, nil
 }
 
 // moveOrigins is for a pattern that was corrected after a rename: the copies stay out under the new name.
 func (r Rules) moveOrigins(tables []*Table) {
-	columns, wholes := map[Origin]*Origin{}, map[schema.Name]*schema.Name{}
+	columns := map[Origin]*Origin{}
+	wholes := map[schema.Name]*schema.Name{}
 	for _, t := range tables {
 		if t.Origin != nil && !r.ExcludesTable(*t.Origin) && r.ExcludesTable(t.Name) {
 			wholes[*t.Origin] = new(t.Name)
@@ -88,21 +90,21 @@ func (r Rules) moveOrigins(tables []*Table) {
 }
 
 // HasNew reports whether any exclusion has yet to be checked.
-func (k *Keeper) HasNew() bool { return len(k.accepted) < len(k.Exclusions()) }
+func (s *Store) HasNew() bool { return len(s.accepted) < len(s.Exclusions()) }
 
 // Save has the next commit store a record, if it differs from the last.
-func (k *Keeper) Save(record Record) {
+func (s *Store) Save(record Record) {
 	var data []byte
-	if k.HasExclusions() {
-		record.Accepted = k.accepted
+	if s.HasExclusions() {
+		record.Accepted = s.accepted
 		slices.SortFunc(record.Tables, func(a, b *Table) int {
 			return cmp.Or(cmp.Compare(a.OID, b.OID), cmp.Compare(a.Name.String(), b.Name.String()))
 		})
 		data, _ = json.Marshal(record) // its types can't fail
 	}
-	if !bytes.Equal(data, k.stored) {
-		k.stored = data
-		k.log.SetExclusions(data)
+	if !bytes.Equal(data, s.stored) {
+		s.stored = data
+		s.log.SetExclusions(data)
 	}
 }
 

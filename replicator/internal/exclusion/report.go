@@ -12,20 +12,20 @@ import (
 	"rowrelay/schema"
 )
 
-// Check refuses each new exclusion that keeps nothing out of the source's present tables, and notes each older one for [Keeper.WarnIdle].
+// Check refuses each new exclusion that keeps nothing out of the source's present tables, and notes each older one for [Store.WarnIdle].
 // Partitions has those that are mirrored as part of another table, with that table's name.
-func (k *Keeper) Check(present []*Table, partitions map[schema.Name]schema.Name) error {
+func (s *Store) Check(present []*Table, partitions map[schema.Name]schema.Name) error {
 	var refusals []error
-	for _, exclusion := range k.Exclusions() {
-		idle := k.idleness(exclusion, present, partitions)
-		accepted := slices.Contains(k.accepted, exclusion)
+	for _, exclusion := range s.Exclusions() {
+		idle := s.whyIdle(exclusion, present, partitions)
+		accepted := slices.Contains(s.accepted, exclusion)
 		switch {
 		case idle == nil && !accepted:
-			k.accepted = append(k.accepted, exclusion)
+			s.accepted = append(s.accepted, exclusion)
 		case idle != nil && !accepted:
 			refusals = append(refusals, idle)
 		case idle != nil:
-			k.idle[exclusion] = idle.Error()
+			s.idle[exclusion] = idle.Error()
 		}
 	}
 	return errors.Join(refusals...)
@@ -33,25 +33,31 @@ func (k *Keeper) Check(present []*Table, partitions map[schema.Name]schema.Name)
 
 // WarnIdle warns of the accepted exclusions that keep nothing out. It is for once all renames so far
 // are known, since a user who takes out an exclusion that is yet to follow one would leak.
-func (k *Keeper) WarnIdle() {
-	for exclusion, text := range k.idle {
-		k.log.Warn(fmt.Sprint("exclusion ", exclusion), text)
+func (s *Store) WarnIdle() {
+	for exclusion, text := range s.idle {
+		s.log.Warn(fmt.Sprint("exclusion ", exclusion), text)
 	}
 }
 
 // ClearIdle takes back the warning of each exclusion that has reached one of the present tables since.
-func (k *Keeper) ClearIdle(tables []*Table) {
-	for exclusion := range k.idle {
-		if k.idleness(exclusion, tables, nil) == nil {
-			delete(k.idle, exclusion)
-			k.log.Warn(fmt.Sprint("exclusion ", exclusion), "")
+func (s *Store) ClearIdle(tables []*Table) {
+	for exclusion := range s.idle {
+		if s.whyIdle(exclusion, tables, nil) == nil {
+			delete(s.idle, exclusion)
+			s.log.Warn(fmt.Sprint("exclusion ", exclusion), "")
 		}
 	}
 }
 
-func (r Rules) idleness(exclusion replicator.Exclusion, present []*Table, partitions map[schema.Name]schema.Name) error {
+// whyIdle returns the refusal of an exclusion that keeps nothing out of the present tables, or nil if it does.
+func (r Rules) whyIdle(exclusion replicator.Exclusion, present []*Table, partitions map[schema.Name]schema.Name) error {
+	refusal := func(why, cure string) error {
+		return fault.Setup(&replicator.IdleExclusion{Exclusion: exclusion, Why: why}, cure)
+	}
+	pattern := exclusion.Pattern
+	noun := "table"
 	var names []schema.Name
-	pattern, noun, matched := exclusion.Pattern, "table", false
+	var matched bool
 	for _, t := range present {
 		if exclusion.OfColumn {
 			noun = "column"
@@ -64,9 +70,9 @@ func (r Rules) idleness(exclusion replicator.Exclusion, present []*Table, partit
 		}
 		names = append(names, t.Name)
 		matches := r.MatchesTable(pattern, t.Name, "")
-		if root, isPart := partitions[t.Name]; isPart && matches && !r.SparesTable(t.Name) {
-			why := fmt.Sprintf("matches the partition %s, whose rows are mirrored with %s", t.Name, root)
-			return fault.Setup(&replicator.IdleExclusion{Exclusion: exclusion, Why: why},
+		root, isPartition := partitions[t.Name]
+		if isPartition && matches && !r.SparesTable(t.Name) {
+			return refusal(fmt.Sprintf("matches the partition %s, whose rows are mirrored with %s", t.Name, root),
 				fmt.Sprintf("take it out, or list the partitions that you want under tables in place of %s", root))
 		}
 		matched = matched || matches || t.Origin != nil && r.MatchesTable(pattern, *t.Origin, "")
@@ -74,43 +80,45 @@ func (r Rules) idleness(exclusion replicator.Exclusion, present []*Table, partit
 	if matched {
 		return nil
 	}
-	why := "matches no " + noun + replicator.Nearest(pattern, names)
-	return fault.Setup(&replicator.IdleExclusion{Exclusion: exclusion, Why: why}, "correct it, or take it out")
+	return refusal("matches no "+noun+replicator.Nearest(pattern, names), "correct it, or take it out")
 }
 
 // Tell warns of what is kept out of the tables although no pattern names it, and takes back the warnings of all others.
-func (k *Keeper) Tell(tables []*Table) {
+func (s *Store) Tell(tables []*Table) {
 	notices := map[string]string{}
 	for _, t := range tables {
-		if t.Origin != nil && !k.ExcludesTable(t.Name) {
-			notices["followed "+t.Name.String()] = fmt.Sprintf("%s is left out, since it seems to come from the excluded table %s; "+
-				"to mirror it, add %q to the excluded tables", t.Name, t.Origin, sparing(t.Name.String()))
+		s.addNotices(notices, t)
+	}
+	s.notices.Replace(s.log, notices)
+}
+
+func (r Rules) addNotices(notices map[string]string, t *Table) {
+	add := func(name fmt.Stringer, format string, args ...any) {
+		notices["followed "+name.String()] = fmt.Sprintf(format, args...)
+	}
+	if t.Origin != nil {
+		if !r.ExcludesTable(t.Name) {
+			add(t.Name, "%s is left out, since it seems to come from the excluded table %s; to mirror it, add %q to the excluded tables",
+				t.Name, t.Origin, sparing(t.Name.String()))
 		}
-		for _, c := range t.live() {
-			if name := (Origin{t.Name, c.Name}); t.Origin == nil && c.Origin != nil && !k.Excludes(t.Name, c.Name) {
-				notices["followed "+name.String()] = fmt.Sprintf("%s is left out, since it seems to come from the excluded %s; %s",
-					name, c.Origin, spareCure(t.Name, c.Name))
-			}
-		}
-		if c := k.Named(t, t.Lacks); c != nil && t.Origin == nil && !k.Excludes(t.Name, c.Name) {
-			notices["followed "+Origin{t.Name, c.Name}.String()] = fmt.Sprintf(
-				"%s is left out, since it needs its column %s, which seems to come from the excluded %s; %s",
-				t.Name, c.Name, c.Origin, spareCure(t.Name, c.Name))
-		} else if c != nil && t.Origin == nil {
-			notices["followed "+t.Name.String()] = fmt.Sprintf("%s is left out for as long as it needs its excluded column %s", t.Name, c.Name)
+		return
+	}
+	for _, c := range t.live() {
+		if c.Origin != nil && !r.Excludes(t.Name, c.Name) {
+			name := Origin{t.Name, c.Name}
+			add(name, "%s is left out, since it seems to come from the excluded %s; %s", name, c.Origin, spareCure(t.Name, c.Name))
 		}
 	}
-	for key := range k.notices {
-		if notices[key] == "" {
-			k.log.Warn(key, "")
-		}
+	needed := r.Named(t, t.Lacks)
+	if needed == nil {
+		return
 	}
-	for key, text := range notices {
-		if k.notices[key] != text {
-			k.log.Warn(key, text)
-		}
+	if r.Excludes(t.Name, needed.Name) {
+		add(t.Name, "%s is left out for as long as it needs its excluded column %s", t.Name, needed.Name)
+		return
 	}
-	k.notices = notices
+	add(Origin{t.Name, needed.Name}, "%s is left out, since it needs its column %s, which seems to come from the excluded %s; %s",
+		t.Name, needed.Name, needed.Origin, spareCure(t.Name, needed.Name))
 }
 
 // KeyCure says what to do about an excluded column that is in a table's key.
@@ -130,4 +138,5 @@ func spareCure(table schema.Name, column string) string {
 
 var globCharacter = regexp.MustCompile(`[*?[\\]`)
 
+// sparing returns the "!" pattern that matches just this name.
 func sparing(name string) string { return "!" + globCharacter.ReplaceAllString(name, `\$0`) }

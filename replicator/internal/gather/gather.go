@@ -12,10 +12,13 @@ import (
 
 const (
 	// A stream is busy once burstReads reads in a row have each come within burstGap of the one before.
-	burstReads, burstGap = 32, 200 * time.Microsecond
-	// It then rests after each read that drains it, twice as long each time, for as
-	// long as each shortestRest of that gathers worthBytes.
-	shortestRest, longestRest, worthBytes = time.Millisecond, 16 * time.Millisecond, 2 << 10
+	burstReads = 32
+	burstGap   = 200 * time.Microsecond
+	// It then pauses after each read that drains it, twice as long each time.
+	shortestPause = time.Millisecond
+	longestPause  = 16 * time.Millisecond
+	// It stops pausing when a pause gathers less than worthBytes for each shortestPause of its length.
+	worthBytes = 2 << 10
 )
 
 // Dial opens a connection.
@@ -35,46 +38,51 @@ func Through(dial Dial) Dial {
 type gathering struct {
 	net.Conn
 	pace pace
-	// restUntil is when the next read may start.
-	restUntil time.Time
+	// pauseUntil is when the next read may start.
+	pauseUntil time.Time
 }
 
 func (g *gathering) Read(p []byte) (int, error) {
-	if !g.restUntil.IsZero() {
-		time.Sleep(time.Until(g.restUntil))
-		g.restUntil = time.Time{}
+	if !g.pauseUntil.IsZero() {
+		time.Sleep(time.Until(g.pauseUntil))
+		g.pauseUntil = time.Time{}
 	}
 	n, err := g.Conn.Read(p)
 	now := time.Now()
-	if rest := g.pace.restAfter(now, n, n < len(p)); rest > 0 {
-		g.restUntil = now.Add(rest)
+	if pause := g.pace.pauseAfter(now, n, n < len(p)); pause > 0 {
+		g.pauseUntil = now.Add(pause)
 	}
 	return n, err
 }
 
 type pace struct {
-	last     time.Time
-	burst    int
-	rest     time.Duration // the last one
-	gathered int           // since then
+	lastRead time.Time
+	// burst counts the reads in a row that came close together.
+	burst int
+	// pause is the last one, and gathered the bytes that were read since.
+	pause    time.Duration
+	gathered int
 }
 
-// restAfter notes a read, and returns the rest that should follow it.
-func (p *pace) restAfter(now time.Time, bytes int, drained bool) time.Duration {
+// pauseAfter notes a read, and returns the pause that should follow it.
+func (p *pace) pauseAfter(now time.Time, bytes int, drained bool) time.Duration {
 	if p.burst < burstReads {
-		if p.burst++; now.Sub(p.last) > burstGap {
+		p.burst++
+		if now.Sub(p.lastRead) > burstGap {
 			p.burst = 0
 		}
-		p.last = now
+		p.lastRead = now
 		return 0
 	}
-	if p.gathered += bytes; !drained {
+	p.gathered += bytes
+	if !drained {
 		return 0
 	}
-	if p.gathered < worthBytes*int(p.rest/shortestRest) {
+	if p.gathered < worthBytes*int(p.pause/shortestPause) {
 		*p = pace{}
 		return 0
 	}
-	p.gathered, p.rest = 0, min(max(2*p.rest, shortestRest), longestRest)
-	return p.rest
+	p.gathered = 0
+	p.pause = min(max(2*p.pause, shortestPause), longestPause)
+	return p.pause
 }

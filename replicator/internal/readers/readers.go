@@ -12,15 +12,17 @@ import (
 
 	"rowrelay/internal/connlimit"
 	"rowrelay/replicator"
+	"rowrelay/replicator/internal/warning"
 	"rowrelay/schema"
 )
 
 // LookEvery is how often a capture reads the source's limits.
 const LookEvery = 5 * time.Second
 
-// Pool is a capture's. A turn lasts for one read or one snapshot, so that no reader that waits for a copy keeps it from being made.
+// Pool has one capture's connections for reading tables. When they must share one, a turn lasts for one read
+// or one snapshot. So a reader that waits for a copy can't keep that copy from being made.
 type Pool struct {
-	monitor replicator.Monitor
+	monitor warning.Monitor
 	spare   atomic.Int64
 	turn    *semaphore.Weighted
 	// waiting counts the reads that wait for the turn.
@@ -36,18 +38,18 @@ type Pool struct {
 }
 
 // New returns a pool that has nothing to spare until [Pool.Note] says so.
-func New(monitor replicator.Monitor) *Pool {
+func New(monitor warning.Monitor) *Pool {
 	return &Pool{monitor: monitor, turn: semaphore.NewWeighted(1)}
 }
 
 // Note takes the source's present limits, and shows one that is too low.
 func (p *Pool) Note(demand connlimit.Demand) {
 	p.spare.Store(int64(demand.Spare()))
-	warning := ""
+	text := ""
 	if err := demand.TooLow(); err != nil {
-		warning = err.Error()
+		text = err.Error()
 	}
-	p.monitor.Warn("connections", warning)
+	p.monitor.Warn("connections", text)
 }
 
 // Admit is the first Note. It refuses to begin under a limit that is too low. A capture that resumes streams for as long as it can.
@@ -168,7 +170,7 @@ func (l *lease) Close() {
 	})
 }
 
-// reservation is a place in the queue for the turn.
+// reservation is a snapshot's entry in the queue for the turn.
 type reservation struct {
 	cancel context.CancelFunc
 	// granted is set when done is closed.
@@ -177,7 +179,7 @@ type reservation struct {
 }
 
 // Reserve reports whether a snapshot may connect. It doesn't hold up the stream: if a read has
-// the turn, the snapshot keeps its place in the queue, and asks again. [Pool.Release] ends either state.
+// the turn, the snapshot stays in the queue, and asks again. [Pool.Release] ends either state.
 func (p *Pool) Reserve(ctx context.Context) bool {
 	if p.Spare() > 0 {
 		return true

@@ -50,7 +50,8 @@ func allowing(connections int) connlimit.Demand {
 func TestReadersShareOneConnectionUnlessThereArePlenty(t *testing.T) {
 	for allowed, want := range map[int]int64{5: 1, 100: 3} {
 		synctest.Test(t, func(t *testing.T) {
-			pool, s := readers.New(rehearsal.New()), &server{proceed: make(chan struct{})}
+			pool := readers.New(rehearsal.New())
+			s := &server{proceed: make(chan struct{})}
 			pool.Note(allowing(allowed))
 			var reading sync.WaitGroup
 			for range 3 {
@@ -70,7 +71,8 @@ func TestReadersShareOneConnectionUnlessThereArePlenty(t *testing.T) {
 
 func TestASnapshotGetsTheConnectionBetweenTwoReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool, s := readers.New(rehearsal.New()), &server{proceed: make(chan struct{})}
+		pool := readers.New(rehearsal.New())
+		s := &server{proceed: make(chan struct{})}
 		pool.Note(allowing(3))
 		lease := pool.Lease(s.connect)
 		var reads atomic.Int64

@@ -52,9 +52,11 @@ func (l *Log) Define(table *schema.Table) error {
 
 // Warn notes a warning.
 func (l *Log) Warn(key, text string) {
-	if l.warnings[key] = text; text == "" {
+	if text == "" {
 		delete(l.warnings, key)
+		return
 	}
+	l.warnings[key] = text
 }
 
 // Lacks does nothing: a check returns that as its error.

@@ -18,7 +18,7 @@ import (
 // exclusions knows what is kept out at the history's position, by the names that things have there.
 // It stands apart from the shapes, since it must also hold for tables whose shapes aren't known.
 type exclusions struct {
-	*exclusion.Keeper
+	*exclusion.Store
 	// mu is for the readers of other goroutines. The history's own needs it only to write.
 	mu sync.RWMutex
 	// tables are those that have anything kept out. Each is replaced rather than modified.
@@ -135,7 +135,7 @@ func (h *History) restoreExclusions(ctx context.Context, conn Conn, state replic
 	if err != nil {
 		return err
 	}
-	h.exclusions = &exclusions{Keeper: keeper, tables: map[key]*exclusion.Table{}, bygone: map[key]*shape{}, changed: true}
+	h.exclusions = &exclusions{Store: keeper, tables: map[key]*exclusion.Table{}, bygone: map[key]*shape{}, changed: true}
 	if !h.filter.HasExclusions() {
 		return nil
 	}
