@@ -145,10 +145,10 @@ func (a *Allowance) checkAuthority(setting, path string) error {
 	return notAllowed("in "+setting+", anything but a readable file of certificates", "name the authority's PEM file, on every node")
 }
 
-// checkSQLite admits a new file with a database's name. One that exists could be read through verify, or be overwritten.
-func (a *Allowance) checkSQLite(url string) error {
-	path := strings.TrimPrefix(strings.TrimPrefix(url, "sqlite:"), "//")
-	if a.covers(path) {
+// checkNewFile admits as a target a new file with a database's name. One that exists could be read through verify, or be overwritten.
+func (a *Allowance) checkNewFile(url string) error {
+	_, path, isFile := cutFile(url)
+	if !isFile || a.covers(path) {
 		return nil
 	}
 	_, known := actualPath(path)
@@ -157,6 +157,6 @@ func (a *Allowance) checkSQLite(url string) error {
 	if known && isDatabase && errors.Is(err, os.ErrNotExist) && !isInside(path, a.closed) {
 		return nil
 	}
-	return notAllowed("a SQLite file that exists, or whose name doesn't end in .db or .sqlite,",
+	return notAllowed("a "+urlKindOf(url).Title+" file that exists, or whose name doesn't end in .db or .sqlite,",
 		"name a new file, or put the pipeline in the node's own file, or "+allowFolder)
 }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"rowrelay/internal/fault"
+	"rowrelay/internal/urlkind"
 )
 
 const (
@@ -47,7 +48,7 @@ func (m *Mask) Add(setting string, values map[string]string) {
 // add hides a value in the spellings that messages give it. The items of a list are hidden too.
 func (m *Mask) add(reference, value string) {
 	// Messages name an endpoint by its host in any case.
-	if KindOf(value) == HTTP && Redacted(value) == value {
+	if urlKindOf(value).Form == urlkind.Endpoint && Redacted(value) == value {
 		return
 	}
 	for _, item := range append(strings.SplitN(value, ",", maxItems), value) {
@@ -149,21 +150,7 @@ func (m *Mask) addURL(template string, allowance *Allowance) {
 	m.Add(template, r.seen)
 }
 
-// IsSecretIn reports whether a part of a URL, other than its password, may be a credential: all of an endpoint's but the host may.
-func IsSecretIn(url, part string) bool {
-	kind := KindOf(url)
-	return (kind == HTTP || kind == "") && !strings.Contains(Redacted(url), part)
-}
-
-// Shown returns the URL of the pipeline's source, or of one of its targets, for show.
-func (p Pipeline) Shown(url string) string {
-	if p.Connector == nil {
-		return Redacted(url)
-	}
-	return strings.ReplaceAll(Redacted(url), "{file:", "${file:")
-}
-
-// Inert returns a connector's URL with nothing in it that a pipeline would resolve. [Pipeline.Shown] puts the references back.
+// Inert returns a URL with nothing in it that a pipeline would resolve: each reference loses its "$".
 func Inert(url string) string {
 	return reference.ReplaceAllStringFunc(url, func(found string) string { return found[1:] })
 }

@@ -159,8 +159,8 @@ func (t Target) Resolve() (Target, error) {
 	return t, r.err
 }
 
-// ResolveURL fills in the references in the target's URL alone. After an error its start may still show the kind.
-func (t Target) ResolveURL() (string, error) {
+// resolveURL fills in the references in the target's URL alone. After an error its start may still show the kind.
+func (t Target) resolveURL() (string, error) {
 	r := resolver{allowance: t.allowance.on(t.route)}
 	resolved := r.url(t.URL)
 	return resolved, r.err

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"rowrelay/internal/urlkind"
 )
 
 // Route sums up where a source, a target or a connector connects, and all that it takes from the node to get in.
@@ -21,9 +23,14 @@ func routeOf(parts ...string) Route {
 }
 
 // plainDatabase finds a database's name that can't change what the rest of its URL means.
-var plainDatabase = regexp.MustCompile(`^((?:postgres|postgresql|mysql|mariadb)://(?:\$\{[^}]*\}|[^/?$])*/)[\w.-]*(\?.*)?$`)
+var plainDatabase = regexp.MustCompile(`^([^:]*://(?:\$\{[^}]*\}|[^/?$])*/)[\w.-]*(\?.*)?$`)
 
-func withoutDatabase(url string) string { return plainDatabase.ReplaceAllString(url, "$1$2") }
+func withoutDatabase(url string) string {
+	if urlKindOf(url).Form != urlkind.Database {
+		return url
+	}
+	return plainDatabase.ReplaceAllString(url, "$1$2")
+}
 
 func (s Source) route() Route { return routeOf("source", withoutDatabase(s.URL)) }
 
@@ -94,6 +101,9 @@ func (p Pipeline) Routes() (free, confined []Route) {
 
 // CheckAllowed refuses a confined pipeline that asks for more than it is allowed. The stored one has its earlier settings, if any.
 func (p Pipeline) CheckAllowed(stored Pipeline) error {
+	if p.Connector != nil {
+		return errors.New("a connector can't be applied; send it to Kafka Connect's routes")
+	}
 	if _, err := p.Source.Resolve(); errors.Is(err, ErrNotAllowed) {
 		return fmt.Errorf("pipeline %s: source: %w", p.Name, err)
 	}
@@ -101,8 +111,8 @@ func (p Pipeline) CheckAllowed(stored Pipeline) error {
 	for _, target := range p.Targets {
 		resolved, err := target.Resolve()
 		isNew := !slices.ContainsFunc(stored.Targets, func(t Target) bool { return t.URL == target.URL })
-		if isNew && KindOf(resolved.URL) == SQLite && !errors.Is(err, ErrNotAllowed) {
-			err = target.allowance.on(target.route).checkSQLite(resolved.URL)
+		if isNew && !errors.Is(err, ErrNotAllowed) {
+			err = target.allowance.on(target.route).checkNewFile(resolved.URL)
 		}
 		if errors.Is(err, ErrNotAllowed) {
 			return fmt.Errorf("pipeline %s: target %s: %w", p.Name, target.Name, err)

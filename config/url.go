@@ -1,86 +1,75 @@
 package config
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
+
+	"rowrelay/internal/urlkind"
 )
 
-// Kind is what a URL leads to.
-type Kind string
-
-// The kinds of URL. The empty one is any other.
-const (
-	Postgres Kind = "postgres"
-	MySQL    Kind = "mysql"
-	SQLite   Kind = "sqlite"
-	HTTP     Kind = "http"
-	Kafka    Kind = "kafka"
+var (
+	schemeName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]{0,20}$`)
+	// atInPath finds an "@" after the host. A "/" inside a reference doesn't end the host.
+	atInPath  = regexp.MustCompile(`^[A-Za-z]+://(\$\{[^}]*\}|[^/$]|\$[^{/])*/.*@`)
+	notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
-var kinds = map[string]Kind{
-	"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL,
-	"sqlite": SQLite, "http": HTTP, "https": HTTP, "kafka": Kafka,
-}
-
-// TakesEvents reports whether a target of this kind gets events, and keeps no tables.
-func (k Kind) TakesEvents() bool { return k == HTTP || k == Kafka }
-
-// KindOf returns a URL's kind, by its scheme.
-func KindOf(url string) Kind {
-	scheme, _, found := strings.Cut(url, ":")
-	if !found {
-		return ""
-	}
-	return kinds[scheme]
-}
-
-// Redacted returns a URL for show. Only a database's keeps its path, which is the credential of many webhooks.
+// Redacted returns a URL for show. Only a database's or a file's keeps its path, which is the credential of many webhooks.
 func Redacted(url string) string {
 	bare := WithoutCredentials(url)
-	scheme, address, _ := strings.Cut(bare, "://")
-	host, path, _ := strings.Cut(address, "/")
-	switch kind := KindOf(url); {
-	case kind == Postgres || kind == MySQL || kind == SQLite:
+	if form := urlKindOf(url).Form; form == urlkind.Database || form == urlkind.File {
 		return bare
-	// An "@" in the path would make its tail look like the host.
-	case atInPath.MatchString(url):
+	}
+	scheme, address, _ := strings.Cut(bare, "://")
+	// An "@" in the path would make the path's tail look like the host.
+	if atInPath.MatchString(url) {
 		return scheme + "://…"
-	case path == "":
+	}
+	host, path, _ := strings.Cut(address, "/")
+	if path == "" {
 		return bare
 	}
 	return scheme + "://" + host + "/…"
 }
 
-// WithoutCredentials returns a URL without its user, password and query, but with MySQL's socket, which tells one server from another.
-// It is safe for one that doesn't parse.
+// WithoutCredentials returns a URL without its user and password, and with only as much of its query as tells
+// one server from another. It is safe for a URL that doesn't parse.
 func WithoutCredentials(url string) string {
-	if KindOf(url) == SQLite {
+	kind := urlKindOf(url)
+	if kind.Form == urlkind.File {
 		return url
 	}
 	scheme, rest, found := strings.Cut(url, "://")
 	if !found || !schemeName.MatchString(scheme) {
 		return "(not a URL)"
 	}
-	// Either the password has a "?" or the query has an "@": neither side is safe to show.
-	at, query := strings.LastIndexByte(rest, '@'), strings.IndexAny(rest+"?", "?#")
+	at := strings.LastIndexByte(rest, '@')
+	query := strings.IndexAny(rest+"?", "?#")
+	// Either the password has a "?" or the query has an "@", so neither side is safe to show.
 	if at > query {
 		return scheme + "://…"
 	}
 	bare := scheme + "://" + rest[at+1:query]
-	socket := socketParameter.FindStringSubmatch(rest[query:])
-	if KindOf(url) == MySQL && socket != nil {
-		return bare + "?socket=" + socket[1]
+	if kind.ServerQuery != nil {
+		bare += kind.ServerQuery(rest[query:])
 	}
 	return bare
 }
 
-var (
-	schemeName      = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]{0,20}$`)
-	atInPath        = regexp.MustCompile(`^[A-Za-z]+://(\$\{[^}]*\}|[^/$]|\$[^{/])*/.*@`)
-	socketParameter = regexp.MustCompile(`[?&](?:unix_)?socket=([^&#]*)`)
-	notInName       = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-)
+// IsSecretIn reports whether a part of a URL, other than its password, may be a credential. All of an endpoint's but the host may be.
+func IsSecretIn(url, part string) bool {
+	form := urlKindOf(url).Form
+	return (form == urlkind.Endpoint || form == urlkind.Unknown) && !strings.Contains(Redacted(url), part)
+}
+
+// cutFile returns the scheme and the path of a URL that leads to a file.
+func cutFile(url string) (scheme, path string, isFile bool) {
+	scheme, path, _ = strings.Cut(url, ":")
+	return scheme, strings.TrimPrefix(path, "//"), urlKindOf(url).Form == urlkind.File
+}
 
 // NameFor returns a pipeline's default name: that of the source's database.
 func NameFor(sourceURL string) string {
@@ -94,18 +83,24 @@ func NameFor(sourceURL string) string {
 	return name[:min(len(name), maxNameLength)]
 }
 
-// CheckSourceURL refuses a URL that leads to no source.
-func CheckSourceURL(url string) error {
-	if kind := KindOf(url); kind != Postgres && kind != MySQL {
-		return fmt.Errorf("%s is no source; write postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE", Redacted(url))
-	}
-	return nil
+// Kind resolves the target's URL, and returns its kind. That may be known even if a later reference doesn't resolve.
+func (t Target) Kind() Kind {
+	resolved, _ := t.resolveURL()
+	return KindOf(resolved)
 }
 
-// CheckTargetURL refuses a URL that leads to no target.
-func CheckTargetURL(url string) error {
-	if KindOf(url) == "" {
-		return fmt.Errorf("%s is no target; write a URL that starts with postgres://, mysql://, http://, https:// or kafka://, or sqlite:PATH", Redacted(url))
+// Address returns a digest of where the target's URL leads, or "" if its references don't resolve. Digests are stored.
+// It leaves out credentials, and the query of all but an endpoint, where that may say who gets the events.
+func (t Target) Address() string {
+	resolved, err := t.resolveURL()
+	if err != nil {
+		return ""
 	}
-	return nil
+	address := WithoutCredentials(resolved)
+	parsed, err := url.Parse(resolved)
+	if err == nil && urlKindOf(resolved).Form == urlkind.Endpoint {
+		parsed.User = nil
+		address = parsed.String()
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(address)))
 }

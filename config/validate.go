@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"rowrelay/applier"
+	"rowrelay/internal/urlkind"
 )
 
 // maxNameLength leaves room for a prefix and a suffix in PostgreSQL's 63 bytes.
@@ -41,8 +42,8 @@ func (p *Pipeline) Tidy(folder string) {
 		t.Name, t.URL, t.CAFile = strings.TrimSpace(t.Name), strings.TrimSpace(t.URL), rooted(t.CAFile, folder)
 		rootReferences(folder, &t.URL, &t.Username, &t.Password, &t.BearerToken)
 		t.Headers = withRootedReferences(folder, t.Headers)
-		if path, isFile := strings.CutPrefix(t.URL, "sqlite:"); isFile {
-			t.URL = "sqlite:" + rooted(strings.TrimPrefix(path, "//"), folder)
+		if scheme, path, isFile := cutFile(t.URL); isFile {
+			t.URL = scheme + ":" + rooted(path, folder)
 		}
 	}
 }
@@ -122,22 +123,26 @@ func isReference(url string) bool { return strings.HasPrefix(url, "${") }
 var errNoURL = errors.New(`it has no URL; give it a "url"`)
 
 func (s Source) validate() error {
-	switch {
-	case s.URL == "":
+	if s.URL == "" {
 		return errNoURL
-	case s.ReplicaIdentity != "" && s.ReplicaIdentity != "full":
-		return fmt.Errorf(`replica_identity is %q; write "full", or leave it out`, s.ReplicaIdentity)
-	case KindOf(s.URL) == MySQL && s.Slot+s.Publication+s.ReplicaIdentity != "":
-		return errors.New("slot, publication and replica_identity are for PostgreSQL; leave them out")
-	case isReference(s.URL):
-		return s.Filter().Validate()
 	}
-	return cmp.Or(CheckSourceURL(s.URL), s.Filter().Validate())
+	if s.ReplicaIdentity != "" && s.ReplicaIdentity != "full" {
+		return fmt.Errorf(`replica_identity is %q; write "full", or leave it out`, s.ReplicaIdentity)
+	}
+	if !isReference(s.URL) {
+		driver, err := SourceDriver(s.URL)
+		if err != nil {
+			return err
+		}
+		if !driver.HasSlots && s.Slot+s.Publication+s.ReplicaIdentity != "" {
+			return fmt.Errorf("slot, publication and replica_identity are for %s; leave them out", sourcesWithSlots())
+		}
+	}
+	return s.Filter().Validate()
 }
 
 // Validate checks a named target.
 func (t Target) Validate(clustered bool) error {
-	kind := KindOf(t.URL)
 	switch {
 	case t.URL == "":
 		return errNoURL
@@ -149,18 +154,57 @@ func (t Target) Validate(clustered bool) error {
 		return fmt.Errorf(`on_gap is %q; write "resend" or "report"`, t.OnGap)
 	case isReference(t.URL):
 		return CheckName(t.Name)
-	case kind == SQLite && clustered:
-		return errors.New("a SQLite target is a file on one machine, which another leader couldn't write; use a PostgreSQL or MySQL target, or a single node")
-	case !kind.TakesEvents() && kind != "" && t.OmitSchema:
-		return errors.New("omit_schema is for HTTP and Kafka targets; leave it out")
-	case !kind.TakesEvents() && kind != "" && t.OnGap != "":
-		return errors.New("on_gap is for HTTP and Kafka targets, since a database is always copied again; leave it out")
-	case kind.TakesEvents() && t.Database != Database{}:
-		return errors.New("existing is for databases; leave it out")
-	case kind != HTTP && kind != "" && !reflect.ValueOf(t.Endpoint).IsZero():
-		return fmt.Errorf("%s are for HTTP targets; leave them out", strings.Join(keysOf(reflect.TypeFor[Endpoint]()), ", "))
 	}
-	return cmp.Or(CheckName(t.Name), CheckTargetURL(t.URL))
+	driver, urlErr := TargetDriver(t.URL)
+	if urlErr == nil {
+		if err := t.suits(driver, clustered); err != nil {
+			return err
+		}
+	}
+	if err := CheckName(t.Name); err != nil {
+		return err
+	}
+	return urlErr
+}
+
+// suits refuses the settings that a driver doesn't take.
+func (t Target) suits(driver applier.Driver, clustered bool) error {
+	const events, endpoints = applier.EventSettings, applier.EndpointSettings
+	switch {
+	case driver.URL.Form == urlkind.File && clustered:
+		return fmt.Errorf("a %s target is a file on one machine, which another leader couldn't write; use a %s target, or a single node",
+			driver.URL.Title, databaseServers())
+	case !driver.Takes.Has(events) && t.OmitSchema:
+		return fmt.Errorf("omit_schema is for %s targets; leave it out", targetsTaking(events))
+	case !driver.Takes.Has(events) && t.OnGap != "":
+		return fmt.Errorf("on_gap is for %s targets, since a database is always copied again; leave it out", targetsTaking(events))
+	case !driver.Takes.Has(applier.TableSettings) && t.Database != Database{}:
+		return errors.New("existing is for databases; leave it out")
+	case !driver.Takes.Has(endpoints) && !reflect.ValueOf(t.Endpoint).IsZero():
+		keys := strings.Join(keysOf(reflect.TypeFor[Endpoint]()), ", ")
+		return fmt.Errorf("%s are for %s targets; leave them out", keys, targetsTaking(endpoints))
+	}
+	return nil
+}
+
+// Narrowed returns the target with only the settings that its kind takes. It is for flags, which are given to all targets at once.
+func (t Target) Narrowed() (Target, error) {
+	resolved, err := t.Resolve()
+	if err != nil {
+		return Target{}, err
+	}
+	driver, _ := KindOf(resolved.URL).target()
+	if !driver.Takes.Has(applier.TableSettings) {
+		t.Database = Database{}
+	}
+	if !driver.Takes.Has(applier.EventSettings) {
+		t.OmitSchema = false
+		t.OnGap = ""
+	}
+	if !driver.Takes.Has(applier.EndpointSettings) {
+		t.Endpoint = Endpoint{}
+	}
+	return t, nil
 }
 
 // Validate checks a resolved node's own settings.

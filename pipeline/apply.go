@@ -1,10 +1,8 @@
 package pipeline
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 
 	"rowrelay/config"
@@ -150,7 +148,7 @@ func (s *Supervisor) plan(pipelines []config.Pipeline) (changes []Change, err er
 
 func differences(stored, wanted spec) (details []string) {
 	before, after := stored.Config, wanted.Config
-	if before.Name != "" && (!sameJSON(before.Source, after.Source) || !sameJSON(before.Connector, after.Connector)) {
+	if before.Name != "" && !before.SameSource(after) {
 		details = append(details, "change the source")
 	}
 	if before.Name != "" && before.Retain != after.Retain {
@@ -167,7 +165,7 @@ func differences(stored, wanted spec) (details []string) {
 			details = append(details, "add target "+target.Name)
 		case earlier.Name != target.Name:
 			details = append(details, "rename target "+earlier.Name+" to "+target.Name)
-		case !sameSettings(*earlier, target) || stored.identityOf(*earlier) != identity:
+		case !earlier.SameSettings(target) || stored.identityOf(*earlier) != identity:
 			details = append(details, "change target "+target.Name)
 		}
 	}
@@ -175,19 +173,6 @@ func differences(stored, wanted spec) (details []string) {
 		details = append(details, "remove target "+target.Name)
 	}
 	return details
-}
-
-// sameSettings takes a default that is written out for the same as one that is left out.
-func sameSettings(a, b config.Target) bool {
-	a.Strict, b.Strict = new(a.IsStrict()), new(b.IsStrict())
-	return sameJSON(a, b)
-}
-
-// sameJSON compares settings as they are stored, where an empty list is no list.
-func sameJSON[T config.Source | config.Target | *config.Connector](a, b T) bool {
-	first, _ := json.Marshal(a)
-	second, _ := json.Marshal(b)
-	return bytes.Equal(first, second)
 }
 
 // storeFile stores the file's pipelines, at this node's first leadership.

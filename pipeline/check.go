@@ -10,7 +10,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/config"
-	"rowrelay/config/connector"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/cleartext"
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
@@ -53,8 +53,7 @@ type CheckOptions struct {
 // check is that of one pipeline.
 type check struct {
 	CheckOptions
-	settings config.Pipeline
-	node     *Options
+	settings *compiled.Pipeline
 	report   replicator.Report
 	// connections counts what the source and the targets need of each limit.
 	connections connlimit.Tally
@@ -74,8 +73,8 @@ func Check(ctx context.Context, pipelines []config.Pipeline, options CheckOption
 	all, taken := []Checkup{}, places{}
 	for _, settings := range pipelines {
 		settings.NameTargets()
-		node := &Options{Broker: options.Broker, Clustered: options.Clustered}
-		c := &check{CheckOptions: options, settings: settings, node: node, connections: connlimit.Tally{}, places: taken}
+		wanted := compiled.Compile(settings, compiled.Node{Broker: options.Broker, Clustered: options.Clustered})
+		c := &check{CheckOptions: options, settings: wanted, connections: connlimit.Tally{}, places: taken}
 		all = append(all, c.run(ctx)...)
 	}
 	return all
@@ -90,14 +89,14 @@ func (c *check) run(ctx context.Context) []Checkup {
 		checkup := &all[1+i]
 		*checkup = c.newCheckup(settings.Name, settings.URL)
 		if target := c.target(ctx, settings, checkup); target != nil {
-			owner := applier.Owner{Pipeline: c.settings.Name, StrictEvents: settings.IsStrict() && c.settings.Connector == nil}
+			owner := applier.Owner{Pipeline: c.settings.Name, StrictEvents: settings.StrictEvents}
 			targets = append(targets, checkedTarget{checkup, target, owner})
 		}
 	}
 	if c.report.OpenSampler != nil {
 		c.rows(ctx, &all[0], targets)
 	}
-	mask := connector.Mask(c.settings, c.Broker)
+	mask := c.settings.Mask()
 	for i := range all {
 		all[i].Tables = len(c.report.Tables)
 		all[i].hide(mask)
@@ -107,7 +106,7 @@ func (c *check) run(ctx context.Context) []Checkup {
 
 func (c *check) newCheckup(target, url string) Checkup {
 	return Checkup{
-		Pipeline: c.settings.Name, Target: target, URL: c.settings.Shown(url),
+		Pipeline: c.settings.Name, Target: target, URL: url,
 		Errors: []string{}, Warnings: []string{}, said: map[string]bool{},
 	}
 }
@@ -116,7 +115,7 @@ func (c *check) source(ctx context.Context, checkup *Checkup) {
 	ctx, cancel := context.WithTimeout(ctx, checkPatience)
 	defer cancel()
 	ctx, exposures := cleartext.Gather(ctx)
-	source, err := openSource(c.settings, c.node)
+	source, err := c.settings.Source.Open()
 	if err == nil {
 		c.report, err = source.Check(ctx)
 	}
@@ -135,13 +134,13 @@ func (c *check) source(ctx context.Context, checkup *Checkup) {
 }
 
 // target returns nil for one that can't be asked about rows.
-func (c *check) target(ctx context.Context, settings config.Target, checkup *Checkup) applier.Target {
+func (c *check) target(ctx context.Context, settings compiled.Target, checkup *Checkup) applier.Target {
 	tables := c.report.Tables
 	ctx, cancel := context.WithTimeout(ctx, checkPatience+time.Duration(len(tables))*tablePatience)
 	defer cancel()
 	ctx, exposures := cleartext.Gather(ctx)
 	defer func() { checkup.warn(exposures()) }()
-	target, unfit := c.open(ctx, settings)
+	target, unfit := inspectAgainst(ctx, settings, nil, c.settings.Source.Open, c.report.Identity)
 	checkup.add(unfit)
 	if target == nil || unfit != nil && fault.Of(unfit) == nil {
 		return nil
@@ -154,7 +153,7 @@ func (c *check) target(ctx context.Context, settings config.Target, checkup *Che
 	}
 	routeErr := checkRoute(ctx, target, settings, c.settings, tables)
 	placeErr := c.places.take(ctx, target, settings, c.settings.Name, tables)
-	triggerErr := checkTriggers(ctx, target, c.settings, c.node, tables)
+	triggerErr := checkTriggers(ctx, target, c.settings, tables)
 	warnings, shortage := checkLimits(ctx, target, c.connections)
 	checkup.warn(warnings)
 	for _, one := range apart(errors.Join(routeErr, err, placeErr, triggerErr, shortage)) {
@@ -168,17 +167,6 @@ func (c *check) target(ctx context.Context, settings config.Target, checkup *Che
 		}
 	}
 	return target
-}
-
-func (c *check) open(ctx context.Context, settings config.Target) (applier.Target, error) {
-	if c.settings.Connector == nil {
-		return inspectTarget(ctx, settings, c.settings, c.node, c.report.Identity)
-	}
-	read, err := connector.Read(c.settings.Connector, c.Broker)
-	if err != nil {
-		return nil, asSetup(err)
-	}
-	return read.Target(nil)
 }
 
 func (c *Checkup) hide(mask config.Mask) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"rowrelay/applier"
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
@@ -26,7 +26,7 @@ type placeHolder struct {
 }
 
 // take refuses a database target whose tables an earlier one would write, unless both can share them.
-func (p places) take(ctx context.Context, target applier.Target, settings config.Target, pipeline string, tables []*schema.Table) error {
+func (p places) take(ctx context.Context, target applier.Target, settings compiled.Target, pipeline string, tables []*schema.Table) error {
 	database, is := target.(applier.Database)
 	if !is {
 		return nil
@@ -35,7 +35,7 @@ func (p places) take(ctx context.Context, target applier.Target, settings config
 	if err != nil {
 		return err
 	}
-	names, taker := settings.Names(), placeHolder{pipeline, settings.Name, settings.Existing == applier.Keep}
+	names, taker := settings.Names, placeHolder{pipeline, settings.Name, settings.SharesTables}
 	var located applier.Location
 	if route := newRoute(nil, target, settings, applier.Owner{Pipeline: pipeline}); route != nil {
 		// Users of one database may have different default namespaces.

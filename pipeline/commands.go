@@ -68,7 +68,7 @@ func (s *Supervisor) Remove(name string, request Removal) (notes []string, err e
 func (s *Supervisor) removeTarget(stored spec, name string, force bool) ([]string, error) {
 	at := slices.IndexFunc(stored.Config.Targets, func(t config.Target) bool { return t.Name == name })
 	if at < 0 {
-		return nil, noSuchTarget(stored.Config, name)
+		return nil, noSuchTarget(s.options.compile(stored.Config), name)
 	}
 	if len(stored.Config.Targets) == 1 {
 		return nil, fmt.Errorf("%s is the only target of pipeline %s; leave out --target to remove the pipeline", name, stored.Config.Name)
@@ -118,7 +118,7 @@ func (s *Supervisor) cleanSource(stored spec) error {
 	if err != nil || memo == nil {
 		return err
 	}
-	source, err := openSource(stored.Config, &s.options)
+	source, err := s.options.compile(stored.Config).Source.Open()
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (s *Supervisor) Leftovers(name string) string {
 		return ""
 	}
 	memo, memoErr := s.node.Store().Get(stored.Log.memo())
-	source, sourceErr := openSource(stored.Config, &s.options)
+	source, sourceErr := s.options.compile(stored.Config).Source.Open()
 	if memo == nil || errors.Join(memoErr, sourceErr) != nil {
 		return ""
 	}

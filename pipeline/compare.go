@@ -132,7 +132,7 @@ func (v *verification) connect(ctx context.Context) error {
 		v.capture = c
 	}
 	if v.auditor == nil {
-		database, err := openDatabase(v.config, p.options.Clustered)
+		database, err := openDatabase(v.config)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,11 @@
 package pipeline
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"rowrelay/config"
-	"rowrelay/config/connector"
 	"rowrelay/internal/fault"
 )
 
@@ -31,10 +29,10 @@ func (s *Supervisor) confine(wanted, stored config.Pipeline) config.Pipeline {
 	})
 }
 
-// ConfineConnector returns a connector's new properties as they would be stored, for trying them out.
-func (s *Supervisor) ConfineConnector(settings *config.Connector) (*config.Connector, error) {
+// Confine returns settings that came over the API as they would be stored, for trying them out.
+func (s *Supervisor) Confine(wanted config.Pipeline) (config.Pipeline, error) {
 	specs, err := s.specs()
-	return s.confine(config.Pipeline{Connector: settings}, specs[connector.PipelineName(settings.Name)].Config).Connector, err
+	return s.confine(wanted, specs[wanted.Name].Config), err
 }
 
 // admit confines pipelines that have come over the API, and refuses those that ask for more than this node allows.
@@ -45,9 +43,6 @@ func (s *Supervisor) admit(wanted []config.Pipeline) ([]config.Pipeline, error) 
 	}
 	admitted := make([]config.Pipeline, len(wanted))
 	for i, p := range wanted {
-		if p.Connector != nil {
-			return nil, errors.New("a connector can't be applied; send it to Kafka Connect's routes")
-		}
 		stored := specs[p.Name].Config
 		admitted[i] = s.confine(p, stored)
 		if err := admitted[i].CheckAllowed(stored); err != nil {
@@ -79,5 +74,5 @@ func settingsOf(specs map[string]spec) (all []config.Pipeline) {
 // Mask hides the values of a stored pipeline's references.
 func (s *Supervisor) Mask(name string) config.Mask {
 	stored, _ := s.stored(name) // there is nothing to hide then
-	return connector.Mask(stored.Config, s.options.Broker)
+	return s.options.compile(stored.Config).Mask()
 }

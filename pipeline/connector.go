@@ -3,14 +3,12 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"rowrelay/applier"
 	"rowrelay/config"
-	"rowrelay/config/connector"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	"rowrelay/wal"
@@ -38,52 +36,44 @@ func (m Mode) halted(name string) error {
 	return nil
 }
 
-// Connector is a pipeline that was made from a Debezium configuration.
-type Connector struct {
+// Stored is a pipeline's stored settings and mode.
+type Stored struct {
 	config.Pipeline
 	Mode Mode
 }
 
-// Connectors returns them by their own names, deleted ones too.
-func (s *Supervisor) Connectors() (map[string]Connector, error) {
+// Pipelines returns all that are stored, in any mode and in no order.
+func (s *Supervisor) Pipelines() ([]Stored, error) {
 	specs, err := s.specs()
-	all := map[string]Connector{}
+	var all []Stored
 	for _, stored := range specs {
-		if stored.Config.Connector != nil {
-			all[stored.Config.Connector.Name] = Connector{stored.Config, stored.Mode}
-		}
+		all = append(all, Stored{stored.Config, stored.Mode})
 	}
 	return all, err
 }
 
-// ErrTaken is in the chain of the error about a name that another pipeline has.
-var ErrTaken = errors.New("a pipeline has that name already")
-
-// PutConnector creates a connector in some mode, or unless onlyNew is set gives it new properties.
-func (s *Supervisor) PutConnector(wanted config.Pipeline, mode Mode, onlyNew bool) (created bool, err error) {
-	err = s.command(func() error {
-		earlier, err := s.stored(wanted.Name)
-		switch created = errors.Is(err, ErrNotFound) || earlier.Mode == ModeDeleted; {
-		case errors.Is(err, ErrNotFound):
-		case err != nil:
-			return err
-		case earlier.Config.Connector == nil || onlyNew && !created:
-			return ErrTaken
-		default:
-			settings := *earlier.Config.Connector
-			settings.Properties = wanted.Connector.Properties
-			wanted.Connector = &settings
-		}
-		changes, err := s.plan([]config.Pipeline{s.confine(wanted, earlier.Config)})
-		if err != nil || changes[0].Action == none && !created {
+// Put creates or changes a pipeline with settings that came over the API, and that the caller has checked.
+// It calls edit in its turn among the commands, with the stored pipeline or with nil. If edit changes nothing, nothing restarts.
+func (s *Supervisor) Put(name string, edit func(earlier *Stored) (Stored, error)) error {
+	return s.command(func() error {
+		var earlier *Stored
+		stored, err := s.stored(name)
+		if err == nil {
+			earlier = &Stored{stored.Config, stored.Mode}
+		} else if !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		if created {
-			changes[0].spec.Mode = mode
+		wanted, err := edit(earlier)
+		if err != nil {
+			return err
 		}
+		changes, err := s.plan([]config.Pipeline{s.confine(wanted.Pipeline, stored.Config)})
+		if err != nil || changes[0].Action == none && wanted.Mode == stored.Mode {
+			return err
+		}
+		changes[0].spec.Mode = wanted.Mode
 		return s.replace(changes[0].spec)
 	})
-	return created, err
 }
 
 // SetMode also starts or halts the pipeline.
@@ -144,7 +134,7 @@ func (s *Supervisor) Place(name string) (*replicator.Place, error) {
 	if position == nil || err != nil {
 		return nil, err
 	}
-	source, err := openSource(stored.Config, &s.options)
+	source, err := s.options.compile(stored.Config).Source.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -155,17 +145,17 @@ func (s *Supervisor) Place(name string) (*replicator.Place, error) {
 // ErrNotStopped refuses to move a connector that runs.
 var ErrNotStopped = errors.New("the connector is not stopped")
 
-// StartAt gives up a stopped connector's position, and what it has yet to deliver, for an offset. With nil it starts anew.
-func (s *Supervisor) StartAt(name string, offset *connector.Offset) error {
+// ResetPosition gives up a stopped pipeline's position, and what it has yet to deliver. In the same step it stores the settings that edit returns.
+func (s *Supervisor) ResetPosition(name string, edit func(config.Pipeline) (config.Pipeline, error)) error {
 	if stored, err := s.stored(name); err != nil || stored.Mode != ModeStopped {
 		return errors.Join(err, ErrNotStopped)
 	}
 	return s.rewrite(name, func(stored *spec) (write wal.Write, err error) {
-		settings, k := *stored.Config.Connector, stored.Log
-		if err := connector.StartAt(&settings, offset); err != nil {
+		stored.Config, err = edit(stored.Config)
+		if err != nil {
 			return write, err
 		}
-		stored.Config.Connector = &settings
+		k := stored.Log
 		if write.DropLogs, err = heldLogs(s.node.Store(), k); err != nil {
 			return write, err
 		}
@@ -177,7 +167,7 @@ func (s *Supervisor) StartAt(name string, offset *connector.Offset) error {
 	})
 }
 
-// Topics returns those that a connector has written to.
+// Topics returns those that a pipeline has written to, if its settings ask for that list.
 func (s *Supervisor) Topics(name string) ([]string, error) {
 	stored, err := s.stored(name)
 	if err != nil {
@@ -199,38 +189,21 @@ func (s *Supervisor) ForgetTopics(name string) error {
 	})
 }
 
-func (p *pipeline) openConnectorTarget() (applier.Target, error) {
-	c, err := connector.Read(p.config.Connector, p.options.Broker)
-	if err != nil {
-		return nil, asSetup(err)
-	}
-	return c.Target(func(topic string) {
-		// A write that fails ends the pipeline by itself.
-		_ = p.ledger.update(p.ctx, func(e *edit) { putBytes(&e.raw, p.ledger.keys.topics()+topic, present) })
-	})
+// topicUsed adds to that list.
+func (p *pipeline) topicUsed(topic string) {
+	// A write that fails ends the pipeline by itself.
+	_ = p.ledger.update(p.ctx, func(e *edit) { putBytes(&e.raw, p.ledger.keys.topics()+topic, present) })
 }
 
-// connector returns nil for a pipeline of rowrelay's own, and for properties that don't read, which its source reports.
-func (p *pipeline) connector() *connector.Connector {
-	if p.config.Connector == nil {
-		return nil
-	}
-	c, err := connector.Read(p.config.Connector, p.options.Broker)
-	if err != nil {
-		return nil
-	}
-	return c
-}
-
-// runConnector does what a connector's properties ask for beside capture and delivery.
-func (p *pipeline) runConnector(ctx context.Context, c *connector.Connector) {
-	if c.CopiesAlways && p.ledger.sourceState().LastTableID > 0 {
+// runPolicy does what the source's policy asks for beside capture and delivery.
+func (p *pipeline) runPolicy(ctx context.Context, policy compiled.Policy) {
+	if policy.CopiesAtEachStart && p.ledger.sourceState().LastTableID > 0 {
 		_, _ = p.resync(Resync{}) // it fails only with the pipeline
 	}
-	for c.HeartbeatQuery != "" && c.Format.Heartbeat > 0 && sleep(ctx, c.Format.Heartbeat) == nil {
+	for policy.Heartbeat != nil && sleep(ctx, policy.Heartbeat.Every) == nil {
 		warning := ""
-		if err := c.Execute(ctx, c.HeartbeatQuery); err != nil && ctx.Err() == nil {
-			warning = fmt.Sprintf("heartbeat.action.query fails: %v", err)
+		if err := policy.Heartbeat.Run(ctx); err != nil && ctx.Err() == nil {
+			warning = err.Error()
 		}
 		p.source.warn("heartbeat", warning)
 	}

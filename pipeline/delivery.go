@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/schema"
 )
 
@@ -19,7 +19,7 @@ type delivery struct {
 	pipeline *pipeline
 	// id is the target's key in the ledger, and config has the name that the user knows it by.
 	id     string
-	config config.Target
+	config compiled.Target
 	health *health
 
 	delivered atomic.Uint64
@@ -51,7 +51,7 @@ func (d *delivery) owner() applier.Owner {
 	return applier.Owner{
 		Log: l.keys.log(), Pipeline: d.pipeline.config.Name, Target: d.id,
 		Fence: l.term.Fence() + target.FenceOffset, TakesOver: target.TakesOver,
-		StrictEvents: d.config.IsStrict() && d.pipeline.config.Connector == nil,
+		StrictEvents: d.config.StrictEvents,
 	}
 }
 
@@ -192,7 +192,7 @@ func (d *delivery) enlist(target applier.Target) error {
 	return d.pipeline.ledger.update(d.pipeline.ctx, func(e *edit) {
 		if record := e.ledger.targets[d.id]; record.Database != isDatabase {
 			record.Database, record.Detached = isDatabase, false
-			record.OnGap = onGapOf(d.config, d.pipeline.config, isDatabase)
+			record.OnGap = onGapOf(d.config, isDatabase)
 			d.delivered.Store(e.join(record, "the target is of another kind now"))
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 )
 
@@ -45,7 +46,7 @@ func (s *Supervisor) checkDropping(stored spec, targets []config.Target) error {
 	for _, d := range events {
 		if lacks := d.undelivered(end); lacks != "" {
 			cause := fmt.Errorf("nothing was changed, since pipeline %s would drop target %s (%s), which has %s",
-				name, d.config.Name, config.Redacted(d.config.URL), lacks)
+				name, d.config.Name, d.config.URL, lacks)
 			return fault.Setup(cause, "let it take them first, or give them up with --force")
 		}
 	}
@@ -90,24 +91,27 @@ func (d *delivery) undelivered(end uint64) string {
 
 // release gives up the tables of targets that were dropped. One that is gone for good must not block its removal.
 func (s *Supervisor) release(stored spec, targets []config.Target) (notes []string) {
+	// A file that was a target before the node joined a cluster is released too.
+	settings := compiled.Compile(stored.Config, compiled.Node{})
 	for _, target := range targets {
-		if stored.Config.Connector != nil || kindOf(target).TakesEvents() {
+		dropped := *settings.Target(target.Name)
+		if !dropped.Capabilities().KeepsCheckpoint {
 			continue
 		}
-		if err := s.releaseOne(stored, target); err != nil {
+		if err := s.releaseOne(stored, stored.identityOf(target).ID, dropped); err != nil {
 			notes = append(notes, fmt.Sprintf("Target %s still lists its tables as this pipeline's: %v.", target.Name, err))
 		}
 	}
 	return notes
 }
 
-func (s *Supervisor) releaseOne(stored spec, target config.Target) error {
+func (s *Supervisor) releaseOne(stored spec, id string, target compiled.Target) error {
 	ctx, cancel := context.WithTimeout(s.ctx, cleanUpPatience)
 	defer cancel()
-	database, err := openDatabase(target, false)
+	database, err := openDatabase(target)
 	if err != nil {
 		return err
 	}
-	owner := applier.Owner{Log: stored.Log.log(), Pipeline: stored.Config.Name, Target: stored.identityOf(target).ID, Fence: s.term.Fence()}
+	owner := applier.Owner{Log: stored.Log.log(), Pipeline: stored.Config.Name, Target: id, Fence: s.term.Fence()}
 	return database.Release(ctx, owner)
 }

@@ -59,7 +59,7 @@ func (s *Supervisor) checkExclusions(changes []Change) error {
 		if len(added) == 0 {
 			continue
 		}
-		source, err := openSource(change.spec.Config, &s.options)
+		source, err := s.options.compile(change.spec.Config).Source.Open()
 		if err != nil {
 			continue
 		}
@@ -90,14 +90,14 @@ func refusalOf(exclusions []replicator.Exclusion, err error) error {
 // concealer returns what marks in a definition the columns that the present settings keep from being shown.
 // The log may still have records from before those settings.
 func (p *pipeline) concealer() func(*schema.Record) {
-	filter, c := p.config.Source.Filter(), p.connector()
+	filter, conceal := p.config.Source.Filter, p.config.Source.Policy().Conceal
 	marked := map[*schema.Table]*schema.Table{}
 	return func(record *schema.Record) {
 		logged := record.Table
 		if marked[logged] == nil {
 			table := logged.Clone()
-			if c != nil {
-				c.Format.Conceal(table)
+			if conceal != nil {
+				conceal(table)
 			}
 			filter.FoldsColumns = table.Engine == schema.MySQL
 			for i, column := range logged.Columns {
@@ -114,7 +114,7 @@ func (p *pipeline) concealer() func(*schema.Record) {
 // excluder returns the stage of a feed that keeps from a consumer what has been excluded since it was logged, or nil if none is needed.
 func (d *delivery) excluder() func([]schema.Record) []schema.Record {
 	p := d.pipeline
-	filter := p.config.Source.Filter()
+	filter := p.config.Source.Filter
 	if p.ledger.target(d.id).OnGap == "" || !filter.HasExclusions() {
 		return nil
 	}

@@ -46,7 +46,7 @@ func (p *pipeline) latestSource() (replicator.Source, error) {
 	if opened := p.opened.Load(); opened != nil {
 		return *opened, nil
 	}
-	return openSource(p.config, p.options)
+	return p.config.Source.Open()
 }
 
 func (p *pipeline) liveTables() (tables []*schema.Table) {

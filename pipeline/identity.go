@@ -3,13 +3,11 @@ package pipeline
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
-	"net/url"
 	"reflect"
 	"slices"
 
 	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 )
 
 // identity is what makes a target the same one through edits of its settings.
@@ -25,29 +23,9 @@ type identity struct {
 func (s spec) identityOf(target config.Target) identity {
 	stored, known := s.Identities[target.Name]
 	if !known {
-		return identity{ID: target.Name, Address: addressOf(target), Kind: kindOf(target)}
+		return identity{ID: target.Name, Address: target.Address(), Kind: target.Kind()}
 	}
 	return stored
-}
-
-// addressOf leaves out credentials, and the options of all but an endpoint, whose query may say who gets the events.
-func addressOf(target config.Target) string {
-	resolved, err := target.ResolveURL()
-	if err != nil {
-		return ""
-	}
-	address := config.WithoutCredentials(resolved)
-	parsed, err := url.Parse(resolved)
-	if err == nil && config.KindOf(resolved) == config.HTTP {
-		parsed.User = nil
-		address = parsed.String()
-	}
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(address)))
-}
-
-func kindOf(target config.Target) config.Kind {
-	resolved, _ := target.ResolveURL() // the kind may show all the same
-	return config.KindOf(resolved)
 }
 
 // likeness tells whether a wanted target is a stored one.
@@ -56,7 +34,7 @@ type likeness func(wanted, stored config.Target) bool
 // likenesses are tried in order, so that an address counts for more than a name.
 func (s spec) likenesses() []likeness {
 	sameAddress := func(wanted, stored config.Target) bool {
-		now, before := addressOf(wanted), s.identityOf(stored).Address
+		now, before := wanted.Address(), s.identityOf(stored).Address
 		if now == "" || before == "" {
 			return wanted.URL == stored.URL
 		}
@@ -64,10 +42,11 @@ func (s spec) likenesses() []likeness {
 	}
 	// What waits for one kind of target can't be sent to another.
 	sameKind := func(wanted, stored config.Target) bool {
-		now, before := kindOf(wanted), s.identityOf(stored).Kind
+		now, before := wanted.Kind(), s.identityOf(stored).Kind
 		return now == before || now == "" || before == ""
 	}
 	sameName := func(wanted, stored config.Target) bool { return wanted.Name == stored.Name && sameKind(wanted, stored) }
+	sameAtAnyURL := compiled.Compile(s.Config, compiled.Node{}).SameTargetAtAnyURL
 	return []likeness{
 		func(wanted, stored config.Target) bool {
 			return sameAddress(wanted, stored) && sameName(wanted, stored)
@@ -77,10 +56,10 @@ func (s spec) likenesses() []likeness {
 		},
 		sameAddress,
 		sameName,
-		// A database's checkpoint shows whether it is the same one under another host name. A connector has one sink, wherever that is.
+		// A database's checkpoint shows whether it is the same one under another host name.
 		func(wanted, stored config.Target) bool {
-			isDatabase := sameKind(wanted, stored) && !kindOf(wanted).TakesEvents()
-			return wanted.Name == "" && isDatabase || s.Config.Connector != nil
+			isDatabase := sameKind(wanted, stored) && wanted.Kind().Capabilities().KeepsCheckpoint
+			return wanted.Name == "" && isDatabase || sameAtAnyURL
 		},
 	}
 }
@@ -98,10 +77,7 @@ func (s spec) edited(wanted config.Pipeline) spec {
 	wanted.NameTargets()
 	identities := map[string]identity{}
 	for i, target := range wanted.Targets {
-		if target.IsStrict() && kindOf(target).TakesEvents() {
-			// A node of the first release, which may lead again, refuses an event target that has "strict": true.
-			wanted.Targets[i].Strict = nil
-		}
+		wanted.Targets[i] = target.ForStorage()
 		before := identity{ID: target.Name}
 		if earlier[i] != nil {
 			before = s.identityOf(*earlier[i])
@@ -110,7 +86,7 @@ func (s spec) edited(wanted config.Pipeline) spec {
 			before.ID += "." + rand.Text()[:6]
 		}
 		identities[target.Name] = identity{
-			ID: before.ID, Address: cmp.Or(addressOf(target), before.Address), Kind: cmp.Or(kindOf(target), before.Kind),
+			ID: before.ID, Address: cmp.Or(target.Address(), before.Address), Kind: cmp.Or(target.Kind(), before.Kind),
 		}
 	}
 	s.Checked = s.checkedIn(wanted)

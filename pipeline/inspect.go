@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"rowrelay/applier"
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	"rowrelay/schema"
@@ -17,10 +17,7 @@ var errUndecided = errors.New("can't tell the target from the source, of which i
 // inspect opens the target, and refuses one that is the source. One that has been told from it before goes on while the source is down.
 func (d *delivery) inspect(ctx context.Context, sourceIdentity string) (applier.Target, error) {
 	p := d.pipeline
-	if p.config.Connector != nil {
-		return p.openConnectorTarget()
-	}
-	target, err := inspectAgainst(ctx, d.config, p.latestSource, p.options.Clustered, sourceIdentity)
+	target, err := inspectAgainst(ctx, d.config, p.topicUsed, p.latestSource, sourceIdentity)
 	if errors.Is(err, errUndecided) && d.distinct.Load() && p.source.failing.Load() {
 		return target, nil
 	}
@@ -43,7 +40,7 @@ func (d *delivery) foresee(ctx context.Context, target applier.Target) error {
 		return nil
 	}
 	err := route.foresee(ctx, func() []*schema.Table {
-		source, err := openSource(p.config, p.options)
+		source, err := p.config.Source.Open()
 		if err != nil {
 			return nil
 		}
@@ -57,25 +54,19 @@ func (d *delivery) foresee(ctx context.Context, target applier.Target) error {
 }
 
 // checkRoute is [delivery.foresee] for a check.
-func checkRoute(ctx context.Context, target applier.Target, settings config.Target, of config.Pipeline, tables []*schema.Table) error {
-	source := func() (replicator.Source, error) { return openSource(of, &Options{}) }
-	route := newRoute(source, target, settings, applier.Owner{Pipeline: of.Name})
+func checkRoute(ctx context.Context, target applier.Target, settings compiled.Target, of *compiled.Pipeline, tables []*schema.Table) error {
+	route := newRoute(of.Source.Open, target, settings, applier.Owner{Pipeline: of.Name})
 	if route == nil || len(tables) == 0 {
 		return nil
 	}
 	return route.foresee(ctx, func() []*schema.Table { return tables })
 }
 
-func inspectTarget(ctx context.Context, settings config.Target, of config.Pipeline, node *Options, identity string) (applier.Target, error) {
-	source := func() (replicator.Source, error) { return openSource(of, node) }
-	return inspectAgainst(ctx, settings, source, node.Clustered, identity)
-}
-
 // opener returns a pipeline's source. While a capture runs that should be its own, which lends its connection.
 type opener = func() (replicator.Source, error)
 
-func inspectAgainst(ctx context.Context, settings config.Target, source opener, clustered bool, sourceIdentity string) (applier.Target, error) {
-	target, err := openTarget(settings, clustered)
+func inspectAgainst(ctx context.Context, settings compiled.Target, topicUsed func(string), source opener, sourceIdentity string) (applier.Target, error) {
+	target, err := settings.Open(topicUsed)
 	database, isDatabase := target.(applier.Database)
 	if err != nil || !isDatabase {
 		return target, err
@@ -90,22 +81,22 @@ func inspectAgainst(ctx context.Context, settings config.Target, source opener, 
 	case err != nil:
 		return target, fmt.Errorf("%w: %w", errUndecided, err)
 	case same:
-		cause := fmt.Errorf("%s is the source's own database", config.Redacted(settings.URL))
+		cause := fmt.Errorf("%s is the source's own database", settings.URL)
 		return nil, fault.Setup(cause, "name another database as the target")
 	}
 	return target, nil
 }
 
-func isSource(ctx context.Context, target config.Target, open opener) (bool, error) {
+func isSource(ctx context.Context, target compiled.Target, open opener) (bool, error) {
 	source, err := open()
 	if err != nil {
 		return false, err
 	}
-	resolved, err := target.Resolve()
+	resolved, err := target.ResolveURL()
 	if err != nil {
 		return false, err
 	}
-	return source.Is(ctx, resolved.URL)
+	return source.Is(ctx, resolved)
 }
 
 // tellFootprint is for the first start.

@@ -225,7 +225,7 @@ func (d *delivery) ask(ctx context.Context) error {
 func (d *delivery) standing(ctx context.Context) (applier.Standing, error) {
 	ctx, cancel := context.WithTimeout(ctx, askPatience)
 	defer cancel()
-	database, err := openDatabase(d.config, d.pipeline.options.Clustered)
+	database, err := openDatabase(d.config)
 	if err != nil {
 		return applier.Standing{}, err
 	}

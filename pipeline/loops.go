@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/lineage"
@@ -22,7 +22,7 @@ import (
 type route struct {
 	source   func() (replicator.Source, error)
 	target   applier.Traceable
-	settings config.Target
+	settings compiled.Target
 	owner    applier.Owner
 
 	location applier.Location
@@ -32,9 +32,9 @@ type route struct {
 }
 
 // newRoute returns nil for a target that can't be a source.
-func newRoute(source func() (replicator.Source, error), target applier.Target, settings config.Target, owner applier.Owner) *route {
+func newRoute(source func() (replicator.Source, error), target applier.Target, settings compiled.Target, owner applier.Owner) *route {
 	traceable, is := target.(applier.Traceable)
-	if !is || kindOf(settings) == config.SQLite {
+	if !is || !settings.MayBeSource() {
 		return nil
 	}
 	return &route{source: source, target: traceable, settings: settings, owner: owner}
@@ -87,11 +87,11 @@ func (r *route) findShared(ctx context.Context, source replicator.Source, view l
 	}
 	r.shared = false
 	if view.MayShareTables(r.location.Server) {
-		resolved, err := r.settings.Resolve()
+		resolved, err := r.settings.ResolveURL()
 		if err != nil {
 			return err
 		}
-		r.shared, err = source.Is(ctx, resolved.URL)
+		r.shared, err = source.Is(ctx, resolved)
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rowrelay/cluster"
-	"rowrelay/config"
-	"rowrelay/config/connector"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/cleartext"
 	"rowrelay/internal/fault"
 	"rowrelay/pipeline/cascade"
@@ -25,7 +24,7 @@ import (
 // pipeline is one run of one pipeline, with fixed settings, within one leadership.
 type pipeline struct {
 	options    *Options
-	config     config.Pipeline
+	config     *compiled.Pipeline
 	logger     *slog.Logger
 	ledger     *ledger
 	deliveries []*delivery
@@ -75,8 +74,9 @@ func load(ctx context.Context, term *cluster.Term, store *wal.Store, s spec, opt
 		cause := fmt.Errorf("the pipeline is stored in format %d, and this release reads up to format %d", s.Format, stateFormat)
 		return nil, fault.Setup(cause, "run the release that wrote it")
 	}
-	mask := connector.Mask(s.Config, options.Broker)
-	p := &pipeline{options: options, config: s.Config, logger: mask.Logger(options.Logger).With("pipeline", s.Config.Name)}
+	settings := options.compile(s.Config)
+	mask := settings.Mask()
+	p := &pipeline{options: options, config: settings, logger: mask.Logger(options.Logger).With("pipeline", s.Config.Name)}
 	p.ctx, p.stop = context.WithCancelCause(ctx)
 	p.source, p.inherited = newHealth(p.logger, mask), s.inherited()
 	p.room = &room{store: store, log: s.Log.log(), limit: limit, health: p.source, makeRoom: p.detachFailing}
@@ -101,7 +101,7 @@ func (p *pipeline) restore(term *cluster.Term, store *wal.Store, s spec) error {
 	if err != nil {
 		return err
 	}
-	if err := l.update(p.ctx, func(e *edit) { e.reconcileTargets(s) }); err != nil {
+	if err := l.update(p.ctx, func(e *edit) { e.reconcileTargets(s, p.config.Targets) }); err != nil {
 		return err
 	}
 	err = l.update(p.ctx, func(e *edit) {
@@ -120,9 +120,9 @@ func (p *pipeline) restore(term *cluster.Term, store *wal.Store, s spec) error {
 	whole := orNow(l.sourceState().Whole)
 	p.sighting.Store(&sighting{whole: whole})
 	p.due.Store(&due{seq: l.visibleEnd(), whole: whole})
-	for _, target := range s.Config.Targets {
+	for i, target := range p.config.Targets {
 		d := &delivery{
-			pipeline: p, id: s.identityOf(target).ID, config: target,
+			pipeline: p, id: s.identityOf(s.Config.Targets[i]).ID, config: target,
 			health: newHealth(p.logger.With("target", target.Name), p.source.mask), offered: l.visibleEnd(),
 		}
 		record := l.target(d.id)
@@ -165,9 +165,8 @@ func (p *pipeline) start() {
 	if p.config.Verify.Every > 0 {
 		p.workers.Go(func() { p.runSchedule(p.ctx) })
 	}
-	if c := p.connector(); c != nil {
-		p.workers.Go(func() { p.runConnector(p.ctx, c) })
-	}
+	policy := p.config.Source.Policy()
+	p.workers.Go(func() { p.runPolicy(p.ctx, policy) })
 	for _, d := range p.deliveries {
 		p.workers.Go(func() { d.run(cleartext.Watch(p.ctx, d.health.warn)) })
 	}

@@ -1,16 +1,15 @@
 package pipeline
 
 import (
-	"cmp"
-	"encoding/json"
 	"time"
 
 	"rowrelay/applier"
 	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 )
 
 // reconcileTargets brings the targets' records in line with a pipeline's settings.
-func (e *edit) reconcileTargets(s spec) {
+func (e *edit) reconcileTargets(s spec, targets []compiled.Target) {
 	for id := range e.ledger.targets {
 		if s.targetWithID(id) == nil {
 			e.removedTargets = append(e.removedTargets, id)
@@ -19,50 +18,34 @@ func (e *edit) reconcileTargets(s spec) {
 			}
 		}
 	}
-	connector := s.Config.Connector
-	for _, target := range s.Config.Targets {
-		id := s.identityOf(target).ID
-		shape := shapeOf(target.Names())
-		// As for Debezium, a connector with another prefix is a new one.
-		if connector != nil {
-			shape = connector.Properties["topic.prefix"]
-		}
+	for i, target := range targets {
+		id := s.identityOf(s.Config.Targets[i]).ID
+		shape := target.Shape
 		record, known := e.ledger.targets[id]
 		if !known {
 			// A URL that doesn't resolve is its delivery's error, and is classed once it does.
-			record = targetRecord{ID: id, Database: !kindOf(target).TakesEvents(), Whole: time.Now().UTC()}
+			record = targetRecord{ID: id, Database: target.Capabilities().KeepsCheckpoint, Whole: time.Now().UTC()}
 		}
-		if !known || (record.Database || connector != nil) && record.Shape != shape {
+		if !known || (record.Database || target.RestartsOnNewShape) && record.Shape != shape {
 			record.Shape = shape
 			e.join(record, "the target's names have changed")
 		}
-		e.setOnGap(id, onGapOf(target, s.Config, record.Database))
+		e.setOnGap(id, onGapOf(target, record.Database))
 		if record.Shape != shape {
-			record.OnGap = onGapOf(target, s.Config, record.Database)
+			record.OnGap = onGapOf(target, record.Database)
 			e.followNames(record, shape)
 		}
 	}
 }
 
-func onGapOf(target config.Target, of config.Pipeline, isDatabase bool) config.OnGap {
-	if isDatabase || of.Connector != nil {
+func onGapOf(target compiled.Target, isDatabase bool) config.OnGap {
+	if isDatabase {
 		return ""
 	}
-	return cmp.Or(target.OnGap, config.Resend)
+	return target.OnGap
 }
 
-// shapeOf returns the Shape of a target of rowrelay's own.
-func shapeOf(names applier.Names) string {
-	shape, _ := json.Marshal([]map[string]string{{"": names.Default}, names.Namespaces, names.Tables}) // strings can't fail
-	return string(shape)
-}
-
-// names is the inverse of shapeOf.
-func (t targetRecord) names() applier.Names {
-	var parts [3]map[string]string
-	_ = json.Unmarshal([]byte(t.Shape), &parts) // a connector's has none
-	return applier.Names{Default: parts[0][""], Namespaces: parts[1], Tables: parts[2]}
-}
+func (t targetRecord) names() applier.Names { return compiled.NamesIn(t.Shape) }
 
 func (t targetRecord) renames() bool {
 	names := t.names()

@@ -39,8 +39,7 @@ func (p *pipeline) runSource(ctx context.Context, a *appender) {
 }
 
 func (p *pipeline) mayStartOver() bool {
-	c := p.connector()
-	return p.ledger.sourceState().MayStartOver || c != nil && c.CopiesWhenNeeded
+	return p.ledger.sourceState().MayStartOver || p.config.Source.Policy().StartsOverIfLost
 }
 
 // hasStreamed reports whether the source has got as far as to follow its log, in this run.
@@ -57,7 +56,7 @@ func (p *pipeline) captureOnce(ctx context.Context, a *appender) error {
 	if err := p.ledger.sourceState().finding(); err != nil {
 		return err
 	}
-	source, err := openSource(p.config, p.options)
+	source, err := p.config.Source.Open()
 	if err != nil {
 		return err
 	}
@@ -85,8 +84,8 @@ func (p *pipeline) newCapture(ctx context.Context, a *appender) (*capture, error
 		return nil, err
 	}
 	state := replicator.State{Log: l.keys.log(), Metadata: memo, Position: position, TakesOver: l.sourceState().TakesOver}
-	if c := p.connector(); c != nil && !l.sourceState().StartedOver {
-		state.Handover = &c.Handover
+	if !l.sourceState().StartedOver {
+		state.Handover = p.config.Source.Policy().Handover
 	}
 	l.read(func() { state.Tables = l.liveTables() })
 	a.durable.Store(&position)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
@@ -148,7 +148,7 @@ func (s *Supervisor) storedStatus(stored spec) Status {
 	changes, _ := get[changeCount](s.node.Store(), stored.Log.changes())
 	records, _ := list[targetRecord](s.node.Store(), stored.Log.targets())
 	definitions, _ := list[definition](s.node.Store(), stored.Log.definitions())
-	status := blankStatus(stored.Config)
+	status := blankStatus(s.options.compile(stored.Config))
 	status.Tables = countLive(definitions)
 	status.Changes, status.LagSeconds = int64(changes), since(cmp.Or(source.Whole, s.started))
 	for i, settings := range stored.Config.Targets {
@@ -176,11 +176,11 @@ func countLive(definitions []definition) int {
 	return len(live)
 }
 
-func blankStatus(settings config.Pipeline) Status {
-	status := Status{Name: settings.Name, State: Starting, Warnings: []string{}, Source: settings.Shown(settings.Source.URL), Copies: []CopyStatus{}}
+func blankStatus(settings *compiled.Pipeline) Status {
+	status := Status{Name: settings.Name, State: Starting, Warnings: []string{}, Source: settings.Source.URL, Copies: []CopyStatus{}}
 	for _, target := range settings.Targets {
 		status.Targets = append(status.Targets, TargetStatus{
-			Name: target.Name, State: Starting, Warnings: []string{}, URL: settings.Shown(target.URL),
+			Name: target.Name, State: Starting, Warnings: []string{}, URL: target.URL,
 			Tables: map[TableState]int{}, Suspended: []Suspension{},
 		})
 	}

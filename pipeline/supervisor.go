@@ -14,6 +14,7 @@ import (
 
 	"rowrelay/cluster"
 	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/internal/fault"
 )
 
@@ -268,7 +269,7 @@ func (s *Supervisor) stored(name string) (spec, error) {
 	}
 }
 
-func noSuchTarget(pipeline config.Pipeline, name string) error {
+func noSuchTarget(pipeline *compiled.Pipeline, name string) error {
 	var names []string
 	for _, target := range pipeline.Targets {
 		names = append(names, target.Name)

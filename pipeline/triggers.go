@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
-	"rowrelay/config"
+	compiled "rowrelay/config/spec"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
@@ -33,12 +33,12 @@ func (f *feed) Source() applier.Source {
 }
 
 // checkTriggers is the part of a target's check that needs the source.
-func checkTriggers(ctx context.Context, target applier.Target, settings config.Pipeline, node *Options, tables []*schema.Table) error {
+func checkTriggers(ctx context.Context, target applier.Target, settings *compiled.Pipeline, tables []*schema.Table) error {
 	database, is := target.(applier.Database)
 	if !is {
 		return nil
 	}
-	source := sync.OnceValues(func() (replicator.Source, error) { return openSource(settings, node) })
+	source := sync.OnceValues(settings.Source.Open)
 	view := &sourceView{source: source, tables: func() []*schema.Table { return tables }}
 	defer view.Close()
 	return database.CheckTriggers(ctx, settings.Name, view)

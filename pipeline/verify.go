@@ -180,7 +180,7 @@ func (d *delivery) verify(ctx context.Context, request Verify) (TargetReport, er
 		v.progress = Verifying{Table: tables[i].Name.String(), TablesDone: i, Tables: len(tables)}
 		var found TableReport
 		if found, failure = v.table(ctx, tables[i]); failure == nil {
-			report.add(found, v.config.IsStrict())
+			report.add(found, v.config.Strict)
 		}
 	}
 	if ctx.Err() != nil {

@@ -65,18 +65,9 @@ func (f *pipelineFlags) settings(source string, targets []string) (config.Pipeli
 	for _, url := range targets {
 		target := f.target
 		target.URL = strings.TrimSpace(url)
-		resolved, err := target.Resolve()
+		target, err := target.Narrowed()
 		if err != nil {
 			return config.Pipeline{}, err
-		}
-		kind := config.KindOf(resolved.URL)
-		if kind.TakesEvents() {
-			target.Database = config.Database{}
-		} else {
-			target.OmitSchema, target.OnGap = false, ""
-		}
-		if kind != config.HTTP {
-			target.Endpoint = config.Endpoint{}
 		}
 		p.Targets = append(p.Targets, target)
 	}

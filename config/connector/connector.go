@@ -97,6 +97,9 @@ func (c *Connector) forShow(url string) string {
 	return scheme + "://" + config.Inert(c.unstored.Text(rest))
 }
 
+// Shown returns one of the URLs of [Connector.Pipeline] with its references as the user wrote them.
+func Shown(url string) string { return strings.ReplaceAll(config.Redacted(url), "{file:", "${file:") }
+
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
 // PipelineName returns a connector's own name if that can be a pipeline's.

@@ -76,13 +76,9 @@ func (r resolution) hide(err error) error {
 	return err
 }
 
-// Mask hides what the references in a pipeline's settings stand for, whether or not it is a connector. The broker is as for [Read].
-func Mask(p config.Pipeline, broker string) config.Mask {
-	mask := p.Mask()
-	if p.Connector != nil {
-		mask = resolve(p.Connector, broker).mask
-	}
-	return mask.Without(p.Name)
+// Mask hides what the references in a connector's properties stand for, even if they don't read. The broker is as for [Read].
+func Mask(settings *config.Connector, broker string) config.Mask {
+	return resolve(settings, broker).mask
 }
 
 // providerKinds are by the last word of the class, and by the names that need none.

@@ -123,13 +123,13 @@ func TestAHostsReferenceLeavesTheNodesBrokerAlone(t *testing.T) {
 	}
 	p := c.Pipeline(settings)
 	_, err = p.Source.Resolve()
-	if shown := p.Shown(p.Source.URL); err != nil || shown != "postgres://${env:HOST}:5432/"+user || p.Targets[0].URL != broker {
+	if shown := Shown(p.Source.URL); err != nil || shown != "postgres://${env:HOST}:5432/"+user || p.Targets[0].URL != broker {
 		t.Errorf("it shows %s and %s: %v", shown, p.Targets[0].URL, err)
 	}
-	if got := Mask(p, broker).Text(text); got != "${env:HOST}:5432 and dummy:9092" {
+	if got := Mask(p.Connector, broker).Text(text); got != "${env:HOST}:5432 and dummy:9092" {
 		t.Errorf("over the API: %s", got)
 	}
-	own := config.Pipeline{Connector: &config.Connector{Properties: settings.Properties}}
+	own := &config.Connector{Properties: settings.Properties}
 	if got := Mask(own, broker).Text(text); got != text {
 		t.Errorf("from the node's file: %s", got)
 	}
@@ -138,7 +138,7 @@ func TestAHostsReferenceLeavesTheNodesBrokerAlone(t *testing.T) {
 func TestThePublicationsOfAHiddenSlotAreHidden(t *testing.T) {
 	t.Setenv("CONNECT_CONFIG_PROVIDERS", "env")
 	t.Setenv("SLOT", "dummy")
-	mask := Mask(config.Pipeline{Connector: fromAPI("slot.name=${env:SLOT}")}, "")
+	mask := Mask(fromAPI("slot.name=${env:SLOT}"), "")
 	var log strings.Builder
 	mask.Logger(slog.New(slog.NewTextHandler(&log, nil))).With("pipeline", "c").Info("dummy and dummy_inserts, of dummy_orders")
 	if got := log.String(); !strings.Contains(got, "${env:SLOT} and ${env:SLOT}_inserts, of dummy_orders") {

@@ -25,7 +25,7 @@ type sink struct {
 
 // Target opens the target. It tells used of each topic that it writes to.
 func (c *Connector) Target(used func(topic string)) (applier.Target, error) {
-	if config.KindOf(c.TargetURL) == config.Kafka {
+	if config.KindOf(c.TargetURL) == config.Kind(kafka.Driver.URL.Name) {
 		return kafka.New(kafka.Options{URL: c.TargetURL, Format: c.Format, Topics: c.topics, Using: used})
 	}
 	options := c.endpoint
@@ -42,7 +42,7 @@ func readSink(r property.Reader, broker string) sink {
 		Timeout:      time.Duration(r.Int("timeout.ms", 0)) * time.Millisecond,
 		HeaderPrefix: cmp.Or(r.Text("headers.prefix"), "X-DEBEZIUM-"), PlainHeaders: !r.Bool("headers.encode.base64", true),
 	}}
-	if s.TargetURL != "" && config.KindOf(s.TargetURL) != config.HTTP {
+	if s.TargetURL != "" && config.KindOf(s.TargetURL) != config.Kind(http.Driver.URL.Name) {
 		r.Fail("url", "it must start with http:// or https://")
 	}
 	if r.Bool("batch.enabled", false) {

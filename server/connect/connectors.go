@@ -17,12 +17,24 @@ import (
 	"rowrelay/pipeline"
 )
 
-type handler func(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error
+type handler func(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error
+
+// storedConnectors returns all connectors by their own names, deleted ones too.
+func (a *API) storedConnectors() (map[string]pipeline.Stored, error) {
+	pipelines, err := a.Supervisor.Pipelines()
+	all := map[string]pipeline.Stored{}
+	for _, p := range pipelines {
+		if p.Connector != nil {
+			all[p.Connector.Name] = p
+		}
+	}
+	return all, err
+}
 
 // connectors returns those that aren't deleted.
-func (a *API) connectors() (map[string]pipeline.Connector, error) {
-	all, err := a.Supervisor.Connectors()
-	maps.DeleteFunc(all, func(_ string, c pipeline.Connector) bool { return c.Mode == pipeline.ModeDeleted })
+func (a *API) connectors() (map[string]pipeline.Stored, error) {
+	all, err := a.storedConnectors()
+	maps.DeleteFunc(all, func(_ string, c pipeline.Stored) bool { return c.Mode == pipeline.ModeDeleted })
 	return all, err
 }
 
@@ -51,7 +63,7 @@ type info struct {
 	Type   string            `json:"type"`
 }
 
-func (a *API) infoOf(c pipeline.Connector) info {
+func (a *API) infoOf(c pipeline.Stored) info {
 	i := info{Name: c.Connector.Name, Config: a.shown(c.Connector.Properties), Tasks: []taskID{}, Type: "source"}
 	if c.Mode != pipeline.ModeStopped {
 		i.Tasks = append(i.Tasks, taskID{Connector: i.Name})
@@ -90,11 +102,11 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, byName)
 }
 
-func (a *API) show(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) show(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	return reply(w, http.StatusOK, a.infoOf(c))
 }
 
-func (a *API) showConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) showConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	return reply(w, http.StatusOK, a.shown(c.Connector.Properties))
 }
 
@@ -124,7 +136,7 @@ func (a *API) put(w http.ResponseWriter, r *http.Request) error {
 	return a.store(w, r, r.PathValue("name"), nil, body, pipeline.ModeRunning)
 }
 
-func (a *API) patch(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error {
+func (a *API) patch(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
 	body, err := decode[changes](w, r)
 	if err != nil {
 		return err
@@ -133,7 +145,7 @@ func (a *API) patch(w http.ResponseWriter, r *http.Request, c pipeline.Connector
 }
 
 func (a *API) storedProperties(name string) (map[string]string, error) {
-	all, err := a.Supervisor.Connectors()
+	all, err := a.storedConnectors()
 	if c, found := all[name]; found {
 		return c.Connector.Properties, nil
 	}
@@ -168,8 +180,8 @@ func (a *API) store(w http.ResponseWriter, r *http.Request, name string, base ma
 			"`/connector-plugins/{connectorType}/config/validate`", len(problems), strings.Join(lines, "\n"))
 	}
 	wanted := c.Pipeline(settings)
-	created, err := a.Supervisor.PutConnector(wanted, mode, r.Method == http.MethodPost)
-	if errors.Is(err, pipeline.ErrTaken) {
+	created, err := a.putConnector(wanted, mode, r.Method == http.MethodPost)
+	if errors.Is(err, errTaken) {
 		return refusal{http.StatusConflict, "Connector " + name + " already exists"}
 	} else if err != nil {
 		return err
@@ -179,7 +191,31 @@ func (a *API) store(w http.ResponseWriter, r *http.Request, name string, base ma
 		code = http.StatusCreated
 		w.Header().Set("Location", "http://"+r.Host+"/connectors/"+url.PathEscape(name))
 	}
-	return reply(w, code, a.infoOf(pipeline.Connector{Pipeline: wanted, Mode: mode}))
+	return reply(w, code, a.infoOf(pipeline.Stored{Pipeline: wanted, Mode: mode}))
+}
+
+var errTaken = errors.New("a pipeline has that name already")
+
+// putConnector creates a connector in some mode, or unless onlyNew is set gives it new properties.
+// One that was deleted goes on from its offset.
+func (a *API) putConnector(wanted config.Pipeline, mode pipeline.Mode, onlyNew bool) (created bool, err error) {
+	err = a.Supervisor.Put(wanted.Name, func(earlier *pipeline.Stored) (pipeline.Stored, error) {
+		created = earlier == nil || earlier.Mode == pipeline.ModeDeleted
+		if earlier == nil {
+			return pipeline.Stored{Pipeline: wanted, Mode: mode}, nil
+		}
+		if earlier.Connector == nil || onlyNew && !created {
+			return pipeline.Stored{}, errTaken
+		}
+		settings := *earlier.Connector
+		settings.Properties = wanted.Connector.Properties
+		wanted.Connector = &settings
+		if !created {
+			mode = earlier.Mode
+		}
+		return pipeline.Stored{Pipeline: wanted, Mode: mode}, nil
+	})
+	return created, err
 }
 
 // check reads a connector's properties and, as Connect does, logs in to its database.
@@ -187,11 +223,11 @@ func (a *API) check(ctx context.Context, settings *config.Connector) (*connector
 	if err := settings.CheckLimits(); err != nil {
 		return nil, property.Problems{{Name: "name", Message: err.Error()}}
 	}
-	settings, err := a.Supervisor.ConfineConnector(settings)
+	confined, err := a.Supervisor.Confine(config.Pipeline{Name: connector.PipelineName(settings.Name), Connector: settings})
 	if err != nil {
 		return nil, property.Problems{{Name: "name", Message: err.Error()}}
 	}
-	c, err := connector.Read(settings, a.Broker)
+	c, err := connector.Read(confined.Connector, a.Broker)
 	if problems, are := errors.AsType[property.Problems](err); are {
 		return nil, problems
 	}
@@ -207,7 +243,7 @@ func (a *API) check(ctx context.Context, settings *config.Connector) (*connector
 }
 
 func (a *API) setMode(mode pipeline.Mode, code int) handler {
-	return func(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+	return func(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 		var err error
 		if drops := strings.EqualFold(c.Connector.Properties["slot.drop.on.stop"], "true"); drops && mode == pipeline.ModeDeleted {
 			_, err = a.Supervisor.Remove(c.Name, pipeline.Removal{})
@@ -233,7 +269,7 @@ func (a *API) showTopics(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, map[string]map[string][]string{name: {"topics": topics}})
 }
 
-func (a *API) resetTopics(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) resetTopics(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	err := a.Supervisor.ForgetTopics(c.Name)
 	if err == nil {
 		w.WriteHeader(http.StatusAccepted)

@@ -20,11 +20,11 @@ type partitionOffset struct {
 	Offset    *connector.Offset   `json:"offset"`
 }
 
-func partitionOf(c pipeline.Connector) connector.Partition {
+func partitionOf(c pipeline.Stored) connector.Partition {
 	return connector.Partition{Server: strings.TrimSpace(c.Connector.Properties["topic.prefix"])}
 }
 
-func (a *API) showOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) showOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	place, err := a.Supervisor.Place(c.Name)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (a *API) showOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Con
 	return reply(w, http.StatusOK, all)
 }
 
-func (a *API) alterOffsets(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error {
+func (a *API) alterOffsets(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
 	body, err := decode[offsets](w, r)
 	if err != nil {
 		return err
@@ -59,12 +59,16 @@ func (a *API) alterOffsets(w http.ResponseWriter, r *http.Request, c pipeline.Co
 	return badRequest(`no offset is for this connector's partition, whose "server" is its topic.prefix, %q`, partitionOf(c).Server)
 }
 
-func (a *API) resetOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) resetOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	return a.startAt(w, c, nil, "reset")
 }
 
-func (a *API) startAt(w http.ResponseWriter, c pipeline.Connector, offset *connector.Offset, done string) error {
-	if err := a.Supervisor.StartAt(c.Name, offset); errors.Is(err, pipeline.ErrNotStopped) {
+func (a *API) startAt(w http.ResponseWriter, c pipeline.Stored, offset *connector.Offset, done string) error {
+	err := a.Supervisor.ResetPosition(c.Name, func(settings config.Pipeline) (config.Pipeline, error) {
+		settings.Connector = new(*settings.Connector)
+		return settings, connector.StartAt(settings.Connector, offset)
+	})
+	if errors.Is(err, pipeline.ErrNotStopped) {
 		return badRequest("Connectors must be in the STOPPED state before their offsets can be modified; call PUT /connectors/%s/stop first", c.Connector.Name)
 	} else if err != nil {
 		return err

@@ -29,7 +29,7 @@ type status struct {
 }
 
 // statusAmong shows a task as failed only if it needs a person. One that waits for a server is running, as in Debezium.
-func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Connector) status {
+func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Stored) status {
 	own := state{State: "RUNNING", Worker: a.Worker, Version: debezium.Version}
 	switch c.Mode {
 	case pipeline.ModeStopped:
@@ -47,12 +47,12 @@ func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Connector) stat
 	return status{c.Connector.Name, own, []taskState{{state: task}}, "source"}
 }
 
-func (a *API) statusOf(c pipeline.Connector) (status, error) {
+func (a *API) statusOf(c pipeline.Stored) (status, error) {
 	statuses, _, err := a.Supervisor.Status("")
 	return a.statusAmong(statuses, c), err
 }
 
-func (a *API) showStatus(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) showStatus(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	s, err := a.statusOf(c)
 	if err != nil {
 		return err
@@ -60,14 +60,14 @@ func (a *API) showStatus(w http.ResponseWriter, _ *http.Request, c pipeline.Conn
 	return reply(w, http.StatusOK, s)
 }
 
-func checkTask(r *http.Request, c pipeline.Connector) error {
+func checkTask(r *http.Request, c pipeline.Stored) error {
 	if task := r.PathValue("task"); task != "0" || c.Mode == pipeline.ModeStopped {
 		return refusal{http.StatusNotFound, "Unknown task: " + c.Connector.Name + "-" + task}
 	}
 	return nil
 }
 
-func (a *API) showTask(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error {
+func (a *API) showTask(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
 	s, err := a.statusOf(c)
 	if err := cmp.Or(checkTask(r, c), err); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (a *API) showTask(w http.ResponseWriter, r *http.Request, c pipeline.Connec
 	return reply(w, http.StatusOK, s.Tasks[0])
 }
 
-func (a *API) showTasks(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) showTasks(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	type task struct {
 		ID     taskID            `json:"id"`
 		Config map[string]string `json:"config"`
@@ -87,7 +87,7 @@ func (a *API) showTasks(w http.ResponseWriter, _ *http.Request, c pipeline.Conne
 	return reply(w, http.StatusOK, tasks)
 }
 
-func (a *API) showTasksConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Connector) error {
+func (a *API) showTasksConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 	i, tasks := a.infoOf(c), map[string]map[string]string{}
 	if len(i.Tasks) > 0 {
 		tasks[i.Name+"-0"] = i.Config
@@ -95,7 +95,7 @@ func (a *API) showTasksConfig(w http.ResponseWriter, _ *http.Request, c pipeline
 	return reply(w, http.StatusOK, tasks)
 }
 
-func (a *API) restartTask(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error {
+func (a *API) restartTask(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
 	err := checkTask(r, c)
 	if err == nil {
 		err = a.Supervisor.Restart(c.Name)
@@ -107,7 +107,7 @@ func (a *API) restartTask(w http.ResponseWriter, r *http.Request, c pipeline.Con
 }
 
 // restart leaves the task alone unless it is asked for. The connector itself has nothing to restart.
-func (a *API) restart(w http.ResponseWriter, r *http.Request, c pipeline.Connector) error {
+func (a *API) restart(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
 	withTasks, onlyFailed := r.URL.Query().Get("includeTasks") == "true", r.URL.Query().Get("onlyFailed") == "true"
 	if !withTasks && !onlyFailed {
 		w.WriteHeader(http.StatusNoContent)
