@@ -1,6 +1,9 @@
 package applier
 
-import "rowrelay/schema"
+import (
+	"rowrelay/internal/codec"
+	"rowrelay/schema"
+)
 
 // Existing says what to do with a table that the user made, and that has rows.
 type Existing string
@@ -44,7 +47,7 @@ func (n Names) Of(table *schema.Table) schema.Name {
 	}
 	if namespace, ok := n.Namespaces[name.Namespace]; ok {
 		name.Namespace = namespace
-	} else if table.InDefaultNamespace() {
+	} else if name.Namespace == codec.For(table.Engine).DefaultNamespace(table.Database) {
 		name.Namespace = n.Default
 	}
 	return name

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
@@ -55,11 +55,11 @@ func describeRow(table *schema.Table, row schema.Row) map[string]*string {
 		switch {
 		case column.Withheld || v.State == schema.Absent:
 		case column.Masked:
-			shown[column.Name] = new(value.Mask)
+			shown[column.Name] = new(codec.Mask)
 		case v.State == schema.Null:
 			shown[column.Name] = nil
 		default:
-			text := value.Show(table.Engine, column.Type, v.Data[:min(len(v.Data), shownValueSize)])
+			text := codec.Show(table.Engine, column.Type, v.Data[:min(len(v.Data), shownValueSize)])
 			if len(v.Data) > shownValueSize {
 				text = fmt.Sprintf("%s… (%d bytes in all)", strings.ToValidUTF8(text, ""), len(v.Data))
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rowrelay/internal/codec"
 	"rowrelay/schema"
 )
 
@@ -39,7 +40,7 @@ func (v *verification) undefinedColumns(ctx context.Context, table *schema.Table
 
 func isDefined(table *schema.Table, name string) bool {
 	return slices.ContainsFunc(table.Columns, func(column schema.Column) bool {
-		return column.Name == name || table.Engine == schema.MySQL && strings.EqualFold(column.Name, name)
+		return column.Name == name || codec.For(table.Engine).FoldsColumnNames() && strings.EqualFold(column.Name, name)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rowrelay/config"
+	"rowrelay/internal/codec"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
@@ -99,7 +100,7 @@ func (p *pipeline) concealer() func(*schema.Record) {
 			if conceal != nil {
 				conceal(table)
 			}
-			filter.FoldsColumns = table.Engine == schema.MySQL
+			filter.FoldsColumns = codec.For(table.Engine).FoldsColumnNames()
 			for i, column := range logged.Columns {
 				shown := &table.Columns[i]
 				shown.Withheld = shown.Withheld || column.Withheld || filter.Excludes(table.Name, column.Name)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"rowrelay/internal/codec"
 	"rowrelay/replicator"
-	"rowrelay/schema"
 )
 
 const (
@@ -196,11 +196,7 @@ func (d *delivery) describeLag(status *TargetStatus, of *Status, lacks shortfall
 		status.LagSeconds = age
 	}
 	status.LagSeconds = max(status.LagSeconds, age)
-	place := replicator.Place{LSN: next.Offset}
-	if next.Table.Engine == schema.MySQL {
-		place = replicator.Place{File: next.Origin.File, Offset: next.Offset}
-	}
-	status.AppliedPosition = place.String()
+	status.AppliedPosition = codec.For(next.Table.Engine).LogPosition(next)
 	bounds := l.store.Bounds(l.keys.log())
 	if bounds.End > max(bounds.Trimmed, status.Position) {
 		share := min(1, float64(bounds.End-status.Position)/float64(bounds.End-bounds.Trimmed))

@@ -7,8 +7,8 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/config"
+	"rowrelay/internal/codec"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
@@ -61,7 +61,7 @@ func keyOf(r *schema.Record) string {
 	if rowOf(r) == nil {
 		return "(all rows)"
 	}
-	return value.Key(r.Table, rowOf(r))
+	return codec.ShowKey(r.Table, rowOf(r))
 }
 
 // trace returns a [refusal] for an error that is one, and any other as it is.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"rowrelay/applier"
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec"
 )
 
 // SubstitutesCure is for a strict target that holds substitutes from the time before it was strict.
@@ -24,7 +24,7 @@ func (c *comparison) substitutes() []ColumnSubstitutes {
 	all := []ColumnSubstitutes{}
 	for _, position := range slices.Sorted(maps.Keys(c.outcome.Substitutes)) {
 		found := c.outcome.Substitutes[position]
-		all = append(all, ColumnSubstitutes{Column: c.table.Columns[position].Name, Count: found.Count, Key: value.Key(c.table, found.Row)})
+		all = append(all, ColumnSubstitutes{Column: c.table.Columns[position].Name, Count: found.Count, Key: codec.ShowKey(c.table, found.Row)})
 	}
 	return all
 }

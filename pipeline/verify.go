@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec"
 	"rowrelay/pipeline/verify/rowdiff"
 	"rowrelay/schema"
 )
@@ -275,15 +275,15 @@ func (c *comparison) report(name schema.Name, err error) TableReport {
 		report.Error = "some rows kept changing in ways that the source's log doesn't show; try again"
 	}
 	for _, d := range o.Listed[:min(len(o.Listed), shownDifferences)] {
-		shown, columns := c.table, []string{}
-		if d.Kind == rowdiff.Extra { // whose values are the target's text, or bytes
-			shown = shown.Clone()
-			shown.Engine = schema.Postgres
+		showKey := codec.ShowKey
+		if d.Kind == rowdiff.Extra {
+			showKey = codec.ShowTargetKey
 		}
+		columns := []string{}
 		for _, position := range d.Columns {
 			columns = append(columns, c.table.Columns[position].Name)
 		}
-		report.Differences = append(report.Differences, RowDifference{d.Kind, value.Key(shown, d.Row), columns})
+		report.Differences = append(report.Differences, RowDifference{d.Kind, showKey(c.table, d.Row), columns})
 	}
 	slices.SortFunc(report.Differences, func(a, b RowDifference) int {
 		return cmp.Or(cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key))

@@ -86,15 +86,6 @@ type Logged struct {
 	Offset uint64 `json:"offset"`
 }
 
-// InDefaultNamespace reports whether the table is in PostgreSQL's public
-// schema, or in the database of a MySQL source's URL.
-func (t *Table) InDefaultNamespace() bool {
-	if t.Engine == Postgres {
-		return t.Name.Namespace == "public"
-	}
-	return t.Name.Namespace == t.Database
-}
-
 // Position returns where a column is in Columns, or -1.
 func (t *Table) Position(id ColumnID) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID == id })

@@ -20,16 +20,16 @@ var errVector = fmt.Errorf("%w vector", value.ErrMalformed)
 var unknownInArrays = []string{"interval", "xml", "name", "varbit", "point", "box", "line", "lseg", "path", "polygon", "circle"}
 
 // arrayCodec nests further dimensions, which keeps them, although a schema shows only one.
-func (c *converter) arrayCodec(table *schema.Table, t schema.Type) codec {
+func (c *converter) arrayCodec(table *schema.Table, t schema.Type) mapping {
 	element, delimiter := c.codecFor(table, t), value.Delimiter(t.Base)
 	if c.faithful && t.Base == "money" { // left out even with include.unknown.datatypes
-		return codec{}
+		return mapping{}
 	}
 	if c.faithful && slices.Contains(unknownInArrays, t.Base) || element.write == nil {
 		return c.unknownCodec()
 	}
 	element.schema.Optional = !c.faithful || t.Kind != schema.Enum
-	array := codec{schema: node{Type: "array", Items: &element.schema}, zero: "[]", placeholder: c.arrayPlaceholder(t, element)}
+	array := mapping{schema: node{Type: "array", Items: &element.schema}, zero: "[]", placeholder: c.arrayPlaceholder(t, element)}
 	array.write = func(dst, raw []byte) ([]byte, error) {
 		if value.HasBounds(raw) {
 			c.inexact = lostBounds
@@ -56,7 +56,7 @@ func (c *converter) arrayCodec(table *schema.Table, t schema.Type) codec {
 	return array
 }
 
-func (c *converter) arrayPlaceholder(t schema.Type, element codec) string {
+func (c *converter) arrayPlaceholder(t schema.Type, element mapping) string {
 	switch {
 	case t.Kind == schema.Int:
 		numbers := []byte("[")
@@ -76,13 +76,13 @@ func (c *converter) arrayPlaceholder(t schema.Type, element codec) string {
 	}
 }
 
-func vectorCodec(bits int, write writer) codec {
+func vectorCodec(bits int, write writer) mapping {
 	vector, element := logical("array", dataTypes+"DoubleVector"), floatType(bits)
 	if bits == 32 {
 		vector.Name = dataTypes + "FloatVector"
 	}
 	vector.Items = &element
-	return codec{schema: vector, write: write, zero: "[]"}
+	return mapping{schema: vector, write: write, zero: "[]"}
 }
 
 func writeMySQLVector(dst, raw []byte) ([]byte, error) {

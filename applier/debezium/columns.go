@@ -122,7 +122,7 @@ func (e *Encoder) mask(c *column, name string, declared schema.Column) {
 			return dst, err
 		}
 		var text string
-		_ = json.Unmarshal(plain, &text) // a codec wrote it
+		_ = json.Unmarshal(plain, &text) // a mapping wrote it
 		return e.types.appendText(dst, []byte(m.apply(text, declared.Type.Length))), nil
 	}
 }

@@ -21,23 +21,23 @@ const (
 
 var errGeometry = fmt.Errorf("%w geometry", value.ErrMalformed)
 
-func pointCodec(write writer) codec {
+func pointCodec(write writer) mapping {
 	point := logical("struct", dataTypes+"geometry.Point")
 	origin := [wkbPointSize]byte{littleEndian, wkbPoint}
 	point.Doc = "Geometry (POINT)"
 	point.Fields = []node{required("double", "x"), required("double", "y"), optional("bytes", "wkb"), optional("int32", "srid")}
-	return codec{schema: point, write: write, zero: string(appendPoint(nil, origin[:], 0))}
+	return mapping{schema: point, write: write, zero: string(appendPoint(nil, origin[:], 0))}
 }
 
-func geometryCodec(name string, write writer) codec {
+func geometryCodec(name string, write writer) mapping {
 	geometry := logical("struct", dataTypes+"geometry."+name)
 	texts := node{Type: "map", Keys: &node{Type: "string"}, Values: &node{Type: "string"}}
 	geometry.Version, geometry.Doc = 2, name
 	geometry.Fields = []node{required("bytes", "wkb"), optional("int32", "srid"), texts.orNull().as("extensions")}
-	return codec{schema: geometry, write: write, zero: `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`} // an empty collection
+	return mapping{schema: geometry, write: write, zero: `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`} // an empty collection
 }
 
-func mysqlGeometryCodec(t schema.Type) codec {
+func mysqlGeometryCodec(t schema.Type) mapping {
 	const sridSize = 4
 	if t.Base == "point" {
 		return pointCodec(func(dst, raw []byte) ([]byte, error) {

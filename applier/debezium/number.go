@@ -14,8 +14,8 @@ import (
 // errNumber never quotes the value, as strconv's errors do.
 var errNumber = fmt.Errorf("%w number", value.ErrMalformed)
 
-func booleanCodec(truth byte) codec {
-	return codec{schema: node{Type: "boolean"}, zero: "false", write: func(dst, raw []byte) ([]byte, error) {
+func booleanCodec(truth byte) mapping {
+	return mapping{schema: node{Type: "boolean"}, zero: "false", write: func(dst, raw []byte) ([]byte, error) {
 		if len(raw) != 1 {
 			return dst, fmt.Errorf("%w boolean", value.ErrMalformed)
 		}
@@ -24,7 +24,7 @@ func booleanCodec(truth byte) codec {
 }
 
 // wholeNumberCodec gives int64 for BIGINT UNSIGNED too. The native format writes its upper half as it is.
-func (c *converter) wholeNumberCodec(t schema.Type) codec {
+func (c *converter) wholeNumberCodec(t schema.Type) mapping {
 	whole := integerCodec(node{Type: integerWidth(t)})
 	switch {
 	case !t.Unsigned || t.Length < 8:
@@ -57,8 +57,8 @@ func integerWidth(t schema.Type) string {
 	}
 }
 
-func integerCodec(schema node) codec {
-	return codec{schema: schema, zero: "0", write: func(dst, raw []byte) ([]byte, error) {
+func integerCodec(schema node) mapping {
+	return mapping{schema: schema, zero: "0", write: func(dst, raw []byte) ([]byte, error) {
 		digits := bytes.TrimPrefix(raw, []byte("-"))
 		if len(digits) == 0 || digits[0] == '0' && len(digits) > 1 || !allDigits(digits) {
 			return dst, errNumber
@@ -78,7 +78,7 @@ func floatType(bits int) node {
 	return node{Type: "double"}
 }
 
-func floatCodec(t schema.Type) codec {
+func floatCodec(t schema.Type) mapping {
 	stored, written := 64, 64
 	if t.Kind == schema.Float32 {
 		stored = 32
@@ -86,7 +86,7 @@ func floatCodec(t schema.Type) codec {
 			written = 32
 		}
 	}
-	return codec{schema: floatType(written), zero: "0.0", write: func(dst, raw []byte) ([]byte, error) {
+	return mapping{schema: floatType(written), zero: "0.0", write: func(dst, raw []byte) ([]byte, error) {
 		return writeFloat(dst, raw, stored, written)
 	}}
 }
@@ -100,8 +100,8 @@ func writeFloat(dst, raw []byte, stored, written int) ([]byte, error) {
 }
 
 // preciseCodec has no precision in its schema if that is 0.
-func (c *converter) preciseCodec(precision, scale int) codec {
-	decimal := codec{schema: logical("bytes", connectTypes+"Decimal"), zero: `"AA=="`}
+func (c *converter) preciseCodec(precision, scale int) mapping {
+	decimal := mapping{schema: logical("bytes", connectTypes+"Decimal"), zero: `"AA=="`}
 	if decimal.schema.Parameters.Scale = strconv.Itoa(scale); precision > 0 {
 		decimal.schema.Parameters.Precision = strconv.Itoa(precision)
 	}
@@ -120,13 +120,13 @@ func (c *converter) preciseCodec(precision, scale int) codec {
 
 var specialDecimals = map[string]string{"NaN": "NAN", "Infinity": "POSITIVE_INFINITY", "-Infinity": "NEGATIVE_INFINITY"}
 
-func (c *converter) decimalCodec(t schema.Type) codec {
+func (c *converter) decimalCodec(t schema.Type) mapping {
 	switch {
 	case c.decimal == "double":
 		return floatCodec(schema.Type{Kind: schema.Float64})
 	case c.decimal == "string":
 		zero := strconv.FormatFloat(0, 'f', max(t.Scale, 0), 64)
-		return codec{schema: node{Type: "string"}, zero: quote(zero), write: func(dst, raw []byte) ([]byte, error) {
+		return mapping{schema: node{Type: "string"}, zero: quote(zero), write: func(dst, raw []byte) ([]byte, error) {
 			if special, is := specialDecimals[string(raw)]; is {
 				raw = []byte(special)
 			}
@@ -135,12 +135,12 @@ func (c *converter) decimalCodec(t schema.Type) codec {
 	case t.Precision == 0 && t.Kind != schema.Money:
 		variable := logical("struct", dataTypes+"VariableScaleDecimal")
 		variable.Doc, variable.Fields = "Variable scaled decimal", []node{required("int32", "scale"), required("bytes", "value")}
-		return codec{schema: variable, zero: `{"scale":0,"value":"AA=="}`, write: c.writeVariableDecimal}
+		return mapping{schema: variable, zero: `{"scale":0,"value":"AA=="}`, write: c.writeVariableDecimal}
 	}
 	return c.preciseCodec(t.Precision, t.Scale)
 }
 
-func (c *converter) moneyCodec() codec {
+func (c *converter) moneyCodec() mapping {
 	money := c.decimalCodec(schema.Type{Kind: schema.Money, Scale: 2})
 	write := money.write
 	money.write = func(dst, raw []byte) (_ []byte, err error) {

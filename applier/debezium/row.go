@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rowrelay/applier"
+	"rowrelay/internal/codec"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
@@ -47,7 +47,7 @@ func (e *Encoder) appendRow(dst []byte, t *table, at place, values []schema.Valu
 		case v.State == schema.Absent:
 			dst, reason = append(dst, c.substitute...), unavailableValue
 		default:
-			dst, reason, err = e.types.append(dst, &c.codec, v.Data, c.substitute)
+			dst, reason, err = e.types.append(dst, &c.mapping, v.Data, c.substitute)
 		}
 		switch {
 		case err != nil:
@@ -92,7 +92,7 @@ func (t *table) refuse(c *column, values []schema.Value, reason string) error {
 		row = row.Append(v)
 	}
 	cause := fmt.Errorf("can't make an event of table %s, row %s: column %s: the value has no equal in the format",
-		t.definition.Name, value.Key(t.definition, row), c.name)
+		t.definition.Name, codec.ShowKey(t.definition, row), c.name)
 	return fault.Refused(cause, SubstituteCure(reason))
 }
 

@@ -17,7 +17,7 @@ const (
 )
 
 // shapeCodec is for PostgreSQL's own geometric types. Those that WKB has no equal of are plain structs.
-func shapeCodec(base string) codec {
+func shapeCodec(base string) mapping {
 	shape := logical("struct", dataTypes+"geometry."+strings.ToUpper(base[:1])+base[1:])
 	shape.Doc = "Geometry (" + strings.ToUpper(base) + ")"
 	switch base {
@@ -25,10 +25,10 @@ func shapeCodec(base string) codec {
 		return pointCodec(fromNumbers(2, appendPostgresPoint))
 	case "line":
 		shape.Fields = []node{required("double", "a"), required("double", "b"), required("double", "c")}
-		return codec{schema: shape, write: fromNumbers(3, appendLine), zero: string(appendLine(nil, make([]float64, 3)))}
+		return mapping{schema: shape, write: fromNumbers(3, appendLine), zero: string(appendLine(nil, make([]float64, 3)))}
 	case "circle":
 		shape.Fields = []node{pointCodec(nil).schema.as("center"), required("double", "radius")}
-		return codec{schema: shape, write: fromNumbers(3, appendCircle), zero: string(appendCircle(nil, make([]float64, 3)))}
+		return mapping{schema: shape, write: fromNumbers(3, appendCircle), zero: string(appendCircle(nil, make([]float64, 3)))}
 	}
 	return geometryCodec("Geometry", func(dst, raw []byte) ([]byte, error) {
 		n, err := appendNumbers(nil, raw)

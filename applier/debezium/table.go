@@ -20,7 +20,7 @@ type table struct {
 }
 
 type column struct {
-	codec
+	mapping
 	name     string
 	position int
 	// label is the JSON up to the value: any comma, and the name.
@@ -69,11 +69,11 @@ func (e *Encoder) addField(columns []column, to *node, c column) []column {
 // compileColumn reports false for a column of a type that the format leaves out.
 func (e *Encoder) compileColumn(definition *schema.Table, position int) (c column, known bool) {
 	declared := definition.Columns[position]
-	c = column{codec: e.types.codecForColumn(definition, declared), name: declared.Name, position: position, null: null}
+	c = column{mapping: e.types.codecForColumn(definition, declared), name: declared.Name, position: position, null: null}
 	if c.write == nil {
 		return c, false
 	}
-	byDefault := e.defaultOf(definition.Engine, declared, &c.codec)
+	byDefault := e.defaultOf(definition.Engine, declared, &c.mapping)
 	c.schema.Optional, c.schema.Default = declared.Nullable, json.RawMessage(byDefault)
 	if e.nullAsDefault {
 		c.null = cmp.Or(byDefault, null)
@@ -92,7 +92,7 @@ func (e *Encoder) compileColumn(definition *schema.Table, position int) (c colum
 }
 
 // defaultOf returns the JSON of the default that a column's schema shows, or nothing.
-func (e *Encoder) defaultOf(engine schema.Engine, declared schema.Column, c *codec) string {
+func (e *Encoder) defaultOf(engine schema.Engine, declared schema.Column, c *mapping) string {
 	kind := declared.Type.Kind
 	switch {
 	case c.schema.Type == "struct" || c.schema.Type == "array" || c.schema.Type == "map":

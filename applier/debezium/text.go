@@ -11,16 +11,17 @@ import (
 	"strconv"
 	"strings"
 
+	"rowrelay/internal/codec/mysql/charsets"
 	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
-func (c *converter) stringCodec(schema node, write writer) codec {
-	return codec{schema: schema, write: write, zero: `""`, placeholder: quote(c.unavailable)}
+func (c *converter) stringCodec(schema node, write writer) mapping {
+	return mapping{schema: schema, write: write, zero: `""`, placeholder: quote(c.unavailable)}
 }
 
-func (c *converter) binaryCodec(schema node, write writer) codec {
-	return codec{schema: schema, write: write, zero: `""`, placeholder: string(appendBase64(nil, []byte(c.unavailable)))}
+func (c *converter) binaryCodec(schema node, write writer) mapping {
+	return mapping{schema: schema, write: write, zero: `""`, placeholder: string(appendBase64(nil, []byte(c.unavailable)))}
 }
 
 func (c *converter) appendText(dst, text []byte) []byte {
@@ -34,11 +35,11 @@ func (c *converter) appendText(dst, text []byte) []byte {
 func (c *converter) writeText(dst, raw []byte) ([]byte, error) { return c.appendText(dst, raw), nil }
 
 // textCodec also serves every type that the format doesn't know.
-func (c *converter) textCodec(t schema.Type) codec {
+func (c *converter) textCodec(t schema.Type) mapping {
 	if t.Charset == "" || t.Charset == "utf8mb4" {
 		return c.stringCodec(node{Type: "string"}, c.writeText)
 	}
-	charset, err := value.CharsetNamed(t.Charset)
+	charset, err := charsets.Named(t.Charset)
 	return c.stringCodec(node{Type: "string"}, func(dst, raw []byte) ([]byte, error) {
 		if err != nil {
 			return dst, err
@@ -52,7 +53,7 @@ func (c *converter) textCodec(t schema.Type) codec {
 }
 
 // jsonCodec writes MySQL's changes without spaces, as Debezium's binlog reader does.
-func (c *converter) jsonCodec(engine schema.Engine) codec {
+func (c *converter) jsonCodec(engine schema.Engine) mapping {
 	return c.stringCodec(logical("string", dataTypes+"Json"), func(dst, raw []byte) ([]byte, error) {
 		if c.faithful && engine == schema.MySQL && !c.inCopy {
 			if compact := bytes.NewBuffer(c.first[:0]); json.Compact(compact, raw) == nil {
@@ -63,13 +64,13 @@ func (c *converter) jsonCodec(engine schema.Engine) codec {
 	})
 }
 
-func (c *converter) uuidCodec() codec {
+func (c *converter) uuidCodec() mapping {
 	uuid := c.stringCodec(logical("string", dataTypes+"Uuid"), c.writeText)
 	uuid.zero = `"00000000-0000-0000-0000-000000000000"`
 	return uuid
 }
 
-func (c *converter) labelCodec(engine schema.Engine, t schema.Type) codec {
+func (c *converter) labelCodec(engine schema.Engine, t schema.Type) mapping {
 	labels, spell := logical("string", dataTypes+"Enum"), value.AppendEnum
 	if t.Kind == schema.Set {
 		labels, spell = logical("string", dataTypes+"EnumSet"), value.AppendSet
@@ -93,11 +94,11 @@ func (c *converter) labelCodec(engine schema.Engine, t schema.Type) codec {
 	})
 }
 
-func (c *converter) hstoreCodec() codec {
+func (c *converter) hstoreCodec() mapping {
 	pair := "{" + quote(c.unavailable) + ":" + quote(c.unavailable) + "}"
-	hstore := codec{schema: logical("string", dataTypes+"Json"), zero: `"{}"`, placeholder: quote(pair)}
+	hstore := mapping{schema: logical("string", dataTypes+"Json"), zero: `"{}"`, placeholder: quote(pair)}
 	if c.hstoreMaps {
-		hstore = codec{schema: node{Type: "map", Keys: &node{Type: "string"}, Values: &node{Type: "string", Optional: true}}, zero: "{}", placeholder: pair}
+		hstore = mapping{schema: node{Type: "map", Keys: &node{Type: "string"}, Values: &node{Type: "string", Optional: true}}, zero: "{}", placeholder: pair}
 	}
 	hstore.write = func(dst, raw []byte) ([]byte, error) {
 		c.first = append(c.first[:0], '{')
@@ -119,7 +120,7 @@ func (c *converter) hstoreCodec() codec {
 	return hstore
 }
 
-func (c *converter) bytesCodec(engine schema.Engine) codec {
+func (c *converter) bytesCodec(engine schema.Engine) mapping {
 	kind, spell := "string", base64.StdEncoding.AppendEncode
 	switch c.binary {
 	case "base64":
@@ -143,7 +144,7 @@ func (c *converter) bytesCodec(engine schema.Engine) codec {
 	return spelled
 }
 
-func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) codec {
+func (c *converter) bitsCodec(engine schema.Engine, t schema.Type) mapping {
 	one := byte('1')
 	if engine == schema.MySQL {
 		one = 1

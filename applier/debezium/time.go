@@ -40,11 +40,11 @@ var (
 
 type infinity struct{ millis, text string }
 
-func isoCodec(name, zero string, write writer) codec {
-	return codec{schema: logical("string", timeTypes+name), zero: zero, write: write}
+func isoCodec(name, zero string, write writer) mapping {
+	return mapping{schema: logical("string", timeTypes+name), zero: zero, write: write}
 }
 
-func (c *converter) dateCodec(engine schema.Engine) codec {
+func (c *converter) dateCodec(engine schema.Engine) mapping {
 	write := func(dst, raw []byte) ([]byte, error) {
 		t, err := c.parseTimestamp(engine, raw)
 		switch {
@@ -69,9 +69,9 @@ func (c *converter) dateCodec(engine schema.Engine) codec {
 	case "isostring":
 		return isoCodec("IsoDate", `"1970-01-01Z"`, write)
 	case "connect":
-		return codec{schema: logical("int32", connectTypes+"Date"), zero: "0", write: write}
+		return mapping{schema: logical("int32", connectTypes+"Date"), zero: "0", write: write}
 	}
-	return codec{schema: logical("int32", timeTypes+"Date"), zero: "0", write: write}
+	return mapping{schema: logical("int32", timeTypes+"Date"), zero: "0", write: write}
 }
 
 // appendISODate opens a string. ISO 8601 gives a sign to the years outside 0000 to 9999.
@@ -90,7 +90,7 @@ func appendShortTime(dst []byte, micros int64) []byte {
 	return append(bytes.TrimSuffix(dst, []byte(".")), `Z"`...)
 }
 
-func (c *converter) timeCodec(engine schema.Engine, t schema.Type) codec {
+func (c *converter) timeCodec(engine schema.Engine, t schema.Type) mapping {
 	clock, times, per := logical("int64", timeTypes+"MicroTime"), int64(1), int64(1)
 	switch {
 	case c.temporal == "isostring":
@@ -102,7 +102,7 @@ func (c *converter) timeCodec(engine schema.Engine, t schema.Type) codec {
 	case c.temporal == "adaptive" && engine == schema.Postgres && t.Scale <= 3:
 		clock, per = logical("int32", timeTypes+"Time"), 1000
 	}
-	written := codec{schema: clock, zero: "0", write: func(dst, raw []byte) ([]byte, error) {
+	written := mapping{schema: clock, zero: "0", write: func(dst, raw []byte) ([]byte, error) {
 		micros, err := value.ParseTime(raw)
 		switch {
 		case (micros < 0 || micros > value.Day) && clock.Type != "int64":
@@ -118,7 +118,7 @@ func (c *converter) timeCodec(engine schema.Engine, t schema.Type) codec {
 	return written
 }
 
-func (c *converter) zonedTimeCodec() codec {
+func (c *converter) zonedTimeCodec() mapping {
 	zoned := c.stringCodec(logical("string", timeTypes+"ZonedTime"), func(dst, raw []byte) ([]byte, error) {
 		micros, offset, err := value.ParseTimeTZ(raw)
 		return appendShortTime(append(dst, '"'), (micros-int64(offset)*value.Second+value.Day)%value.Day), err
@@ -129,7 +129,7 @@ func (c *converter) zonedTimeCodec() codec {
 
 const epochText = `"1970-01-01T00:00:00Z"`
 
-func (c *converter) timestampCodec(engine schema.Engine, column schema.Type) codec {
+func (c *converter) timestampCodec(engine schema.Engine, column schema.Type) mapping {
 	name, times, per := timeTypes+"MicroTimestamp", int64(1), int64(1)
 	last, first := strconv.Itoa(math.MaxInt64), strconv.Itoa(math.MinInt64)
 	switch {
@@ -163,7 +163,7 @@ func (c *converter) timestampCodec(engine schema.Engine, column schema.Type) cod
 	if c.temporal == "isostring" {
 		return isoCodec("IsoTimestamp", epochText, write)
 	}
-	return codec{schema: logical("int64", name), zero: "0", write: write}
+	return mapping{schema: logical("int64", name), zero: "0", write: write}
 }
 
 // appendSum writes count*unit + rest, if that fits an int64.
@@ -176,7 +176,7 @@ func appendSum(dst []byte, count, unit, rest int64) ([]byte, error) {
 	return strconv.AppendInt(dst, sum, 10), nil
 }
 
-func (c *converter) zonedTimestampCodec(engine schema.Engine, column schema.Type) codec {
+func (c *converter) zonedTimestampCodec(engine schema.Engine, column schema.Type) mapping {
 	zoned := c.stringCodec(logical("string", timeTypes+"ZonedTimestamp"), func(dst, raw []byte) ([]byte, error) {
 		t, err := c.parseTimestamp(engine, raw)
 		switch {
@@ -196,7 +196,7 @@ func (c *converter) zonedTimestampCodec(engine schema.Engine, column schema.Type
 	return zoned
 }
 
-func (c *converter) intervalCodec() codec {
+func (c *converter) intervalCodec() mapping {
 	const (
 		secondsInDay   = value.Day / value.Second
 		secondsInMonth = 365.25 * secondsInDay / 12
@@ -220,5 +220,5 @@ func (c *converter) intervalCodec() codec {
 	if c.textIntervals {
 		return isoCodec("Interval", `"P0Y0M0DT0H0M0S"`, write)
 	}
-	return codec{schema: logical("int64", timeTypes+"MicroDuration"), zero: "0", write: write}
+	return mapping{schema: logical("int64", timeTypes+"MicroDuration"), zero: "0", write: write}
 }

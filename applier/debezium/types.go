@@ -18,8 +18,8 @@ const (
 // writer appends the JSON of a value that is in its source's form.
 type writer func(dst, raw []byte) ([]byte, error)
 
-// codec is how one type appears in events. Its texts are JSON. The zero codec leaves a column out.
-type codec struct {
+// mapping is how one type appears in events. Its texts are JSON. The zero mapping leaves a column out.
+type mapping struct {
 	schema node
 	write  writer
 	zero   string
@@ -70,7 +70,7 @@ type converter struct {
 }
 
 // append writes one value. It returns the reason if that wasn't exact.
-func (c *converter) append(dst []byte, with *codec, raw []byte, substitute string) (out []byte, reason string, err error) {
+func (c *converter) append(dst []byte, with *mapping, raw []byte, substitute string) (out []byte, reason string, err error) {
 	c.inexact = ""
 	out, err = c.writeOr(dst, with.write, raw, substitute)
 	return out, c.inexact, err
@@ -91,16 +91,16 @@ func (c *converter) writeOr(dst []byte, write writer, raw []byte, substitute str
 	return dst, err
 }
 
-func (c *converter) codecForColumn(table *schema.Table, column schema.Column) codec {
+func (c *converter) codecForColumn(table *schema.Table, column schema.Column) mapping {
 	if c.faithful && column.Boolean || c.tinyIntOneIsBoolean && column.Type.Native == "tinyint(1)" {
-		return codec{schema: node{Type: "boolean"}, zero: "false", write: func(dst, raw []byte) ([]byte, error) {
+		return mapping{schema: node{Type: "boolean"}, zero: "false", write: func(dst, raw []byte) ([]byte, error) {
 			return strconv.AppendBool(dst, string(raw) != "0"), nil
 		}}
 	}
 	return c.codecFor(table, column.Type)
 }
 
-func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
+func (c *converter) codecFor(table *schema.Table, t schema.Type) mapping {
 	if special, ok := c.codecByName(table, t); ok {
 		return special
 	}
@@ -155,20 +155,20 @@ func (c *converter) codecFor(table *schema.Table, t schema.Type) codec {
 
 var knownAsText = []string{"inet", "cidr", "macaddr", "macaddr8", "int4range", "int8range", "numrange", "tsrange", "tstzrange", "daterange", "citext", "name", "char"}
 
-func (c *converter) unknownCodec() codec {
+func (c *converter) unknownCodec() mapping {
 	if !c.unknownTypes {
-		return codec{}
+		return mapping{}
 	}
 	return c.bytesCodec(schema.MySQL)
 }
 
 // codecByName finds the PostgreSQL types that have a form in events, but no Kind of their own.
-func (c *converter) codecByName(table *schema.Table, t schema.Type) (codec, bool) {
+func (c *converter) codecByName(table *schema.Table, t schema.Type) (mapping, bool) {
 	namesake := func(u schema.UserType) bool {
 		return u.Name.Local == t.Base && u.Form != schema.ExtensionForm && u.Form != schema.DomainForm
 	}
 	if table.Engine != schema.Postgres || slices.ContainsFunc(table.Types, namesake) {
-		return codec{}, false
+		return mapping{}, false
 	}
 	switch t.Base {
 	case "oid":
@@ -194,5 +194,5 @@ func (c *converter) codecByName(table *schema.Table, t schema.Type) (codec, bool
 	case "halfvec":
 		return vectorCodec(32, postgresVector(32)), true
 	}
-	return codec{}, false
+	return mapping{}, false
 }

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"hash/crc32"
 	"slices"
-	"strings"
 
+	"rowrelay/internal/codec"
 	"rowrelay/schema"
 )
 
@@ -48,10 +48,7 @@ func hasOneSpelling(engine schema.Engine, t *schema.Type) bool {
 	case schema.Decimal:
 		return t.Precision > 0
 	case schema.Text:
-		if engine == schema.Postgres {
-			return t.Collation == "" && t.Base != "citext"
-		}
-		return strings.HasSuffix(t.Collation, "_bin")
+		return codec.For(engine).ComparesTextByBytes(t)
 	default:
 		return false
 	}

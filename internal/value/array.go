@@ -44,12 +44,12 @@ func WalkArray(raw []byte, delimiter byte, visit func(token Token, text []byte) 
 			}
 		}
 		if depth == 0 {
-			return malformed("array")
+			return Malformed("array")
 		}
 		if string(raw) != "{}" {
 			token, text := s.element(delimiter)
 			if s.failed {
-				return malformed("array")
+				return Malformed("array")
 			}
 			if err := visit(token, text); err != nil {
 				return err
@@ -64,7 +64,7 @@ func WalkArray(raw []byte, delimiter byte, visit func(token Token, text []byte) 
 			return nil
 		}
 		if depth == 0 || len(s.rest) == 0 || s.rest[0] != delimiter {
-			return malformed("array")
+			return Malformed("array")
 		}
 		s.rest = s.rest[1:]
 	}
@@ -104,7 +104,7 @@ func WalkHstore(raw []byte, visit func(key, text []byte, null bool)) error {
 		}
 	}
 	if !s.done() {
-		return malformed("hstore")
+		return Malformed("hstore")
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func ParseTimestamp(raw []byte) (Timestamp, error) {
 		t.Year = 1 - t.Year
 	}
 	if !s.done() || t.Month > 12 || t.Day > 31 || t.Micros >= Day {
-		return Timestamp{}, malformed("date")
+		return Timestamp{}, Malformed("date")
 	}
 	return t, nil
 }
@@ -84,7 +84,7 @@ func ParseTime(raw []byte) (int64, error) {
 	sign := s.sign()
 	micros := int64(s.clock(3))
 	if !s.done() {
-		return 0, malformed("time")
+		return 0, Malformed("time")
 	}
 	return sign * micros, nil
 }
@@ -99,7 +99,7 @@ func ParseTimeTZ(raw []byte) (micros int64, offset int, err error) {
 		seconds += s.number(2, 2) * unit
 	}
 	if !s.done() {
-		return 0, 0, malformed("time with time zone")
+		return 0, 0, Malformed("time with time zone")
 	}
 	return micros, int(sign) * int(seconds), nil
 }
@@ -157,7 +157,7 @@ func ParseInterval(raw []byte) (Interval, error) {
 		s.accept("s")
 	}
 	if !s.done() {
-		return Interval{}, malformed("interval")
+		return Interval{}, Malformed("interval")
 	}
 	return v, nil
 }

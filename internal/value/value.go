@@ -14,13 +14,14 @@ import (
 // ErrMalformed is in the chain of every error of a parser. No error quotes the value.
 var ErrMalformed = errors.New("malformed")
 
-func malformed(what string) error { return fmt.Errorf("%w %s", ErrMalformed, what) }
+// Malformed returns the error for a raw value that is not in the form of the named type.
+func Malformed(what string) error { return fmt.Errorf("%w %s", ErrMalformed, what) }
 
 // ParseUint reads decimal digits.
 func ParseUint(raw []byte) (uint64, error) {
 	n, err := strconv.ParseUint(string(raw), 10, 64)
 	if err != nil {
-		return 0, malformed("unsigned integer")
+		return 0, Malformed("unsigned integer")
 	}
 	return n, nil
 }
@@ -29,7 +30,7 @@ func ParseUint(raw []byte) (uint64, error) {
 func AppendEnum(dst, raw []byte, labels []string) ([]byte, error) {
 	n, err := ParseUint(raw)
 	if err != nil || n > uint64(len(labels)) {
-		return dst, malformed("ENUM number")
+		return dst, Malformed("ENUM number")
 	}
 	if n == 0 {
 		return dst, nil
@@ -42,7 +43,7 @@ func AppendEnum(dst, raw []byte, labels []string) ([]byte, error) {
 func AppendSet(dst, raw []byte, labels []string) ([]byte, error) {
 	mask, err := ParseUint(raw)
 	if err != nil || bits.Len64(mask) > len(labels) {
-		return dst, malformed("SET mask")
+		return dst, Malformed("SET mask")
 	}
 	for start := len(dst); mask != 0; mask &= mask - 1 {
 		if len(dst) > start {
@@ -56,11 +57,11 @@ func AppendSet(dst, raw []byte, labels []string) ([]byte, error) {
 // AppendBytea appends the bytes that PostgreSQL's \x text stands for.
 func AppendBytea(dst, raw []byte) ([]byte, error) {
 	if len(raw) < 2 || raw[0] != '\\' || raw[1] != 'x' {
-		return dst, malformed("bytea")
+		return dst, Malformed("bytea")
 	}
 	out, err := hex.AppendDecode(dst, raw[2:])
 	if err != nil {
-		return dst, malformed("bytea")
+		return dst, Malformed("bytea")
 	}
 	return out, nil
 }
@@ -73,7 +74,7 @@ func AppendByteaText(dst, data []byte) []byte {
 // AppendBitText appends a MySQL BIT(length) as that many zeros and ones.
 func AppendBitText(dst, raw []byte, length int) ([]byte, error) {
 	if length < 0 || len(raw) != (length+7)/8 {
-		return dst, malformed("BIT")
+		return dst, Malformed("BIT")
 	}
 	for i := len(raw)*8 - length; i < len(raw)*8; i++ {
 		dst = append(dst, '0'+raw[i/8]>>(7-i%8)&1)
@@ -86,7 +87,7 @@ func AppendPackedBits(dst, text []byte) ([]byte, error) {
 	var b byte
 	for i, digit := range text {
 		if digit != '0' && digit != '1' {
-			return dst, malformed("bit string")
+			return dst, Malformed("bit string")
 		}
 		b = b<<1 | digit&1
 		if (len(text)-1-i)%8 == 0 {
@@ -103,14 +104,14 @@ func AppendMoney(dst, raw []byte) ([]byte, error) {
 	}
 	point := len(raw) - 3
 	if point < 2 || raw[0] != '$' || raw[point] != '.' || !isDigit(raw[1]) {
-		return dst, malformed("money")
+		return dst, Malformed("money")
 	}
 	for i := 1; i < len(raw); i++ {
 		switch {
 		case isDigit(raw[i]) || i == point:
 			dst = append(dst, raw[i])
 		case raw[i] != ',' || i > point:
-			return dst, malformed("money")
+			return dst, Malformed("money")
 		}
 	}
 	return dst, nil

@@ -117,3 +117,5 @@ func FuzzParsers(f *testing.F) {
 		}
 	})
 }
+
+func TestMain(m *testing.M) { testenv.Main(m) }

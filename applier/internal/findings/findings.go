@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"rowrelay/internal/codec"
 	"rowrelay/internal/fault"
-	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
 
@@ -67,7 +67,7 @@ func (t *Tally) Add(problem Problem, row schema.Row, explain func() Finding) *Fi
 }
 
 func example(problem Problem, row schema.Row) string {
-	key := value.Key(problem.Table, row)
+	key := codec.ShowKey(problem.Table, row)
 	if problem.Position == WholeRow {
 		return key
 	}
@@ -78,7 +78,7 @@ func example(problem Problem, row schema.Row) string {
 	case v.State != schema.Present:
 		return key + " with NULL"
 	}
-	text := []rune(value.Show(problem.Table.Engine, column.Type, v.Data[:min(len(v.Data), 4*longestValue+4)]))
+	text := []rune(codec.Show(problem.Table.Engine, column.Type, v.Data[:min(len(v.Data), 4*longestValue+4)]))
 	if len(text) > longestValue {
 		return fmt.Sprintf("%s with %q... (%d bytes)", key, string(text[:longestValue]), len(v.Data))
 	}

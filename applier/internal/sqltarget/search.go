@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec"
 	"rowrelay/schema"
 )
 
@@ -56,9 +56,9 @@ func (s *session) changeOf(record *schema.Record) *change {
 	case record.Op == schema.Cascade:
 		c.Subject += ", a foreign key's cascade"
 	case record.After != nil:
-		c.Subject += ", row " + value.Key(record.Table, record.After)
+		c.Subject += ", row " + codec.ShowKey(record.Table, record.After)
 	default:
-		c.Subject += ", row " + value.Key(record.Table, record.Before)
+		c.Subject += ", row " + codec.ShowKey(record.Table, record.Before)
 	}
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"rowrelay/internal/codec/mysql/charsets"
 	"rowrelay/internal/value"
 	"rowrelay/schema"
 )
@@ -68,7 +69,7 @@ func (c *Column) unlessKey(convert Converter) Converter {
 
 // decodeText converts a MySQL column's text to UTF-8.
 func (c *Column) decodeText(charsetName string) error {
-	charset, err := value.CharsetNamed(charsetName)
+	charset, err := charsets.Named(charsetName)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec/mysql/charsets"
 	"rowrelay/schema"
 )
 
@@ -51,7 +51,7 @@ var largeTypeBytes = map[string]int{
 }
 
 func fitMySQLText(source, into *schema.Type) (Converter, error) {
-	charset, err := value.CharsetNamed(into.Charset)
+	charset, err := charsets.Named(into.Charset)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec/mysql/charsets"
 	"rowrelay/schema"
 )
 
@@ -28,7 +28,7 @@ const keyHashName = "rowrelay_key"
 
 // unit is the most bytes that one of a string's characters takes.
 func (c *Column) unit() int {
-	if charset, err := value.CharsetNamed(c.kept.Charset); err == nil && c.kept.Kind == schema.Text {
+	if charset, err := charsets.Named(c.kept.Charset); err == nil && c.kept.Kind == schema.Text {
 		return charset.MaxBytes()
 	}
 	return 1

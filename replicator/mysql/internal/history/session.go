@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"rowrelay/internal/value"
+	"rowrelay/internal/codec/mysql/charsets"
 	"rowrelay/replicator/mysql/internal/history/ddl"
 )
 
@@ -63,7 +63,7 @@ func decode(data, charset string) (text string, exact bool) {
 	if charset == "binary" {
 		return data, true
 	}
-	set, err := value.CharsetNamed(charset)
+	set, err := charsets.Named(charset)
 	if err != nil {
 		return data, false
 	}
@@ -76,7 +76,7 @@ func encode(text, charset string) (data string, exact bool) {
 	if charset == "binary" {
 		return text, true
 	}
-	set, err := value.CharsetNamed(charset)
+	set, err := charsets.Named(charset)
 	if err != nil {
 		return text, false
 	}

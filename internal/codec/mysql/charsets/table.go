@@ -1,4 +1,4 @@
-package value
+package charsets
 
 import (
 	_ "embed"
@@ -20,15 +20,15 @@ const (
 //go:embed differences.txt
 var differences string
 
-// tableCodec is made on first use: a set that no column has takes no memory.
-type tableCodec struct {
+// tableCoder is made on first use: a set that no column has takes no memory.
+type tableCoder struct {
 	legacySet
 	runes []rune  // by slot
 	slots []int32 // by rune of the BMP
 }
 
-func newTableCodec(name string, set legacySet) *tableCodec {
-	c := &tableCodec{legacySet: set}
+func newTableCoder(name string, set legacySet) *tableCoder {
+	c := &tableCoder{legacySet: set}
 	c.fillRunes()
 	correct(c.runes, name+" decode ")
 	c.fillSlots()
@@ -37,7 +37,7 @@ func newTableCodec(name string, set legacySet) *tableCodec {
 }
 
 // fillRunes asks the nearest standard encoding about each well-formed code.
-func (c *tableCodec) fillRunes() {
+func (c *tableCoder) fillRunes() {
 	slots := 2 * longSlots
 	if c.maxBytes <= 2 {
 		slots = 1 << (8 * c.maxBytes)
@@ -58,7 +58,7 @@ func (c *tableCodec) fillRunes() {
 }
 
 // fillSlots inverts runes. Of two codes for one character it takes the lower.
-func (c *tableCodec) fillSlots() {
+func (c *tableCoder) fillSlots() {
 	c.slots = slices.Repeat([]int32{noSlot}, lastOfBMP+1)
 	for slot, r := range slices.Backward(c.runes) {
 		if r != noRune {
@@ -89,7 +89,7 @@ func correct(table []int32, prefix string) {
 	}
 }
 
-func (c *tableCodec) slot(text []byte) (slot, width int) {
+func (c *tableCoder) slot(text []byte) (slot, width int) {
 	if c.width == nil || len(text) < 2 || text[0] < utf8.RuneSelf {
 		return int(text[0]), 1
 	}
@@ -104,7 +104,7 @@ func (c *tableCodec) slot(text []byte) (slot, width int) {
 	return int(text[0]), 1
 }
 
-func (c *tableCodec) appendCode(dst []byte, slot int) []byte {
+func (c *tableCoder) appendCode(dst []byte, slot int) []byte {
 	switch n := slot - longSlots; {
 	case slot <= 0xFF:
 		return append(dst, byte(slot))
@@ -117,7 +117,7 @@ func (c *tableCodec) appendCode(dst []byte, slot int) []byte {
 	}
 }
 
-func (c *tableCodec) decode(text []byte) (rune, int) {
+func (c *tableCoder) decode(text []byte) (rune, int) {
 	slot, width := c.slot(text)
 	if slot < len(c.runes) {
 		return c.runes[slot], width
@@ -128,7 +128,7 @@ func (c *tableCodec) decode(text []byte) (rune, int) {
 	return noRune, width
 }
 
-func (c *tableCodec) encode(dst []byte, r rune) ([]byte, bool) {
+func (c *tableCoder) encode(dst []byte, r rune) ([]byte, bool) {
 	switch {
 	case r <= lastOfBMP && c.slots[r] != noSlot:
 		return c.appendCode(dst, int(c.slots[r])), true

@@ -1,4 +1,4 @@
-package value
+package charsets
 
 import (
 	"encoding/binary"
@@ -59,27 +59,27 @@ var legacySets = map[string]legacySet{
 	"ujis":    {japanese.EUCJP, 3, eucJPWidth},
 }
 
-var charsets = func() map[string]*Charset {
-	unicode := func(maxBytes int, c codec) *Charset {
-		_, isUTF8 := c.(utf8Codec)
-		return &Charset{maxBytes: maxBytes, isUTF8: isUTF8, keepsASCII: isUTF8, codec: func() codec { return c }}
+var known = func() map[string]*Charset {
+	unicode := func(maxBytes int, c coder) *Charset {
+		_, isUTF8 := c.(utf8Coder)
+		return &Charset{maxBytes: maxBytes, isUTF8: isUTF8, keepsASCII: isUTF8, coder: func() coder { return c }}
 	}
 	all := map[string]*Charset{
-		"utf8mb4": unicode(4, utf8Codec{}),
-		"utf8mb3": unicode(3, utf8Codec{onlyBMP: true}),
-		"utf8":    unicode(3, utf8Codec{onlyBMP: true}),
-		"binary":  unicode(1, utf8Codec{}), // the server takes bytes for text as they are
-		"ucs2":    unicode(2, utf16Codec{order: binary.BigEndian, onlyBMP: true}),
-		"utf16":   unicode(4, utf16Codec{order: binary.BigEndian}),
-		"utf16le": unicode(4, utf16Codec{order: binary.LittleEndian}),
-		"utf32":   unicode(4, utf32Codec{}),
+		"utf8mb4": unicode(4, utf8Coder{}),
+		"utf8mb3": unicode(3, utf8Coder{onlyBMP: true}),
+		"utf8":    unicode(3, utf8Coder{onlyBMP: true}),
+		"binary":  unicode(1, utf8Coder{}), // the server takes bytes for text as they are
+		"ucs2":    unicode(2, utf16Coder{order: binary.BigEndian, onlyBMP: true}),
+		"utf16":   unicode(4, utf16Coder{order: binary.BigEndian}),
+		"utf16le": unicode(4, utf16Coder{order: binary.LittleEndian}),
+		"utf32":   unicode(4, utf32Coder{}),
 	}
 	for name, set := range legacySets {
 		all[name] = &Charset{
 			maxBytes: set.maxBytes,
 			// swe7 has letters in place of brackets, and sjis has two codes for the backslash.
 			keepsASCII: name != "swe7" && name != "sjis",
-			codec:      sync.OnceValue(func() codec { return newTableCodec(name, set) }),
+			coder:      sync.OnceValue(func() coder { return newTableCoder(name, set) }),
 		}
 	}
 	return all
@@ -126,3 +126,5 @@ func gb18030Width(text []byte) int {
 	}
 	return gbkWidth(text)
 }
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }

@@ -1,4 +1,4 @@
-package value
+package charsets
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func named(t testing.TB, name string) *Charset {
 	t.Helper()
-	charset, err := CharsetNamed(name)
+	charset, err := Named(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -171,7 +171,7 @@ func TestCharsetsConvertAsTheServerDoes(t *testing.T) {
 	}
 }
 
-const differencesHeader = `# Where MySQL's character sets differ from the standard encodings in charsets.go.
+const differencesHeader = `# Where MySQL's character sets differ from the standard encodings in known.go.
 # Written by: go test -run TestCharsetsConvertAsTheServerDoes -rewrite
 # A run is first+count=to, in hex: from slots to runes for decode, the other way for encode. -1 is none.
 `
@@ -179,7 +179,7 @@ const differencesHeader = `# Where MySQL's character sets differ from the standa
 func rewriteDifferences(t *testing.T, db *testenv.Database) {
 	file, runes := differencesHeader, testRunes()
 	for _, name := range slices.Sorted(maps.Keys(legacySets)) {
-		c := &tableCodec{legacySet: legacySets[name]}
+		c := &tableCoder{legacySet: legacySets[name]}
 		c.fillRunes()
 		standard, codes := slices.Clone(c.runes), candidates(name, c.maxBytes)
 		for i, text := range serverConverts(t, db, codes, name, "utf8mb4") {
@@ -241,7 +241,7 @@ func FuzzCharsets(f *testing.F) {
 	f.Add([]byte("a\x81\x30\x81\x30\xED\xA0\x80\x8F\xA1"), []byte("\xEF\xBF\xBF00"))
 	f.Add([]byte("\x5C"), []byte("\x81\x5F"))
 	f.Fuzz(func(t *testing.T, a, b []byte) {
-		for name, charset := range charsets {
+		for name, charset := range known {
 			text, _ := charset.AppendUTF8(nil, a)
 			keyA, exact := charset.AppendDistinct(nil, a)
 			keyB, _ := charset.AppendDistinct(nil, b)

@@ -1,4 +1,5 @@
-package value
+// Package charsets converts text between UTF-8 and the character sets of MySQL and MariaDB, as the servers do.
+package charsets
 
 import (
 	"bytes"
@@ -17,19 +18,19 @@ type Charset struct {
 	// keepsASCII says that text of ASCII's bytes alone is the same in UTF-8.
 	keepsASCII bool
 	isUTF8     bool
-	codec      func() codec
+	coder      func() coder
 }
 
-// codec converts one character at a time.
-type codec interface {
+// coder converts one character at a time.
+type coder interface {
 	// decode reads the first character, or the first bytes that aren't one, of a text that isn't empty.
 	decode(text []byte) (r rune, width int)
 	encode(dst []byte, r rune) (out []byte, ok bool)
 }
 
-// CharsetNamed returns the character set that MySQL or MariaDB calls so.
-func CharsetNamed(name string) (*Charset, error) {
-	if charset, ok := charsets[name]; ok {
+// Named returns the character set that MySQL or MariaDB calls so.
+func Named(name string) (*Charset, error) {
+	if charset, ok := known[name]; ok {
 		return charset, nil
 	}
 	return nil, fmt.Errorf("unknown character set %q", name)
@@ -45,8 +46,8 @@ func (c *Charset) AppendUTF8(dst, text []byte) (out []byte, exact bool) {
 		return append(dst, text...), true
 	}
 	exact = true
-	for codec := c.codec(); len(text) > 0; {
-		r, width := codec.decode(text)
+	for coder := c.coder(); len(text) > 0; {
+		r, width := coder.decode(text)
 		if r == noRune {
 			r, exact = utf8.RuneError, false
 		}
@@ -64,11 +65,11 @@ func (c *Charset) AppendDistinct(dst, text []byte) (out []byte, exact bool) {
 		return append(dst, text...), true
 	}
 	exact = true
-	for codec := c.codec(); len(text) > 0; {
-		r, width := codec.decode(text)
+	for coder := c.coder(); len(text) > 0; {
+		r, width := coder.decode(text)
 		code, end, returns := text[:width], len(dst), false
 		if r != noRune && r != 0xFFFF {
-			dst, returns = codec.encode(dst, r)
+			dst, returns = coder.encode(dst, r)
 			dst, returns = dst[:end], returns && bytes.Equal(dst[end:], code)
 		}
 		if text = text[width:]; returns {
@@ -89,14 +90,14 @@ func (c *Charset) AppendEncoded(dst, text []byte) (out []byte, exact bool) {
 		return append(dst, text...), true
 	}
 	exact = true
-	for codec := c.codec(); len(text) > 0; {
-		r, width := utf8Codec{}.decode(text)
+	for coder := c.coder(); len(text) > 0; {
+		r, width := utf8Coder{}.decode(text)
 		ok := r != noRune
 		if ok {
-			dst, ok = codec.encode(dst, r)
+			dst, ok = coder.encode(dst, r)
 		}
 		if text = text[width:]; !ok {
-			dst, _ = codec.encode(dst, '?')
+			dst, _ = coder.encode(dst, '?')
 			exact = false
 		}
 	}
@@ -116,9 +117,9 @@ func isASCII(text []byte) bool {
 
 const lastOfBMP = 0xFFFF
 
-type utf8Codec struct{ onlyBMP bool }
+type utf8Coder struct{ onlyBMP bool }
 
-func (utf8Codec) decode(text []byte) (rune, int) {
+func (utf8Coder) decode(text []byte) (rune, int) {
 	r, width := utf8.DecodeRune(text)
 	switch {
 	case r != utf8.RuneError || width > 1:
@@ -129,14 +130,14 @@ func (utf8Codec) decode(text []byte) (rune, int) {
 	return noRune, 1
 }
 
-func (c utf8Codec) encode(dst []byte, r rune) ([]byte, bool) {
+func (c utf8Coder) encode(dst []byte, r rune) ([]byte, bool) {
 	if c.onlyBMP && r > lastOfBMP {
 		return dst, false
 	}
 	return utf8.AppendRune(dst, r), true
 }
 
-type utf16Codec struct {
+type utf16Coder struct {
 	order interface {
 		binary.ByteOrder
 		binary.AppendByteOrder
@@ -144,7 +145,7 @@ type utf16Codec struct {
 	onlyBMP bool
 }
 
-func (c utf16Codec) decode(text []byte) (rune, int) {
+func (c utf16Coder) decode(text []byte) (rune, int) {
 	if len(text) < 2 {
 		return noRune, len(text)
 	}
@@ -160,7 +161,7 @@ func (c utf16Codec) decode(text []byte) (rune, int) {
 	return noRune, 2
 }
 
-func (c utf16Codec) encode(dst []byte, r rune) ([]byte, bool) {
+func (c utf16Coder) encode(dst []byte, r rune) ([]byte, bool) {
 	if r <= lastOfBMP {
 		return c.order.AppendUint16(dst, uint16(r)), true
 	}
@@ -171,9 +172,9 @@ func (c utf16Codec) encode(dst []byte, r rune) ([]byte, bool) {
 	return c.order.AppendUint16(c.order.AppendUint16(dst, uint16(first)), uint16(second)), true
 }
 
-type utf32Codec struct{}
+type utf32Coder struct{}
 
-func (utf32Codec) decode(text []byte) (rune, int) {
+func (utf32Coder) decode(text []byte) (rune, int) {
 	if len(text) < 4 {
 		return noRune, len(text)
 	}
@@ -183,6 +184,6 @@ func (utf32Codec) decode(text []byte) (rune, int) {
 	return noRune, 4
 }
 
-func (utf32Codec) encode(dst []byte, r rune) ([]byte, bool) {
+func (utf32Coder) encode(dst []byte, r rune) ([]byte, bool) {
 	return binary.BigEndian.AppendUint32(dst, uint32(r)), true
 }
