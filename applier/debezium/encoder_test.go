@@ -55,7 +55,7 @@ func encode(t *testing.T, e *Encoder, record schema.Record) (events []string) {
 		if e.Value.IsNull(m.Value) {
 			continue
 		}
-		out := e.Value.Append(nil, m.Value)
+		out, _ := e.Value.Append(nil, "", m.Value)
 		if events = append(events, string(out)); !json.Valid(out) {
 			t.Fatalf("got %s", out)
 		}
@@ -284,7 +284,7 @@ func BenchmarkUpdate(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		out = e.Value.Append(out[:0], messages[0].Value)
+		out, _ = e.Value.Append(out[:0], "", messages[0].Value)
 	}
 	b.SetBytes(int64(len(out)))
 }

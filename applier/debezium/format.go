@@ -16,7 +16,7 @@ import (
 // Format is all that shapes one target's events. It is never modified, so encoders may share it.
 type Format struct {
 	// Key, Value and Header write the parts of a [Message].
-	Key, Value, Header Converter
+	Key, Value, Header Serializer
 	// Heartbeat is the time between heartbeats, or 0 for none.
 	Heartbeat time.Duration
 
@@ -52,7 +52,7 @@ type modes struct {
 func Native(prefix string, omitSchema bool, names applier.Names) *Format {
 	f := read(property.NewReader(map[string]string{"topic.prefix": prefix}), "")
 	f.names, f.skipped, f.contextHeaders, f.faithful, f.nullAsDefault, f.adjustYears = names, "", false, false, false, false
-	f.Key.omitSchema, f.Value.omitSchema = omitSchema, omitSchema
+	f.Key, f.Value = Converter{omitSchema: omitSchema}, Converter{omitSchema: omitSchema}
 	return f
 }
 
@@ -81,8 +81,8 @@ func read(r property.Reader, engine schema.Engine) *Format {
 		contextHeaders: r.Bool("extended.headers.enabled", true), skipUnchanged: r.Bool("skip.messages.without.change", false),
 		copiesOnly: strings.EqualFold(r.Text("snapshot.mode"), "initial_only"),
 	}
-	f.nullAsDefault = !f.Value.asText && r.Bool("value.converter.replace.null.with.default", true)
-	f.plainDecimals = f.Value.asText || r.Choice("value.converter.decimal.format", "base64", "numeric") == "numeric"
+	f.nullAsDefault = !f.Value.(Converter).asText && r.Bool("value.converter.replace.null.with.default", true)
+	f.plainDecimals = f.Value.(Converter).asText || r.Choice("value.converter.decimal.format", "base64", "numeric") == "numeric"
 	for _, name := range []string{"topic.prefix", "topic.delimiter", "topic.heartbeat.prefix", "topic.transaction"} {
 		if !topicCharacters.MatchString(r.Text(name)) {
 			r.Fail(name, `a topic's name may have only letters, digits, ".", "_" and "-"`)

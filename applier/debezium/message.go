@@ -82,12 +82,16 @@ func (c Converter) IsNull(d Datum) bool {
 }
 
 // Append writes a datum that isn't null.
-func (c Converter) Append(dst []byte, d Datum) []byte {
+func (c Converter) Append(dst []byte, _ string, d Datum) ([]byte, error) {
 	if c.asText || c.bareStrings && d.json[0] == '"' {
-		return appendAsJava(dst, d.schema, d.json)
+		return appendAsJava(dst, d.schema, d.json), nil
 	}
 	if !c.omitSchema {
-		dst = append(append(append(dst, `{"schema":`...), d.schema.text()...), `,"payload":`...)
+		text, err := d.schema.text()
+		if err != nil {
+			return dst, err
+		}
+		dst = append(append(append(dst, `{"schema":`...), text...), `,"payload":`...)
 	}
 	if dst = append(dst, d.json...); d.json == nil {
 		dst = append(dst, null...)
@@ -95,7 +99,7 @@ func (c Converter) Append(dst []byte, d Datum) []byte {
 	if !c.omitSchema {
 		dst = append(dst, '}')
 	}
-	return dst
+	return dst, nil
 }
 
 // appendAsJava writes what toString gives. For bytes that is an address in memory, so they are in base64 instead.

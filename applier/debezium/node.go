@@ -67,17 +67,17 @@ func (n *node) index(field string) int {
 	return slices.IndexFunc(n.Fields, func(f node) bool { return f.Field == field })
 }
 
-func (n *node) text() string {
+func (n *node) text() (string, error) {
 	if n.written == "" {
 		var text bytes.Buffer
 		encoder := json.NewEncoder(&text)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(n); err != nil {
-			panic(err) // only a default could fail, and codecs write valid JSON
+			return "", err
 		}
 		n.written = strings.TrimSuffix(text.String(), "\n")
 	}
-	return n.written
+	return n.written, nil
 }
 
 // members appends the JSON of each member of an object or an array that this package wrote.

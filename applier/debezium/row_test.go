@@ -94,7 +94,8 @@ func TestZeroDateInAKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	key := string(e.Key.Append(nil, messages[0].Key))
+	written, _ := e.Key.Append(nil, "", messages[0].Key)
+	key := string(written)
 	contains(t, key, `"optional":true,"name":"io.debezium.time.Date"`)
 	contains(t, key, `"payload":{"v":null}`)
 }

@@ -156,7 +156,10 @@ func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id [
 	if r == nil {
 		r = newRequest(s.reader.Reached(), s.batching())
 	}
-	body := s.format.Value.Append(r.bodyForNext(), m.Value)
+	body, err := s.format.Value.Append(r.bodyForNext(), m.Topic, m.Value)
+	if err != nil {
+		return err
+	}
 	if r.isArray && s.options.Format == nil {
 		body = append(append(append(body[:len(body)-len("}")], `,"event_id":"`...), id...), `"}`...)
 	}
@@ -169,7 +172,11 @@ func (s *sender) render(ctx context.Context, lane int, m *debezium.Message, id [
 		r = next
 	}
 	if r.accept(body, id, event{from: s.reader.Reached(), seq: record.Seq, part: record.Part, table: record.Table}); r.count == 1 {
-		s.open[lane], r.header = r, s.headersOf(m)
+		r.header, err = s.headersOf(m)
+		if err != nil {
+			return err
+		}
+		s.open[lane] = r
 		s.lanes.progress.opened(r)
 	}
 	return nil
@@ -190,13 +197,16 @@ func (s *sender) submit(ctx context.Context, lane int) error {
 func (s *sender) report() { s.lanes.progress.reach(s.reader.Reached()) }
 
 // headersOf returns a message's own, as Debezium Server names them.
-func (s *sender) headersOf(m *debezium.Message) (header http.Header) {
+func (s *sender) headersOf(m *debezium.Message) (header http.Header, err error) {
 	for _, h := range m.Headers {
 		name := s.options.HeaderPrefix + strings.ToUpper(h.Name)
 		if s.format.Header.IsNull(h.Value) || !headerName.MatchString(name) {
 			continue
 		}
-		value := s.format.Header.Append(nil, h.Value)
+		value, err := s.format.Header.Append(nil, m.Topic, h.Value)
+		if err != nil {
+			return nil, err
+		}
 		if !s.options.PlainHeaders || controlBytes.Match(value) {
 			value = base64.StdEncoding.AppendEncode(nil, value)
 		}
@@ -205,7 +215,7 @@ func (s *sender) headersOf(m *debezium.Message) (header http.Header) {
 		}
 		header[name] = []string{string(value)}
 	}
-	return header
+	return header, nil
 }
 
 func (s *sender) flush(ctx context.Context) error {

@@ -75,7 +75,14 @@ func (c *rowCheck) refuses(ctx context.Context, m *debezium.Message) error {
 		}
 		c.limits[m.Topic] = limit
 	}
-	c.message = c.format.Value.Append(c.format.Key.Append(c.message[:0], m.Key), m.Value)
+	key, err := c.format.Key.Append(c.message[:0], m.Topic, m.Key)
+	if err != nil {
+		return err
+	}
+	c.message, err = c.format.Value.Append(key, m.Topic, m.Value)
+	if err != nil {
+		return err
+	}
 	if size := sizeOf(&kgo.Record{Topic: m.Topic, Value: c.message}); size > c.largest {
 		return fault.Refused(fmt.Errorf("its message of %d bytes is over the limit of %d", size, c.largest), raiseLimit)
 	}

@@ -30,10 +30,8 @@ func (p *producer) render(record *schema.Record, messages []debezium.Message) (r
 	rendered.records = make([]kgo.Record, len(messages))
 	for i := range messages {
 		m, r := &messages[i], &rendered.records[i]
-		r.Topic, r.Key, r.Value = m.Topic, p.keep(p.format.Key, m.Key), p.keep(p.format.Value, m.Value)
-		r.Headers = make([]kgo.RecordHeader, len(m.Headers))
-		for h, header := range m.Headers {
-			r.Headers[h] = kgo.RecordHeader{Key: header.Name, Value: p.keep(p.format.Header, header.Value)}
+		if err := p.serialize(r, m); err != nil {
+			return rendered, err
 		}
 		switch {
 		case p.isTruncation(record):
@@ -109,17 +107,42 @@ func describeMessage(r *kgo.Record) string {
 	return fmt.Sprintf("the message of %d bytes for %s with the key %s", sizeOf(r), r.Topic, r.Key[max(0, len(r.Key)-80):])
 }
 
-func (p *producer) keep(converter debezium.Converter, d debezium.Datum) []byte {
+// serialize fills a record with the bytes of a message.
+func (p *producer) serialize(r *kgo.Record, m *debezium.Message) (err error) {
+	r.Topic = m.Topic
+	r.Key, err = p.keep(p.format.Key, m.Topic, m.Key)
+	if err != nil {
+		return err
+	}
+	r.Value, err = p.keep(p.format.Value, m.Topic, m.Value)
+	if err != nil {
+		return err
+	}
+	r.Headers = make([]kgo.RecordHeader, len(m.Headers))
+	for i, header := range m.Headers {
+		value, err := p.keep(p.format.Header, m.Topic, header.Value)
+		if err != nil {
+			return err
+		}
+		r.Headers[i] = kgo.RecordHeader{Key: header.Name, Value: value}
+	}
+	return nil
+}
+
+func (p *producer) keep(serializer debezium.Serializer, topic string, d debezium.Datum) ([]byte, error) {
 	const roomBytes, usual = 256 << 10, 16 << 10
-	if converter.IsNull(d) {
-		return nil
+	if serializer.IsNull(d) {
+		return nil, nil
 	}
 	if cap(p.room) < usual {
 		p.room = make([]byte, 0, roomBytes)
 	}
-	kept := converter.Append(p.room, d)
+	kept, err := serializer.Append(p.room, topic, d)
+	if err != nil {
+		return nil, err
+	}
 	p.room = kept[len(kept):]
-	return kept[:len(kept):len(kept)]
+	return kept[:len(kept):len(kept)], nil
 }
 
 // pinned returns the Partition of a record that has to go to a certain one. It is negative, and its own inverse.
