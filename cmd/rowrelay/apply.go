@@ -41,20 +41,23 @@ unless it has undelivered events.`,
 			}
 			verbs := map[string]string{"create": "created", "update": "updated", "none": "unchanged"}
 			if request.DryRun {
-				verbs["create"], verbs["update"] = "would be created", "would be updated"
+				verbs["create"] = "would be created"
+				verbs["update"] = "would be updated"
 			}
 			for _, change := range result.Changes {
-				say(command, strings.TrimSuffix("pipeline "+change.Pipeline+" "+verbs[change.Action]+": "+strings.Join(change.Details, ", "), ": "))
+				headline := "pipeline " + change.Pipeline + " " + verbs[change.Action]
+				printLines(command, withDetail(headline, strings.Join(change.Details, ", ")))
 			}
-			say(command, result.Notes...)
+			printLines(command, result.Notes...)
 			if len(result.Changes) == 0 {
-				say(command, path+" has no pipelines.")
+				printLines(command, path+" has no pipelines.")
 			}
 			return nil
 		},
 	}
 	configFlag(command, &path)
-	command.Flags().StringVar(&address, "addr", "", "any node's `URL` (default: where the file says to listen, or http://"+config.DefaultListen+")")
+	command.Flags().StringVar(&address, "addr", "",
+		"any node's `URL` (default: where the file says to listen, or http://"+config.DefaultListen+")")
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only say what would change")
 	forceFlag(command, &request.Force)
 	return command

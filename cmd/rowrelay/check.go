@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -38,8 +37,10 @@ It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't ge
 			if err != nil {
 				return err
 			}
-			options.Broker, options.Clustered = settings.Kafka.URL(), len(settings.Cluster.Peers) > 0
-			return report(command, pipeline.Check(command.Context(), settings.Pipelines, options), nodeWarnings(settings), asJSON)
+			options.Broker = settings.Kafka.URL()
+			options.Clustered = len(settings.Cluster.Peers) > 0
+			checkups := pipeline.Check(command.Context(), settings.Pipelines, options)
+			return printCheckups(command, checkups, nodeWarnings(settings), asJSON)
 		},
 	}
 	f.add(command)
@@ -50,47 +51,59 @@ It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't ge
 	return command
 }
 
-func report(command *cobra.Command, all []pipeline.Checkup, ofNode []string, asJSON bool) error {
-	lines := troubleLines("", "", ofNode)
-	faults, warnings := 0, len(ofNode)
-	for _, c := range all {
-		part, verdict := "source", "ok"
-		if c.Target != "" {
-			part = "target " + c.Target
-		} else {
-			verdict += ", " + count(c.Tables, "table")
-		}
-		if len(c.Errors) > 0 {
-			verdict = "not ready"
-		}
-		lines = append(lines, fmt.Sprintf("pipeline %s, %s (%s): %s", c.Pipeline, part, c.URL, verdict))
-		if c.Sample != nil {
-			lines = append(lines, "  "+describeSample(c.Sample))
-		}
-		for _, fault := range c.Errors {
-			lines = append(lines, "  error: "+fault)
-		}
-		lines = append(lines, troubleLines("  ", "", c.Warnings)...)
-		faults, warnings = faults+len(c.Errors), warnings+len(c.Warnings)
+// printCheckups fails if any of them has an error.
+func printCheckups(command *cobra.Command, checkups []pipeline.Checkup, nodeWarnings []string, asJSON bool) error {
+	lines := problemLines("", "", nodeWarnings)
+	faults := 0
+	warnings := len(nodeWarnings)
+	for _, c := range checkups {
+		lines = append(lines, checkupLines(c)...)
+		faults += len(c.Errors)
+		warnings += len(c.Warnings)
 	}
-	var verdict error
+	var notReady error
 	if faults > 0 {
-		verdict = fmt.Errorf("not ready: %s, %s", count(faults, "error"), count(warnings, "warning"))
+		notReady = fmt.Errorf("not ready: %s, %s", count(faults, "error"), count(warnings, "warning"))
 	} else {
 		lines = append(lines, "Ready, with "+count(warnings, "warning")+".")
 	}
-	if asJSON {
-		for _, warning := range ofNode {
-			printWarning(command, warning)
-		}
-		return cmp.Or(printJSON(command, all, "  "), verdict)
+	if !asJSON {
+		printLines(command, lines...)
+		return notReady
 	}
-	say(command, lines...)
-	return verdict
+	for _, warning := range nodeWarnings {
+		printWarning(command, warning)
+	}
+	if err := printJSON(command, checkups, "  "); err != nil {
+		return err
+	}
+	return notReady
+}
+
+func checkupLines(c pipeline.Checkup) []string {
+	part := "source"
+	result := "ok"
+	if c.Target != "" {
+		part = "target " + c.Target
+	} else {
+		result += ", " + count(c.Tables, "table")
+	}
+	if len(c.Errors) > 0 {
+		result = "not ready"
+	}
+	lines := []string{fmt.Sprintf("pipeline %s, %s (%s): %s", c.Pipeline, part, c.URL, result)}
+	if c.Sample != nil {
+		lines = append(lines, "  "+describeSample(c.Sample))
+	}
+	for _, fault := range c.Errors {
+		lines = append(lines, "  error: "+fault)
+	}
+	return append(lines, problemLines("  ", "", c.Warnings)...)
 }
 
 func describeSample(sample *pipeline.Sample) string {
-	rows, partial := count(int(sample.Rows), "row"), count(sample.Partial, "table")
+	rows := count(int(sample.Rows), "row")
+	partial := count(sample.Partial, "table")
 	switch {
 	case sample.Scan && sample.Partial == 0:
 		return "scanned every row: " + rows

@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/cmd/rowrelay/internal/terminal"
 	"rowrelay/config"
 	"rowrelay/internal/cleartext"
 )
@@ -28,7 +26,8 @@ func nodeWarnings(settings config.Node) []string {
 
 // tokenWarning is for a command that is given a node's address. It is empty if there is no cause.
 func tokenWarning(address, token string) string {
-	host, plain := strings.CutPrefix(strings.ToLower(config.Redacted(clientAt(address).Address)), "http://")
+	url := strings.ToLower(config.Redacted(clientAt(address).Address))
+	host, plain := strings.CutPrefix(url, "http://")
 	if !plain || token == "" {
 		return ""
 	}
@@ -45,9 +44,4 @@ func warnOfToken(command *cobra.Command, _ []string) {
 	if warning := tokenWarning(address.Value.String(), os.Getenv("ROWRELAY_TOKEN")); warning != "" {
 		printWarning(command, warning)
 	}
-}
-
-// printWarning keeps out of the command's result, which may be JSON.
-func printWarning(command *cobra.Command, warning string) {
-	fmt.Fprintln(command.ErrOrStderr(), "warning: "+terminal.Printable(warning))
 }

@@ -18,9 +18,12 @@ func clusterCommand() *cobra.Command {
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(
-		membershipCommand("add NAME HOST:PORT", "Let a running node join; it votes once it has caught up", arguments(2, 2), "The node is joining."),
-		membershipCommand("remove NAME", "Take a node out of the cluster", arguments(1, 1), "The node was removed, and can be stopped."),
-		membershipCommand("transfer [NAME]", "Move leadership to a node, or to any other", arguments(0, 1), "Leadership has moved."),
+		membershipCommand("add NAME HOST:PORT", "Let a running node join; it votes once it has caught up", arguments(2, 2),
+			"The node is joining."),
+		membershipCommand("remove NAME", "Take a node out of the cluster", arguments(1, 1),
+			"The node was removed, and can be stopped."),
+		membershipCommand("transfer [NAME]", "Move leadership to a node, or to any other", arguments(0, 1),
+			"Leadership has moved."),
 		recoverCommand(),
 	)
 	return command
@@ -28,21 +31,23 @@ func clusterCommand() *cobra.Command {
 
 func membershipCommand(use, short string, args cobra.PositionalArgs, outcome string) *cobra.Command {
 	var where locator
+	example := strings.NewReplacer("[NAME]", "d", "NAME", "d", "HOST:PORT", "node-d:7300").Replace(use)
 	command := &cobra.Command{
 		Use:     use,
 		Short:   short,
 		Args:    args,
-		Example: "  rowrelay cluster " + strings.NewReplacer("[NAME]", "d", "NAME", "d", "HOST:PORT", "node-d:7300").Replace(use) + " --addr http://node-a:8083",
+		Example: "  rowrelay cluster " + example + " --addr http://node-a:8083",
 		RunE: func(command *cobra.Command, given []string) error {
 			client, err := where.running(command.Context(), "")
 			if err != nil {
 				return err
 			}
-			given = append(given, "", "")
-			if err := client.ChangeCluster(command.Context(), command.Name(), api.Peer{Name: given[0], Address: given[1]}); err != nil {
+			given = append(given, "", "") // for the arguments that this command doesn't take
+			peer := api.Peer{Name: given[0], Address: given[1]}
+			if err := client.ChangeCluster(command.Context(), command.Name(), peer); err != nil {
 				return err
 			}
-			say(command, outcome)
+			printLines(command, outcome)
 			return nil
 		},
 	}
@@ -69,7 +74,8 @@ that was further ahead is copied again, and a source that has moved on asks for 
 			if err := node.Recover(settings, logger, exitOnFatal(logger)); err != nil {
 				return err
 			}
-			say(command, "Node "+settings.Cluster.Node+" is a cluster of its own. Start it, then the others with empty data folders.")
+			const next = "Start it, then the others with empty data folders."
+			printLines(command, "Node "+settings.Cluster.Node+" is a cluster of its own. "+next)
 			return nil
 		},
 	}

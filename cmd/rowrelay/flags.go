@@ -23,6 +23,10 @@ func forceFlag(command *cobra.Command, force *bool) {
 	command.Flags().BoolVar(force, "force", false, "drop a target that is no longer listed even if it has undelivered events")
 }
 
+func targetFlag(command *cobra.Command, name *string) {
+	command.Flags().StringVar(name, "target", "", "the target's `name`, if the pipeline has several")
+}
+
 func takeOverFlag(command *cobra.Command, takeOver *bool) {
 	command.Flags().BoolVar(takeOver, "take-over", false, "take over the slot and tables of a lost data folder or a removed pipeline")
 }

@@ -51,9 +51,9 @@ func clientAt(address string) api.Client {
 	return api.Client{Address: address, Token: os.Getenv("ROWRELAY_TOKEN"), CAFile: os.Getenv("ROWRELAY_CA_FILE")}
 }
 
-func clientOf(sign node.Sign) api.Client {
-	client := clientAt(sign.Address)
-	client.CAFile = sign.CertFile
+func clientOf(info node.Info) api.Client {
+	client := clientAt(info.Address)
+	client.CAFile = info.CertFile
 	return client
 }
 
@@ -63,21 +63,22 @@ func clientFor(file config.Node, address string) (api.Client, error) {
 	settings, _ := config.Node{DataDir: file.DataDir, Listen: file.Listen, Token: file.Token}.Resolve()
 	client := clientAt(cmp.Or(address, settings.Listen))
 	folder := node.Folder(settings.DataDir)
-	if sign, err := folder.Sign(); err == nil && address == "" && folder != "" {
+	info, err := folder.Info()
+	if err == nil && address == "" && folder != "" {
 		// While the node is stopped, whatever has its port must not be sent its token.
 		if !folder.InUse() && settings.Token != "" {
 			return client, fmt.Errorf("no node is running in %s; start it, or give another's address with --addr", folder)
 		}
 		if folder.InUse() {
-			client = clientOf(sign)
+			client = clientOf(info)
 		}
 	}
 	client.Token = cmp.Or(client.Token, settings.Token)
 	return client, nil
 }
 
-// place is a node to call, and its folder if the node is stopped.
-type place struct {
+// location is a running node to call, or else the folder of a stopped one.
+type location struct {
 	client  api.Client
 	stopped node.Folder
 	// settings are the node's, if its file was named.
@@ -85,33 +86,40 @@ type place struct {
 }
 
 // find returns where a pipeline is, or any node if the name is empty.
-func (l *locator) find(ctx context.Context, name string) (place, error) {
+func (l *locator) find(ctx context.Context, name string) (location, error) {
 	switch {
 	case l.config != "":
 		settings, err := locateNode(l.config)
 		if err != nil {
-			return place{}, err
+			return location{}, err
 		}
-		found, err := placeOf(node.Folder(settings.DataDir))
-		found.client.Token, found.settings = settings.Token, settings
+		found, err := locationOf(node.Folder(settings.DataDir))
+		found.client.Token = settings.Token
+		found.settings = settings
 		return found, err
 	case l.dataDir != "":
-		return placeOf(node.Folder(l.dataDir))
+		return locationOf(node.Folder(l.dataDir))
 	case l.address != "" || name == "":
-		return place{client: clientAt(l.address)}, nil
+		return location{client: clientAt(l.address)}, nil
 	}
+	return findMirror(ctx, name)
+}
+
+// findMirror prefers a running mirror of that name, then the node at the default address if it has the pipeline, then a stopped mirror.
+func findMirror(ctx context.Context, name string) (location, error) {
 	mirrors := node.Mirrors()
-	maps.DeleteFunc(mirrors, func(_ node.Folder, sign node.Sign) bool { return sign.Mirror != name })
+	maps.DeleteFunc(mirrors, func(_ node.Folder, info node.Info) bool { return info.Mirror != name })
 	folders := slices.Sorted(maps.Keys(mirrors))
-	if running := slices.DeleteFunc(slices.Clone(folders), func(f node.Folder) bool { return !f.InUse() }); len(running) > 0 {
+	running := slices.DeleteFunc(slices.Clone(folders), func(f node.Folder) bool { return !f.InUse() })
+	if len(running) > 0 {
 		folders = running
 	} else if len(folders) == 0 || hasPipeline(ctx, clientAt(""), name) {
-		return place{client: clientAt("")}, nil
+		return location{client: clientAt("")}, nil
 	}
 	if len(folders) > 1 {
-		return place{}, fmt.Errorf("%d mirrors are called %s; choose one with --data-dir: %v", len(folders), name, folders)
+		return location{}, fmt.Errorf("%d mirrors are called %s; choose one with --data-dir: %v", len(folders), name, folders)
 	}
-	return placeOf(folders[0])
+	return locationOf(folders[0])
 }
 
 func hasPipeline(ctx context.Context, client api.Client, name string) bool {
@@ -119,12 +127,12 @@ func hasPipeline(ctx context.Context, client api.Client, name string) bool {
 	return slices.ContainsFunc(status.Pipelines, func(p pipeline.Status) bool { return p.Name == name })
 }
 
-func placeOf(folder node.Folder) (place, error) {
-	sign, err := folder.Sign()
+func locationOf(folder node.Folder) (location, error) {
+	info, err := folder.Info()
 	if folder.InUse() {
-		return place{client: clientOf(sign)}, err
+		return location{client: clientOf(info)}, err
 	}
-	return place{stopped: folder}, err
+	return location{stopped: folder}, err
 }
 
 // running returns a client for a node that must be running.
@@ -136,32 +144,39 @@ func (l *locator) running(ctx context.Context, name string) (api.Client, error) 
 	return found.client, err
 }
 
-// tell runs a command on a node that must be running, and prints its notes.
-func (l *locator) tell(command *cobra.Command, name string, do func(api.Client) (api.Result, error)) error {
+// callRunning runs a command on a node that must be running, and prints its notes.
+func (l *locator) callRunning(command *cobra.Command, name string, do func(api.Client) (api.Result, error)) error {
 	client, err := l.running(command.Context(), name)
 	if err != nil {
 		return err
 	}
 	result, err := do(client)
-	say(command, result.Notes...)
+	printLines(command, result.Notes...)
 	return err
 }
 
 // call runs a command on the pipeline's node. If that is stopped, it opens its folder for the purpose.
-func (l *locator) call(ctx context.Context, name string, command func(api.Client) error) (err error) {
+func (l *locator) call(ctx context.Context, name string, command func(api.Client) error) error {
 	found, err := l.find(ctx, name)
 	if err != nil {
 		return err
 	}
-	if found.stopped == "" {
-		if err = command(found.client); errors.Is(err, api.ErrUnreachable) {
-			err = fmt.Errorf("%w, or name a stopped node's folder with --data-dir or --config", err)
-		}
-		return err
+	if found.stopped != "" {
+		return callStopped(found, command)
 	}
-	sign, _ := found.stopped.Sign()
-	if sign.Clustered {
-		return fmt.Errorf("%s belongs to a cluster, which must agree on every change; start it, and give any node's address with --addr", found.stopped)
+	err = command(found.client)
+	if errors.Is(err, api.ErrUnreachable) {
+		return fmt.Errorf("%w, or name a stopped node's folder with --data-dir or --config", err)
+	}
+	return err
+}
+
+// callStopped runs a command on a node that it starts without its pipelines. It erases a mirror's folder that has no pipeline left.
+func callStopped(found location, command func(api.Client) error) error {
+	info, _ := found.stopped.Info() // which find has just read
+	if info.Clustered {
+		return fmt.Errorf("%s belongs to a cluster, which must agree on every change; "+
+			"start it, and give any node's address with --addr", found.stopped)
 	}
 	settings, err := config.Node{
 		DataDir: string(found.stopped), Listen: "127.0.0.1:0", File: found.settings.File,
@@ -180,7 +195,8 @@ func (l *locator) call(ctx context.Context, name string, command func(api.Client
 	}
 	err = command(idle.Client)
 	left, _, statusErr := idle.Supervisor.Status("")
-	if err = errors.Join(err, statusErr, idle.Close()); err == nil && sign.Mirror != "" && len(left) == 0 {
+	err = errors.Join(err, statusErr, idle.Close())
+	if err == nil && info.Mirror != "" && len(left) == 0 {
 		return found.stopped.Erase()
 	}
 	return err

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,8 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/cmd/rowrelay/internal/terminal"
-	"rowrelay/pipeline"
-	"rowrelay/server/api"
 )
 
 func main() {
@@ -24,13 +21,16 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second Ctrl-C ends the process at once, which loses nothing either.
 	context.AfterFunc(ctx, stop)
-	if command, err := rootCommand().ExecuteContextC(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "rowrelay: "+terminal.Printable(err.Error()))
-		if command.Name() == "verify" && !errors.Is(err, errDifferent) {
-			os.Exit(2)
-		}
-		os.Exit(1)
+	command, err := rootCommand().ExecuteContextC(ctx)
+	if err == nil {
+		return
 	}
+	fmt.Fprintln(os.Stderr, "rowrelay: "+terminal.Printable(err.Error()))
+	// As with diff, verify exits with 1 only for a difference, and with 2 if it couldn't tell.
+	if command.Name() == "verify" && !errors.Is(err, errDifferent) {
+		os.Exit(2)
+	}
+	os.Exit(1)
 }
 
 func rootCommand() *cobra.Command {
@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		checkCommand(), mirrorCommand(), runCommand(), statusCommand(), tablesCommand(), waitCommand(), tailCommand(),
-		pauseCommand(), resumeCommand(), resyncCommand(), verifyCommand(), skipCommand(), lettersCommand(), rewindCommand(),
+		pauseCommand(), resumeCommand(), resyncCommand(), verifyCommand(), skipCommand(), deadLettersCommand(), rewindCommand(),
 		removeCommand(), applyCommand(), clusterCommand(), versionCommand(),
 	)
 	return root
@@ -63,22 +63,4 @@ func arguments(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-// say prints lines of a command's result.
-func say(command *cobra.Command, lines ...string) {
-	for _, line := range lines {
-		fmt.Fprintln(command.OutOrStdout(), terminal.Printable(line))
-	}
-}
-
-// printable is what a command may print as JSON.
-type printable interface {
-	api.Status | pipeline.TableList | pipeline.Report | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter
-}
-
-func printJSON[T printable](command *cobra.Command, result T, indent string) error {
-	encoder := json.NewEncoder(command.OutOrStdout())
-	encoder.SetIndent("", indent)
-	return encoder.Encode(result)
 }

@@ -65,7 +65,8 @@ func (f *mirrorFlags) nodeSettings(source string, targets []string) (config.Node
 	}
 	settings := f.node
 	settings.Pipelines = []config.Pipeline{p}
-	if settings.DataDir, err = filepath.Abs(cmp.Or(settings.DataDir, string(node.DefaultFolder(p.Name)))); err != nil {
+	settings.DataDir, err = filepath.Abs(cmp.Or(settings.DataDir, string(node.DefaultFolder(p.Name))))
+	if err != nil {
 		return settings, err
 	}
 	if err := config.Validate(settings.Pipelines, false); err != nil {
@@ -74,54 +75,67 @@ func (f *mirrorFlags) nodeSettings(source string, targets []string) (config.Node
 	return settings.Resolve()
 }
 
+// The causes with which a mirror ends well.
 var (
 	errCaughtUp = errors.New("caught up")
 	errRemoved  = errors.New("removed")
 )
 
+// mirror runs a node with one pipeline, until that is interrupted, refused or removed, or with --once has caught up.
 func (f *mirrorFlags) mirror(interrupted context.Context, settings config.Node) (err error) {
-	name, once, screen := settings.Pipelines[0].Name, f.once, newScreen(settings)
+	name := settings.Pipelines[0].Name
+	screen := newScreen(settings)
 	ctx, end := context.WithCancelCause(interrupted)
 	defer end(nil)
-	started := make(chan string, 1)
+	// The source may connect before Start has returned the console's link.
+	console := make(chan string, 1)
+	announce := sync.OnceFunc(func() {
+		const text = "Mirroring as pipeline %s. Its data folder is %s, and its console %s"
+		screen.Println(fmt.Sprintf(text, name, settings.DataDir, <-console))
+	})
 	running, err := node.Start(node.Options{
 		Settings: settings, Version: version, Mirror: name, Profiling: f.profiling, Fatal: exitOnFatal(screen.Logger()),
 		Pipelines: pipeline.Options{
-			Logger: screen.Logger(), Foreground: true, Once: once, Abort: end, Force: f.force, TakeOver: f.takeOver,
-			Warnings: nodeWarnings(settings),
-			Connected: sync.OnceFunc(func() {
-				screen.Println(fmt.Sprintf("Mirroring as pipeline %s. Its data folder is %s, and its console %s", name, settings.DataDir, <-started))
-			}),
+			Logger: screen.Logger(), Foreground: true, Once: f.once, Abort: end, Force: f.force, TakeOver: f.takeOver,
+			Warnings: nodeWarnings(settings), Connected: announce,
 		},
 	})
 	if err != nil {
 		return err
 	}
-	started <- running.Console
+	console <- running.Console
 	defer func() { err = errors.Join(err, running.Close()) }()
-	_ = node.Folder(settings.DataDir).Advertise() // without a state folder, commands need --addr or --data-dir
+	_ = node.Folder(settings.DataDir).RegisterMirror() // without a state folder, commands need --addr or --data-dir
 
-	go func() { end(cmp.Or(running.Supervisor.AwaitRemoval(ctx, name), errRemoved)) }()
-	if once {
+	go func() {
+		err := running.Supervisor.AwaitRemoval(ctx, name)
+		if err == nil {
+			err = errRemoved
+		}
+		end(err)
+	}()
+	if f.once {
 		go func() {
 			result, err := running.Client.Wait(ctx, name)
 			for _, note := range result.Notes {
 				screen.Println(note)
 			}
-			end(cmp.Or(err, errCaughtUp))
+			if err == nil {
+				err = errCaughtUp
+			}
+			end(err)
 		}()
 	}
 	if screen.IsTerminal() {
 		showProgress(ctx, screen, running.Supervisor)
 	}
 	<-ctx.Done()
-	running.Halt()
-	return farewell(screen, running.Supervisor, name, context.Cause(ctx), interrupted.Err() != nil, once)
+	running.StopPipelines()
+	return f.explainEnd(screen, name, running.Supervisor.Leftovers(name), context.Cause(ctx), interrupted.Err() != nil)
 }
 
-// farewell says why the mirror has ended, and what it leaves in the source.
-func farewell(screen *terminal.Screen, supervisor *pipeline.Supervisor, name string, cause error, interrupted, once bool) error {
-	leftovers := supervisor.Leftovers(name)
+// explainEnd says why the mirror has ended, and what it leaves in the source.
+func (f *mirrorFlags) explainEnd(screen *terminal.Screen, name, leftovers string, cause error, interrupted bool) error {
 	switch {
 	case errors.Is(cause, errRemoved):
 		screen.Println("Pipeline " + name + " was removed.")
@@ -136,7 +150,7 @@ func farewell(screen *terminal.Screen, supervisor *pipeline.Supervisor, name str
 	if leftovers != "" {
 		screen.Println(leftovers)
 	}
-	if once && !errors.Is(cause, errCaughtUp) {
+	if f.once && !errors.Is(cause, errCaughtUp) {
 		return errors.New("interrupted before the targets had caught up")
 	}
 	return nil

@@ -9,11 +9,13 @@ import (
 )
 
 func pauseCommand() *cobra.Command {
-	return switchCommand("pause", "Stop delivering to a pipeline's targets; capture goes on", "is paused. Its log grows until it is resumed.", api.Client.Pause)
+	return switchCommand("pause", "Stop delivering to a pipeline's targets; capture goes on",
+		"is paused. Its log grows until it is resumed.", api.Client.Pause)
 }
 
 func resumeCommand() *cobra.Command {
-	return switchCommand("resume", "Deliver to a paused pipeline's targets again", "is delivering.", api.Client.Resume)
+	return switchCommand("resume", "Deliver to a paused pipeline's targets again",
+		"is delivering.", api.Client.Resume)
 }
 
 func switchCommand(verb, short, outcome string, do func(api.Client, context.Context, string) (api.Result, error)) *cobra.Command {
@@ -27,7 +29,7 @@ func switchCommand(verb, short, outcome string, do func(api.Client, context.Cont
 			return where.call(command.Context(), args[0], func(client api.Client) error {
 				_, err := do(client, command.Context(), args[0])
 				if err == nil {
-					say(command, "Pipeline "+args[0]+" "+outcome)
+					printLines(command, "Pipeline "+args[0]+" "+outcome)
 				}
 				return err
 			})

@@ -22,18 +22,24 @@ const (
 // showProgress keeps a mirror's state on the screen until ctx ends.
 func showProgress(ctx context.Context, screen *terminal.Screen, supervisor *pipeline.Supervisor) {
 	defer screen.Show(nil)
-	changes, since := int64(0), time.Now()
-	for tick := time.Tick(500 * time.Millisecond); ; {
+	var changes int64
+	since := time.Now()
+	ticks := time.Tick(500 * time.Millisecond)
+	for {
 		select {
-		case <-tick:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
-		if statuses, _, err := supervisor.Status(""); err == nil && len(statuses) > 0 {
-			status := statuses[0]
-			screen.Show(progressLines(status, float64(status.Changes-changes)/time.Since(since).Seconds()))
-			changes, since = status.Changes, time.Now()
+		statuses, _, err := supervisor.Status("")
+		if err != nil || len(statuses) == 0 {
+			continue
 		}
+		status := statuses[0]
+		rate := float64(status.Changes-changes) / time.Since(since).Seconds()
+		screen.Show(progressLines(status, rate))
+		changes = status.Changes
+		since = time.Now()
 	}
 }
 
@@ -51,17 +57,26 @@ func progressLines(status pipeline.Status, rate float64) []string {
 func copyLines(copies []pipeline.CopyStatus) (lines []string) {
 	slices.SortStableFunc(copies, func(a, b pipeline.CopyStatus) int { return cmp.Compare(b.Rows, a.Rows) })
 	for _, c := range copies[:min(len(copies), shownCopies)] {
-		filled, total := 0, ""
-		if c.EstimatedRows > 0 {
-			filled, total = int(min(barWidth, barWidth*c.Rows/c.EstimatedRows)), " of about "+humanize.Comma(c.EstimatedRows)
-		}
-		lines = append(lines, fmt.Sprintf("  [%-*s] %s: %s%s rows%s", barWidth, strings.Repeat("#", filled), c.Table, humanize.Comma(c.Rows), total,
-			about(", about ", c.SecondsLeft, " left")))
+		lines = append(lines, copyLine(c))
 	}
 	if more := len(copies) - shownCopies; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more to copy", more))
 	}
 	return lines
+}
+
+func copyLine(c pipeline.CopyStatus) string {
+	bar := ""
+	rows := humanize.Comma(c.Rows)
+	if c.EstimatedRows > 0 {
+		bar = strings.Repeat("#", int(min(barWidth, barWidth*c.Rows/c.EstimatedRows)))
+		rows += " of about " + humanize.Comma(c.EstimatedRows)
+	}
+	line := fmt.Sprintf("  [%-*s] %s: %s rows", barWidth, bar, c.Table, rows)
+	if c.SecondsLeft != nil {
+		line += ", about " + formatEstimate(*c.SecondsLeft) + " left"
+	}
+	return line
 }
 
 func targetLine(target pipeline.TargetStatus) string {
@@ -73,27 +88,6 @@ func targetLine(target pipeline.TargetStatus) string {
 	if !target.InStep {
 		step = "not in step, since " + target.Shortfall
 	}
-	lag := behind(target.LagSeconds, target.LagBytes)
+	lag := formatLag(target.LagSeconds, target.LagBytes)
 	return fmt.Sprintf("target %s: %s%s, %s behind (%s), %s", target.Name, target.State, applied, lag, target.URL, step)
-}
-
-func behind(seconds float64, bytes int64) string {
-	return fmt.Sprintf("%.1f s and %s", seconds, size(bytes))
-}
-
-func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-
-// about words an estimate, if there is one.
-func about(before string, seconds *float64, after string) string {
-	if seconds == nil {
-		return ""
-	}
-	return before + (time.Duration(*seconds+1) * time.Second).String() + after
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
 }

@@ -26,13 +26,11 @@ The targets keep their tables. It works whether or not the node is running.`,
 					return err
 				}
 				if request.Target != "" {
-					say(command, "Removed target "+request.Target+" from pipeline "+args[0]+".")
+					printLines(command, "Removed target "+request.Target+" from pipeline "+args[0]+".")
 				} else {
-					say(command, "Removed pipeline "+args[0]+". Its targets keep their tables.")
+					printLines(command, "Removed pipeline "+args[0]+". Its targets keep their tables.")
 				}
-				for _, note := range result.Notes {
-					say(command, note)
-				}
+				printLines(command, result.Notes...)
 				return nil
 			})
 		},

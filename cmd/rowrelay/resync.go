@@ -33,7 +33,7 @@ If the node is stopped, the copy starts when it next runs.`,
 				if len(result.Tables) > 0 {
 					tables = count(len(result.Tables), "table")
 				}
-				say(command, "Pipeline "+args[0]+" will copy "+tables+" again.")
+				printLines(command, "Pipeline "+args[0]+" will copy "+tables+" again.")
 				return nil
 			})
 		},

@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/cmd/rowrelay/internal/terminal"
 	"rowrelay/config"
-	"rowrelay/config/connector"
 	"rowrelay/pipeline"
 	"rowrelay/server/node"
 )
@@ -40,10 +36,12 @@ Debezium Server, with config/application.properties or the DEBEZIUM_* variables.
 			if err != nil {
 				return err
 			}
-			if settings.DataDir, err = filepath.Abs(cmp.Or(given.DataDir, settings.DataDir)); err != nil {
+			settings.DataDir, err = filepath.Abs(cmp.Or(given.DataDir, settings.DataDir))
+			if err != nil {
 				return err
 			}
-			settings.Listen, settings.LogFormat = cmp.Or(given.Listen, settings.Listen), cmp.Or(given.LogFormat, settings.LogFormat)
+			settings.Listen = cmp.Or(given.Listen, settings.Listen)
+			settings.LogFormat = cmp.Or(given.LogFormat, settings.LogFormat)
 			settings.LogLevel = cmp.Or(given.LogLevel, settings.LogLevel)
 			if err := settings.Validate(); err != nil {
 				return err
@@ -67,8 +65,10 @@ func run(interrupted context.Context, options node.Options) error {
 	settings := options.Settings
 	screen := newScreen(settings)
 	logger := screen.Logger()
-	options.Version, options.Pipelines.Logger, options.Pipelines.Abort = version, logger, end
+	options.Version = version
 	options.Fatal = exitOnFatal(logger)
+	options.Pipelines.Logger = logger
+	options.Pipelines.Abort = end
 	options.Pipelines.Warnings = nodeWarnings(settings)
 	running, err := node.Start(options)
 	if err != nil {
@@ -78,7 +78,7 @@ func run(interrupted context.Context, options node.Options) error {
 		settings.Cluster.Node, running.Client.Address, settings.DataDir))
 	screen.Println("The console is at " + running.Console)
 	<-ctx.Done()
-	running.Halt()
+	running.StopPipelines()
 	if interrupted.Err() == nil {
 		return errors.Join(context.Cause(ctx), running.Close())
 	}
@@ -89,65 +89,4 @@ func run(interrupted context.Context, options node.Options) error {
 		}
 	}
 	return running.Close()
-}
-
-func newScreen(settings config.Node) *terminal.Screen {
-	return terminal.NewScreen(os.Stderr, settings.LogFormat == "json", settings.Level())
-}
-
-var errNoConfig = errors.New("name the configuration file with --config FILE")
-
-// readNode chooses among the three kinds of configuration.
-func readNode(path string, readServer func(path string) (config.Node, error)) (config.Node, error) {
-	if path == "" && os.Getenv("BOOTSTRAP_SERVERS") != "" && os.Getenv("DEBEZIUM_SINK_TYPE") == "" {
-		return config.Node{}, nil
-	}
-	for _, usual := range []string{"config/application.properties", "conf/application.properties"} {
-		if _, err := os.Stat(usual); path == "" && err == nil {
-			path = usual
-		}
-	}
-	switch {
-	case path == "" && os.Getenv("DEBEZIUM_SINK_TYPE") == "":
-		return config.Node{}, errNoConfig
-	case path != "" && !strings.EqualFold(filepath.Ext(path), ".properties"):
-		return config.Load(path)
-	}
-	settings, err := readServer(path)
-	if err != nil {
-		return settings, fmt.Errorf("%s: %w", cmp.Or(path, "the DEBEZIUM_* variables"), err)
-	}
-	return settings, nil
-}
-
-// loadNode reads a node's settings, with their defaults filled in.
-func loadNode(path string) (config.Node, error) {
-	settings, err := readNode(path, connector.LoadServer)
-	if err != nil {
-		return settings, err
-	}
-	return resolveNode(settings, path)
-}
-
-// locateNode reads only what a command needs to reach a node, so that the node's passwords need not be at hand.
-func locateNode(path string) (config.Node, error) {
-	file, err := readNode(path, connector.LocateServer)
-	if err != nil {
-		return file, err
-	}
-	return resolveNode(config.Node{
-		File: file.File, DataDir: file.DataDir, Token: file.Token, Auth: file.Auth,
-		AllowedVariables: file.AllowedVariables, AllowedFolders: file.AllowedFolders,
-	}, path)
-}
-
-func resolveNode(settings config.Node, path string) (config.Node, error) {
-	settings, err := settings.Resolve()
-	if err != nil {
-		return settings, fmt.Errorf("%s: %w", path, err)
-	}
-	settings.Listen = cmp.Or(settings.Listen, config.DefaultListen)
-	// No pipeline's name starts with a dot, so this is no mirror's folder.
-	settings.DataDir = cmp.Or(settings.DataDir, string(node.DefaultFolder(".node")))
-	return settings, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +35,7 @@ func statusCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(command, status, "  ")
 			}
-			say(command, statusLines(status)...)
+			printLines(command, statusLines(status)...)
 			return nil
 		},
 	}
@@ -66,12 +65,14 @@ func gatherStatus(ctx context.Context, where locator) (api.Status, error) {
 		if mirrors[folder].Address == client.Address || !folder.InUse() {
 			continue
 		}
-		switch other, otherErr := askStatus(ctx, clientOf(mirrors[folder])); {
+		other, otherErr := askStatus(ctx, clientOf(mirrors[folder]))
+		switch {
 		case otherErr != nil:
 			status.Warnings = append(status.Warnings, fmt.Sprintf("the mirror in %s: %v", folder, otherErr))
-		case err != nil:
+		case err != nil: // nothing is at the default address, so this mirror takes its place
 			other.Warnings = append(other.Warnings, status.Warnings...)
-			status, err = other, nil
+			status = other
+			err = nil
 		default:
 			status.Pipelines = append(status.Pipelines, other.Pipelines...)
 		}
@@ -90,7 +91,7 @@ func statusLines(status api.Status) (lines []string) {
 			lines = append(lines, line)
 		}
 	}
-	lines = append(lines, troubleLines("", status.Error, status.Warnings)...)
+	lines = append(lines, problemLines("", status.Error, status.Warnings)...)
 	if len(status.Pipelines) == 0 {
 		lines = append(lines, "no pipelines")
 	}
@@ -102,16 +103,21 @@ func statusLines(status api.Status) (lines []string) {
 
 func pipelineLines(p pipeline.Status) []string {
 	lines := []string{fmt.Sprintf("pipeline %s: %s, %s (%s)", p.Name, p.State, count(p.Tables, "table"), p.Source)}
-	lines = append(lines, troubleLines("  ", p.Error, p.Warnings)...)
+	lines = append(lines, problemLines("  ", p.Error, p.Warnings)...)
 	if p.CapturedPosition != "" {
-		line := fmt.Sprintf("  source: at %s, captured %s, %s behind", cmp.Or(p.SourcePosition, "an unknown position"), p.CapturedPosition, behind(p.LagSeconds, p.LagBytes))
+		position := cmp.Or(p.SourcePosition, "an unknown position")
+		line := fmt.Sprintf("  source: at %s, captured %s, %s behind", position, p.CapturedPosition, formatLag(p.LagSeconds, p.LagBytes))
 		if p.SlotBytes > 0 {
-			line += "; the slot holds " + size(p.SlotBytes)
+			line += "; the slot holds " + formatSize(p.SlotBytes)
 		}
 		lines = append(lines, line)
 	}
 	if p.LogLimit > 0 {
-		lines = append(lines, fmt.Sprintf("  log: %s of %s%s", size(p.LogBytes), size(p.LogLimit), about(", full in about ", p.LogFullSeconds, "")))
+		line := fmt.Sprintf("  log: %s of %s", formatSize(p.LogBytes), formatSize(p.LogLimit))
+		if p.LogFullSeconds != nil {
+			line += ", full in about " + formatEstimate(*p.LogFullSeconds)
+		}
+		lines = append(lines, line)
 	}
 	lines = append(lines, copyLines(p.Copies)...)
 	if p.Verifying != nil {
@@ -119,7 +125,7 @@ func pipelineLines(p pipeline.Status) []string {
 	}
 	for _, target := range p.Targets {
 		lines = append(lines, "  "+targetLine(target))
-		lines = append(lines, troubleLines("    ", target.Error, target.Warnings)...)
+		lines = append(lines, problemLines("    ", target.Error, target.Warnings)...)
 		if target.Verified != nil {
 			lines = append(lines, "    verified: "+target.Verified.String())
 		}
@@ -131,37 +137,4 @@ func pipelineLines(p pipeline.Status) []string {
 		}
 	}
 	return lines
-}
-
-func troubleLines(indent, err string, warnings []string) (lines []string) {
-	if err != "" {
-		lines = append(lines, indent+"error: "+err)
-	}
-	for _, warning := range warnings {
-		lines = append(lines, indent+"warning: "+warning)
-	}
-	return lines
-}
-
-// obstacles sums up in one line why a pipeline may not be getting further.
-func obstacles(status api.Status, name string) string {
-	var found []string
-	for _, p := range status.Pipelines {
-		if p.Name != name {
-			continue
-		}
-		found = append(found, "the pipeline is "+string(p.State)+strings.TrimSuffix(": "+p.Error, ": "))
-		found = append(found, p.Warnings...)
-		if p.InStep {
-			found = append(found, "it seemed to be in step, but the source or a database has yet to confirm that; look for a lock there")
-		}
-		for _, target := range p.Targets {
-			if target.InStep && len(target.Warnings) == 0 {
-				continue
-			}
-			found = append(found, targetLine(target)+strings.TrimSuffix(": "+target.Error, ": "))
-			found = append(found, target.Warnings...)
-		}
-	}
-	return strings.Join(found, "; ")
 }

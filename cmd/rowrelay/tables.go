@@ -48,29 +48,32 @@ COPIES says how many there were, and REASON why the last one was made, or the ne
 func printTables(command *cobra.Command, list pipeline.TableList) error {
 	out := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "TABLE\tTARGET\tSTATE\tROWS\tCOPIES\tLAST COPY\tREASON")
-	var troubles []string
+	var problems []string
 	for _, table := range list.Tables {
-		for _, in := range table.Targets {
+		for _, replica := range table.Targets {
 			copied := "-"
-			if in.CopiedAt != nil {
-				copied = in.CopiedAt.Format(time.RFC3339)
+			if replica.CopiedAt != nil {
+				copied = replica.CopiedAt.Format(time.RFC3339)
 			}
-			cells := []string{table.Table, in.Target, string(in.State), humanize.Comma(in.Rows), fmt.Sprint(in.Copies), copied, in.Reason}
+			cells := []string{
+				table.Table, replica.Target, string(replica.State),
+				humanize.Comma(replica.Rows), fmt.Sprint(replica.Copies), copied, replica.Reason,
+			}
 			for i, cell := range cells {
 				cells[i] = terminal.Printable(cell)
 			}
 			fmt.Fprintln(out, strings.Join(cells, "\t"))
-			if in.Error != "" {
-				troubles = append(troubles, fmt.Sprintf("Target %s refuses %s: %s", in.Target, table.Table, in.Error))
+			if replica.Error != "" {
+				problems = append(problems, fmt.Sprintf("Target %s refuses %s: %s", replica.Target, table.Table, replica.Error))
 			}
-			if in.Gap != "" {
-				troubles = append(troubles, fmt.Sprintf("Target %s lacks changes of %s: %s", in.Target, table.Table, in.Gap))
+			if replica.Gap != "" {
+				problems = append(problems, fmt.Sprintf("Target %s lacks changes of %s: %s", replica.Target, table.Table, replica.Gap))
 			}
 		}
 	}
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	say(command, troubles...)
+	printLines(command, problems...)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/pipeline"
+	"rowrelay/server/api"
 )
 
 func tailCommand() *cobra.Command {
@@ -26,22 +27,8 @@ func tailCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			client, err := where.running(ctx, args[0])
-			for query.Limit = max(1, int(last)); err == nil; query.Limit = 0 {
-				var page pipeline.ChangePage
-				if page, err = client.Changes(ctx, args[0], query); page.Missed > 0 {
-					command.PrintErrf("rowrelay: %d records went by too fast to be shown; \"retain\" keeps them for longer\n", page.Missed)
-				}
-				if query.After == nil && last == 0 {
-					page.Changes = nil
-				}
-				for _, change := range page.Changes {
-					if !asJSON {
-						say(command, changeLine(change))
-					} else if err := printJSON(command, change, ""); err != nil {
-						return err
-					}
-				}
-				query.After = &page.Position
+			if err == nil {
+				err = printChanges(command, client, args[0], query, int(last), asJSON)
 			}
 			if ctx.Err() != nil {
 				return nil //nolint:nilerr // Ctrl-C is how it ends
@@ -58,6 +45,33 @@ func tailCommand() *cobra.Command {
 	return command
 }
 
+// printChanges prints the last few changes, and then all new ones until a call fails.
+func printChanges(command *cobra.Command, client api.Client, name string, query pipeline.ChangeQuery, last int, asJSON bool) error {
+	// The first page is needed for its position, even if none of its changes is to be shown.
+	query.Limit = max(1, last)
+	for {
+		page, err := client.Changes(command.Context(), name, query)
+		if err != nil {
+			return err
+		}
+		if page.Missed > 0 {
+			command.PrintErrf("rowrelay: %d records went by too fast to be shown; \"retain\" keeps them for longer\n", page.Missed)
+		}
+		if query.After == nil && last == 0 {
+			page.Changes = nil
+		}
+		for _, change := range page.Changes {
+			if !asJSON {
+				printLines(command, changeLine(change))
+			} else if err := printJSON(command, change, ""); err != nil {
+				return err
+			}
+		}
+		query.After = &page.Position
+		query.Limit = 0
+	}
+}
+
 func changeLine(c pipeline.RowChange) string {
 	show := func(value *string) string {
 		if value == nil {
@@ -68,7 +82,8 @@ func changeLine(c pipeline.RowChange) string {
 	parts := []string{c.Time.Local().Format(time.DateTime + ".000"), c.Op, c.Table, c.Key}
 	for _, column := range c.Columns {
 		before, hasBefore := c.Before[column]
-		switch after, hasAfter := c.After[column]; {
+		after, hasAfter := c.After[column]
+		switch {
 		case hasBefore && hasAfter && show(before) != show(after):
 			parts = append(parts, column+"="+show(before)+"→"+show(after))
 		case hasAfter && !hasBefore:

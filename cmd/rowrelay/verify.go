@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,16 +43,20 @@ It counts substitutes by column. They are a difference, unless the target has "s
 			showing.Go(func() { showVerifying(ctx, client, args[0]) })
 			report, err := client.Verify(ctx, args[0], request)
 			stop()
-			if showing.Wait(); err != nil {
+			showing.Wait()
+			if err != nil {
 				return err
 			}
 			if asJSON {
-				return cmp.Or(printJSON(command, report, "  "), verdictOf(report, request))
+				if err := printJSON(command, report, "  "); err != nil {
+					return err
+				}
+				return errorOfReport(report, request)
 			}
 			for _, target := range report.Targets {
-				say(command, reportLines(target)...)
+				printLines(command, reportLines(target)...)
 			}
-			return verdictOf(report, request)
+			return errorOfReport(report, request)
 		},
 	}
 	where.flags(command)
@@ -66,7 +69,8 @@ It counts substitutes by column. They are a difference, unless the target has "s
 	return command
 }
 
-func verdictOf(report pipeline.Report, request pipeline.Verify) error {
+// errorOfReport returns nil if the targets are as they should be. Only a difference has errDifferent in its chain.
+func errorOfReport(report pipeline.Report, request pipeline.Verify) error {
 	switch {
 	case report.Result.IsAsAsked():
 		return nil
@@ -82,15 +86,18 @@ func verdictOf(report pipeline.Report, request pipeline.Verify) error {
 
 // showVerifying keeps the progress on a terminal, and otherwise prints it now and then.
 func showVerifying(ctx context.Context, client api.Client, name string) {
-	screen, every := newScreen(config.Node{}), 10*time.Second
-	show := func(line string) { screen.Println(line) }
+	screen := newScreen(config.Node{})
+	every := 10 * time.Second
+	show := screen.Println
 	if screen.IsTerminal() {
 		defer screen.Show(nil)
-		every, show = 500*time.Millisecond, func(line string) { screen.Show([]string{line}) }
+		every = 500 * time.Millisecond
+		show = func(line string) { screen.Show([]string{line}) }
 	}
-	for tick := time.Tick(every); ; {
+	ticks := time.Tick(every)
+	for {
 		select {
-		case <-tick:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
@@ -115,20 +122,21 @@ func verifyingLine(v *pipeline.Verifying) string {
 }
 
 func reportLines(target pipeline.TargetReport) []string {
-	headline := fmt.Sprintf("target %s: %s, %s in %s", target.Name, target.Result, count(int(target.Rows), "row"), count(len(target.Tables), "table"))
+	rows := count(int(target.Rows), "row")
+	headline := fmt.Sprintf("target %s: %s, %s in %s", target.Name, target.Result, rows, count(len(target.Tables), "table"))
 	if target.Substitutes > 0 {
 		headline += ", with " + count(int(target.Substitutes), "substitute")
 	}
 	if target.Result == pipeline.Unknown {
 		headline = fmt.Sprintf("target %s: can't be compared", target.Name)
 	}
-	lines := []string{headline + strings.TrimSuffix(": "+target.Error, ": ")}
+	lines := []string{withDetail(headline, target.Error)}
 	for _, table := range target.Tables {
 		if table.Result == pipeline.Equal && !table.Repaired {
 			continue
 		}
 		var parts []string
-		if all := table.Changed + table.Missing + table.Extra; all > 0 {
+		if table.Changed+table.Missing+table.Extra > 0 {
 			parts = append(parts, fmt.Sprintf("%d changed, %d missing, %d extra", table.Changed, table.Missing, table.Extra))
 		}
 		for _, s := range table.Substitutes {
@@ -142,7 +150,7 @@ func reportLines(target pipeline.TargetReport) []string {
 		}
 		lines = append(lines, "  "+table.Table+": "+strings.Join(parts, "; "))
 		for _, d := range table.Differences {
-			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("    %s %s: %s", d.Kind, d.Key, strings.Join(d.Columns, ", ")), ": "))
+			lines = append(lines, withDetail(fmt.Sprintf("    %s %s", d.Kind, d.Key), strings.Join(d.Columns, ", ")))
 		}
 	}
 	return lines

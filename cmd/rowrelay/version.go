@@ -16,7 +16,7 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  arguments(0, 0),
 		Run: func(command *cobra.Command, _ []string) {
-			say(command, fmt.Sprintf("rowrelay %s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH))
+			printLines(command, fmt.Sprintf("rowrelay %s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH))
 		},
 	}
 }

@@ -33,6 +33,12 @@ type Result struct {
 	Notes   []string          `json:"notes,omitempty"`
 }
 
+// DeadLetterPage is some dead letters, oldest first.
+type DeadLetterPage struct {
+	DeadLetters []pipeline.DeadLetter `json:"dead_letters"`
+}
+
+// failure is the body of every reply but 200.
 type failure struct {
 	Error string `json:"error"`
 }
@@ -45,6 +51,6 @@ type request interface {
 
 // reply is what a node may answer.
 type reply interface {
-	Status | Result | pipeline.Report | pipeline.TableList | pipeline.ChangePage | LetterPage |
+	Status | Result | pipeline.Report | pipeline.TableList | pipeline.ChangePage | DeadLetterPage |
 		failure | proof | connectHealth | serverHealth
 }

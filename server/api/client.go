@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -10,15 +11,20 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
+	"rowrelay/internal/trust"
 	"rowrelay/pipeline"
 )
 
-// leaderChange is how long a command is repeated while the cluster has no leader.
-const leaderChange = 10 * time.Second
+// How long a call is repeated while the cluster has no leader.
+const (
+	leaderChangeTimeout = 10 * time.Second
+	noTimeout           = 0
+)
 
 // ErrUnreachable is in the chain of the error of a call that no node answered.
 var ErrUnreachable = errors.New("no node answers")
@@ -29,7 +35,7 @@ type Client struct {
 	Address string
 	// Token is sent to whatever is at the address. Without one, a node of this user's gets the token that it made.
 	Token string
-	// CAFile, if set, says whom to trust, as in [trusting].
+	// CAFile, if set, says whom to trust, as in [transportTrusting].
 	CAFile string
 
 	// leader, if set, carries a follower's call to its leader.
@@ -42,12 +48,26 @@ func (c Client) transport() (_ http.RoundTripper, err error) {
 	}
 	base := http.DefaultTransport.(*http.Transport)
 	if c.CAFile != "" {
-		base, err = trusting(c.CAFile)
+		base, err = transportTrusting(c.CAFile)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if c.Token == "" {
-		return owner{base}, err
+		return ownerTransport{base}, nil
 	}
-	return base, err
+	return base, nil
+}
+
+// transportTrusting returns a transport for a node whose certificate is signed by an authority in a PEM
+// file, or is itself in the file, whatever names it has.
+func transportTrusting(path string) (*http.Transport, error) {
+	settings := &tls.Config{}
+	mismatch := fmt.Errorf("the node's certificate is not the one in %s", path)
+	if err := trust.UseAuthorityOrPin(settings, path, mismatch); err != nil {
+		return nil, fmt.Errorf("%s can't be read, or holds no certificate; name a PEM file in ROWRELAY_CA_FILE", path)
+	}
+	return &http.Transport{TLSClientConfig: settings, DisableKeepAlives: true}, nil
 }
 
 // Status returns the cluster's state.
@@ -57,48 +77,80 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 
 // Apply creates or updates pipelines.
 func (c Client) Apply(ctx context.Context, application pipeline.Application) (Result, error) {
-	return post(ctx, c, "/apply", application, leaderChange)
+	return post(ctx, c, "/apply", application, leaderChangeTimeout)
 }
 
 // Wait returns once a pipeline's targets have all that its source has committed by now, through any change of leader.
 func (c Client) Wait(ctx context.Context, name string) (Result, error) {
-	return post(ctx, c, pipelinePath(name, "wait"), struct{}{}, 0)
+	return post(ctx, c, pipelinePath(name, "wait"), struct{}{}, noTimeout)
 }
 
-// Tables lists a pipeline's.
+// Tables lists a pipeline's tables.
 func (c Client) Tables(ctx context.Context, name string) (pipeline.TableList, error) {
-	return persist[pipeline.TableList](ctx, c, http.MethodGet, pipelinePath(name, "tables"), nil, leaderChange)
+	return callWithRetry[pipeline.TableList](ctx, c, http.MethodGet, pipelinePath(name, "tables"), nil, leaderChangeTimeout)
 }
 
 // Pause stops a pipeline's delivery.
 func (c Client) Pause(ctx context.Context, name string) (Result, error) {
-	return post(ctx, c, pipelinePath(name, "pause"), struct{}{}, leaderChange)
+	return post(ctx, c, pipelinePath(name, "pause"), struct{}{}, leaderChangeTimeout)
 }
 
 // Resume undoes Pause.
 func (c Client) Resume(ctx context.Context, name string) (Result, error) {
-	return post(ctx, c, pipelinePath(name, "resume"), struct{}{}, leaderChange)
+	return post(ctx, c, pipelinePath(name, "resume"), struct{}{}, leaderChangeTimeout)
 }
 
 // Resync asks for new copies.
 func (c Client) Resync(ctx context.Context, name string, resync pipeline.Resync) (Result, error) {
-	return post(ctx, c, pipelinePath(name, "resync"), resync, leaderChange)
+	return post(ctx, c, pipelinePath(name, "resync"), resync, leaderChangeTimeout)
 }
 
 // Verify compares a pipeline's targets with its source. After a change of leader it starts again.
 func (c Client) Verify(ctx context.Context, name string, verify pipeline.Verify) (pipeline.Report, error) {
 	encoded, _ := json.Marshal(verify) // it can't fail
-	return persist[pipeline.Report](ctx, c, http.MethodPost, pipelinePath(name, "verify"), encoded, leaderChange)
+	return callWithRetry[pipeline.Report](ctx, c, http.MethodPost, pipelinePath(name, "verify"), encoded, leaderChangeTimeout)
 }
 
 // Remove takes a pipeline or a target away.
 func (c Client) Remove(ctx context.Context, name string, removal pipeline.Removal) (Result, error) {
-	return post(ctx, c, pipelinePath(name, "remove"), removal, leaderChange)
+	return post(ctx, c, pipelinePath(name, "remove"), removal, leaderChangeTimeout)
+}
+
+// Changes returns a page of a pipeline's changes, through any change of leader.
+func (c Client) Changes(ctx context.Context, name string, q pipeline.ChangeQuery) (pipeline.ChangePage, error) {
+	query := url.Values{"table": q.Tables, "op": q.Ops, "limit": {strconv.Itoa(cmp.Or(q.Limit, largestLimit))}}
+	if q.After != nil {
+		query.Set("after", fmt.Sprint(*q.After))
+	}
+	path := pipelinePath(name, "changes?"+query.Encode())
+	return callWithRetry[pipeline.ChangePage](ctx, c, http.MethodGet, path, nil, noTimeout)
+}
+
+// DeadLetters returns the page of dead letters that follows a position.
+func (c Client) DeadLetters(ctx context.Context, name, target string, after uint64) (DeadLetterPage, error) {
+	query := url.Values{"target": {target}, "after": {fmt.Sprint(after)}}
+	path := pipelinePath(name, "dead-letters?"+query.Encode())
+	return callWithRetry[DeadLetterPage](ctx, c, http.MethodGet, path, nil, leaderChangeTimeout)
+}
+
+// ResolveDeadLetters carries out "retry" or "discard".
+func (c Client) ResolveDeadLetters(ctx context.Context, name, action string, letters pipeline.Letters) (Result, error) {
+	return post(ctx, c, pipelinePath(name, "dead-letters/"+action), letters, leaderChangeTimeout)
+}
+
+// Skip gives up the change that holds a target.
+func (c Client) Skip(ctx context.Context, name string, skip pipeline.Skip) (Result, error) {
+	return post(ctx, c, pipelinePath(name, "skip"), skip, leaderChangeTimeout)
+}
+
+// Rewind has an event target get changes again.
+func (c Client) Rewind(ctx context.Context, name string, rewind pipeline.Rewind) (Result, error) {
+	return post(ctx, c, pipelinePath(name, "rewind"), rewind, leaderChangeTimeout)
 }
 
 // ChangeCluster carries out "add", "remove" or "transfer".
 func (c Client) ChangeCluster(ctx context.Context, action string, peer Peer) error {
-	_, err := post(ctx, c, "/cluster/"+action, peer, leaderChange)
+	_, err := post(ctx, c, "/cluster/"+action, peer, leaderChangeTimeout)
 	return err
 }
 
@@ -106,25 +158,26 @@ func pipelinePath(name, action string) string {
 	return "/pipelines/" + url.PathEscape(name) + "/" + action
 }
 
+// unavailableError is a node's answer that the call may succeed later, as when the cluster has no leader.
 type unavailableError struct{ error }
 
-func post[T request](ctx context.Context, c Client, path string, body T, patience time.Duration) (Result, error) {
+func post[T request](ctx context.Context, c Client, path string, body T, timeout time.Duration) (Result, error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return Result{}, err
 	}
-	return persist[Result](ctx, c, http.MethodPost, path, encoded, patience)
+	return callWithRetry[Result](ctx, c, http.MethodPost, path, encoded, timeout)
 }
 
-// persist repeats a call while the node asks for that, for as long as patience, or for ever if that is 0.
-func persist[T reply](ctx context.Context, c Client, method, path string, body []byte, patience time.Duration) (T, error) {
+// callWithRetry repeats a call while the node asks for that, until the timeout.
+func callWithRetry[T reply](ctx context.Context, c Client, method, path string, body []byte, timeout time.Duration) (T, error) {
 	return backoff.Retry(ctx, func() (T, error) {
 		result, err := call[T](ctx, c, method, path, body)
 		if _, unavailable := errors.AsType[unavailableError](err); err != nil && !unavailable {
 			return result, backoff.Permanent(err)
 		}
 		return result, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(timeout))
 }
 
 func call[T reply](ctx context.Context, c Client, method, path string, body []byte) (answer T, err error) {
@@ -144,7 +197,8 @@ func call[T reply](ctx context.Context, c Client, method, path string, body []by
 		return answer, fmt.Errorf("%w; name the PEM file of its authority in ROWRELAY_CA_FILE", errors.Unwrap(err))
 	}
 	if err != nil {
-		return answer, fmt.Errorf("%w at %s (%w); start one, or give its address with --addr", ErrUnreachable, request.URL.Host, errors.Unwrap(err))
+		return answer, fmt.Errorf("%w at %s (%w); start one, or give its address with --addr",
+			ErrUnreachable, request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	encoded, err := io.ReadAll(response.Body)

@@ -23,7 +23,8 @@ type Access struct {
 // Guard admits only callers with the token.
 func (a Access) Guard(next http.Handler) http.Handler {
 	return a.GuardPage(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if a.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+a.Token)) != 1 {
+		given := r.Header.Get("Authorization")
+		if a.Token != "" && subtle.ConstantTimeCompare([]byte(given), []byte("Bearer "+a.Token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, r, http.StatusUnauthorized, "the token is missing or wrong; "+a.cure())
 			return
@@ -51,13 +52,15 @@ func (a Access) GuardUnlessLocal(next http.Handler) http.Handler {
 // GuardPage is Guard for what a browser loads before it can ask for the token.
 func (a Access) GuardPage(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch origin := r.Header.Get("Origin"); {
+		origin := r.Header.Get("Origin")
+		switch {
 		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
 			refuse(w, r, http.StatusForbidden, "pages of another origin may not call this API")
 		case a.Local && !IsLoopback(hostOf(r.RemoteAddr)):
 			refuse(w, r, http.StatusForbidden, "this node answers to localhost only; give it a token in ROWRELAY_TOKEN")
 		case !a.knows(strings.ToLower(hostOf(r.Host))):
-			refuse(w, r, http.StatusForbidden, "this node isn't known by that host name; add it to allowed_hosts, or to ROWRELAY_ALLOWED_HOSTS")
+			refuse(w, r, http.StatusForbidden,
+				"this node isn't known by that host name; add it to allowed_hosts, or to ROWRELAY_ALLOWED_HOSTS")
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -66,11 +69,14 @@ func (a Access) GuardPage(next http.Handler) http.Handler {
 
 // knows keeps out DNS rebinding, which takes a name that somebody else can register: one with a dot.
 func (a Access) knows(host string) bool {
-	return IsLoopback(host) || !a.Local && (net.ParseIP(host) != nil || !strings.Contains(host, ".")) ||
-		slices.ContainsFunc(a.Hosts, func(allowed string) bool {
-			ending, isPattern := strings.CutPrefix(strings.ToLower(hostOf(allowed)), "*")
-			return host == ending || isPattern && strings.HasSuffix(host, ending)
-		})
+	canBeRegistered := net.ParseIP(host) == nil && strings.Contains(host, ".")
+	if IsLoopback(host) || !a.Local && !canBeRegistered {
+		return true
+	}
+	return slices.ContainsFunc(a.Hosts, func(allowed string) bool {
+		ending, isPattern := strings.CutPrefix(strings.ToLower(hostOf(allowed)), "*")
+		return host == ending || isPattern && strings.HasSuffix(host, ending)
+	})
 }
 
 func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }

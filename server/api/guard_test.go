@@ -7,8 +7,15 @@ import (
 )
 
 func TestGuard(t *testing.T) {
-	const here, afar, bearer = "127.0.0.1:50000", "192.0.2.1:50000", "Bearer secret"
-	local, token, open := Access{Token: "secret", Local: true}, Access{Token: "secret", Hosts: []string{"Node.example", "*.svc"}}, Access{}
+	const (
+		here   = "127.0.0.1:50000"
+		afar   = "192.0.2.1:50000"
+		bearer = "Bearer secret"
+	)
+	local := Access{Token: "secret", Local: true}
+	token := Access{Token: "secret", Hosts: []string{"Node.example", "*.svc"}}
+	open := Access{}
+	next := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	for _, c := range []struct {
 		Access
 		from, host, origin, authorization string
@@ -32,9 +39,10 @@ func TestGuard(t *testing.T) {
 		{open, afar, "rebound.example", "", "", http.StatusForbidden},
 	} {
 		request := httptest.NewRequest(http.MethodPost, "http://"+c.host+"/", nil)
-		request.RemoteAddr, request.Header = c.from, http.Header{"Origin": {c.origin}, "Authorization": {c.authorization}}
+		request.RemoteAddr = c.from
+		request.Header = http.Header{"Origin": {c.origin}, "Authorization": {c.authorization}}
 		response := httptest.NewRecorder()
-		c.Guard(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })).ServeHTTP(response, request)
+		c.Guard(next).ServeHTTP(response, request)
 		if response.Code != c.want {
 			t.Errorf("%+v got %d", c, response.Code)
 		}

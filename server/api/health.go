@@ -37,7 +37,7 @@ func (s *Server) RouteHealth(mux *http.ServeMux) {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, r *http.Request) {
-		if view := s.Node.Status(r.Context()); view.Leader == "" {
+		if s.Node.Status(r.Context()).Leader == "" {
 			writeJSON(w, http.StatusServiceUnavailable, connectHealth{"starting", "The cluster has no leader."})
 			return
 		}
@@ -55,9 +55,12 @@ func (s *Server) RouteHealth(mux *http.ServeMux) {
 
 // serverHealth is down only if a source needs a person. An endpoint's outage is no reason to restart.
 func (s *Server) serverHealth(w http.ResponseWriter, _ *http.Request) {
-	code, status := http.StatusOK, "UP"
-	if all, _, err := s.Supervisor.Status(""); err != nil || slices.ContainsFunc(all, func(p pipeline.Status) bool { return p.State == pipeline.Stopped }) {
-		code, status = http.StatusServiceUnavailable, "DOWN"
+	code := http.StatusOK
+	status := "UP"
+	all, _, err := s.Supervisor.Status("")
+	if err != nil || slices.ContainsFunc(all, func(p pipeline.Status) bool { return p.State == pipeline.Stopped }) {
+		code = http.StatusServiceUnavailable
+		status = "DOWN"
 	}
 	writeJSON(w, code, serverHealth{status, []serverCheck{{"debezium", status}}})
 }

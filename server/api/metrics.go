@@ -11,7 +11,7 @@ import (
 	"rowrelay/pipeline"
 )
 
-// Metrics serves this node's. Only the leader has those of pipelines, so that sums count each once.
+// Metrics serves this node's metrics. Only the leader has those of pipelines, so that sums count each once.
 func (s *Server) Metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{s})
@@ -38,18 +38,26 @@ func (s series) gauge(name, help string, value float64) {
 }
 
 func (s series) flag(name, help string, set bool) {
-	s.gauge(name, help, map[bool]float64{true: 1}[set])
+	s.gauge(name, help, oneIf(set))
+}
+
+func oneIf(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 func (s series) state(name string, current pipeline.State) {
+	states := prometheus.NewDesc("rowrelay_"+name, "1 for the current state.", []string{"state"}, s.labels)
 	for _, state := range pipeline.States {
-		s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("rowrelay_"+name, "1 for the current state.", []string{"state"}, s.labels),
-			prometheus.GaugeValue, map[bool]float64{true: 1}[state == current], string(state))
+		s.out <- prometheus.MustNewConstMetric(states, prometheus.GaugeValue, oneIf(state == current), string(state))
 	}
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	view, node := c.Node.Status(context.Background()), series{out: out}
+	view := c.Node.Status(context.Background())
+	node := series{out: out}
 	node.flag("leader", "1 if this node leads.", c.Node.IsLeader())
 	node.flag("has_leader", "1 if this node knows a leader.", view.Leader != "")
 	if !c.Node.IsLeader() {
@@ -96,8 +104,8 @@ func collectTarget(s series, t pipeline.TargetStatus) {
 	s.gauge("target_dead_letters", "Changes that the target refused, and went on without.", float64(t.DeadLetters))
 	s.gauge("target_inexact_tables", "Tables for which exactness is suspended.", float64(len(t.Suspended)))
 	if v := t.Verified; v != nil {
-		s.flag("target_verified_equal", "1 if the last comparison with the source found the target equal, but for substitutes that it allows.",
-			v.Result.IsAsAsked())
+		s.flag("target_verified_equal",
+			"1 if the last comparison with the source found the target equal, but for substitutes that it allows.", v.Result.IsAsAsked())
 		s.gauge("target_verified_timestamp_seconds", "When that comparison began.", float64(v.Time.Unix()))
 		s.gauge("target_verified_differences", "The differences that it left.", float64(v.Differences))
 		s.gauge("target_verified_substitutes", "The substitutes that it found.", float64(v.Substitutes))

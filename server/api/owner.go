@@ -48,10 +48,10 @@ func Prove(folder, token string) http.Handler {
 	})
 }
 
-// owner adds the token to a request if the node proves to be one whose folder this user may read.
-type owner struct{ base *http.Transport }
+// ownerTransport adds the token to a request if the node proves to be one whose folder this user may read.
+type ownerTransport struct{ base *http.Transport }
 
-func (o owner) RoundTrip(request *http.Request) (*http.Response, error) {
+func (o ownerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil {
 		return o.base.RoundTrip(request)
 	}
@@ -61,7 +61,8 @@ func (o owner) RoundTrip(request *http.Request) (*http.Response, error) {
 		socket, err = new(net.Dialer).DialContext(ctx, network, address)
 		return socket, err
 	}
-	ctx, to := request.Context(), request.URL
+	ctx := request.Context()
+	to := request.URL
 	conn, err := transport.NewClientConn(ctx, to.Scheme, net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
 	if err != nil {
 		return nil, err
@@ -79,7 +80,8 @@ func (o owner) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // provenToken is empty unless the connection's other end has shown that it has the token.
 func provenToken(conn *http.ClientConn, socket net.Conn, request *http.Request) string {
-	caller, node := socket.LocalAddr().String(), socket.RemoteAddr().String()
+	caller := socket.LocalAddr().String()
+	node := socket.RemoteAddr().String()
 	if !IsLoopback(hostOf(node)) {
 		return ""
 	}
@@ -113,6 +115,6 @@ func ReadToken(folder string) string {
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxProofSize {
 		return ""
 	}
-	content, _ := os.ReadFile(path) // it is empty then
+	content, _ := os.ReadFile(path) // it is empty if that fails
 	return strings.TrimSpace(string(content))
 }

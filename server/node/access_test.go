@@ -102,7 +102,8 @@ func TestTheTokenLastsWhileItIsPrivate(t *testing.T) {
 		}
 		return token
 	}
-	first, path := tokenOfARun(), filepath.Join(settings.DataDir, api.TokenFile)
+	first := tokenOfARun()
+	path := filepath.Join(settings.DataDir, api.TokenFile)
 	if tokenOfARun() != first {
 		t.Error("a restart changed the token")
 	}

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,11 +20,11 @@ import (
 )
 
 // Folder is the path of a data folder. It holds the store, which only its owner
-// can read, a lock, a token, and a sign that tells local commands where the node listens.
+// can read, a lock, a token, and an [Info] that tells local commands where the node listens.
 type Folder string
 
-// Sign is what a folder says of the node that last ran in it.
-type Sign struct {
+// Info is a folder's node.json, which describes the node that last ran in it.
+type Info struct {
 	// Address is the URL of the node's API.
 	Address string `json:"address"`
 	// CertFile has the certificate that the API is served with, if any.
@@ -48,9 +47,9 @@ func (f Folder) lock() (*flock.Flock, error) {
 	if err := os.MkdirAll(f.store(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w; name one that this user may write", err)
 	}
-	// A folder that has other things in it is not rowrelay's to close.
+	// A folder that has other things in it is not rowrelay's to make private.
 	if entries, err := os.ReadDir(string(f)); err == nil && len(entries) == 1 {
-		_ = os.Chmod(string(f), 0o700) // a mounted volume may be another's, and the store is closed anyway
+		_ = os.Chmod(string(f), 0o700) // a mounted volume may be another's, and the store is private anyway
 	}
 	// A node that was just killed, or a command that is looking, lets go within moments.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -59,16 +58,17 @@ func (f Folder) lock() (*flock.Flock, error) {
 	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("the data folder %s is in use by another rowrelay; stop that one, or give this one its own --name and data folder", f)
+		return nil, fmt.Errorf("the data folder %s is in use by another rowrelay; "+
+			"stop that one, or give this one its own --name and data folder", f)
 	case err != nil:
 		return nil, fmt.Errorf("lock the data folder: %w; name one that this user may write", err)
 	}
 	return lock, nil
 }
 
-// visit prepares for a command on a stopped node. What root writes to another user's store must stay readable for that user,
-// and the store's own mode keeps everyone else out.
-func (f Folder) visit() {
+// keepReadableForOwner prepares for a command on a stopped node. What root writes to another user's store
+// must stay readable for that user, and the store's own mode keeps everyone else out.
+func (f Folder) keepReadableForOwner() {
 	if info, err := os.Stat(f.store()); err == nil && !isOwn(info) {
 		syscall.Umask(0o022)
 	}
@@ -82,30 +82,32 @@ func (f Folder) InUse() bool {
 	return err == nil && !free
 }
 
-// Sign reads the folder's sign.
-func (f Folder) Sign() (sign Sign, err error) {
+// Info reads the folder's node.json.
+func (f Folder) Info() (info Info, err error) {
 	encoded, err := os.ReadFile(f.path("node.json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return sign, fmt.Errorf("%s is no data folder of rowrelay's; check the path", f)
+		return info, fmt.Errorf("%s is no data folder of rowrelay's; check the path", f)
 	}
 	if err != nil {
-		return sign, err
+		return info, err
 	}
-	if err := json.Unmarshal(encoded, &sign); err != nil {
-		return sign, fmt.Errorf("storage failed: %s is damaged: %w; start the node again, which writes it anew", f.path("node.json"), err)
+	if err := json.Unmarshal(encoded, &info); err != nil {
+		return info, fmt.Errorf("storage failed: %s is damaged: %w; start the node again, which writes it anew", f.path("node.json"), err)
 	}
-	return sign, nil
+	return info, nil
 }
 
-func (f Folder) putUp(sign Sign) error {
-	encoded, _ := json.Marshal(sign)
+func (f Folder) writeInfo(info Info) error {
+	encoded, _ := json.Marshal(info) // strings and a flag always encode
 	return renameio.WriteFile(f.path("node.json"), encoded, 0o600)
 }
 
 // token returns the one that the node made at an earlier start, or makes one. One that others could have read is replaced.
 func (f Folder) token() (string, error) {
-	path, token := f.path(api.TokenFile), api.ReadToken(string(f))
-	if info, err := os.Lstat(path); err == nil && token != "" && isOwn(info) && info.Mode().Perm()&0o077 == 0 {
+	path := f.path(api.TokenFile)
+	token := api.ReadToken(string(f))
+	info, err := os.Lstat(path)
+	if err == nil && token != "" && isOwn(info) && info.Mode().Perm()&0o077 == 0 {
 		return token, nil
 	}
 	token = rand.Text()
@@ -124,33 +126,6 @@ func (f Folder) Erase() error {
 	for _, name := range []string{"store", "node.json", api.TokenFile, "lock"} {
 		err = errors.Join(err, os.RemoveAll(f.path(name)))
 	}
-	_ = os.Remove(string(f))
+	_ = os.Remove(string(f)) // it fails if the folder holds more
 	return err
-}
-
-// mirrorLinks has a link to each mirror's folder. No pipeline's name starts with a dot.
-func mirrorLinks() string { return string(DefaultFolder(".mirrors")) }
-
-// Advertise lets this user's commands find the folder, wherever it is.
-func (f Folder) Advertise() error {
-	if err := os.MkdirAll(mirrorLinks(), 0o700); err != nil {
-		return err
-	}
-	return renameio.Symlink(string(f), filepath.Join(mirrorLinks(), fmt.Sprintf("%.8x", sha256.Sum256([]byte(f)))))
-}
-
-// Mirrors returns the advertised folders with their signs, and forgets those that are gone.
-func Mirrors() map[Folder]Sign {
-	mirrors := map[Folder]Sign{}
-	links, _ := os.ReadDir(mirrorLinks())
-	for _, entry := range links {
-		link := filepath.Join(mirrorLinks(), entry.Name())
-		target, _ := os.Readlink(link)
-		if sign, err := Folder(target).Sign(); err == nil {
-			mirrors[Folder(target)] = sign
-		} else if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
-			_ = os.Remove(link)
-		}
-	}
-	return mirrors
 }

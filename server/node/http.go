@@ -30,17 +30,20 @@ func accessOf(options Options) (api.Access, error) {
 		token, err := Folder(settings.DataDir).token()
 		return api.Access{Token: token, Local: true, Hosts: settings.AllowedHosts}, err
 	}
-	host, _ := os.Hostname()
-	hosts := slices.Concat(settings.AllowedHosts, []string{host, settings.Listen}, slices.Collect(maps.Values(settings.Cluster.Peers)))
+	host, _ := os.Hostname() // without one, the node has only its other names
+	peers := slices.Collect(maps.Values(settings.Cluster.Peers))
+	hosts := slices.Concat(settings.AllowedHosts, []string{host, settings.Listen}, peers)
 	return api.Access{Token: settings.Token, Hosts: hosts}, nil
 }
 
 func routes(server *api.Server, access api.Access, options Options) http.Handler {
-	public, page := server.Public(), access.GuardPage(console.Handler())
+	public := server.Public()
+	page := access.GuardPage(console.Handler())
 	calls := access.Guard(public)
 	mux := http.NewServeMux()
 	mux.Handle("/api/", calls)
 	mux.Handle("/debug/", calls)
+	// Kafka Connect's clients expect its routes to be open.
 	if server.Connect.Broker != "" {
 		calls = access.GuardUnlessLocal(public)
 	}
@@ -53,7 +56,8 @@ func routes(server *api.Server, access api.Access, options Options) http.Handler
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Vary", "Accept")
 		accepted := r.Header.Get("Accept")
-		if strings.Contains(accepted, "text/html") || !strings.Contains(accepted, "json") && server.Connect.Broker == "" {
+		mayBeConnectClient := strings.Contains(accepted, "json") || server.Connect.Broker != ""
+		if strings.Contains(accepted, "text/html") || !mayBeConnectClient {
 			page.ServeHTTP(w, r)
 		} else {
 			calls.ServeHTTP(w, r)

@@ -1,5 +1,5 @@
-// Package node puts one running rowrelay together: its data folder, its place
-// in a cluster, its pipelines and its API.
+// Package node puts one running rowrelay together: its data folder, its membership
+// of a cluster, its pipelines and its API.
 package node
 
 import (
@@ -34,7 +34,7 @@ type Options struct {
 	Profiling bool
 	// Fatal is required, and is expected to end the process: see [cluster.Config].
 	Fatal func(error)
-	// Pipelines gets its Pipelines, Clustered, Broker, Allowance and LogLimit from Settings.
+	// Pipelines gets its Pipelines, Clustered, Broker, Scratch, Allowance and LogLimit from Settings.
 	Pipelines pipeline.Options
 }
 
@@ -55,36 +55,70 @@ type Node struct {
 }
 
 // Start starts a node. Its pipelines run once it leads.
-func Start(options Options) (_ *Node, err error) {
-	settings, folder := options.Settings, Folder(options.Settings.DataDir)
-	n := &Node{stop: func() {}}
+func Start(options Options) (*Node, error) {
+	folder := Folder(options.Settings.DataDir)
 	if options.Pipelines.Idle {
-		folder.visit()
+		folder.keepReadableForOwner()
 	}
-	if n.lock, err = folder.lock(); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			_ = n.Close()
-		}
-	}()
-	access, err := accessOf(options)
+	lock, err := folder.lock()
 	if err != nil {
 		return nil, err
 	}
-	n.Client = api.Client{Token: access.Token, CAFile: settings.TLS.CertFile}
-	if n.listener, n.Client.Address, err = listen(settings); err != nil {
+	n := &Node{lock: lock, stop: func() {}}
+	if err := n.start(options, folder); err != nil {
+		_ = n.Close()
 		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(options Options, folder Folder) error {
+	settings := options.Settings
+	access, err := accessOf(options)
+	if err != nil {
+		return err
+	}
+	n.Client = api.Client{Token: access.Token, CAFile: settings.TLS.CertFile}
+	n.listener, n.Client.Address, err = listen(settings)
+	if err != nil {
+		return err
 	}
 	n.Console = n.Client.Address + "/"
 	if access.Local {
 		n.Console += "#token=" + url.QueryEscape(access.Token)
 	}
+	server, err := n.openCluster(options)
+	if err != nil {
+		return err
+	}
+	if err := n.checkMirror(options.Mirror, folder); err != nil {
+		return err
+	}
+	if !options.Pipelines.Idle {
+		info := Info{Address: n.Client.Address, CertFile: settings.TLS.CertFile, Mirror: options.Mirror, Clustered: isClustered(settings)}
+		if err := folder.writeInfo(info); err != nil {
+			return err
+		}
+	}
+	n.server = &http.Server{
+		Handler: routes(server, access, options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(options.Pipelines.Logger.Handler(), slog.LevelWarn),
+	}
+	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
+	ctx, stop := context.WithCancel(context.Background())
+	n.stop = stop
+	n.leading.Go(func() { n.cluster.Lead(ctx, n.Supervisor.Lead) })
+	return nil
+}
 
+// openCluster opens the node's store, makes its supervisor, and returns the API over those two.
+func (n *Node) openCluster(options Options) (_ *api.Server, err error) {
+	settings := options.Settings
+	server := &api.Server{Connect: &connect.API{
+		Broker: settings.Kafka.URL(), Worker: n.listener.Addr().String(),
+		Commit: options.Version, ShowPasswords: settings.Connect.ShowPasswords,
+	}}
 	// Peers may call as soon as the cluster is open, but the handler needs the open cluster.
-	broker := settings.Kafka.URL()
-	server := api.Server{Connect: &connect.API{Broker: broker, Worker: n.listener.Addr().String(), Commit: options.Version, ShowPasswords: settings.Connect.ShowPasswords}}
 	opened := make(chan struct{})
 	leader := server.Leader()
 	membership := clusterConfig(settings, options.Pipelines.Logger, options.Fatal)
@@ -92,35 +126,30 @@ func Start(options Options) (_ *Node, err error) {
 		<-opened
 		leader.ServeHTTP(w, r)
 	})
-	if n.cluster, err = cluster.Open(membership); err != nil {
+	n.cluster, err = cluster.Open(membership)
+	if err != nil {
 		return nil, err
 	}
-	supervising := options.Pipelines
-	supervising.Pipelines, supervising.LogLimit = settings.Pipelines, int64(settings.LogLimit)
-	supervising.Clustered, supervising.Broker = len(settings.Cluster.Peers) > 0, broker
-	supervising.Scratch, supervising.Allowance = string(folder), settings.Allowance()
-	n.Supervisor = pipeline.NewSupervisor(n.cluster, supervising)
-	server.Node, server.Supervisor, server.Connect.Supervisor = n.cluster, n.Supervisor, n.Supervisor
+	n.Supervisor = pipeline.NewSupervisor(n.cluster, supervisorOptions(options.Pipelines, settings))
+	server.Node = n.cluster
+	server.Supervisor = n.Supervisor
+	server.Connect.Supervisor = n.Supervisor
 	close(opened)
-
-	if err := n.checkMirror(options.Mirror, folder); err != nil {
-		return nil, err
-	}
-	if !supervising.Idle {
-		if err := folder.putUp(Sign{Address: n.Client.Address, CertFile: settings.TLS.CertFile, Mirror: options.Mirror, Clustered: supervising.Clustered}); err != nil {
-			return nil, err
-		}
-	}
-	n.server = &http.Server{
-		Handler: routes(&server, access, options), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(supervising.Logger.Handler(), slog.LevelWarn),
-	}
-	go func() { _ = n.server.Serve(n.listener) }() // it ends at Close
-	var ctx context.Context
-	ctx, n.stop = context.WithCancel(context.Background())
-	n.leading.Go(func() { n.cluster.Lead(ctx, n.Supervisor.Lead) })
-	return n, nil
+	return server, nil
 }
+
+// supervisorOptions fills in those that follow from the node's settings.
+func supervisorOptions(options pipeline.Options, settings config.Node) pipeline.Options {
+	options.Pipelines = settings.Pipelines
+	options.LogLimit = int64(settings.LogLimit)
+	options.Clustered = isClustered(settings)
+	options.Broker = settings.Kafka.URL()
+	options.Scratch = settings.DataDir
+	options.Allowance = settings.Allowance()
+	return options
+}
+
+func isClustered(settings config.Node) bool { return len(settings.Cluster.Peers) > 0 }
 
 func clusterConfig(settings config.Node, logger *slog.Logger, fatal func(error)) cluster.Config {
 	c := settings.Cluster
@@ -135,22 +164,22 @@ func (n *Node) checkMirror(name string, folder Folder) error {
 	stored, _, err := n.Supervisor.Status("")
 	for _, other := range stored {
 		if name != "" && other.Name != name {
-			return fmt.Errorf("the data folder %s was made for pipeline %s, from the source %s; give this mirror its own --data-dir, or resume that one with --name %[2]s",
-				folder, other.Name, other.Source)
+			return fmt.Errorf("the data folder %s was made for pipeline %s, from the source %s; "+
+				"give this mirror its own --data-dir, or resume that one with --name %[2]s", folder, other.Name, other.Source)
 		}
 	}
 	return err
 }
 
-// Halt stops the pipelines. The stored state can still be read.
-func (n *Node) Halt() {
+// StopPipelines returns once they have stopped. The stored state can still be read.
+func (n *Node) StopPipelines() {
 	n.stop()
 	n.leading.Wait()
 }
 
 // Close stops the pipelines, hands leadership over, and frees the folder.
 func (n *Node) Close() (err error) {
-	n.Halt()
+	n.StopPipelines()
 	if n.server != nil {
 		// Replies get a moment to go out, but the next leader must not wait for them.
 		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
@@ -169,10 +198,10 @@ func (n *Node) Close() (err error) {
 // Recover makes the stopped survivor of a lost quorum a cluster of its own.
 func Recover(settings config.Node, logger *slog.Logger, fatal func(error)) error {
 	folder := Folder(settings.DataDir)
-	if _, err := folder.Sign(); err != nil {
+	if _, err := folder.Info(); err != nil {
 		return err
 	}
-	folder.visit()
+	folder.keepReadableForOwner()
 	lock, err := folder.lock()
 	if err != nil {
 		return err

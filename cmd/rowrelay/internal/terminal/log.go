@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -10,7 +9,12 @@ import (
 )
 
 // Logger returns a logger that prints "2026-01-02 15:04:05.000 warning: pipeline shop: message".
-func (s *Screen) Logger() *slog.Logger { return cmp.Or(s.structured, slog.New(logHandler{screen: s})) }
+func (s *Screen) Logger() *slog.Logger {
+	if s.structured != nil {
+		return s.structured
+	}
+	return slog.New(logHandler{screen: s})
+}
 
 type logHandler struct {
 	screen *Screen

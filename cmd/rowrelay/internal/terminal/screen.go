@@ -53,7 +53,7 @@ func (s *Screen) IsTerminal() bool {
 	return s.structured == nil && term.IsTerminal(int(s.file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// Println adds a line for good.
+// Println adds a line above the live ones, which stays.
 func (s *Screen) Println(line string) {
 	if s.structured != nil {
 		s.structured.Info(line)

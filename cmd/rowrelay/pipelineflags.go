@@ -20,18 +20,22 @@ type pipelineFlags struct {
 }
 
 func (f *pipelineFlags) add(command *cobra.Command) {
-	flags, source := command.Flags(), &f.pipeline.Source
+	flags := command.Flags()
+	source := &f.pipeline.Source
 	flags.SortFlags = false
-	flags.StringArrayVar(&source.Tables, "table", nil, "mirror only tables that match this `pattern`, a glob on table or namespace.table (repeatable)")
+	flags.StringArrayVar(&source.Tables, "table", nil,
+		"mirror only tables that match this `pattern`, a glob on table or namespace.table (repeatable)")
 	flags.StringArrayVar(&source.ExcludeTables, "exclude-table", nil, "leave out tables that match this `pattern` (repeatable)")
-	flags.StringArrayVar(&source.ExcludeColumns, "exclude-column", nil, "leave out columns that match this `table.column` pattern (repeatable)")
+	flags.StringArrayVar(&source.ExcludeColumns, "exclude-column", nil,
+		"leave out columns that match this `table.column` pattern (repeatable)")
 	flags.StringVar(&f.pipeline.Name, "name", "", "the pipeline's `name` (default: the source database's)")
 	flags.StringVar(&source.Publication, "publication", "", "PostgreSQL source: use a DBA's publication of this `name`")
 	flags.StringVar(&source.Slot, "slot", "", "PostgreSQL source: the replication slot's `name`")
 	flags.StringVar(&source.ReplicaIdentity, "replica-identity", "", "PostgreSQL source: `full` allows altering tables that have no key")
 	flags.StringVar((*string)(&f.target.Existing), "existing", "", "database targets: `replace` or keep the rows of tables that you made")
 	flags.StringVar(&f.target.TargetSchema, "target-schema", "", "the targets' `schema` for the source's default one")
-	flags.BoolVar(&f.strict, "strict", true, "hold a target at a value that has no equal there; --strict=false writes a substitute, and counts it")
+	flags.BoolVar(&f.strict, "strict", true,
+		"hold a target at a value that has no equal there; --strict=false writes a substitute, and counts it")
 	flags.StringArrayVar(&f.headers, "header", nil, "HTTP targets: send this `'Name: value'` (repeatable)")
 	flags.StringVar(&f.target.BearerToken, "bearer-token", "", "HTTP targets: send this `token`, best written as '${NAME}'")
 	flags.StringVar(&f.target.CAFile, "ca-file", "", "HTTP targets: trust the authorities in this PEM `file`")
@@ -41,7 +45,8 @@ func (f *pipelineFlags) add(command *cobra.Command) {
 		"HTTP and Kafka targets: `resend` a table whose events have a gap (the default), or only report that")
 	flags.IntVar(&f.target.BatchSize, "batch-size", 0, "HTTP targets: send arrays of up to this many events")
 	flags.IntVar(&f.target.InFlight, "in-flight", 0, "HTTP targets: send up to this many requests at once, in order per key")
-	flags.StringVar((*string)(&f.target.OnRefusal), "on-refusal", "", "`hold` a target at a change that it refuses (the default), or park that as a dead letter")
+	flags.StringVar((*string)(&f.target.OnRefusal), "on-refusal", "",
+		"`hold` a target at a change that it refuses (the default), or park that as a dead letter")
 	flags.DurationVar(&f.pipeline.Verify.Every, "verify-every", 0, "compare the database targets with the source this often")
 	flags.DurationVar(&f.pipeline.Retain, "retain", 0, "keep delivered changes for this long, for \"rewind\"")
 }
