@@ -1,4 +1,4 @@
-# Prometheus rules. docs/runbook.md says what to do about each.
+# Alert rules for Prometheus, which must scrape every node as the job "rowrelay". docs/runbook.md says what to do about each alert.
 groups:
   - name: rowrelay
     rules:

@@ -1,4 +1,4 @@
-# MySQL, mirrored into PostgreSQL by three nodes. The console is at http://localhost:8083.
+# Three nodes that mirror MySQL into PostgreSQL. Run these, then open http://localhost:8083 and enter ROWRELAY_TOKEN:
 #   export ROWRELAY_TOKEN=$(openssl rand -hex 16) ROWRELAY_SECRET=$(openssl rand -hex 32) DB_PASSWORD=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose.yaml up --build
 name: rowrelay

@@ -1,7 +1,7 @@
-# Three nodes. Put your image and pipelines below, then:
+# A cluster of three nodes. Put your image and your pipelines below, then run:
 #   kubectl create secret generic rowrelay --from-literal=ROWRELAY_SECRET=$(openssl rand -hex 32) --from-literal=ROWRELAY_TOKEN=$(openssl rand -hex 16)
 #   kubectl apply -f deploy/kubernetes.yaml
-# Every key of that secret can be used as ${NAME} in rowrelay.yaml.
+# Add your databases' passwords to that secret: each of its keys can be used as ${NAME} in rowrelay.yaml.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: rowrelay}
@@ -24,7 +24,7 @@ kind: Service
 metadata: {name: rowrelay-peers}
 spec:
   clusterIP: None
-  # No node is ready before there is a leader, and an election needs the peers' addresses.
+  # The nodes must find each other before they are ready, since none is ready until they have elected a leader.
   publishNotReadyAddresses: true
   selector: {app: rowrelay}
   ports: [{name: raft, port: 7300}]
@@ -49,7 +49,7 @@ metadata: {name: rowrelay}
 spec:
   serviceName: rowrelay-peers
   replicas: 3
-  # A cluster forms only when all three answer.
+  # A new cluster forms only when all three nodes are up, so don't wait for one pod to be ready before starting the next.
   podManagementPolicy: Parallel
   minReadySeconds: 15
   selector: {matchLabels: {app: rowrelay}}
