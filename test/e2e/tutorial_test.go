@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,9 +21,23 @@ var (
 	localPort    = regexp.MustCompile(`127\.0\.0\.1(:|", )(\d+)`)
 	startsNode   = regexp.MustCompile(`rowrelay (mirror|run) .*&`)
 	nodeGreeting = regexp.MustCompile(`data folder is`)
+	asksStatus   = regexp.MustCompile(`^rowrelay status.*\n$`)
 )
 
-// TestTutorials types each sh block into one shell, and expects the lines of a text block in the output of the one before.
+// varying finds what may differ between a tutorial's output and another run's.
+var varying = []*regexp.Regexp{
+	regexp.MustCompile(`\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[\d.]+`), // a time
+	regexp.MustCompile(`postgres://[^)]+`),                    // the URL of SOURCE or TARGET
+	regexp.MustCompile(`:\d+/#token=\w+`),                     // the console's port and token
+	regexp.MustCompile(`\b[0-9A-F]+/[0-9A-F]+\b`),             // a position in the WAL
+	regexp.MustCompile(`[\d.]+ (s|B|[KMGT]iB)\b`),             // a lag or a size
+	regexp.MustCompile(`node=[bc]`),                           // the winner of an election
+}
+
+// optional finds the parts of the status that it shows only once it has measured them.
+var optional = regexp.MustCompile(`(?m)(; the slot holds|, full in about) [\w. ]+$`)
+
+// TestTutorials types each sh block into one shell, and expects each line of a text block, whole, in the output of the sh block before it.
 func TestTutorials(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../../docs/tutorials/*.md")
@@ -39,13 +54,35 @@ func TestTutorials(t *testing.T) {
 				if block[1] == "sh" {
 					reader.enter(block[2])
 				} else {
-					reader.await(func(output string) error { return containsAll(output, strings.Split(block[2], "\n")...) })
+					reader.expect(block[2])
 				}
 			}
 			reader.enter("wait\n")
 			must(t, source.Expect("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0"))
 		})
 	}
+}
+
+// stableLines returns the lines of some output, with a "…" for whatever varies.
+func stableLines(output string) []string {
+	output = optional.ReplaceAllString(output, "")
+	for _, pattern := range varying {
+		output = pattern.ReplaceAllString(output, "…")
+	}
+	return strings.Split(strings.TrimSuffix(output, "\n"), "\n")
+}
+
+// hasLines allows any order and further lines, since the nodes in the background print into the same terminal.
+func hasLines(output, expected string) error {
+	unmatched := stableLines(output)
+	for _, line := range stableLines(expected) {
+		at := slices.Index(unmatched, line)
+		if at < 0 {
+			return fmt.Errorf("the line %q is missing from:\n%s", line, output)
+		}
+		unmatched = slices.Delete(unmatched, at, at+1)
+	}
+	return nil
 }
 
 func withFreePorts(t *testing.T, text string) string {
@@ -66,8 +103,10 @@ type shell struct {
 	process *proc.Process
 	input   *os.File
 	log     string
-	// earlier is how much was printed before the last commands.
-	earlier int
+	home    string
+	// commands are the last that were entered, and earlier is how much was printed before them.
+	commands string
+	earlier  int
 }
 
 func newShell(t *testing.T, source, target *testenv.Database) *shell {
@@ -82,8 +121,13 @@ func newShell(t *testing.T, source, target *testenv.Database) *shell {
 	must(t, err)
 	defer typed.Close()
 	// The trap ends what it has started, also if this program ends first.
-	cmd := exec.Command("bash", "-ec", `trap 'kill $(jobs -p) 2>/dev/null' EXIT; while IFS= read -rd '' commands; do eval "$commands" </dev/null; done`)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, typed, output, output
+	const script = `trap 'kill $(jobs -p) 2>/dev/null' EXIT
+		while IFS= read -rd '' commands; do eval "$commands" </dev/null; done`
+	cmd := exec.Command("bash", "-ec", script)
+	cmd.Dir = dir
+	cmd.Stdin = typed
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.Env = []string{"HOME=" + dir, "SOURCE=" + source.URL(), "TARGET=" + target.URL(),
 		"PATH=" + strings.Join([]string{dir, filepath.Dir(source.Server.Program("psql")), os.Getenv("PATH")}, ":")}
 	process, err := proc.Start(cmd, syscall.SIGTERM)
@@ -92,7 +136,7 @@ func newShell(t *testing.T, source, target *testenv.Database) *shell {
 		_ = input.Close()
 		process.Kill()
 	})
-	return &shell{t: t, process: process, input: input, log: output.Name()}
+	return &shell{t: t, process: process, input: input, log: output.Name(), home: dir}
 }
 
 // enter returns once the commands have succeeded, and the nodes that they start have said so.
@@ -100,12 +144,27 @@ func (s *shell) enter(commands string) {
 	const prompt = "<the commands have ended>"
 	info, err := os.Stat(s.log)
 	must(s.t, err)
+	s.commands = commands
 	s.earlier = int(info.Size())
 	_, err = fmt.Fprintf(s.input, "%secho '%s'\x00", commands, prompt)
 	must(s.t, err)
 	s.await(func(output string) error { return containsAll(output, prompt) })
 	s.await(func(output string) error {
-		return atLeast("nodes have started: "+output, len(nodeGreeting.FindAllString(output, -1)), len(startsNode.FindAllString(commands, -1)))
+		started := len(nodeGreeting.FindAllString(output, -1))
+		return atLeast("nodes have started: "+output, started, len(startsNode.FindAllString(commands, -1)))
+	})
+}
+
+// expect waits until the last commands, or the nodes meanwhile, have printed some lines.
+func (s *shell) expect(lines string) {
+	lines = strings.ReplaceAll(lines, "/home/you", s.home)
+	s.await(func(output string) error {
+		err := hasLines(output, lines)
+		// A status shows one moment, at which a busy machine may have kept a node from answering.
+		if err != nil && asksStatus.MatchString(s.commands) {
+			s.enter(s.commands)
+		}
+		return err
 	})
 }
 
