@@ -41,16 +41,23 @@ func (n Node) Allowance() *Allowance {
 	return a
 }
 
-// With returns the allowance with more variables, unless those are nil, and more folders.
-func (a *Allowance) With(variables *regexp.Regexp, folders []string) *Allowance {
+// WithVariables returns an allowance that also has the variables whose names match.
+func (a *Allowance) WithVariables(names *regexp.Regexp) *Allowance {
+	if a == nil {
+		return nil
+	}
+	wider := *a
+	wider.variables = append(slices.Clone(a.variables), names.MatchString)
+	return &wider
+}
+
+// WithFolders returns an allowance that has more folders.
+func (a *Allowance) WithFolders(folders []string) *Allowance {
 	if a == nil {
 		return nil
 	}
 	wider := *a
 	wider.folders = slices.Concat(a.folders, folders)
-	if variables != nil {
-		wider.variables = append(slices.Clone(a.variables), variables.MatchString)
-	}
 	return &wider
 }
 

@@ -34,7 +34,8 @@ func writeFile(t *testing.T, text string) string {
 }
 
 func TestTheWorkersProvidersAllowReferences(t *testing.T) {
-	open, private := writeFile(t, "pw=dummy"), writeFile(t, "pw=dummy")
+	open := writeFile(t, "pw=dummy")
+	private := writeFile(t, "pw=dummy")
 	for name, value := range map[string]string{
 		"DB_PW": "dummy", "OTHER_DB_PW": "dummy", "CONNECT_CONFIG_PROVIDERS": "env, secrets",
 		"CONNECT_CONFIG_PROVIDERS_ENV_PARAM_ALLOWLIST_PATTERN": "DB_.*",
@@ -48,7 +49,7 @@ func TestTheWorkersProvidersAllowReferences(t *testing.T) {
 		"${file:" + open + ":pw}": false, "${directory:" + filepath.Dir(private) + ":secret.properties}": false,
 	} {
 		c, err := Read(fromAPI("database.password="+reference, "config.providers=file,directory"), "kafka://b")
-		used := err == nil && strings.Contains(c.SourceURL, "u:dummy@")
+		used := err == nil && strings.Contains(c.Source.Options.URL, "u:dummy@")
 		refused := err != nil && strings.Contains(err.Error(), "isn't allowed")
 		if used != allowed || refused == allowed {
 			t.Errorf("%s: %v", reference, err)
@@ -62,7 +63,8 @@ func TestTheWorkersProvidersAllowReferences(t *testing.T) {
 func TestNoResolvedValueIsEchoedOrStored(t *testing.T) {
 	t.Setenv("CONNECT_CONFIG_PROVIDERS", "env")
 	t.Setenv("VALUE", "Dummy-\"(one, Dummy-two ${env:Dummy}")
-	for name := range strings.FieldsSeq("snapshot.mode database.port connector.class table.include.list transforms transforms.secret.type") {
+	const names = "snapshot.mode database.port connector.class table.include.list transforms transforms.secret.type"
+	for name := range strings.FieldsSeq(names) {
 		_, err := Read(fromAPI("transforms=secret", name+"=${env:VALUE}"), "kafka://b")
 		if err == nil || strings.Contains(strings.ToLower(err.Error()), "dummy") {
 			t.Errorf("%s: %v", name, err)
@@ -88,15 +90,15 @@ func TestNoResolvedValueIsEchoedOrStored(t *testing.T) {
 	if err != nil || strings.Contains(string(stored), "dummy") || node.Pipelines[0].Connector.Properties["topic.prefix"] != "shop" {
 		t.Fatalf("%v, in %s", err, stored)
 	}
-	if !strings.HasPrefix(c.SourceURL, "postgres://u:dummy-PW@dummy-HOST:5433/d?") || c.TargetURL != "http://hooks/dummy" {
-		t.Errorf("it connects to %s and %s", c.SourceURL, c.TargetURL)
+	if !strings.HasPrefix(c.Source.Options.URL, "postgres://u:dummy-PW@dummy-HOST:5433/d?") || c.sink.URL() != "http://hooks/dummy" {
+		t.Errorf("it connects to %s and %s", c.Source.Options.URL, c.sink.URL())
 	}
 }
 
 func TestTheNodesLoginGoesToItsOwnBrokersOnly(t *testing.T) {
 	for brokers, sent := range map[string]bool{"": true, "b:9092": true, "x:9092": false, "a:9092,x:9092": false} {
 		c, err := Read(fromAPI("producer.override.bootstrap.servers="+brokers), "kafka://node:dummy@a:9092,b:9092?sasl=plain")
-		if err != nil || strings.Contains(c.TargetURL, "dummy") != sent {
+		if err != nil || strings.Contains(c.sink.URL(), "dummy") != sent {
 			t.Errorf("with the brokers %q: %+v, %v", brokers, c, err)
 		}
 	}

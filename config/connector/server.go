@@ -21,27 +21,28 @@ import (
 
 // LoadServer returns the node that does the work of a Debezium Server, from its file, if any, and its
 // variables. As there, relative paths start at the working directory.
-func LoadServer(path string) (node config.Node, err error) {
+func LoadServer(path string) (config.Node, error) {
 	values, err := serverValues(path)
 	if err != nil {
-		return node, err
+		return config.Node{}, err
 	}
 	written := property.NewReader(values)
 	r := property.NewReader(expandServer(written))
 	if err := written.Err(); err != nil {
-		return node, err
+		return config.Node{}, err
 	}
 	settings := &config.Connector{Properties: connectorProperties(r)}
 	listen := net.JoinHostPort(r.Text("quarkus.http.host"), strconv.Itoa(r.Int("quarkus.http.port", 8080)))
-	c, err := Read(settings, "")
-	if err = r.Join(inServerTerms(err)); err != nil {
-		return node, err
+	c, readErr := Read(settings, "")
+	if err := r.Join(inServerTerms(readErr)); err != nil {
+		return config.Node{}, err
 	}
-	settings.Name = c.Prefix
-	node = config.Node{Listen: listen, HealthIsPublic: true}
-	if file := r.Text(offsetFile); file != "" {
-		if node.DataDir, err = dataDirBeside(file, c.Prefix); err == nil {
-			err = takeOffset(settings, file, c.Prefix)
+	settings.Name = c.prefix
+	node := config.Node{Listen: listen, HealthIsPublic: true}
+	if file := r.Text(offsetFileProperty); file != "" {
+		node.DataDir, err = dataDirBeside(file, c.prefix)
+		if err == nil {
+			err = takeOffset(settings, file, c.prefix)
 		}
 		if err != nil {
 			return node, fmt.Errorf("read %s: %w; restore it, or delete it to start with a new snapshot", file, err)
@@ -52,23 +53,26 @@ func LoadServer(path string) (node config.Node, err error) {
 }
 
 // LocateServer returns a node with only the data folder that [LoadServer] gives it. It needs no variable but those in that folder's name.
-func LocateServer(path string) (node config.Node, err error) {
+func LocateServer(path string) (config.Node, error) {
 	values, err := serverValues(path)
 	if err != nil {
-		return node, err
+		return config.Node{}, err
 	}
 	r := property.NewReader(values)
 	now := expander{Reader: r, variable: os.Getenv}
-	file := strings.TrimSpace(now.expand(offsetFile, r.Raw(offsetFile)))
+	file := strings.TrimSpace(now.expand(offsetFileProperty, r.Raw(offsetFileProperty)))
 	if file == "" {
-		return node, r.Err()
+		return config.Node{}, r.Err()
 	}
-	const prefix = "debezium.source.topic.prefix"
-	node.DataDir, err = dataDirBeside(file, strings.TrimSpace(now.expand(prefix, r.Required(prefix))))
-	return node, errors.Join(r.Err(), err)
+	prefix := strings.TrimSpace(now.expand(prefixProperty, r.Required(prefixProperty)))
+	dataDir, err := dataDirBeside(file, prefix)
+	return config.Node{DataDir: dataDir}, errors.Join(r.Err(), err)
 }
 
-const offsetFile = "debezium.source.offset.storage.file.filename"
+const (
+	offsetFileProperty = "debezium.source.offset.storage.file.filename"
+	prefixProperty     = "debezium.source.topic.prefix"
+)
 
 func dataDirBeside(file, prefix string) (string, error) {
 	return filepath.Abs(filepath.Join(filepath.Dir(file), "rowrelay-"+PipelineName(prefix)))
@@ -87,11 +91,13 @@ func serverValues(path string) (values map[string]string, err error) {
 	return values, (&config.Connector{Properties: values}).CheckLimits()
 }
 
+// takeOffset makes the connector start where Debezium Server stopped, if its file says so.
 func takeOffset(settings *config.Connector, file, prefix string) error {
 	content, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	offset, err := offsetInFile(content, prefix)
@@ -122,15 +128,36 @@ func parseProperties(content []byte) (map[string]string, error) {
 }
 
 // serverPrefixes pair Debezium Server's names with a connector's. The first that fits counts.
-var serverPrefixes = [][2]string{
-	{"debezium.sink.kafka.producer.", "producer.override."}, {"debezium.sink.", "sink."}, {"debezium.transforms", "transforms"},
-	{"debezium.predicates", "predicates"}, {"debezium.format.key.", "key.converter."}, {"debezium.format.value.", "value.converter."},
-	{"debezium.format.header.", "header.converter."}, {"debezium.source.", ""},
+var serverPrefixes = []struct{ server, connector string }{
+	{"debezium.sink.kafka.producer.", "producer.override."},
+	{"debezium.sink.", "sink."},
+	{"debezium.transforms", "transforms"},
+	{"debezium.predicates", "predicates"},
+	{"debezium.format.key.", "key.converter."},
+	{"debezium.format.value.", "value.converter."},
+	{"debezium.format.header.", "header.converter."},
+	{"debezium.source.", ""},
 }
 
+// connectorProperties returns Debezium Server's properties under the names that a connector has for them.
 func connectorProperties(r property.Reader) map[string]string {
 	r.Required("debezium.sink.type")
-	r.Refuse("debezium.api.enabled", `leave it out, and copy a table again with "rowrelay resync"`, "false")
+	r.Refuse("debezium.api.enabled", useResync, "false")
+	converters := converterProperties(r)
+	values := maps.Clone(converters)
+	for _, name := range r.Names() {
+		renamed, known := connectorName(name)
+		// The server sets the converters itself, whatever the source's properties say.
+		_, isConverters := converters[renamed]
+		isIgnored := isConverters && strings.HasPrefix(name, "debezium.source.")
+		if known && !isIgnored {
+			values[renamed] = r.Raw(name)
+		}
+	}
+	return values
+}
+
+func converterProperties(r property.Reader) map[string]string {
 	values := map[string]string{}
 	for _, part := range []string{"key", "value", "header"} {
 		values[part+".converter"] = "JsonConverter"
@@ -139,28 +166,25 @@ func connectorProperties(r property.Reader) map[string]string {
 		}
 		values[part+".converter.schemas.enable"] = r.Text("debezium.format.schemas.enable")
 	}
-	formats := maps.Clone(values)
-	for _, name := range r.Names() {
-		for _, pair := range serverPrefixes {
-			if rest, found := strings.CutPrefix(name, pair[0]); found {
-				// The server sets the converters itself, whatever the source's properties say.
-				if _, taken := formats[rest]; !taken || pair[1] != "" {
-					values[pair[1]+rest] = r.Raw(name)
-				}
-				break
-			}
+	return values
+}
+
+func connectorName(serverName string) (name string, known bool) {
+	for _, prefix := range serverPrefixes {
+		if rest, found := strings.CutPrefix(serverName, prefix.server); found {
+			return prefix.connector + rest, true
 		}
 	}
-	return values
+	return "", false
 }
 
 // inServerTerms gives the problems of a connector's properties the names that they have in the file.
 func inServerTerms(err error) error {
-	problems, _ := errors.AsType[property.Problems](err)
+	problems := property.ProblemsIn(err)
 	for i, problem := range problems {
-		for _, pair := range serverPrefixes {
-			if rest, found := strings.CutPrefix(problem.Name, pair[1]); found {
-				problems[i].Name = pair[0] + rest
+		for _, prefix := range serverPrefixes {
+			if rest, found := strings.CutPrefix(problem.Name, prefix.connector); found {
+				problems[i].Name = prefix.server + rest
 				break
 			}
 		}

@@ -43,7 +43,7 @@ func (s storedConnector) openSource() (replicator.Source, error) {
 	if err != nil {
 		return nil, asSetup(err)
 	}
-	options := c.Options
+	options := c.Source.Options
 	options.Pipeline = s.pipeline
 	options.Filter.Conceal = c.Format.Conceal
 	options.Scratch = s.node.Scratch
@@ -64,14 +64,14 @@ func (s storedConnector) policy() Policy {
 		return Policy{}
 	}
 	policy := Policy{
-		Handover:          &c.Handover,
-		CopiesAtEachStart: c.CopiesAlways,
-		StartsOverIfLost:  c.CopiesWhenNeeded,
+		Handover:          &c.Source.Handover,
+		CopiesAtEachStart: c.Source.CopiesAlways,
+		StartsOverIfLost:  c.Source.CopiesWhenNeeded,
 		Conceal:           c.Format.Conceal,
 	}
-	if c.HeartbeatQuery != "" && c.Format.Heartbeat > 0 {
+	if c.Source.HeartbeatQuery != "" && c.Format.Heartbeat > 0 {
 		policy.Heartbeat = &Heartbeat{Every: c.Format.Heartbeat, Run: func(ctx context.Context) error {
-			if err := c.Execute(ctx, c.HeartbeatQuery); err != nil {
+			if err := c.Execute(ctx, c.Source.HeartbeatQuery); err != nil {
 				return fmt.Errorf("heartbeat.action.query fails: %w", err)
 			}
 			return nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +16,7 @@ type Problem struct{ Name, Message string }
 
 func (p Problem) String() string { return p.Name + ": " + p.Message }
 
-// Problems is an error.
+// Problems is an error that lists all that is wrong.
 type Problems []Problem
 
 func (ps Problems) Error() string {
@@ -25,6 +25,12 @@ func (ps Problems) Error() string {
 		lines[i] = p.String()
 	}
 	return strings.Join(lines, "; ")
+}
+
+// ProblemsIn returns those in an error's chain, or nil. Changing one changes the error.
+func ProblemsIn(err error) Problems {
+	problems, _ := errors.AsType[Problems](err)
+	return problems
 }
 
 // Reader reads the properties under a prefix. A bad value is noted, and read as the default.
@@ -52,8 +58,7 @@ func (r Reader) Err() error {
 
 // Join returns the problems so far with those of another Reader's Err, or nil.
 func (r Reader) Join(other error) error {
-	more, _ := errors.AsType[Problems](other)
-	*r.problems = append(*r.problems, more...)
+	*r.problems = append(*r.problems, ProblemsIn(other)...)
 	return r.Err()
 }
 
@@ -65,7 +70,7 @@ func (r Reader) Fail(name, format string, arguments ...any) {
 	*r.problems = append(*r.problems, Problem{r.prefix + name, fmt.Sprintf(format, arguments...)})
 }
 
-// Names returns those that have a value, in order, without the prefix.
+// Names returns the names of the properties that have a value, in order, without the prefix.
 func (r Reader) Names() (names []string) {
 	for _, full := range slices.Sorted(maps.Keys(r.values)) {
 		if name, found := strings.CutPrefix(full, r.prefix); found && r.Text(name) != "" {
@@ -132,14 +137,28 @@ func (r Reader) Int(name string, byDefault int) int {
 	return int(n)
 }
 
-// List returns the items between commas.
-func (r Reader) List(names ...string) (items []string) {
-	for item := range strings.SplitSeq(r.Text(names...), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+// List returns the items between commas. The names are as for Text.
+func (r Reader) List(names ...string) []string { return Items(r.Text(names...)) }
+
+// Items returns the items between a text's commas, without spaces around them, and without empty ones.
+func Items(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
 	return items
+}
+
+// PEMFile returns the path of a store of certificates, and refuses one in any of Java's own formats.
+func (r Reader) PEMFile(name string) string {
+	path := r.Text(name)
+	if slices.Contains([]string{".jks", ".p12", ".pfx"}, strings.ToLower(filepath.Ext(path))) {
+		r.Fail(name, "Java's key stores are not supported; export it to a PEM file, and name that")
+	}
+	return path
 }
 
 // Refuse notes a problem if a property is set to anything but one of the harmless values.
@@ -147,43 +166,4 @@ func (r Reader) Refuse(name, instead string, harmless ...string) {
 	if value := r.Text(name); value != "" && !slices.Contains(harmless, strings.ToLower(value)) {
 		r.Fail(name, "rowrelay doesn't support it, and ignoring it would change the data; %s", instead)
 	}
-}
-
-// Compile returns a regular expression that must match a whole text. One that fails matches nothing.
-func (r Reader) Compile(name, expression string) *regexp.Regexp {
-	compiled, err := regexp.Compile(`^(?:` + expression + `)$`)
-	if _, alone := regexp.Compile(expression); err != nil || alone != nil {
-		r.Fail(name, "%q is no regular expression that RE2 reads; it has no look-around and no back-references", strings.TrimPrefix(expression, "(?i)"))
-		return regexp.MustCompile(`$a`)
-	}
-	return compiled
-}
-
-// Patterns is a list of regular expressions for whole names, whatever their case.
-type Patterns []*regexp.Regexp
-
-// Patterns returns nil for a property that isn't set. A comma within braces, or after a backslash, is part of its pattern.
-func (r Reader) Patterns(name string) (patterns Patterns) {
-	for _, item := range patternItem.FindAllString(r.Text(name), -1) {
-		if item = strings.TrimSpace(item); item != "" {
-			patterns = append(patterns, r.Compile(name, "(?i)"+item))
-		}
-	}
-	return patterns
-}
-
-var patternItem = regexp.MustCompile(`(?s)(\\.|\{[^}]*\}|\[[^\]]*\]|[^,])+`)
-
-// Match reports whether any pattern matches.
-func (ps Patterns) Match(name string) bool {
-	return slices.ContainsFunc(ps, func(p *regexp.Regexp) bool { return p.MatchString(name) })
-}
-
-// Selection returns the test that NOUN.include.list and NOUN.exclude.list make.
-func (r Reader) Selection(noun string) func(name string) bool {
-	include, exclude := r.Patterns(noun+".include.list"), r.Patterns(noun+".exclude.list")
-	if include != nil && exclude != nil {
-		r.Fail(noun+".exclude.list", "%s.include.list is set too; keep one of them", noun)
-	}
-	return func(name string) bool { return (include == nil || include.Match(name)) && !exclude.Match(name) }
 }

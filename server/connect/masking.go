@@ -19,6 +19,7 @@ func isHidden(name, value string) bool {
 	return connector.IsSecret(name) && value != "" && !onlyReference.MatchString(value)
 }
 
+// shown returns properties for a reply, with their secrets masked.
 func (a *API) shown(properties map[string]string) map[string]string {
 	shown := maps.Clone(properties)
 	for name, value := range shown {
@@ -29,13 +30,17 @@ func (a *API) shown(properties map[string]string) map[string]string {
 	return shown
 }
 
+// changes are properties as a client sends them, where nil takes one away.
+type changes map[string]*scalar
+
 // merge returns base with the changes. A masked value stands for the stored one.
 // The problems are the secrets that the caller hasn't written out, and that would go to a new recipient.
 func (c changes) merge(base, stored map[string]string) (merged map[string]string, problems property.Problems) {
 	merged = map[string]string{}
 	maps.Copy(merged, base)
 	for name, value := range c {
-		switch old, known := stored[name]; {
+		old, known := stored[name]
+		switch {
 		case value == nil:
 			delete(merged, name)
 		case *value == masked && known:
@@ -50,7 +55,8 @@ func (c changes) merge(base, stored map[string]string) (merged map[string]string
 			continue
 		}
 		before, names := connector.Recipient(name, stored)
-		if after, _ := connector.Recipient(name, merged); !slices.Equal(before, after) {
+		after, _ := connector.Recipient(name, merged)
+		if !slices.Equal(before, after) {
 			message := fmt.Sprintf("the stored value isn't kept through a change of %s; send the value itself", names)
 			problems = append(problems, property.Problem{Name: name, Message: message})
 		}

@@ -18,7 +18,8 @@ func TestAStoredSecretGoesToNoNewRecipient(t *testing.T) {
 		"connector.class=MySqlConnector": "database.password", brokers + "=a,x": jaas,
 	} {
 		name, value, _ := strings.Cut(change, "=")
-		patch, put := changes{name: new(scalar(value))}, changes{}
+		patch := changes{name: new(scalar(value))}
+		put := changes{}
 		for name, value := range new(API).shown(stored) {
 			put[name] = new(scalar(value))
 		}

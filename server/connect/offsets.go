@@ -30,6 +30,7 @@ func (a *API) showOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.Sto
 		return err
 	}
 	if place == nil {
+		// It hasn't read anything yet, so it is where it was told to start.
 		place = &c.Connector.Offset
 	}
 	all := offsets{[]partitionOffset{}}
@@ -51,6 +52,7 @@ func (a *API) alterOffsets(w http.ResponseWriter, r *http.Request, c pipeline.St
 		if one.Partition != partitionOf(c) {
 			continue
 		}
+		// A trial on blank settings refuses a bad offset, whatever the connector's mode.
 		if err := connector.StartAt(&config.Connector{}, one.Offset); err != nil {
 			return badRequest("%v", err)
 		}
@@ -63,14 +65,17 @@ func (a *API) resetOffsets(w http.ResponseWriter, _ *http.Request, c pipeline.St
 	return a.startAt(w, c, nil, "reset")
 }
 
+// startAt moves a stopped connector to an offset, or with nil to its beginning. The reply says that the offsets were "done".
 func (a *API) startAt(w http.ResponseWriter, c pipeline.Stored, offset *connector.Offset, done string) error {
 	err := a.Supervisor.ResetPosition(c.Name, func(settings config.Pipeline) (config.Pipeline, error) {
 		settings.Connector = new(*settings.Connector)
 		return settings, connector.StartAt(settings.Connector, offset)
 	})
 	if errors.Is(err, pipeline.ErrNotStopped) {
-		return badRequest("Connectors must be in the STOPPED state before their offsets can be modified; call PUT /connectors/%s/stop first", c.Connector.Name)
-	} else if err != nil {
+		const message = "Connectors must be in the STOPPED state before their offsets can be modified; call PUT /connectors/%s/stop first"
+		return badRequest(message, c.Connector.Name)
+	}
+	if err != nil {
 		return err
 	}
 	return reply(w, http.StatusOK, map[string]string{"message": "The offsets for this connector have been " + done + " successfully"})

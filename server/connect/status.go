@@ -9,6 +9,15 @@ import (
 	"rowrelay/pipeline"
 )
 
+// Connect's states of a connector or a task.
+const (
+	stateRunning    = "RUNNING"
+	statePaused     = "PAUSED"
+	stateStopped    = "STOPPED"
+	stateFailed     = "FAILED"
+	stateRestarting = "RESTARTING"
+)
+
 type state struct {
 	State   string `json:"state"`
 	Worker  string `json:"worker_id"`
@@ -30,26 +39,37 @@ type status struct {
 
 // statusAmong shows a task as failed only if it needs a person. One that waits for a server is running, as in Debezium.
 func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Stored) status {
-	own := state{State: "RUNNING", Worker: a.Worker, Version: debezium.Version}
+	s := status{
+		Name:      c.Connector.Name,
+		Connector: state{State: stateRunning, Worker: a.Worker, Version: debezium.Version},
+		Tasks:     []taskState{},
+		Type:      "source",
+	}
 	switch c.Mode {
 	case pipeline.ModeStopped:
-		own.State = "STOPPED"
-		return status{c.Connector.Name, own, []taskState{}, "source"}
+		s.Connector.State = stateStopped
+		return s
 	case pipeline.ModePaused:
-		own.State = "PAUSED"
+		s.Connector.State = statePaused
 	}
-	task := own
-	if at := slices.IndexFunc(statuses, func(s pipeline.Status) bool { return s.Name == c.Name }); at >= 0 {
-		if s := statuses[at]; s.State == pipeline.Stopped || s.Targets[0].State == pipeline.Stopped {
-			task.State, task.Trace = "FAILED", cmp.Or(s.Error, s.Targets[0].Error)
+	task := taskState{state: s.Connector}
+	if at := slices.IndexFunc(statuses, func(other pipeline.Status) bool { return other.Name == c.Name }); at >= 0 {
+		own := statuses[at]
+		if own.State == pipeline.Stopped || own.Targets[0].State == pipeline.Stopped {
+			task.State = stateFailed
+			task.Trace = cmp.Or(own.Error, own.Targets[0].Error)
 		}
 	}
-	return status{c.Connector.Name, own, []taskState{{state: task}}, "source"}
+	s.Tasks = append(s.Tasks, task)
+	return s
 }
 
 func (a *API) statusOf(c pipeline.Stored) (status, error) {
 	statuses, _, err := a.Supervisor.Status("")
-	return a.statusAmong(statuses, c), err
+	if err != nil {
+		return status{}, err
+	}
+	return a.statusAmong(statuses, c), nil
 }
 
 func (a *API) showStatus(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
@@ -60,68 +80,27 @@ func (a *API) showStatus(w http.ResponseWriter, _ *http.Request, c pipeline.Stor
 	return reply(w, http.StatusOK, s)
 }
 
-func checkTask(r *http.Request, c pipeline.Stored) error {
-	if task := r.PathValue("task"); task != "0" || c.Mode == pipeline.ModeStopped {
-		return refusal{http.StatusNotFound, "Unknown task: " + c.Connector.Name + "-" + task}
-	}
-	return nil
-}
-
-func (a *API) showTask(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
-	s, err := a.statusOf(c)
-	if err := cmp.Or(checkTask(r, c), err); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, s.Tasks[0])
-}
-
-func (a *API) showTasks(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
-	type task struct {
-		ID     taskID            `json:"id"`
-		Config map[string]string `json:"config"`
-	}
-	i, tasks := a.infoOf(c), []task{}
-	for _, id := range i.Tasks {
-		tasks = append(tasks, task{id, i.Config})
-	}
-	return reply(w, http.StatusOK, tasks)
-}
-
-func (a *API) showTasksConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
-	i, tasks := a.infoOf(c), map[string]map[string]string{}
-	if len(i.Tasks) > 0 {
-		tasks[i.Name+"-0"] = i.Config
-	}
-	return reply(w, http.StatusOK, tasks)
-}
-
-func (a *API) restartTask(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
-	err := checkTask(r, c)
-	if err == nil {
-		err = a.Supervisor.Restart(c.Name)
-	}
-	if err == nil {
-		w.WriteHeader(http.StatusNoContent)
-	}
-	return err
-}
-
 // restart leaves the task alone unless it is asked for. The connector itself has nothing to restart.
 func (a *API) restart(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
-	withTasks, onlyFailed := r.URL.Query().Get("includeTasks") == "true", r.URL.Query().Get("onlyFailed") == "true"
+	withTasks := r.URL.Query().Get("includeTasks") == "true"
+	onlyFailed := r.URL.Query().Get("onlyFailed") == "true"
 	if !withTasks && !onlyFailed {
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
 	s, err := a.statusOf(c)
-	if !onlyFailed {
-		s.Connector.State = "RESTARTING"
-	}
-	if err == nil && withTasks && len(s.Tasks) > 0 && (!onlyFailed || s.Tasks[0].State == "FAILED") {
-		s.Tasks[0].State, s.Tasks[0].Trace, err = "RESTARTING", "", a.Supervisor.Restart(c.Name)
-	}
 	if err != nil {
 		return err
+	}
+	if !onlyFailed {
+		s.Connector.State = stateRestarting
+	}
+	if withTasks && len(s.Tasks) > 0 && (!onlyFailed || s.Tasks[0].State == stateFailed) {
+		if err := a.Supervisor.Restart(c.Name); err != nil {
+			return err
+		}
+		s.Tasks[0].State = stateRestarting
+		s.Tasks[0].Trace = ""
 	}
 	return reply(w, http.StatusAccepted, s)
 }

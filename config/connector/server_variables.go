@@ -12,6 +12,7 @@ import (
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
 
+// variableOf returns the name of the environment variable that stands for a property.
 func variableOf(name string) string {
 	return notInVariable.ReplaceAllString(strings.ToUpper(name), "_")
 }
@@ -33,6 +34,7 @@ func overrideFromEnvironment(values map[string]string) {
 			values[name] = "${" + variable + "}"
 		}
 	}
+	// Knative names the sink in this variable.
 	if os.Getenv("K_SINK") != "" {
 		values["debezium.sink.http.url"] = "${K_SINK}"
 	}
@@ -49,32 +51,39 @@ type expander struct {
 	spent int
 }
 
-// referenceCost lets references go a thousand deep.
+// referenceCost is added to what each reference spends, so that they go at most a thousand deep.
 const referenceCost = 1 << 10
 
+// expand fills in the references in a property's value.
 func (e *expander) expand(name, value string) string {
-	return serverReference.ReplaceAllStringFunc(value, func(reference string) string {
-		parts := serverReference.FindStringSubmatch(reference)
-		for _, variable := range []string{parts[1], variableOf(parts[1])} {
-			if os.Getenv(variable) != "" {
-				return e.variable(variable)
-			}
+	return serverReference.ReplaceAllStringFunc(value, func(reference string) string { return e.valueOf(name, reference) })
+}
+
+func (e *expander) valueOf(name, reference string) string {
+	parts := serverReference.FindStringSubmatch(reference)
+	referred := parts[1]
+	for _, variable := range []string{referred, variableOf(referred)} {
+		if os.Getenv(variable) != "" {
+			return e.variable(variable)
 		}
-		other := e.Text(parts[1])
-		switch {
-		case other == "" && parts[2] == "":
-			e.Fail(name, "the environment variable %s is not set", parts[1])
-		case other == "":
-			return parts[2][1:]
-		case e.spent <= config.MaxSize:
-			e.spent += referenceCost + len(other)
-			if e.spent <= config.MaxSize {
-				return e.expand(name, other)
-			}
-			e.Fail(name, "the properties refer to each other in a circle, or past the limit of 1 MiB; write the values out")
+	}
+	other := e.Text(referred)
+	if other == "" {
+		byDefault, hasDefault := strings.CutPrefix(parts[2], ":")
+		if !hasDefault {
+			e.Fail(name, "the environment variable %s is not set", referred)
 		}
+		return byDefault
+	}
+	if e.spent > config.MaxSize {
+		return "" // that has been reported
+	}
+	e.spent += referenceCost + len(other)
+	if e.spent > config.MaxSize {
+		e.Fail(name, "the properties refer to each other in a circle, or past the limit of 1 MiB; write the values out")
 		return ""
-	})
+	}
+	return e.expand(name, other)
 }
 
 // expandServer returns Debezium Server's properties as a connector stores them: a variable becomes a reference to the provider env.
