@@ -66,7 +66,7 @@ type Log struct {
 	notes     map[noteKey]applier.Note
 	staged    []schema.TableID
 	waiting   string
-	keeper    keeper
+	broker    brokerState
 }
 
 type noteKey struct {
@@ -100,7 +100,8 @@ func (l *Log) Commit(records ...schema.Record) {
 	origin := &schema.Origin{Time: time.UnixMicro(1_700_000_000_000_000)}
 	l.update(func() {
 		for _, record := range slices.Concat(records, []schema.Record{{Op: schema.Commit}}) {
-			record.Seq, record.Origin = uint64(len(l.records)+1), cmp.Or(record.Origin, origin)
+			record.Seq = uint64(len(l.records) + 1)
+			record.Origin = cmp.Or(record.Origin, origin)
 			if record.Op == schema.CopyBegin && l.isStale(record.Table.ID) {
 				l.from[record.Table.ID] = record.Seq
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,8 +11,8 @@ import (
 	"rowrelay/schema"
 )
 
-// keeper is a log's state as an [applier.TopicKeeper].
-type keeper struct {
+// brokerState is what a log keeps for a target that writes to a broker's topics.
+type brokerState struct {
 	topics  map[string]applier.Topic
 	losses  []string
 	deposed bool
@@ -24,38 +23,25 @@ type keeper struct {
 func (l *Log) Losses() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.keeper.losses)
+	return slices.Clone(l.broker.losses)
 }
 
 // Depose refuses all further leases, as to a leader that has yet to notice its successor. That can lead only once the last is over.
 func (l *Log) Depose() {
 	var leased time.Time
-	l.update(func() { l.keeper.deposed, leased = true, l.keeper.leased })
+	l.update(func() {
+		l.broker.deposed = true
+		leased = l.broker.leased
+	})
 	time.Sleep(time.Until(leased))
 }
 
-func (f *feed) Tables() []*schema.Table {
-	f.log.mu.Lock()
-	defer f.log.mu.Unlock()
-	latest := map[schema.TableID]*schema.Table{}
-	for _, record := range f.log.records {
-		if record.Table != nil {
-			latest[record.Table.ID] = record.Table
-		}
-	}
-	var tables []*schema.Table
-	for _, id := range slices.Sorted(maps.Keys(latest)) {
-		if !latest[id].Dropped {
-			tables = append(tables, latest[id])
-		}
-	}
-	return tables
-}
+func (f *feed) Tables() []*schema.Table { return source{f.log}.Tables() }
 
 func (f *feed) Topics() (topics []applier.Topic, _ error) {
 	f.log.mu.Lock()
 	defer f.log.mu.Unlock()
-	for _, topic := range f.log.keeper.topics {
+	for _, topic := range f.log.broker.topics {
 		topics = append(topics, cloneTopic(topic))
 	}
 	return topics, nil
@@ -63,11 +49,11 @@ func (f *feed) Topics() (topics []applier.Topic, _ error) {
 
 func (f *feed) KeepTopics(topics []applier.Topic) error {
 	f.log.update(func() {
-		if f.log.keeper.topics == nil {
-			f.log.keeper.topics = map[string]applier.Topic{}
+		if f.log.broker.topics == nil {
+			f.log.broker.topics = map[string]applier.Topic{}
 		}
 		for _, topic := range topics {
-			f.log.keeper.topics[topic.Name] = cloneTopic(topic)
+			f.log.broker.topics[topic.Name] = cloneTopic(topic)
 		}
 	})
 	return nil
@@ -81,7 +67,7 @@ func cloneTopic(topic applier.Topic) applier.Topic {
 func (f *feed) Lost(tables []schema.TableID, reason string) error {
 	f.log.update(func() {
 		for _, table := range tables {
-			f.log.keeper.losses = append(f.log.keeper.losses, fmt.Sprintf("%d: %s", table, reason))
+			f.log.broker.losses = append(f.log.broker.losses, fmt.Sprintf("%d: %s", table, reason))
 		}
 	})
 	return nil
@@ -91,9 +77,9 @@ func (f *feed) Lost(tables []schema.TableID, reason string) error {
 func (f *feed) Lease(context.Context) (time.Time, error) {
 	f.log.mu.Lock()
 	defer f.log.mu.Unlock()
-	if f.log.keeper.deposed {
+	if f.log.broker.deposed {
 		return time.Time{}, errors.New("this node is not the leader")
 	}
-	f.log.keeper.leased = time.Now().Add(50 * time.Millisecond)
-	return f.log.keeper.leased, nil
+	f.log.broker.leased = time.Now().Add(50 * time.Millisecond)
+	return f.log.broker.leased, nil
 }
