@@ -62,7 +62,8 @@ func BenchmarkDeliver(b *testing.B) {
 	records := make([]schema.Record, 4000)
 	for i := range records {
 		records[i] = schema.Record{
-			Op: schema.Update, Table: accounts, Offset: 24023128, After: feedtest.Row(strconv.Itoa(i*37), "4", "-1234", fmt.Sprintf("%84s", "")),
+			Op: schema.Update, Table: accounts, Offset: 24023128,
+			After:  feedtest.Row(strconv.Itoa(i*37), "4", "-1234", fmt.Sprintf("%84s", "")),
 			Origin: &schema.Origin{Time: time.UnixMicro(1_700_000_000_000_000 + int64(i)), Transaction: 555, PreviousCommit: 24022000},
 		}
 	}
@@ -83,7 +84,8 @@ func BenchmarkDeliver(b *testing.B) {
 			ctx, finish := context.WithCancel(b.Context())
 			defer finish()
 			b.ReportAllocs()
-			if err := made.Apply(ctx, &repeatingFeed{records: records, last: uint64(b.N), finish: finish}); ctx.Err() == nil {
+			err = made.Apply(ctx, &repeatingFeed{records: records, last: uint64(b.N), finish: finish})
+			if ctx.Err() == nil {
 				b.Fatal(err)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")

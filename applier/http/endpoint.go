@@ -17,9 +17,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"rowrelay/applier"
+	"rowrelay/applier/internal/events"
 	"rowrelay/internal/fault"
 )
 
@@ -31,14 +30,6 @@ const (
 	maxRetryAfter = time.Hour
 )
 
-// pace is how long to wait between attempts.
-type pace struct {
-	first, longest time.Duration // in an outage
-	refused        time.Duration
-}
-
-var defaultPace = pace{first: 100 * time.Millisecond, longest: 3 * time.Second, refused: 5 * time.Second}
-
 // endpoint posts requests until they are acknowledged.
 type endpoint struct {
 	address *url.URL
@@ -46,12 +37,12 @@ type endpoint struct {
 	// transport is used without a client, which would follow redirects and quote the URL in errors.
 	transport *http.Transport
 	timeout   time.Duration
-	pace      pace
+	retry     events.RetryPolicy
 	secrets   secrets
 
 	mu sync.Mutex
-	// quietUntil is the end of the latest Retry-After, which holds for every lane.
-	quietUntil time.Time
+	// heldUntil is the end of the latest Retry-After, which holds for every lane.
+	heldUntil time.Time
 }
 
 // String leaves out the path too, which is the credential of many webhooks.
@@ -61,20 +52,15 @@ func (e *endpoint) String() string { return e.address.Scheme + "://" + e.address
 var errSplit = errors.New("the batch is to be sent event by event")
 
 // deliver returns nil once the request is acknowledged. It fails only with errSplit, or when ctx ends.
-func (e *endpoint) deliver(ctx context.Context, r *request, attempts *stopwatch, stalled func(error)) error {
-	outage := backoff.ExponentialBackOff{
-		InitialInterval: e.pace.first, MaxInterval: e.pace.longest, Multiplier: 2, RandomizationFactor: 0.25,
-	}
-	for pause := time.Duration(0); ; {
-		for pause = max(pause, e.quietFor(0)); pause > 0; pause = e.quietFor(0) {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(pause):
-			}
+func (e *endpoint) deliver(ctx context.Context, r *request, attempts *stopwatch, failed func(error)) error {
+	backoff := e.retry.Backoff()
+	var pause time.Duration
+	for {
+		if err := e.wait(ctx, pause); err != nil {
+			return err
 		}
 		attempts.start(r)
-		asked, err := e.post(ctx, r)
+		retryAfter, err := e.post(ctx, r)
 		attempts.stop(r)
 		if err == nil {
 			return nil
@@ -82,26 +68,42 @@ func (e *endpoint) deliver(ctx context.Context, r *request, attempts *stopwatch,
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		e.quietFor(asked)
+		e.holdBack(retryAfter)
 		if errors.Is(err, errSplit) {
 			return err
 		}
-		stalled(err)
-		if pause = e.pace.refused; fault.Of(err) == nil {
-			pause = outage.NextBackOff()
-		}
+		failed(err)
+		pause = backoff.PauseAfter(err)
 	}
 }
 
-// quietFor holds back all requests for at least that long, and returns for how long they now are.
-func (e *endpoint) quietFor(asked time.Duration) time.Duration {
+// wait lasts for a pause, and further for as long as a Retry-After is in force. Another lane may get a later one meanwhile.
+func (e *endpoint) wait(ctx context.Context, pause time.Duration) error {
+	pause = max(pause, e.heldFor())
+	for pause > 0 {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		pause = e.heldFor()
+	}
+	return nil
+}
+
+// holdBack keeps all requests waiting for at least that long.
+func (e *endpoint) holdBack(pause time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	now := time.Now()
-	if until := now.Add(asked); until.After(e.quietUntil) {
-		e.quietUntil = until
+	if until := time.Now().Add(pause); until.After(e.heldUntil) {
+		e.heldUntil = until
 	}
-	return e.quietUntil.Sub(now)
+}
+
+func (e *endpoint) heldFor() time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return time.Until(e.heldUntil)
 }
 
 // post makes one attempt. With an error it returns the pause that the endpoint asked for.
@@ -127,7 +129,7 @@ func (e *endpoint) post(ctx context.Context, r *request) (time.Duration, error) 
 		_, _ = io.CopyN(io.Discard, reply.Body, maxReplyBytes) // only to keep the connection
 		return 0, nil
 	}
-	return retryAfter(reply.Header, time.Now()), e.rejected(reply, r)
+	return parseRetryAfter(reply.Header, time.Now()), e.rejected(reply, r)
 }
 
 // unreachable explains an attempt that got no reply.
@@ -156,7 +158,8 @@ func (e *endpoint) rejected(reply *http.Response, r *request) error {
 	// A body that breaks off is left out: it might end in half of a secret. That of a 101 never ends.
 	if code != http.StatusSwitchingProtocols {
 		body, err := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
-		if excerpt := e.secrets.excerpt(string(body)); err == nil && excerpt != "" {
+		excerpt := e.secrets.excerpt(string(body))
+		if err == nil && excerpt != "" {
 			answer += ": " + excerpt
 		}
 	}
@@ -165,9 +168,9 @@ func (e *endpoint) rejected(reply *http.Response, r *request) error {
 	}
 	err := fault.Refused(fmt.Errorf("%s refused %s with %s", e, r.subject(), answer), cureFor(code))
 	switch {
-	case !slices.Contains(aboutTheBody, code):
+	case !slices.Contains(bodyStatuses, code):
 		return err
-	case r.count > 1:
+	case len(r.events) > 1:
 		return errSplit
 	case r.events[0].table == nil: // a heartbeat or a transaction's end, which is no change
 		return err
@@ -175,8 +178,8 @@ func (e *endpoint) rejected(reply *http.Response, r *request) error {
 	return &applier.Refusal{Err: err, Seq: r.events[0].seq, Part: r.events[0].part}
 }
 
-// aboutTheBody are the statuses that one event may get while others pass.
-var aboutTheBody = []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
+// bodyStatuses are about the body, so that one event may get them while others pass.
+var bodyStatuses = []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
 
 func cureFor(status int) string {
 	switch {
@@ -193,11 +196,12 @@ func cureFor(status int) string {
 	}
 }
 
-// retryAfter reads Retry-After, as seconds or as a date. A date is measured by
+// parseRetryAfter reads Retry-After, as seconds or as a date. A date is measured by
 // the endpoint's own clock if the reply shows that.
-func retryAfter(header http.Header, now time.Time) time.Duration {
+func parseRetryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+	seconds, err := strconv.ParseUint(text, 10, 32)
+	if err == nil || errors.Is(err, strconv.ErrRange) {
 		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	until, err := http.ParseTime(text)

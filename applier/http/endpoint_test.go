@@ -114,10 +114,10 @@ func TestRetryAfterForms(t *testing.T) {
 		"7": 7 * time.Second, "Fri, 01 Mar 2024 09:32:00 GMT": 2 * time.Minute, "Fri, 01 Mar 2024 09:00:00 GMT": 0,
 		"": 0, "-3": 0, "soon": 0, "99999999999999999999": time.Hour, "Sun, 01 Mar 2099 09:00:00 GMT": time.Hour,
 	} {
-		equal(t, retryAfter(http.Header{"Retry-After": {text}}, now), want)
+		equal(t, parseRetryAfter(http.Header{"Retry-After": {text}}, now), want)
 	}
 	skewed := http.Header{"Retry-After": {"Fri, 01 Mar 2024 08:00:05 GMT"}, "Date": {"Fri, 01 Mar 2024 08:00:00 GMT"}}
-	equal(t, retryAfter(skewed, now), 5*time.Second)
+	equal(t, parseRetryAfter(skewed, now), 5*time.Second)
 }
 
 func TestPrivateCA(t *testing.T) {
@@ -145,10 +145,13 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 	r.answer(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
 		w.WriteHeader(http.StatusForbidden)
-		fmt.Fprintf(w, "%s %q %s %s %s %s e2e ", user, password, r.Header.Get("Authorization"), r.Header.Get("X-Key"), r.RequestURI, r.FormValue("sig"))
+		fmt.Fprintf(w, "%s %q %s %s %s %s e2e ",
+			user, password, r.Header.Get("Authorization"), r.Header.Get("X-Key"), r.RequestURI, r.FormValue("sig"))
 		_, _ = io.WriteString(w, strings.Repeat("x", 1<<20))
 	})
-	l.Start(t, hurried(t, Options{URL: r.URL + "/?sig=a%2Fb/c&v=2", Username: "ann", Password: `hun"ter2`, Headers: map[string]string{"X-Key": "k3y-k3y"}}))
+	l.Start(t, hurried(t, Options{
+		URL: r.URL + "/?sig=a%2Fb/c&v=2", Username: "ann", Password: `hun"ter2`, Headers: map[string]string{"X-Key": "k3y-k3y"},
+	}))
 	err := stalledWith(t, l, "403")
 	contains(t, err.Error(), `403 Forbidden: *** "***" Basic *** *** /?*** *** e2e xxx`)
 	equal(t, len(err.Error()) < 700, true)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"rowrelay/applier"
+	"rowrelay/applier/internal/events"
 	"rowrelay/applier/internal/feedtest"
 	"rowrelay/schema"
 	"rowrelay/testenv"
@@ -49,11 +50,16 @@ func newLog(records ...schema.Record) *feedtest.Log {
 // hurried returns a target that hardly waits between attempts.
 func hurried(t *testing.T, options Options) applier.Target {
 	t.Helper()
-	made, err := New(options)
+	return retrying(t, options, 5*time.Millisecond)
+}
+
+// retrying returns a target that hardly waits in an outage, and pauses for so long after a refusal.
+func retrying(t *testing.T, options Options, refused time.Duration) applier.Target {
+	t.Helper()
+	made, err := newTarget(options, events.RetryPolicy{First: time.Millisecond, Longest: 5 * time.Millisecond, Refused: refused})
 	if err != nil {
 		t.Fatal(err)
 	}
-	made.(*target).endpoint.pace = pace{first: time.Millisecond, longest: 5 * time.Millisecond, refused: 5 * time.Millisecond}
 	return made
 }
 
@@ -103,7 +109,8 @@ func newTLSReceiver(t *testing.T, ca *testenv.CA) *receiver {
 		t.Fatal(err)
 	}
 	r := unstartedReceiver(t)
-	r.TLS, r.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{certificate}}, true
+	r.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	r.EnableHTTP2 = true
 	r.StartTLS()
 	return r
 }
@@ -118,7 +125,8 @@ func (r *receiver) answer(reply http.HandlerFunc) {
 func (r *receiver) take() (requests []received) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	requests, r.requests = r.requests, nil
+	requests = r.requests
+	r.requests = nil
 	return requests
 }
 
@@ -151,18 +159,19 @@ func decode[T any](t *testing.T, text string) (v T) {
 // summary lists single events as "key=op+id". Repeats in a row count once, if their bodies are equal.
 func summary(t *testing.T, requests []received) string {
 	t.Helper()
-	var events []string
+	var listed []string
 	for _, r := range slices.CompactFunc(requests, func(a, b received) bool { return a.key == b.key && a.body == b.body }) {
-		events = append(events, fmt.Sprint(r.key, "=", decode[struct{ Payload payload }](t, r.body).Payload))
+		listed = append(listed, fmt.Sprint(r.key, "=", decode[struct{ Payload payload }](t, r.body).Payload))
 	}
-	return strings.Join(events, " ")
+	return strings.Join(listed, " ")
 }
 
 // stalledWith waits until the target is stalled with an error that has the text.
 func stalledWith(t *testing.T, l *feedtest.Log, text string) (stalled error) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		if stalled = l.Stalled(); stalled == nil || !strings.Contains(stalled.Error(), text) {
+		stalled = l.Stalled()
+		if stalled == nil || !strings.Contains(stalled.Error(), text) {
 			return errors.Join(fmt.Errorf("not stalled with %q", text), stalled)
 		}
 		return nil

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"rowrelay/applier"
+	"rowrelay/applier/internal/acks"
 )
 
 // queuedEvents is how many single events may wait in a lane, so that a run of them doesn't idle the others.
@@ -16,68 +15,80 @@ const queuedEvents = 32
 
 // lanes post requests. Each posts its own in order, and one at a time.
 type lanes struct {
+	endpoint  *endpoint
+	acks      *acks.Tracker
 	queues    []chan *request
-	progress  progress
-	stopwatch stopwatch
-	// room bounds the bytes that are submitted and not acknowledged. A larger request takes all of it.
-	room      *semaphore.Weighted
-	roomBytes int64
-	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	stopwatch *stopwatch
+	// inFlight bounds the bytes that are submitted and not acknowledged, to maxBytes. A larger request takes all of it.
+	inFlight *semaphore.Weighted
+	maxBytes int64
 }
 
-func startLanes(ctx context.Context, to *endpoint, feed applier.Feed, count int, batching bool) *lanes {
-	l := &lanes{progress: progress{feed: feed}, roomBytes: int64(count+1) * fullBuffer}
-	l.room = semaphore.NewWeighted(l.roomBytes)
-	ctx, l.cancel = context.WithCancel(ctx)
-	l.stopwatch.started = map[*request]time.Time{}
-	l.running.Go(func() { l.stopwatch.watch(ctx, to, feed) })
+func newLanes(to *endpoint, tracker *acks.Tracker, options Options) *lanes {
+	count := options.laneCount()
+	maxBytes := int64(count+1) * fullBuffer
+	l := &lanes{endpoint: to, acks: tracker, stopwatch: newStopwatch(), inFlight: semaphore.NewWeighted(maxBytes), maxBytes: maxBytes}
 	depth := queuedEvents
-	if batching {
+	if options.sendsArrays() {
 		depth = 0 // events that wait in the log instead make one larger batch
 	}
 	for range count {
-		queue := make(chan *request, depth)
-		l.queues = append(l.queues, queue)
-		l.running.Go(func() { l.serve(ctx, to, queue) })
+		l.queues = append(l.queues, make(chan *request, depth))
 	}
 	return l
 }
 
-func (l *lanes) serve(ctx context.Context, to *endpoint, queue <-chan *request) {
+// start runs the lanes, and shows a slow endpoint through waiting.
+// stop abandons the requests in flight, and the feed hears nothing more once it returns.
+func (l *lanes) start(ctx context.Context, waiting func(text string)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { l.stopwatch.watch(ctx, l.endpoint.String(), waiting) })
+	for _, queue := range l.queues {
+		running.Go(func() { l.serve(ctx, queue) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (l *lanes) serve(ctx context.Context, queue <-chan *request) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case r := <-queue:
-			if l.deliver(ctx, to, r) != nil {
-				return
+			if err := l.deliver(ctx, r); err != nil {
+				return // ctx has ended
 			}
-			l.progress.acknowledged(r)
-			l.room.Release(l.weight(r))
+			l.acks.Acknowledge(&r.ack)
+			l.inFlight.Release(l.weight(r))
 			r.release()
 		}
 	}
 }
 
-func (l *lanes) deliver(ctx context.Context, to *endpoint, r *request) error {
-	stalled := func(err error) { l.progress.failed(r, err) }
-	if err := to.deliver(ctx, r, &l.stopwatch, stalled); !errors.Is(err, errSplit) {
+// deliver posts a request until it is acknowledged. If it is refused for one of its events, those go one by one.
+func (l *lanes) deliver(ctx context.Context, r *request) error {
+	failed := func(err error) { l.acks.Fail(&r.ack, err) }
+	err := l.endpoint.deliver(ctx, r, l.stopwatch, failed)
+	if !errors.Is(err, errSplit) {
 		return err
 	}
-	for _, part := range r.split() {
-		l.progress.narrowed(r, part.from)
-		if err := to.deliver(ctx, part, &l.stopwatch, stalled); err != nil {
+	for _, single := range r.split() {
+		l.acks.AcknowledgeUpTo(&r.ack, single.events[0].from)
+		if err := l.endpoint.deliver(ctx, single, l.stopwatch, failed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *lanes) weight(r *request) int64 { return min(int64(cap(r.body)), l.roomBytes) }
+func (l *lanes) weight(r *request) int64 { return min(int64(cap(r.body)), l.maxBytes) }
 
 func (l *lanes) submit(ctx context.Context, lane int, r *request) error {
-	if err := l.room.Acquire(ctx, l.weight(r)); err != nil {
+	if err := l.inFlight.Acquire(ctx, l.weight(r)); err != nil {
 		return err
 	}
 	select {
@@ -90,15 +101,9 @@ func (l *lanes) submit(ctx context.Context, lane int, r *request) error {
 
 // awaitIdle waits until all that was submitted is acknowledged.
 func (l *lanes) awaitIdle(ctx context.Context) error {
-	if err := l.room.Acquire(ctx, l.roomBytes); err != nil {
+	if err := l.inFlight.Acquire(ctx, l.maxBytes); err != nil {
 		return err
 	}
-	l.room.Release(l.roomBytes)
+	l.inFlight.Release(l.maxBytes)
 	return nil
-}
-
-// stop abandons the requests in flight. The feed hears nothing more once it returns.
-func (l *lanes) stop() {
-	l.cancel()
-	l.running.Wait()
 }

@@ -41,10 +41,19 @@ func (e expected) conflicts(other expected) bool {
 }
 
 func randomHistory(random *rand.Rand, length int) *history {
-	keyless, indexed, caseless := orders.Clone(), orders.Clone(), orders.Clone()
-	keyless.ID, keyless.Key, keyless.PrimaryKey = 2, nil, nil
-	indexed.ID, indexed.Key, indexed.Columns[1].Type.Collation = 3, []int{1}, "utf8mb4_bin"
-	caseless.ID, caseless.Key, caseless.PrimaryKey, caseless.Columns[1].Type.Collation = 4, []int{1}, []int{1}, "utf8mb4_0900_ai_ci"
+	keyless := orders.Clone()
+	keyless.ID = 2
+	keyless.Key, keyless.PrimaryKey = nil, nil
+
+	indexed := orders.Clone()
+	indexed.ID = 3
+	indexed.Key = []int{1}
+	indexed.Columns[1].Type.Collation = "utf8mb4_bin"
+
+	caseless := orders.Clone()
+	caseless.ID = 4
+	caseless.Key, caseless.PrimaryKey = []int{1}, []int{1}
+	caseless.Columns[1].Type.Collation = "utf8mb4_0900_ai_ci"
 
 	h := &history{Log: newLog(), byID: map[string]int{}}
 	h.BatchSize = 60
@@ -85,8 +94,8 @@ func randomHistory(random *rand.Rand, length int) *history {
 	return h
 }
 
-// referee is an endpoint that delays and fails at random, and checks each request against a history.
-type referee struct {
+// checkingEndpoint is an endpoint that delays and fails at random, and checks each request against a history.
+type checkingEndpoint struct {
 	t       *testing.T
 	history *history
 
@@ -96,7 +105,7 @@ type referee struct {
 	bodies       map[string]string
 }
 
-func (r *referee) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+func (r *checkingEndpoint) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return
@@ -124,7 +133,7 @@ func (r *referee) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-func (r *referee) arrive(key string, body []byte) (events []int, delay time.Duration, fate int) {
+func (r *checkingEndpoint) arrive(key string, body []byte) (events []int, delay time.Duration, fate int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if earlier, seen := r.bodies[key]; seen && earlier != string(body) {
@@ -152,7 +161,7 @@ func (r *referee) arrive(key string, body []byte) (events []int, delay time.Dura
 	return events, time.Duration(r.random.IntN(2000)) * time.Microsecond, r.random.IntN(15)
 }
 
-func (r *referee) count() int {
+func (r *checkingEndpoint) count() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return len(r.acknowledged)
@@ -160,13 +169,14 @@ func (r *referee) count() int {
 
 func TestKeysKeepTheirOrderThroughFailuresAndARestart(t *testing.T) {
 	for seed, options := range []Options{
-		{InFlight: 2}, {InFlight: 7}, {InFlight: 64}, {InFlight: 3, BatchSize: 2}, {InFlight: 8, BatchSize: 5}, {InFlight: 4, BatchSize: 100}, {BatchSize: 3},
+		{InFlight: 2}, {InFlight: 7}, {InFlight: 64},
+		{InFlight: 3, BatchSize: 2}, {InFlight: 8, BatchSize: 5}, {InFlight: 4, BatchSize: 100}, {BatchSize: 3},
 	} {
 		t.Run(fmt.Sprintf("flight=%d,batch=%d", options.InFlight, options.BatchSize), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 1))
 			h := randomHistory(random, 500)
-			r := &referee{t: t, history: h, random: random, acknowledged: map[int]bool{}, bodies: map[string]string{}}
+			r := &checkingEndpoint{t: t, history: h, random: random, acknowledged: map[int]bool{}, bodies: map[string]string{}}
 			server := httptest.NewServer(r)
 			t.Cleanup(server.Close)
 			options.URL, options.OmitSchema = server.URL, true
@@ -231,9 +241,7 @@ func TestRefusalStaysShownWhileOtherLanesGoOn(t *testing.T) {
 			w.WriteHeader(http.StatusConflict)
 		}
 	})
-	made := hurried(t, Options{URL: r.URL, InFlight: 64})
-	made.(*target).endpoint.pace.refused = time.Hour
-	l.Start(t, made)
+	l.Start(t, retrying(t, Options{URL: r.URL, InFlight: 64}, time.Hour))
 	_ = stalledWith(t, l, "log-0-2-0")
 	equal(t, l.Delivered(), 0)
 	close(refused)

@@ -1,5 +1,3 @@
-// Package http is the target that posts a log's changes to an endpoint as
-// Debezium events, in order and at least once.
 package http
 
 import (
@@ -17,6 +15,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
+	"rowrelay/applier/internal/events"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/trust"
 )
@@ -58,17 +57,23 @@ type Options struct {
 	AlwaysArrays bool
 }
 
-// New checks the options and reads CAFile. It does no network I/O.
-func New(options Options) (applier.Target, error) {
-	if options.BatchSize < 0 || options.BatchSize > maxBatchSize {
-		return nil, badOption(fmt.Sprintf("has a batch size of %d", options.BatchSize), fmt.Sprintf("choose one from 1 to %d", maxBatchSize))
+func (o *Options) laneCount() int { return max(o.InFlight, 1) }
+
+func (o *Options) sendsArrays() bool { return o.BatchSize > 1 || o.AlwaysArrays }
+
+func (o *Options) checkLimits() error {
+	switch {
+	case o.BatchSize < 0 || o.BatchSize > maxBatchSize:
+		return badOption(fmt.Sprintf("has a batch size of %d", o.BatchSize), fmt.Sprintf("choose one from 1 to %d", maxBatchSize))
+	case o.InFlight < 0 || o.InFlight > maxInFlight:
+		return badOption(fmt.Sprintf("has an in_flight of %d", o.InFlight), fmt.Sprintf("choose one from 1 to %d", maxInFlight))
+	case o.Timeout < 0:
+		return badOption("has a negative time-out", "give one such as 30s")
 	}
-	if options.InFlight < 0 || options.InFlight > maxInFlight {
-		return nil, badOption(fmt.Sprintf("has an in_flight of %d", options.InFlight), fmt.Sprintf("choose one from 1 to %d", maxInFlight))
-	}
-	if options.Timeout < 0 {
-		return nil, badOption("has a negative time-out", "give one such as 30s")
-	}
+	return nil
+}
+
+func newEndpoint(options Options, retry events.RetryPolicy) (*endpoint, error) {
 	address, err := parseURL(options.URL)
 	if err != nil {
 		return nil, err
@@ -83,12 +88,9 @@ func New(options Options) (applier.Target, error) {
 	}
 	hidden := secretsOf(options, address, header.Get("Authorization"))
 	address.User = nil
-	return &target{
-		options: options,
-		endpoint: endpoint{
-			address: address, header: header, transport: transport, secrets: hidden,
-			timeout: cmp.Or(options.Timeout, defaultTimeout), pace: defaultPace,
-		},
+	return &endpoint{
+		address: address, header: header, transport: transport, secrets: hidden,
+		timeout: cmp.Or(options.Timeout, defaultTimeout), retry: retry,
 	}, nil
 }
 
@@ -106,7 +108,8 @@ func parseURL(text string) (*url.URL, error) {
 	if address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
 		return nil, badOption("needs a URL with http:// or https:// and a host", form)
 	}
-	if port, err := strconv.ParseUint(cmp.Or(address.Port(), "80"), 10, 16); err != nil || port == 0 {
+	port, err := strconv.ParseUint(cmp.Or(address.Port(), "80"), 10, 16)
+	if err != nil || port == 0 {
 		return nil, badOption("has a port outside 1 to 65535", form)
 	}
 	return address, nil
@@ -150,7 +153,8 @@ func authorize(header http.Header, options Options, user *url.Userinfo) error {
 	if user.Username() != "" && options.Username != "" || inURL != "" && options.Password != "" {
 		return badOption("has a user or password both in its URL and in its settings", "keep one of them")
 	}
-	username, password := cmp.Or(options.Username, user.Username()), cmp.Or(options.Password, inURL)
+	username := cmp.Or(options.Username, user.Username())
+	password := cmp.Or(options.Password, inURL)
 	switch {
 	case options.Password != "" && username == "":
 		return badOption("has a password but no user name", "set the user name too")

@@ -10,7 +10,7 @@ import (
 )
 
 // spansKeys reports whether a record must keep its place among the events of all keys.
-func spansKeys(record *schema.Record, events int) bool {
+func spansKeys(record *schema.Record, eventCount int) bool {
 	switch record.Op {
 	case schema.Truncate:
 		return true
@@ -19,7 +19,7 @@ func spansKeys(record *schema.Record, events int) bool {
 	case schema.Read: // receivers take the marks as a copy's bounds
 		return record.Edge != 0
 	default: // a key change, whose new row may inherit values from the old one
-		return events > 1
+		return eventCount > 1
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"rowrelay/applier/internal/acks"
 	"rowrelay/schema"
 )
 
@@ -22,22 +23,21 @@ const (
 	maxBatchBytes = 1 << 20
 	// fullBuffer is the most that a buffer grows to on its way to maxBatchBytes.
 	fullBuffer = maxBatchBytes * 3 / 2
-	// mostNamed is how many of a batch's tables a refusal names.
-	mostNamed = 3
+	// maxNamedTables is how many of a batch's tables a refusal names.
+	maxNamedTables = 3
 )
 
 // request is one POST: an event, or an array of them.
 type request struct {
-	// from is the position just before the record of the first event.
-	from    schema.Position
+	ack     acks.Group
 	isArray bool
-	count   int
 	body    []byte
-	// ids are the events', joined by commas.
-	ids    []byte
+	// ids are the events' ids, joined by commas.
+	ids []byte
+	// tables are the first few that its events are of.
 	tables []*schema.Table
 	events []event
-	// header has those of the first event.
+	// header has the headers of the first event.
 	header http.Header
 	// key is set by seal.
 	key string
@@ -60,27 +60,28 @@ func (r *request) split() (parts []*request) {
 	start := len("[")
 	for i, id := range bytes.Split(r.ids, []byte(",")) {
 		e := r.events[i]
-		part := &request{from: e.from, isArray: true, header: r.header}
+		part := &request{isArray: true, header: r.header}
 		part.accept(append([]byte("["), r.body[start:e.end]...), id, e)
 		part.seal()
-		parts, start = append(parts, part), e.end+len(",")
+		parts = append(parts, part)
+		start = e.end + len(",")
 	}
 	return parts
 }
 
-// spare keeps buffers for reuse: new ones would cost more than rendering does.
-var spare = sync.Pool{New: func() any { return new(request) }}
+// requestPool keeps buffers for reuse: new ones would cost more than rendering does.
+var requestPool = sync.Pool{New: func() any { return new(request) }}
 
-func newRequest(from schema.Position, isArray bool) *request {
-	r := spare.Get().(*request)
-	*r = request{from: from, isArray: isArray, body: r.body[:0], ids: r.ids[:0], tables: r.tables[:0], events: r.events[:0]}
+func newRequest(isArray bool) *request {
+	r := requestPool.Get().(*request)
+	*r = request{isArray: isArray, body: r.body[:0], ids: r.ids[:0], tables: r.tables[:0], events: r.events[:0]}
 	return r
 }
 
 // release gives up an acknowledged request.
 func (r *request) release() {
 	if r.readers.Load() == 0 && cap(r.body) <= fullBuffer {
-		spare.Put(r)
+		requestPool.Put(r)
 	}
 }
 
@@ -95,7 +96,8 @@ func (r *request) traced(ctx context.Context) context.Context {
 // appendID writes the id of one of a record's events, which are two at most. The rows of a cascade go on counting.
 func appendID(dst []byte, log string, epoch uint64, record *schema.Record, event int) []byte {
 	dst = append(dst, log...)
-	for _, number := range [...]uint64{epoch, record.Seq, 2*(max(record.Part, 1)-1) + uint64(event)} {
+	earlierRows := max(record.Part, 1) - 1
+	for _, number := range [...]uint64{epoch, record.Seq, 2*earlierRows + uint64(event)} {
 		dst = strconv.AppendUint(append(dst, '-'), number, 10)
 	}
 	return dst
@@ -106,21 +108,23 @@ func (r *request) bodyForNext() []byte {
 	switch {
 	case !r.isArray:
 		return r.body
-	case r.count == 0:
+	case len(r.events) == 0:
 		return append(r.body, '[')
 	}
 	return append(r.body, ',')
 }
 
+// accept takes a body that bodyForNext has started.
 func (r *request) accept(body, id []byte, e event) {
-	e.end = len(body)
-	r.events = append(r.events, e)
-	if r.count > 0 {
+	if len(r.events) > 0 {
 		r.ids = append(r.ids, ',')
 	}
-	r.count, r.body, r.ids = r.count+1, body, append(r.ids, id...)
-	if table := e.table; table != nil && len(r.tables) <= mostNamed && !slices.Contains(r.tables, table) {
-		r.tables = append(r.tables, table)
+	r.ids = append(r.ids, id...)
+	r.body = body
+	e.end = len(body)
+	r.events = append(r.events, e)
+	if e.table != nil && len(r.tables) <= maxNamedTables && !slices.Contains(r.tables, e.table) {
+		r.tables = append(r.tables, e.table)
 	}
 }
 
@@ -132,7 +136,8 @@ func (r *request) seal() {
 	}
 	// A range wouldn't do as the key: a repeat may lack the events of a table gone stale, or of another lane.
 	digest := sha256.Sum256(r.ids)
-	r.key, r.body = fmt.Sprintf("%s-%x", r.firstID(), digest[:12]), append(r.body, ']')
+	r.key = fmt.Sprintf("%s-%x", r.firstID(), digest[:12])
+	r.body = append(r.body, ']')
 }
 
 func (r *request) firstID() []byte {
@@ -143,17 +148,17 @@ func (r *request) firstID() []byte {
 // subject names the events, for a refusal.
 func (r *request) subject() string {
 	var names []string
-	for _, table := range r.tables[:min(len(r.tables), mostNamed)] {
+	for _, table := range r.tables[:min(len(r.tables), maxNamedTables)] {
 		names = append(names, strconv.Quote(table.Name.String()))
 	}
-	if len(r.tables) > mostNamed {
+	if len(r.tables) > maxNamedTables {
 		names = append(names, "and others")
 	}
 	if names == nil {
 		return "event " + string(r.firstID())
 	}
-	if r.count == 1 {
+	if len(r.events) == 1 {
 		return fmt.Sprintf("event %s of table %s", r.firstID(), names[0])
 	}
-	return fmt.Sprintf("the %d events from %s (of %s)", r.count, r.firstID(), strings.Join(names, ", "))
+	return fmt.Sprintf("the %d events from %s (of %s)", len(r.events), r.firstID(), strings.Join(names, ", "))
 }

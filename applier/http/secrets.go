@@ -13,7 +13,8 @@ const (
 	excerptBytes = 400
 	// A secret shorter than this is hidden only where it stands as a word, or
 	// a query such as v=2 would garble every reply.
-	shortSecret   = 4
+	shortSecret = 4
+	// A part of the path that is shorter than this is an ordinary word, such as "hooks".
 	shortPathPart = 8
 )
 
@@ -28,7 +29,7 @@ func secretsOf(options Options, address *url.URL, authorization string) secrets 
 	}
 	_, credentials, _ := strings.Cut(authorization, " ")
 	plain = append(plain, strings.TrimSpace(credentials))
-	// The path is the credential of many webhooks. A short part of it is an ordinary word, such as "hooks".
+	// The path is the credential of many webhooks.
 	if address.Path != "/" {
 		plain = append(plain, address.Path, address.EscapedPath(), strings.ReplaceAll(address.Path, "/", `\/`))
 	}
@@ -62,12 +63,12 @@ func (s secrets) excerpt(text string) string {
 	for i := range min(len(text), excerptBytes) {
 		// Secrets may overlap each other, and the excerpt's end.
 		end := s.endOfMatch(text, i)
-		switch {
-		case i < hiddenTo:
-		case end > i:
-			shown.WriteString("***")
-		default:
-			shown.WriteByte(text[i])
+		if i >= hiddenTo {
+			if end > i {
+				shown.WriteString("***")
+			} else {
+				shown.WriteByte(text[i])
+			}
 		}
 		hiddenTo = max(hiddenTo, end)
 	}
@@ -86,7 +87,11 @@ func (s secrets) endOfMatch(text string, start int) int {
 	longest := start
 	for _, secret := range s {
 		end := start + len(secret)
-		if strings.HasPrefix(text[start:], secret) && (len(secret) >= shortSecret || !inWord(start-1) && !inWord(end)) {
+		if !strings.HasPrefix(text[start:], secret) {
+			continue
+		}
+		standsAlone := !inWord(start-1) && !inWord(end)
+		if len(secret) >= shortSecret || standsAlone {
 			longest = max(longest, end)
 		}
 	}

@@ -2,53 +2,52 @@ package kafka
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
 	"rowrelay/applier/internal/events"
+	"rowrelay/applier/kafka/internal/catalog"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
-const sizeSetting = "max.message.bytes"
-
 // rowCheck asks the broker about each topic that a row would go to, and neither creates nor writes any.
 type rowCheck struct {
 	*events.RowCheck
-	*target
-	kafka      *kgo.Client
+	brokers    *brokers
+	client     *kgo.Client
+	admin      catalog.Admin
 	format     *debezium.Format
 	compressor kgo.Compressor
-	// limits has each topic's max.message.bytes, or 0 if that isn't known.
-	limits   map[string]int
-	faults   []error
-	warnings []string
-	message  []byte
+	// maxMessageBytes is the target's own limit, and limits has each topic's.
+	maxMessageBytes int
+	limits          map[string]int
+	faults          []error
+	warnings        []string
+	// message is scratch space.
+	message []byte
 }
 
 func (t *target) CheckRows(ctx context.Context, owner applier.Owner, _ []*schema.Table) (applier.RowCheck, error) {
-	compressor, err := kgo.DefaultCompressor(t.codec)
+	compressor, err := kgo.DefaultCompressor(t.brokers.codec)
 	if err != nil {
 		return nil, err
 	}
-	client, err := t.connect(ctx, nil)
+	client, err := t.brokers.connect(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	format := cmp.Or(t.options.Format, debezium.Native(owner.Pipeline, t.options.OmitSchema, t.options.Names))
-	c := &rowCheck{target: t, kafka: client, format: format, compressor: compressor, limits: map[string]int{}}
-	c.RowCheck = events.NewRowCheck(owner, debezium.Options{Format: format})
+	format := t.format(owner.Pipeline)
+	c := &rowCheck{
+		RowCheck: events.NewRowCheck(owner, debezium.Options{Format: format}),
+		brokers:  t.brokers, client: client, admin: catalog.NewAdmin(client, t.options.Topics), format: format, compressor: compressor,
+		maxMessageBytes: t.maxMessageBytes, limits: map[string]int{},
+	}
 	c.Refuses = c.refuses
 	return c, nil
 }
@@ -58,22 +57,13 @@ func (c *rowCheck) Findings() ([]string, error) {
 	return append(c.warnings, warnings...), errors.Join(append(c.faults, err)...)
 }
 
-func (c *rowCheck) Close() { c.kafka.Close() }
+func (c *rowCheck) Close() { c.client.Close() }
 
 // refuses leaves out the batch's own bytes, so that it never refuses a message which the broker would take.
 func (c *rowCheck) refuses(ctx context.Context, m *debezium.Message) error {
-	limit, known := c.limits[m.Topic]
-	if !known {
-		var err error
-		limit, err = c.inspect(ctx, m.Topic)
-		if err != nil {
-			err = c.explain(fmt.Errorf("topic %s: %w", m.Topic, err))
-			if fault.Of(err) == nil {
-				return err
-			}
-			c.faults = append(c.faults, err)
-		}
-		c.limits[m.Topic] = limit
+	limit, err := c.limitOf(ctx, m.Topic)
+	if err != nil {
+		return err
 	}
 	key, err := c.format.Key.Append(c.message[:0], m.Topic, m.Key)
 	if err != nil {
@@ -83,71 +73,36 @@ func (c *rowCheck) refuses(ctx context.Context, m *debezium.Message) error {
 	if err != nil {
 		return err
 	}
-	if size := sizeOf(&kgo.Record{Topic: m.Topic, Value: c.message}); size > c.largest {
-		return fault.Refused(fmt.Errorf("its message of %d bytes is over the limit of %d", size, c.largest), raiseLimit)
+	if size := sizeOf(&kgo.Record{Topic: m.Topic, Value: c.message}); size > c.maxMessageBytes {
+		return fault.Refused(fmt.Errorf("its message of %d bytes is over the limit of %d", size, c.maxMessageBytes), raiseLimit)
 	}
 	sent := c.message
 	if limit > 0 && len(sent) > limit && c.compressor != nil {
 		sent, _ = c.compressor.Compress(new(bytes.Buffer), sent)
 	}
 	if limit > 0 && len(sent) > limit {
-		return fault.Refused(fmt.Errorf("its message of %d bytes is over the %d that topic %s takes", len(sent), limit, m.Topic), raiseLimit)
+		cause := fmt.Errorf("its message of %d bytes is over the %d that topic %s takes", len(sent), limit, m.Topic)
+		return fault.Refused(cause, raiseLimit)
 	}
 	return nil
 }
 
-// inspect returns a topic's limit on a message, and fails as the first write to it would.
-func (c *rowCheck) inspect(ctx context.Context, name string) (limit int, err error) {
-	request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}, IncludeTopicAuthorizedOperations: true}
-	cluster, err := request.RequestWith(ctx, c.kafka)
-	if err != nil || len(cluster.Topics) == 0 {
-		return 0, err
+// limitOf inspects a topic when it is first met. What is wrong with the topic itself becomes a finding, and no error.
+func (c *rowCheck) limitOf(ctx context.Context, topic string) (int, error) {
+	if limit, known := c.limits[topic]; known {
+		return limit, nil
 	}
-	topic := cluster.Topics[0]
-	if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
-		return c.tryCreate(ctx, name)
+	limit, warning, err := c.admin.Inspect(ctx, topic)
+	if warning != "" {
+		c.warnings = append(c.warnings, warning)
 	}
-	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return 0, err
-	}
-	// A broker that doesn't tell lists none, and one that does lists at least the right to describe.
-	if allowed := kadm.DecodeACLOperations(topic.AuthorizedOperations); len(allowed) > 0 && !slices.Contains(allowed, kadm.OpWrite) {
-		return 0, kerr.TopicAuthorizationFailed
-	}
-	// Reading a topic's settings takes a right that writing doesn't.
-	described, _ := kadm.NewClient(c.kafka).DescribeTopicConfigs(ctx, name)
-	for _, topic := range described {
-		for _, setting := range topic.Configs {
-			if setting.Key == sizeSetting {
-				limit, _ = strconv.Atoi(setting.MaybeValue())
-			}
-		}
-	}
-	return limit, nil
-}
-
-// tryCreate has the broker only validate the request.
-func (c *rowCheck) tryCreate(ctx context.Context, name string) (limit int, err error) {
-	settings := c.settingsFor(name)
-	config := map[string]*string{}
-	for key, value := range settings.Config {
-		config[key] = &value
-	}
-	answers, err := kadm.NewClient(c.kafka).ValidateCreateTopics(ctx, int32(settings.Partitions), int16(settings.Replicas), config, name)
 	if err != nil {
-		return 0, err
+		err = c.brokers.explain(fmt.Errorf("topic %s: %w", topic, err))
+		if fault.Of(err) == nil {
+			return 0, err
+		}
+		c.faults = append(c.faults, err)
 	}
-	answer := answers[name]
-	switch {
-	case errors.Is(answer.Err, kerr.TopicAuthorizationFailed) && c.options.Topics == nil:
-		const cure = "unless the broker creates topics by itself, create it or allow that"
-		c.warnings = append(c.warnings, "this user may not create topic "+name+"; "+cure)
-	case errors.Is(answer.Err, kerr.InvalidReplicationFactor) && settings.Replicas > 1: // it would be asked for with fewer
-	case errors.Is(answer.Err, kerr.TopicAlreadyExists):
-	case answer.Err != nil:
-		return 0, fmt.Errorf("%w (%s)", answer.Err, answer.ErrMessage)
-	}
-	size := answer.Configs[sizeSetting]
-	limit, _ = strconv.Atoi(cmp.Or(settings.Config[sizeSetting], size.MaybeValue()))
+	c.limits[topic] = limit
 	return limit, nil
 }

@@ -30,7 +30,8 @@ func checkRows(t *testing.T, url string, rows ...schema.Row) error {
 func TestCheckFindsAMessageThatItsTopicWontTake(t *testing.T) {
 	t.Parallel()
 	broker := topics.Fake(t)
-	url, rows := "kafka://"+broker.ListenAddrs()[0], []schema.Row{feedtest.Row("1", "a"), feedtest.Row("2", strings.Repeat("b", 4000))}
+	url := urlOf(broker)
+	rows := []schema.Row{feedtest.Row("1", "a"), feedtest.Row("2", strings.Repeat("b", 4000))}
 	must(t, checkRows(t, url, rows...))
 	// This fails if the check has made the topic.
 	must(t, broker.CreateTopic(itemsTopic, 1, map[string]string{"max.message.bytes": "3000"}))
@@ -47,11 +48,14 @@ func TestCheckFindsATopicThatTheUserMayNotWrite(t *testing.T) {
 	t.Parallel()
 	may := func(operation kmsg.ACLOperation) kfake.ACL {
 		return kfake.ACL{
-			Resource: kmsg.ACLResourceTypeTopic, Name: itemsTopic, Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: operation, Allow: true,
+			Resource: kmsg.ACLResourceTypeTopic, Name: itemsTopic, Pattern: kmsg.ACLResourcePatternTypeLiteral,
+			Operation: operation, Allow: true,
 		}
 	}
-	broker := topics.Fake(t, kfake.EnableSASL(), kfake.EnableACLs(), kfake.SeedTopics(1, itemsTopic), kfake.User("PLAIN", "stranger", "dummy"),
-		kfake.User("PLAIN", "reader", "dummy", may(kmsg.ACLOperationRead)), kfake.User("PLAIN", "writer", "dummy", may(kmsg.ACLOperationWrite)))
+	broker := topics.Fake(t, kfake.EnableSASL(), kfake.EnableACLs(), kfake.SeedTopics(1, itemsTopic),
+		kfake.User("PLAIN", "stranger", "dummy"),
+		kfake.User("PLAIN", "reader", "dummy", may(kmsg.ACLOperationRead)),
+		kfake.User("PLAIN", "writer", "dummy", may(kmsg.ACLOperationWrite)))
 	for user, refused := range map[string]bool{"stranger": true, "reader": true, "writer": false} {
 		err := checkRows(t, "kafka://"+user+":dummy@"+broker.ListenAddrs()[0]+"?tls=false", feedtest.Row("1", "a"))
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "allow this user") {

@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"rowrelay/applier/internal/feedtest"
 	"rowrelay/applier/kafka"
 	"rowrelay/internal/fault"
+	"rowrelay/internal/trust"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 	"rowrelay/testenv/topics"
@@ -26,7 +26,10 @@ import (
 
 var items = &schema.Table{
 	ID: 1, Engine: schema.Postgres, Name: schema.Name{Namespace: "public", Local: "items"}, Key: []int{0},
-	Columns: []schema.Column{{Name: "id", Type: schema.Type{Kind: schema.Int, Length: 4}}, {Name: "v", Type: schema.Type{Kind: schema.Text}, Nullable: true}},
+	Columns: []schema.Column{
+		{Name: "id", Type: schema.Type{Kind: schema.Int, Length: 4}},
+		{Name: "v", Type: schema.Type{Kind: schema.Text}, Nullable: true},
+	},
 }
 
 func must(t *testing.T, err error) {
@@ -37,7 +40,8 @@ func must(t *testing.T, err error) {
 }
 
 func start(t *testing.T, log *feedtest.Log, url string) *feedtest.Run {
-	target, err := kafka.New(kafka.Options{URL: url, OmitSchema: true, Topics: func(string) kafka.Topic { return kafka.Topic{Partitions: 3, Replicas: 1} }})
+	threePartitions := func(string) kafka.Topic { return kafka.Topic{Partitions: 3, Replicas: 1} }
+	target, err := kafka.New(kafka.Options{URL: url, OmitSchema: true, Topics: threePartitions})
 	must(t, err)
 	return log.Start(t, target)
 }
@@ -105,14 +109,18 @@ func TestRefusedWriteIsNotDelivered(t *testing.T) {
 	t.Parallel()
 	broker, log := topics.Fake(t), feedtest.New()
 	broker.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		topic, reply := r.(*kmsg.ProduceRequest).Topics[0], r.ResponseKind().(*kmsg.ProduceResponse)
-		reply.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, TopicID: topic.TopicID,
-			Partitions: []kmsg.ProduceResponseTopicPartition{{Partition: topic.Partitions[0].Partition, ErrorCode: kerr.TopicAuthorizationFailed.Code}}}}
+		topic := r.(*kmsg.ProduceRequest).Topics[0]
+		refused := []kmsg.ProduceResponseTopicPartition{{
+			Partition: topic.Partitions[0].Partition, ErrorCode: kerr.TopicAuthorizationFailed.Code,
+		}}
+		reply := r.ResponseKind().(*kmsg.ProduceResponse)
+		reply.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: refused}}
 		return reply, nil, true
 	})
 	log.Commit(update(1, "a"))
 	err := start(t, log, "kafka://"+broker.ListenAddrs()[0]).Failure(t)
-	if fault.Of(err) == nil || !strings.Contains(err.Error(), "topic shop.public.items: TOPIC_AUTHORIZATION_FAILED") || log.Delivered() != 0 {
+	const want = "topic shop.public.items: TOPIC_AUTHORIZATION_FAILED"
+	if fault.Of(err) == nil || !strings.Contains(err.Error(), want) || log.Delivered() != 0 {
 		t.Errorf("got %v, with %d delivered", err, log.Delivered())
 	}
 }
@@ -132,15 +140,15 @@ func TestTLSAndSASL(t *testing.T) {
 	} {
 		log := feedtest.New()
 		log.Commit(update(1, "a"))
-		if err := start(t, log, "kafka://"+c.user+"@"+broker+"?"+c.query).Await(t); (err == nil) != (c.failure == "") || !strings.Contains(fmt.Sprint(err), c.failure) {
+		err := start(t, log, "kafka://"+c.user+"@"+broker+"?"+c.query).Await(t)
+		if (err == nil) != (c.failure == "") || !strings.Contains(fmt.Sprint(err), c.failure) {
 			t.Errorf("%s: got %v, want %q", c.user, err, c.failure)
 		}
 	}
-	pem, err := os.ReadFile(ca.File)
+	trusted, err := trust.ReadAuthority(ca.File)
 	must(t, err)
-	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(pem)
-	reader := topics.NewReader(t, broker, kgo.DialTLSConfig(&tls.Config{RootCAs: trusted}), kgo.SASL(scram.Auth{User: "app", Pass: "p@ss"}.AsSha512Mechanism()))
+	login := scram.Auth{User: "app", Pass: "p@ss"}.AsSha512Mechanism()
+	reader := topics.NewReader(t, broker, kgo.DialTLSConfig(&tls.Config{RootCAs: trusted}), kgo.SASL(login))
 	if _, count, err := reader.Count(t.Context(), "shop."); count != 2 {
 		t.Errorf("got %d records, want 2: %v", count, err)
 	}
@@ -160,7 +168,8 @@ func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"kafka://h:1?ssl-ca=missing.pem":      "missing.pem",
 		"kafka://h:1?ssl-ca=ca.pem&tls=false": "turns TLS off",
 	} {
-		if _, err := kafka.New(kafka.Options{URL: url}); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		_, err := kafka.New(kafka.Options{URL: url})
+		if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, want %q", url, err, want)
 		}
 	}

@@ -1,5 +1,3 @@
-// Package kafka is the target that writes a log's changes to Kafka as Debezium's messages,
-// in order for each key and at least once. docs/kafka.md says what it gets.
 package kafka
 
 import (
@@ -16,17 +14,19 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
+	"rowrelay/applier/kafka/internal/catalog"
 	"rowrelay/internal/fault"
 )
 
 const (
-	// usualBatchBytes is within a broker's limit unless that was lowered. Larger batches would be no faster.
-	usualBatchBytes = 1 << 20
-	// leastBatchBytes is the lowest limit that the client takes.
-	leastBatchBytes = 512
-	// mostMessageBytes is within what a broker reads of one request. It hangs up on more, and gives no reason.
-	mostMessageBytes = 100_000_000
-	bufferBytes      = 16 << 20
+	// defaultBatchBytes is within a broker's limit unless that was lowered. Larger batches would be no faster.
+	defaultBatchBytes = 1 << 20
+	// minBatchBytes is the lowest limit that the client takes.
+	minBatchBytes = 512
+	// defaultMessageBytes is within what a broker reads of one request. It disconnects on more, and gives no reason.
+	defaultMessageBytes = 100_000_000
+	// bufferBytes bounds what is sent and not acknowledged.
+	bufferBytes = 16 << 20
 )
 
 // Options are a Kafka target's settings. Only URL is required.
@@ -44,38 +44,27 @@ type Options struct {
 }
 
 // Topic has a new topic's settings. A number that is -1 is the broker's own.
-type Topic struct {
-	Partitions, Replicas int
-	Config               map[string]string
-}
+type Topic = catalog.Settings
 
 // New checks the options and reads any certificates. It does no network I/O.
 func New(options Options) (applier.Target, error) {
-	t := &target{options: options}
-	brokers, user, query, err := parseURL(options.URL)
+	seeds, user, query, err := parseURL(options.URL)
 	if err != nil {
 		return nil, err
 	}
-	t.brokers = strings.Join(brokers, ",")
-	t.largest, err = strconv.Atoi(cmp.Or(query.Get("max-message-bytes"), strconv.Itoa(mostMessageBytes)))
-	if err != nil || t.largest < 1<<10 || t.largest > 1<<29 {
+	limit, err := strconv.Atoi(cmp.Or(query.Get("max-message-bytes"), strconv.Itoa(defaultMessageBytes)))
+	if err != nil || limit < 1<<10 || limit > 1<<29 {
 		return nil, badOption("has a max-message-bytes that is no number from 1024 to 536870912", "correct it")
 	}
 	codec, known := codecs[query.Get("compression")]
 	if !known {
 		return nil, badOption("has an unknown compression", "use none, gzip, snappy, lz4 or zstd")
 	}
-	t.codec = codec
-	// The client is idempotent, waits for all replicas, and retries for ever by default.
-	t.client = []kgo.Opt{
-		kgo.SeedBrokers(brokers...), kgo.ClientID("rowrelay"), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(codec),
-		kgo.RecordPartitioner(partitioner{kgo.StickyKeyPartitioner(nil)}), kgo.MaxBufferedRecords(1 << 20),
-		kgo.BrokerMaxWriteBytes(1 << 30), kgo.StopProducerOnDataLossDetected(),
-	}
-	if err := t.secure(user, query); err != nil {
+	security, err := readSecurity(user, query)
+	if err != nil {
 		return nil, err
 	}
-	return t, nil
+	return &target{options: options, brokers: newBrokers(seeds, codec, security), maxMessageBytes: limit}, nil
 }
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -94,7 +83,8 @@ var (
 
 // parseURL never quotes the URL: in a malformed one, any part may be the password.
 func parseURL(text string) (brokers []string, user *url.Userinfo, query url.Values, err error) {
-	malformed := badOption("has a malformed URL", "write kafka://HOST:PORT, with commas between brokers, and any of @ : / ? # % in a password percent-encoded")
+	malformed := badOption("has a malformed URL",
+		"write kafka://HOST:PORT, with commas between brokers, and any of @ : / ? # % in a password percent-encoded")
 	parts := urlParts.FindStringSubmatch(text)
 	if parts == nil {
 		return nil, nil, nil, malformed
@@ -104,11 +94,13 @@ func parseURL(text string) (brokers []string, user *url.Userinfo, query url.Valu
 		return nil, nil, nil, malformed
 	}
 	for broker := range strings.SplitSeq(parts[2], ",") {
-		if broker = strings.TrimSpace(broker); !strings.Contains(broker, ":") {
+		broker = strings.TrimSpace(broker)
+		if !strings.Contains(broker, ":") {
 			broker += ":9092"
 		}
 		host, port, err := net.SplitHostPort(broker)
-		if number, _ := strconv.ParseUint(port, 10, 17); err != nil || host == "" || number == 0 || number > 65535 {
+		number, _ := strconv.ParseUint(port, 10, 17) // what is no number is out of range
+		if err != nil || host == "" || number == 0 || number > 65535 {
 			return nil, nil, nil, malformed
 		}
 		brokers = append(brokers, broker)

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -10,35 +9,32 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/debezium"
+	"rowrelay/applier/internal/acks"
 	"rowrelay/applier/internal/events"
+	"rowrelay/applier/kafka/internal/catalog"
 	"rowrelay/schema"
 )
 
-// producer hands one feed's messages to the client.
+// producer is the [events.Sink] that hands a feed's messages to the client, for as long as one connection lasts.
 type producer struct {
-	*target
-	*lessons
-	register *register
-	ctx      context.Context
-	feed     applier.Feed
-	lease    *lease
-	// kafka's batches fit their topics, so it takes no message that is larger. Those go through bulk, which is connected for the first.
-	kafka, bulk *kgo.Client
-	// limits has the batchBytes of each of the topics, for the client's goroutines.
-	limits sync.Map
-	topics map[string]*openTopic
-	format *debezium.Format
-	// homes has the topic that the register is known to have for each table.
-	homes map[schema.TableID]string
-	// named caches the topics of an own pipeline's tables, and overlaps watches those of a connector's.
-	named    map[*schema.Table]string
-	overlaps *overlaps
-	reader   *events.Reader
-	progress progress
-	flight   *flight
-	// room is where the next keys and values go. The client keeps them until they are acknowledged.
-	room []byte
+	brokers  *brokers
+	newTopic func(name string) Topic
+	registry *catalog.Registry
+	learned  *learned
+	topics   *openTopics
+	renderer renderer
 
+	// fail ends the connection, with its cause.
+	fail  context.CancelCauseFunc
+	lease *lease
+	// client's batches fit their topics, so it takes no message that is larger.
+	// Those go through bulkClient, which is connected for the first.
+	client, bulkClient *kgo.Client
+	stream             *events.Stream
+
+	// group is where the next messages go, and onAck is the client's callback for them.
+	group *acks.Group
+	onAck func(*kgo.Record, error)
 	// queued counts the bytes that were sent since all were last acknowledged.
 	queued int
 	// alone is the record of the only message in flight, if there is one. A truncation has one for each partition.
@@ -48,157 +44,166 @@ type producer struct {
 	proven bool
 }
 
-func (p *producer) send(outer context.Context, feed applier.Feed) (err error) {
-	ctx, fail := context.WithCancelCause(outer)
-	defer fail(nil)
-	p.ctx, p.feed = ctx, feed
+// run connects, and sends the feed until ctx ends or something fails.
+func (p *producer) run(ctx context.Context, feed applier.Feed) (err error) {
+	ctx, p.fail = context.WithCancelCause(ctx)
+	defer p.fail(nil)
 	p.lease = &lease{renew: func() (time.Time, error) { return feed.Lease(ctx) }}
-	p.kafka, err = p.connect(ctx, p.lease, kgo.MaxBufferedBytes(bufferBytes), kgo.ProducerBatchMaxBytesFn(p.limitOf))
+	p.client, err = p.brokers.connect(ctx, p.lease, kgo.MaxBufferedBytes(bufferBytes), kgo.ProducerBatchMaxBytesFn(p.topics.batchLimit))
 	if err != nil {
 		return err
 	}
 	defer p.disconnect()
-	p.format = cmp.Or(p.options.Format, debezium.Native(feed.Owner().Pipeline, p.options.OmitSchema, p.options.Names))
+	admin := catalog.NewAdmin(p.client, p.newTopic)
+	p.topics.catalog = catalog.New(admin, p.registry, feed, p.renderer.format, p.renderer.isConnector)
 	// A feed that has started may count as in step, so any gap is found before.
-	if err := p.takeStock(); err != nil {
+	if err := p.topics.catalog.Reconcile(ctx); err != nil {
 		return err
 	}
-	p.reader, err = events.Start(feed, debezium.Options{Format: p.format})
+	p.stream, err = events.Start(feed, debezium.Options{Format: p.renderer.format})
 	if err != nil {
 		return err
 	}
-	p.progress.feed, p.progress.fail, p.progress.check = p.reader.Feed(), fail, p.register.acknowledge
+	stalls := stallWatcher{
+		acks: p.stream.Acks(), brokers: p.brokers.String(), waiting: feed.Waiting,
+		ping: func(ctx context.Context) error { return p.brokers.explain(p.client.Ping(ctx)) },
+	}
 	var watchers sync.WaitGroup
-	watchers.Go(func() {
-		p.progress.watch(ctx, p.brokers, func(ctx context.Context) error { return p.explain(p.kafka.Ping(ctx)) })
-	})
-	watchers.Go(func() { fail(p.watchTopics()) })
-	fail(p.run())
+	watchers.Go(func() { stalls.watch(ctx) })
+	watchers.Go(func() { p.fail(p.topics.catalog.Watch(ctx)) })
+	p.fail(p.stream.Run(ctx, p))
 	watchers.Wait()
-	p.progress.close()
+	p.stream.Acks().Close()
 	feed.Waiting("")
 	return context.Cause(ctx)
 }
 
-func (p *producer) limitOf(topic string) int32 {
-	limit, known := p.limits.Load(topic)
-	if !known {
-		return usualBatchBytes
-	}
-	return int32(max(limit.(int), leastBatchBytes))
-}
-
 func (p *producer) disconnect() {
-	p.kafka.Close()
-	if p.bulk != nil {
-		p.bulk.Close()
+	p.client.Close()
+	if p.bulkClient != nil {
+		p.bulkClient.Close()
 	}
 }
 
-func (p *producer) run() error {
-	for {
-		batch, heartbeat, err := p.reader.Next(p.ctx)
-		if err != nil {
-			return err
-		}
-		p.flight = p.progress.begin()
-		err = p.produce(&schema.Record{}, heartbeat)
-		for i := 0; i < len(batch.Records) && err == nil; i++ {
-			err = p.produceRecord(batch.Epoch, &batch.Records[i])
-		}
-		p.progress.end(p.flight, p.reader.Reached())
-		if err == nil {
-			continue
-		}
-		// What came before a message that can't be sent is delivered, so that a retry doesn't repeat it.
-		if err := p.kafka.Flush(p.ctx); err != nil {
-			return err
-		}
-		return err
-	}
+func (p *producer) Begin(ctx context.Context, heartbeat []debezium.Message) error {
+	p.openGroup()
+	return p.produce(ctx, &schema.Record{}, heartbeat)
 }
 
-func (p *producer) produceRecord(epoch uint64, record *schema.Record) error {
-	if p.isConnector() && (record.Op == schema.Define || record.Op == schema.CopyBegin) {
-		p.warnOfOverlap(record.Table)
+func (p *producer) Send(ctx context.Context, _ uint64, record *schema.Record, messages []debezium.Message) error {
+	if p.renderer.isConnector && (record.Op == schema.Define || record.Op == schema.CopyBegin) {
+		p.topics.catalog.WarnOfOverlap(record.Table)
 	}
-	messages, err := p.reader.Encode(epoch, record)
-	if err != nil {
-		return err
-	}
-	if err := p.produce(record, messages); err != nil {
-		return err
-	}
-	p.reader.Taken(epoch, record)
+	return p.produce(ctx, record, messages)
+}
+
+func (p *producer) End(context.Context) error {
+	p.closeGroup()
 	return nil
 }
 
-// settle waits until all that was sent through a client is acknowledged.
-func (p *producer) settle(client *kgo.Client) error {
-	p.progress.end(p.flight, p.reader.Reached())
-	p.flight, p.queued = p.progress.begin(), 0
-	if err := client.Flush(p.ctx); err != nil {
+func (p *producer) Drain(ctx context.Context) error {
+	p.closeGroup()
+	return p.client.Flush(ctx)
+}
+
+// openGroup comes before the group's first message, so that a topic which can't be opened shows as a stall too.
+func (p *producer) openGroup() {
+	group := &acks.Group{}
+	tracker := p.stream.Acks()
+	tracker.Open(group, p.stream.Position())
+	p.group = group
+	p.onAck = func(r *kgo.Record, err error) {
+		if err == nil {
+			err = p.registry.Acknowledge(r)
+		}
+		if err != nil {
+			p.fail(&sendError{record: r, err: err})
+			return
+		}
+		tracker.Acknowledge(group)
+	}
+}
+
+// closeGroup lets the group count as delivered once its messages are acknowledged.
+func (p *producer) closeGroup() {
+	p.stream.Acks().Reach(p.stream.Position())
+	p.stream.Acks().Acknowledge(p.group)
+}
+
+// flush waits until all that was sent through a client is acknowledged.
+func (p *producer) flush(ctx context.Context, client *kgo.Client) error {
+	p.closeGroup()
+	p.openGroup()
+	p.queued = 0
+	if err := client.Flush(ctx); err != nil {
 		return err
 	}
-	return context.Cause(p.ctx)
+	return context.Cause(ctx)
 }
 
-// isTruncation reports whether a record's message has to reach every partition. A connector's goes to the first, as ever.
-func (p *producer) isTruncation(record *schema.Record) bool {
-	return record.Op == schema.Truncate && !p.isConnector()
-}
-
-func (p *producer) produce(record *schema.Record, messages []debezium.Message) error {
+func (p *producer) produce(ctx context.Context, record *schema.Record, messages []debezium.Message) error {
 	if len(messages) == 0 {
-		return context.Cause(p.ctx)
+		return context.Cause(ctx)
 	}
-	rendered, err := p.render(record, messages)
+	rendered, err := p.renderer.render(ctx, record, messages)
 	if err != nil {
 		return err
 	}
-	alone := !p.proven || rendered.oversize || p.isTruncation(record) || p.window > 0 && rendered.size >= p.window
-	if p.queued > 0 && (alone || p.window > 0 && p.queued+rendered.size > p.window) {
-		if err := p.settle(p.kafka); err != nil {
+	window := p.learned.window
+	fillsWindow := window > 0 && rendered.size >= window
+	overflowsWindow := window > 0 && p.queued+rendered.size > window
+	alone := !p.proven || rendered.oversize || p.renderer.isTruncation(record) || fillsWindow
+	if p.queued > 0 && (alone || overflowsWindow) {
+		if err := p.flush(ctx, p.client); err != nil {
 			return err
 		}
 	}
 	if alone {
-		return p.produceAlone(record, rendered)
+		return p.produceAlone(ctx, record, rendered)
 	}
 	for i := range rendered.records {
-		p.enqueue(p.kafka, &rendered.records[i])
+		p.enqueue(ctx, p.client, &rendered.records[i])
 	}
 	p.queued += rendered.size
-	return context.Cause(p.ctx)
+	return context.Cause(ctx)
 }
 
-func (p *producer) enqueue(client *kgo.Client, r *kgo.Record) {
-	p.flight.waiting.Add(1)
-	client.Produce(p.ctx, r, p.flight.acknowledge)
+func (p *producer) enqueue(ctx context.Context, client *kgo.Client, r *kgo.Record) {
+	p.group.Expect()
+	client.Produce(ctx, r, p.onAck)
 }
 
 // produceAlone sends each message in a batch of its own, so that a refusal is of that message. Nothing is in flight.
-func (p *producer) produceAlone(record *schema.Record, rendered rendering) (err error) {
-	client := p.kafka
-	if rendered.oversize {
-		if p.bulk == nil {
-			p.bulk, err = p.connect(p.ctx, p.lease, kgo.ProducerBatchMaxBytes(int32(p.largest)))
-		}
-		if err != nil {
-			return err
-		}
-		client = p.bulk
+func (p *producer) produceAlone(ctx context.Context, record *schema.Record, rendered rendering) error {
+	client, err := p.clientFor(ctx, rendered)
+	if err != nil {
+		return err
 	}
 	p.alone = record
 	for i := range rendered.records {
-		p.enqueue(client, &rendered.records[i])
-		if p.isTruncation(record) && i < len(rendered.records)-1 {
+		p.enqueue(ctx, client, &rendered.records[i])
+		// A truncation's messages go to different partitions, so they are in batches of their own anyway.
+		if p.renderer.isTruncation(record) && i < len(rendered.records)-1 {
 			continue
 		}
-		if err := p.settle(client); err != nil {
+		if err := p.flush(ctx, client); err != nil {
 			return err
 		}
 	}
-	p.alone, p.proven = nil, p.proven || record.Table != nil
+	p.alone = nil
+	if record.Table != nil {
+		p.proven = true
+	}
 	return nil
+}
+
+func (p *producer) clientFor(ctx context.Context, rendered rendering) (_ *kgo.Client, err error) {
+	if !rendered.oversize {
+		return p.client, nil
+	}
+	if p.bulkClient == nil {
+		p.bulkClient, err = p.brokers.connect(ctx, p.lease, kgo.ProducerBatchMaxBytes(int32(p.renderer.maxMessageBytes)))
+	}
+	return p.bulkClient, err
 }

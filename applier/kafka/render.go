@@ -1,16 +1,32 @@
 package kafka
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"rowrelay/applier"
 	"rowrelay/applier/debezium"
+	"rowrelay/applier/internal/events"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
+
+// renderer turns Debezium's messages into the client's records, and opens the topics that they go to.
+type renderer struct {
+	format          *debezium.Format
+	isConnector     bool
+	maxMessageBytes int
+	topics          *openTopics
+	// buffer is where the next keys and values go. The client keeps them until they are acknowledged.
+	buffer []byte
+}
+
+// isTruncation reports whether a record's message has to reach every partition. A connector's goes to the first, as Debezium's does.
+func (r *renderer) isTruncation(record *schema.Record) bool {
+	return record.Op == schema.Truncate && !r.isConnector
+}
 
 // rendering is a record's messages as the client takes them.
 type rendering struct {
@@ -20,31 +36,32 @@ type rendering struct {
 	oversize bool
 }
 
-func (p *producer) render(record *schema.Record, messages []debezium.Message) (rendered rendering, err error) {
-	if !p.isConnector() {
-		messages, err = p.address(record, messages)
+func (r *renderer) render(ctx context.Context, record *schema.Record, messages []debezium.Message) (rendered rendering, err error) {
+	if !r.isConnector {
+		messages, err = r.address(ctx, record, messages)
 		if err != nil {
 			return rendered, err
 		}
 	}
 	rendered.records = make([]kgo.Record, len(messages))
 	for i := range messages {
-		m, r := &messages[i], &rendered.records[i]
-		if err := p.serialize(r, m); err != nil {
+		m := &messages[i]
+		out := &rendered.records[i]
+		if err := r.serialize(out, m); err != nil {
 			return rendered, err
 		}
 		switch {
-		case p.isTruncation(record):
-			r.Partition = pinned(i)
+		case r.isTruncation(record):
+			out.Partition = pinned(i)
 		case m.FirstPartition:
-			r.Partition = pinned(0)
+			out.Partition = pinned(0)
 		}
-		size := sizeOf(r)
-		if size > p.largest {
-			cause := fmt.Errorf("%s is over the limit of %d", describeMessage(r), p.largest)
-			return rendered, &applier.Refusal{Err: fault.Refused(cause, raiseLimit), Seq: record.Seq, Part: record.Part}
+		size := sizeOf(out)
+		if size > r.maxMessageBytes {
+			cause := fmt.Errorf("%s is over the limit of %d", describeMessage(out), r.maxMessageBytes)
+			return rendered, events.Refusal(record, fault.Refused(cause, raiseLimit))
 		}
-		topic, err := p.open(m.Topic)
+		topic, err := r.topics.open(ctx, m.Topic)
 		if err != nil {
 			return rendered, err
 		}
@@ -56,9 +73,9 @@ func (p *producer) render(record *schema.Record, messages []debezium.Message) (r
 	}
 	// The change's own event is the last with a value. A connector may put
 	// a transaction's start before it, and route a tombstone elsewhere.
-	for _, r := range slices.Backward(rendered.records) {
-		if r.Value != nil {
-			return rendered, p.house(record.Table.ID, r.Topic)
+	for _, out := range slices.Backward(rendered.records) {
+		if out.Value != nil {
+			return rendered, r.topics.catalog.Assign(record.Table.ID, out.Topic)
 		}
 	}
 	return rendered, nil
@@ -66,35 +83,34 @@ func (p *producer) render(record *schema.Record, messages []debezium.Message) (r
 
 // address gives the messages of one of rowrelay's own pipelines their topic. It repeats a truncation for each partition,
 // since partitions have no order among each other.
-func (p *producer) address(record *schema.Record, messages []debezium.Message) ([]debezium.Message, error) {
-	name, err := p.topicOf(record.Table)
+func (r *renderer) address(ctx context.Context, record *schema.Record, messages []debezium.Message) ([]debezium.Message, error) {
+	name, err := r.topics.catalog.TopicOf(ctx, record.Table)
 	if err != nil {
 		return nil, err
 	}
 	for i := range messages {
 		messages[i].Topic = name
 	}
-	if !p.isTruncation(record) {
+	if !r.isTruncation(record) {
 		return messages, nil
 	}
-	topic, err := p.reopen(name)
+	partitions, compacted, err := r.topics.layout(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	truncation := messages[0]
-	if topic.compacted {
+	if compacted {
 		truncation.Key = debezium.TruncationKey()
 	}
-	repeats := make([]debezium.Message, topic.partitions)
-	for i := range repeats {
-		repeats[i] = truncation
-	}
-	return repeats, nil
+	return slices.Repeat([]debezium.Message{truncation}, partitions), nil
 }
 
 // sizeOf returns the most bytes that a batch of one message takes.
 func sizeOf(r *kgo.Record) int {
-	const framing, headerFraming = 200, 6
+	const (
+		framing       = 200
+		headerFraming = 6
+	)
 	size := framing + len(r.Topic) + len(r.Key) + len(r.Value)
 	for _, header := range r.Headers {
 		size += headerFraming + len(header.Key) + len(header.Value)
@@ -108,64 +124,44 @@ func describeMessage(r *kgo.Record) string {
 }
 
 // serialize fills a record with the bytes of a message.
-func (p *producer) serialize(r *kgo.Record, m *debezium.Message) (err error) {
-	r.Topic = m.Topic
-	r.Key, err = p.keep(p.format.Key, m.Topic, m.Key)
+func (r *renderer) serialize(out *kgo.Record, m *debezium.Message) (err error) {
+	out.Topic = m.Topic
+	out.Key, err = r.keep(r.format.Key, m.Topic, m.Key)
 	if err != nil {
 		return err
 	}
-	r.Value, err = p.keep(p.format.Value, m.Topic, m.Value)
+	out.Value, err = r.keep(r.format.Value, m.Topic, m.Value)
 	if err != nil {
 		return err
 	}
-	r.Headers = make([]kgo.RecordHeader, len(m.Headers))
+	out.Headers = make([]kgo.RecordHeader, len(m.Headers))
 	for i, header := range m.Headers {
-		value, err := p.keep(p.format.Header, m.Topic, header.Value)
+		value, err := r.keep(r.format.Header, m.Topic, header.Value)
 		if err != nil {
 			return err
 		}
-		r.Headers[i] = kgo.RecordHeader{Key: header.Name, Value: value}
+		out.Headers[i] = kgo.RecordHeader{Key: header.Name, Value: value}
 	}
 	return nil
 }
 
-func (p *producer) keep(serializer debezium.Serializer, topic string, d debezium.Datum) ([]byte, error) {
-	const roomBytes, usual = 256 << 10, 16 << 10
+// keep serializes a datum into bytes that are never written again.
+func (r *renderer) keep(serializer debezium.Serializer, topic string, d debezium.Datum) ([]byte, error) {
+	const (
+		chunkBytes = 256 << 10
+		// minFreeBytes is enough for most values. A larger one makes its own allocation.
+		minFreeBytes = 16 << 10
+	)
 	if serializer.IsNull(d) {
 		return nil, nil
 	}
-	if cap(p.room) < usual {
-		p.room = make([]byte, 0, roomBytes)
+	if cap(r.buffer) < minFreeBytes {
+		r.buffer = make([]byte, 0, chunkBytes)
 	}
-	kept, err := serializer.Append(p.room, topic, d)
+	kept, err := serializer.Append(r.buffer, topic, d)
 	if err != nil {
 		return nil, err
 	}
-	p.room = kept[len(kept):]
+	r.buffer = kept[len(kept):]
 	return kept[:len(kept):len(kept)], nil
-}
-
-// pinned returns the Partition of a record that has to go to a certain one. It is negative, and its own inverse.
-func pinned(partition int) int32 { return int32(-1 - partition) }
-
-// partitioner is Java's, but for the messages that are pinned.
-type partitioner struct{ kgo.Partitioner }
-
-func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	return topicPartitioner{p.Partitioner.ForTopic(topic)}
-}
-
-// topicPartitioner also hides OnNewBatch, so that messages without a key stay in one partition, and so in order.
-type topicPartitioner struct{ kgo.TopicPartitioner }
-
-func (topicPartitioner) RequiresConsistency(*kgo.Record) bool { return true }
-
-func (p topicPartitioner) Partition(r *kgo.Record, partitions int) int {
-	switch {
-	case r.Partition < 0:
-		return int(pinned(int(r.Partition)))
-	case r.Key == nil:
-		return 0
-	}
-	return p.TopicPartitioner.Partition(r, partitions)
 }

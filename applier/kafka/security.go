@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -26,40 +26,54 @@ import (
 type security struct {
 	// tls is nil if they aren't encrypted.
 	tls *tls.Config
+	// sasl is nil if there is no user.
+	sasl sasl.Mechanism
 	// plainUser is the user whose password is sent as it is, if any.
 	plainUser string
-	// greeted says that a broker has completed a handshake, after which one that hangs up is only an outage.
-	greeted atomic.Bool
+	// provenTLS says that a broker has completed a handshake, after which one that disconnects is only an outage.
+	provenTLS atomic.Bool
 }
 
-func (t *target) secure(user *url.Userinfo, query url.Values) error {
-	name, mechanism := user.Username(), strings.ToLower(query.Get("sasl"))
-	password, _ := user.Password()
-	switch {
-	case name == "" && mechanism == "" && password == "":
-	case name == "":
-		return badOption("has a SASL mechanism or a password but no user", "write kafka://USER:PASSWORD@HOST:PORT")
-	case mechanism == "" || mechanism == "plain":
-		t.plainUser = name
-		t.client = append(t.client, kgo.SASL(plain.Auth{User: name, Pass: password}.AsMechanism()))
-	case mechanism == "scram-sha-256":
-		t.client = append(t.client, kgo.SASL(scram.Auth{User: name, Pass: password}.AsSha256Mechanism()))
-	case mechanism == "scram-sha-512":
-		t.client = append(t.client, kgo.SASL(scram.Auth{User: name, Pass: password}.AsSha512Mechanism()))
-	default:
-		return badOption("has an unknown SASL mechanism", "use plain, scram-sha-256 or scram-sha-512")
+// readSecurity takes the parts of a target's URL. A user or a certificate turns TLS on, unless the URL turns it off.
+func readSecurity(user *url.Userinfo, query url.Values) (*security, error) {
+	s := &security{}
+	if err := s.setLogin(user, strings.ToLower(query.Get("sasl"))); err != nil {
+		return nil, err
 	}
-	implied := name != "" || query.Has("ssl-ca") || query.Has("ssl-cert") || query.Has("ssl-key")
+	implied := user.Username() != "" || query.Has("ssl-ca") || query.Has("ssl-cert") || query.Has("ssl-key")
 	encrypted, err := strconv.ParseBool(cmp.Or(query.Get("tls"), strconv.FormatBool(implied)))
 	switch {
 	case err != nil:
-		return badOption("has a tls parameter that is neither true nor false", "write tls=true")
+		return nil, badOption("has a tls parameter that is neither true nor false", "write tls=true")
 	case encrypted:
-		t.tls, err = readTLS(query)
+		s.tls, err = readTLS(query)
 	case query.Has("ssl-ca"):
-		return badOption("names an authority, but turns TLS off", "take out either tls=false or ssl-ca (in a node's file, ca_file)")
+		return nil, badOption("names an authority, but turns TLS off", "take out either tls=false or ssl-ca (in a node's file, ca_file)")
 	}
-	return err
+	return s, err
+}
+
+func (s *security) setLogin(user *url.Userinfo, mechanism string) error {
+	name := user.Username()
+	password, _ := user.Password()
+	if name == "" {
+		if mechanism != "" || password != "" {
+			return badOption("has a SASL mechanism or a password but no user", "write kafka://USER:PASSWORD@HOST:PORT")
+		}
+		return nil
+	}
+	switch mechanism {
+	case "", "plain":
+		s.plainUser = name
+		s.sasl = plain.Auth{User: name, Pass: password}.AsMechanism()
+	case "scram-sha-256":
+		s.sasl = scram.Auth{User: name, Pass: password}.AsSha256Mechanism()
+	case "scram-sha-512":
+		s.sasl = scram.Auth{User: name, Pass: password}.AsSha512Mechanism()
+	default:
+		return badOption("has an unknown SASL mechanism", "use plain, scram-sha-256 or scram-sha-512")
+	}
+	return nil
 }
 
 func readTLS(query url.Values) (*tls.Config, error) {
@@ -69,7 +83,9 @@ func readTLS(query url.Values) (*tls.Config, error) {
 			return nil, badOption("can't use its ssl-ca: "+err.Error(), "name a file with the authority's certificate in PEM")
 		}
 	}
-	if certificate, key := query.Get("ssl-cert"), query.Get("ssl-key"); certificate+key != "" {
+	certificate := query.Get("ssl-cert")
+	key := query.Get("ssl-key")
+	if certificate != "" || key != "" {
 		if err := trust.UseCertificate(settings, certificate, cmp.Or(key, certificate)); err != nil {
 			return nil, badOption("can't read its certificate and key: "+err.Error(), "give ssl-cert and ssl-key the paths of PEM files")
 		}
@@ -100,14 +116,16 @@ func (s *security) encrypt(ctx context.Context, conn net.Conn, broker string) (n
 	encrypted := tls.Client(conn, settings)
 	err := encrypted.HandshakeContext(ctx)
 	if err == nil {
-		s.greeted.Store(true)
+		s.provenTLS.Store(true)
 		return encrypted, nil
 	}
 	_ = conn.Close()
+	if s.provenTLS.Load() {
+		return nil, err
+	}
 	_, garbled := errors.AsType[tls.RecordHeaderError](err)
 	switch {
-	case s.greeted.Load():
-	// Kafka takes a handshake for the start of a huge request, and hangs up. Other brokers wait for its rest.
+	// Kafka takes a handshake for the start of a huge request, and disconnects. Other brokers wait for its rest.
 	case garbled || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
 		// The cause is left out of the chain, or the client would take it for an outage and retry.
 		return nil, fmt.Errorf("%w (%s)", errNoTLS, err.Error())

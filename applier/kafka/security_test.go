@@ -44,7 +44,7 @@ func TestCredentialsImplyTLS(t *testing.T) {
 	}
 }
 
-// plainListener hangs up on the start of TLS, as Kafka does.
+// plainListener disconnects at the start of TLS, as Kafka does.
 type plainListener struct{ net.Listener }
 
 func (l plainListener) Accept() (net.Conn, error) {
@@ -75,7 +75,8 @@ func TestPasswordInClearIsReported(t *testing.T) {
 			t.Fatal(err)
 		}
 		ctx, warnings := cleartext.Gather(t.Context())
-		opened.(*target).reportExposure(ctx, opened.(*target).brokers)
+		brokers := opened.(*target).brokers
+		brokers.security.reportExposure(ctx, brokers.String())
 		if got := strings.Join(warnings(), ""); (got != "") != warns || strings.Contains(got, "dummy") {
 			t.Errorf("%s: got %q", url, got)
 		}

@@ -26,7 +26,8 @@ func urlOf(broker *kfake.Cluster) string { return "kafka://" + broker.ListenAddr
 // insertInto adds a table with one row, whose key is the table's id.
 func insertInto(log *feedtest.Log, id int, name schema.Name) *schema.Table {
 	table := items.Clone()
-	table.ID, table.Name = schema.TableID(id), name
+	table.ID = schema.TableID(id)
+	table.Name = name
 	log.Copy(table, feedtest.Row(fmt.Sprint(id), "a"))
 	return table
 }
@@ -47,7 +48,8 @@ func topicsByKey(t *testing.T, broker *kfake.Cluster) map[string]string {
 		if other, seen := byKey[key]; seen && other != r.Topic {
 			t.Errorf("table %s went to %s and to %s", key, other, r.Topic)
 		}
-		byKey[key], byTopic[r.Topic] = r.Topic, key
+		byKey[key] = r.Topic
+		byTopic[r.Topic] = key
 	}
 	return byKey
 }
@@ -81,7 +83,9 @@ func TestEachTableHasItsOwnTopicInAnyOrder(t *testing.T) {
 		}
 		return byKey
 	}
-	first, second, later := send(slices.All(alike), false), send(slices.Backward(alike), false), send(slices.All(alike), true)
+	first := send(slices.All(alike), false)
+	second := send(slices.Backward(alike), false)
+	later := send(slices.All(alike), true)
 	if !maps.Equal(first, second) || first["4"] != "shop.public.a_b" || first["3"] != "shop.public.a_b-d75ca71d" {
 		t.Errorf("got %v, and in the other order %v", first, second)
 	}

@@ -47,14 +47,30 @@ func (c *RowCheck) Try(ctx context.Context, table *schema.Table, rows []schema.R
 	for _, row := range rows {
 		c.record = schema.Record{Op: schema.Read, Table: table, After: row, Origin: &schema.Origin{}}
 		messages, err := c.encoder.Encode(&c.record)
-		for i := 0; i < len(messages) && err == nil && c.Refuses != nil; i++ {
-			err = c.Refuses(ctx, &messages[i])
-			if err != nil && fault.Of(err) == nil {
-				return err
-			}
-		}
 		if err != nil {
 			c.noteRefusal(err)
+			continue
+		}
+		if err := c.tryMessages(ctx, messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryMessages notes the first of a row's messages that the target would refuse.
+func (c *RowCheck) tryMessages(ctx context.Context, messages []debezium.Message) error {
+	if c.Refuses == nil {
+		return nil
+	}
+	for i := range messages {
+		err := c.Refuses(ctx, &messages[i])
+		if fault.Of(err) != nil {
+			c.noteRefusal(err)
+			return nil
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -35,7 +35,8 @@ type notingFeed struct {
 
 	mu     sync.Mutex
 	losses []loss // in the log's order
-	noted  time.Time
+	// noted is when the last note was written.
+	noted time.Time
 	// The target has all up to reached, and the feed has been told of all up to told.
 	reached, told schema.Position
 }
@@ -53,7 +54,7 @@ func (f *notingFeed) forget(seq uint64) {
 	f.losses = f.losses[:f.upTo(seq-1)]
 }
 
-// upTo returns how many losses are of records up to one.
+// upTo returns how many losses are of the records up to seq.
 func (f *notingFeed) upTo(seq uint64) int {
 	count, _ := slices.BinarySearchFunc(f.losses, seq, func(l loss, seq uint64) int {
 		if l.seq <= seq {
@@ -64,6 +65,7 @@ func (f *notingFeed) upTo(seq uint64) int {
 	return count
 }
 
+// Delivered holds the position back for up to notePause, while further losses are on their way.
 func (f *notingFeed) Delivered(position schema.Position) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -76,6 +78,7 @@ func (f *notingFeed) Delivered(position schema.Position) {
 	f.tell()
 }
 
+// Stalled first reports any position that was held back, since no Delivered may follow for long.
 func (f *notingFeed) Stalled(err error) {
 	f.mu.Lock()
 	if f.told != f.reached {
@@ -95,13 +98,16 @@ func (f *notingFeed) tell() {
 		}
 		f.noted = time.Now()
 	}
-	f.losses, f.told = f.losses[due:], f.reached
+	f.losses = f.losses[due:]
+	f.told = f.reached
 	f.Feed.Delivered(f.told)
 }
 
+// notesOf sums losses up by their text.
 func notesOf(losses []loss) map[string]*applier.Note {
 	// Two versions of a table may have the same text.
-	texts, notes := map[loss]string{}, map[string]*applier.Note{}
+	texts := map[loss]string{}
+	notes := map[string]*applier.Note{}
 	for _, l := range losses {
 		kind := loss{table: l.table, column: l.column, reason: l.reason}
 		if texts[kind] == "" {
@@ -112,8 +118,10 @@ func notesOf(losses []loss) map[string]*applier.Note {
 			note = &applier.Note{Text: texts[kind]}
 			notes[note.Text] = note
 		}
-		note.Table, note.Seq = l.table.ID, l.seq
-		note.Count, note.Records = note.Count+1, append(note.Records, l.seq)
+		note.Table = l.table.ID
+		note.Seq = l.seq
+		note.Count++
+		note.Records = append(note.Records, l.seq)
 	}
 	return notes
 }

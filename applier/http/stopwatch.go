@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"rowrelay/applier"
 )
 
 // slowReply is how long a reply may take before the status says so.
@@ -19,6 +17,8 @@ type stopwatch struct {
 	// last is how long the latest reply took.
 	last time.Duration
 }
+
+func newStopwatch() *stopwatch { return &stopwatch{started: map[*request]time.Time{}} }
 
 func (w *stopwatch) start(r *request) {
 	w.mu.Lock()
@@ -45,9 +45,10 @@ func (w *stopwatch) delay() (longest time.Duration) {
 }
 
 // watch shows a slow endpoint until ctx ends.
-func (w *stopwatch) watch(ctx context.Context, to *endpoint, feed applier.Feed) {
+func (w *stopwatch) watch(ctx context.Context, endpoint string, waiting func(text string)) {
 	shown := ""
-	for ticks := time.Tick(slowReply / 4); ; {
+	ticks := time.Tick(slowReply / 4)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -55,10 +56,10 @@ func (w *stopwatch) watch(ctx context.Context, to *endpoint, feed applier.Feed) 
 		}
 		text := ""
 		if delay := w.delay(); delay >= slowReply {
-			text = fmt.Sprintf("%s takes %d s or more to answer a request", to, int(delay.Seconds()))
+			text = fmt.Sprintf("%s takes %d s or more to answer a request", endpoint, int(delay.Seconds()))
 		}
 		if text != shown {
-			feed.Waiting(text)
+			waiting(text)
 			shown = text
 		}
 	}
