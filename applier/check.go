@@ -16,23 +16,16 @@ type RowCheck interface {
 	Close()
 }
 
-// Rereader is a [RowCheck] that has findings for which it must read tables again, in an order of its own.
+// Rereader is a [RowCheck] that must read some tables a second time, in an order that it chooses.
 type Rereader interface {
 	// Reread comes after the last Try, and fails as that does.
 	Reread(ctx context.Context, source Rows) error
 }
 
-// Rows are a source's, as they are at each reading.
+// Rows reads a source's tables. Each call sees the rows as they are then.
 type Rows interface {
 	// IsWhole reports whether Try has had every row of a table.
 	IsWhole(table *schema.Table) bool
 	// Read emits a table's rows in batches, and reports whether those were all. Its only errors are those of emit.
 	Read(table *schema.Table, emit func([]schema.Row) error) (whole bool, err error)
 }
-
-// Unconnected is the error of a database's Check that couldn't log in. Further tries might lock the account.
-type Unconnected struct{ Err error }
-
-func (e *Unconnected) Error() string { return e.Err.Error() }
-
-func (e *Unconnected) Unwrap() error { return e.Err }

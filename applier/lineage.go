@@ -9,11 +9,11 @@ import (
 
 // Traceable is a database that may be some pipeline's source, and so keeps the [lineage] of its tables.
 type Traceable interface {
-	// Locate changes nothing.
+	// Locate says where the tables would go, and changes nothing.
 	Locate(ctx context.Context, owner Owner, tables []*schema.Table) (Location, error)
 	// Foreign returns those of the tables that exist in the database, and weren't made by rowrelay.
 	Foreign(ctx context.Context, tables []*schema.Table) ([]*schema.Table, error)
-	// Post replaces the owner's feeds. Release deletes them.
+	// Post stores the owner's feeds in place of its earlier ones. [Database.Release] deletes them.
 	Post(ctx context.Context, owner Owner, feeds []lineage.Feed) error
 }
 

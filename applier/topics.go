@@ -7,17 +7,17 @@ import (
 	"rowrelay/schema"
 )
 
-// TopicKeeper is the part of a [Feed] for a target that writes to topics. A broker can keep
-// neither that target's state nor a fence, so the pipeline does.
-type TopicKeeper interface {
+// TopicStore is the part of a [Feed] for a target that writes to topics.
+// A broker can store neither that target's state nor a fence, so the pipeline does.
+type TopicStore interface {
 	// Tables returns the latest definitions of the tables that aren't dropped, which may be ahead of the feed.
 	Tables() []*schema.Table
-	// Topics returns all that have been kept for this target.
+	// Topics returns all that have been stored for this target.
 	Topics() ([]Topic, error)
 	// KeepTopics stores topics durably, each in place of any with its name.
 	KeepTopics(topics []Topic) error
-	// Lost says that the target no longer has all the events of some tables that were delivered. That is a gap
-	// in each, which is durable when it returns. It is called after Start.
+	// Lost reports that the target has lost some delivered events of these tables. Each table then has a gap,
+	// which is durable when the call returns. It must be called after Start.
 	Lost(tables []schema.TableID, reason string) error
 	// Lease returns a time until which no other node delivers to this target.
 	Lease(ctx context.Context) (time.Time, error)

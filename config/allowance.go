@@ -22,8 +22,8 @@ var ErrNotAllowed = errors.New("isn't allowed in settings that came over the API
 type Allowance struct {
 	variables []func(name string) bool
 	folders   []string
-	// closed are the paths of the node's own secrets, which stay out of reach, whatever is allowed around them.
-	closed    []string
+	// private are the paths of the node's own secrets, which stay out of reach, whatever is allowed around them.
+	private   []string
 	own       *ownRoutes
 	clustered bool
 }
@@ -31,7 +31,7 @@ type Allowance struct {
 // Allowance returns that of a resolved node.
 func (n Node) Allowance() *Allowance {
 	a := &Allowance{folders: n.AllowedFolders, own: newOwnRoutes(n), clustered: len(n.Cluster.Peers) > 0}
-	a.closed = slices.DeleteFunc([]string{n.DataDir, n.File, n.TLS.KeyFile, "/proc"}, func(path string) bool { return path == "" })
+	a.private = slices.DeleteFunc([]string{n.DataDir, n.File, n.TLS.KeyFile, "/proc"}, func(path string) bool { return path == "" })
 	for _, pattern := range n.AllowedVariables {
 		a.variables = append(a.variables, func(name string) bool {
 			matches, _ := path.Match(pattern, name) // the pattern was validated
@@ -75,18 +75,29 @@ func (a *Allowance) orInEveryFile(cure string) string {
 
 // Getenv returns a variable's value.
 func (a *Allowance) Getenv(name string) (string, error) {
-	switch {
-	case a == nil:
-	case name == "ROWRELAY_TOKEN" || name == "ROWRELAY_SECRET":
-		return "", notAllowed("the variable "+name, "give the pipeline a secret of its own")
-	case !slices.ContainsFunc(a.variables, func(allows func(string) bool) bool { return allows(name) }):
-		return "", notAllowed("the variable "+name, a.orInEveryFile(allowVariable))
+	if err := a.checkVariable(name); err != nil {
+		return "", err
 	}
 	value, set := os.LookupEnv(name)
 	if !set {
 		return "", fault.Setup(fmt.Errorf("the environment variable %s is not set", name), "set it for rowrelay, on every node")
 	}
 	return value, nil
+}
+
+func (a *Allowance) checkVariable(name string) error {
+	if a == nil {
+		return nil
+	}
+	if name == "ROWRELAY_TOKEN" || name == "ROWRELAY_SECRET" {
+		return notAllowed("the variable "+name, "give the pipeline a secret of its own")
+	}
+	for _, allows := range a.variables {
+		if allows(name) {
+			return nil
+		}
+	}
+	return notAllowed("the variable "+name, a.orInEveryFile(allowVariable))
 }
 
 const (
@@ -108,7 +119,7 @@ func (a *Allowance) ReadFile(path string) ([]byte, error) {
 
 // covers reports whether a path leads into an allowed folder, once all links are followed.
 func (a *Allowance) covers(path string) bool {
-	return a == nil || isInside(path, a.folders) && !isInside(path, a.closed)
+	return a == nil || isInside(path, a.folders) && !isInside(path, a.private)
 }
 
 func isInside(path string, folders []string) bool {
@@ -127,12 +138,14 @@ func actualPath(path string) (actual string, known bool) {
 	if err != nil || len(path) > maxURLSize || slices.Contains(strings.Split(path, "/"), "..") {
 		return "", false
 	}
-	existing, missing := absolute, ""
+	existing := absolute
+	missing := ""
 	for existing != "/" {
 		if _, err := os.Lstat(existing); err == nil {
 			break
 		}
-		existing, missing = filepath.Dir(existing), filepath.Join(filepath.Base(existing), missing)
+		missing = filepath.Join(filepath.Base(existing), missing)
+		existing = filepath.Dir(existing)
 	}
 	actual, err = filepath.EvalSymlinks(existing)
 	return filepath.Join(actual, missing), err == nil
@@ -144,7 +157,7 @@ func (a *Allowance) checkAuthority(setting, path string) error {
 		return nil
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		content, _ := ReadLimited(path) // it is empty then
+		content, _ := ReadLimited(path) // a file that can't be read has no certificate
 		if trust.HoldsCertificate(content) {
 			return nil
 		}
@@ -161,7 +174,7 @@ func (a *Allowance) checkNewFile(url string) error {
 	_, known := actualPath(path)
 	_, err := os.Lstat(filepath.Clean(path))
 	isDatabase := slices.Contains([]string{".db", ".db3", ".sqlite", ".sqlite3"}, filepath.Ext(path))
-	if known && isDatabase && errors.Is(err, os.ErrNotExist) && !isInside(path, a.closed) {
+	if known && isDatabase && errors.Is(err, os.ErrNotExist) && !isInside(path, a.private) {
 		return nil
 	}
 	return notAllowed("a "+urlKindOf(url).Title+" file that exists, or whose name doesn't end in .db or .sqlite,",

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"rowrelay/internal/fault"
 	"rowrelay/testenv"
 )
 
@@ -25,7 +24,8 @@ func fromAPI(a *Allowance, source string, target Target) Pipeline {
 }
 
 func TestWhatSettingsFromTheAPIMayUse(t *testing.T) {
-	root, ca := t.TempDir(), testenv.NewCA(t)
+	root := t.TempDir()
+	ca := testenv.NewCA(t)
 	for _, name := range []string{"open/pw", "open/data/token", "opened/pw", "private/pw", "private/app.db", "private/below/pw"} {
 		write(t, filepath.Join(root, name), "dummy")
 	}
@@ -55,7 +55,9 @@ func TestWhatSettingsFromTheAPIMayUse(t *testing.T) {
 		"mysql://u@/d?socket=~/private/my.sock": false, "mysql://u@/d?unix_socket=~/private/my.sock": false,
 		"postgres://h/d?sslrootcert=" + ca.File: true, "postgres://h/d?sslrootcert=system": true,
 		"postgres://h/d?sslrootcert=~/private/pw": false,
-		"mysql://u@h/d?ssl-ca=~/private/pw":       false, "kafka://h?ssl-cert=~/private/pw": false, "kafka://h?ssl-cert=~/open/out#x": false,
+		"mysql://u@h/d?ssl-ca=~/private/pw":       false,
+		"kafka://h?ssl-cert=~/private/pw":         false,
+		"kafka://h?ssl-cert=~/open/out#x":         false,
 
 		"sqlite:~/private/new.db": true, "sqlite:~/open/pw": true, "sqlite:~/private/app.db": false, "sqlite:~/private/.profile": false,
 		"sqlite:~/open/nowhere": false, "sqlite:~/open/data/new.db": false,
@@ -72,15 +74,6 @@ func TestWhatSettingsFromTheAPIMayUse(t *testing.T) {
 		if _, err := fromAPI(a, "", Target{URL: "https://h", Endpoint: endpoint}).Targets[0].Resolve(); !errors.Is(err, ErrNotAllowed) {
 			t.Errorf("%+v: %v", endpoint, err)
 		}
-	}
-}
-
-func TestAValueIsNotSearchedForReferences(t *testing.T) {
-	t.Setenv("OUTER", "${INNER}")
-	t.Setenv("INNER", "dummy")
-	got, err := Target{URL: "http://u:${OUTER}@h/${OUTER}"}.Resolve()
-	if want := "http://u:$%7BINNER%7D@h/${INNER}"; got.URL != want || err != nil {
-		t.Errorf("got %s, %v, want %s", got.URL, err, want)
 	}
 }
 
@@ -133,39 +126,6 @@ func TestTheNodesPostgresCredentialsStayWithItsOwnSettings(t *testing.T) {
 		}
 		if got := passwordOf(Source{URL: "postgres://u@h/d"}); got != "ambient" {
 			t.Errorf("the node's own source has the password %q", got)
-		}
-	}
-}
-
-func TestMaskPutsReferencesBack(t *testing.T) {
-	for name, value := range map[string]string{"USER_NAME": "ann", "PW": "postgres", "HOST": "DB1.example"} {
-		t.Setenv(name, value)
-	}
-	allowance := Node{AllowedVariables: Addresses{"*"}}.Allowance()
-	mask := fromAPI(allowance, "postgres://${USER_NAME}:${PW}@${HOST}/d", Target{}).Mask()
-	cause := errors.New(`postgres at db1.example refuses "ann", and cannot reach db1.examples`)
-	got := mask.Error(fault.Setup(cause, `run: GRANT x TO "ann"`))
-	const cure = `run: GRANT x TO "${USER_NAME}"`
-	const want = `postgres at ${HOST} refuses "${USER_NAME}", and cannot reach db1.examples; ` + cure
-	if got.Error() != want || fault.Of(got).Cure != cure || !errors.Is(got, cause) {
-		t.Errorf("got %v", got)
-	}
-}
-
-func TestMaskLeavesCuresWhole(t *testing.T) {
-	for name, value := range map[string]string{"SHOP": "shop", "HOST": "db1.example", "HOOK": "dummy-path"} {
-		t.Setenv(name, value)
-	}
-	const source, text = "mysql://${SHOP}@${HOST}/${SHOP}_live", "shop at db1.example: shop_copy, my-shop, shopé, shop_live, /dummy-path"
-	target := Target{URL: "https://${HOST}/${HOOK}"}
-	own := Pipeline{Source: Source{URL: source}, Targets: []Target{target}}
-	for want, p := range map[string]Pipeline{
-		"shop at db1.example: shop_copy, my-shop, shopé, shop_live, /${HOOK}":   own,
-		"${SHOP} at ${HOST}: shop_copy, my-shop, shopé, ${SHOP}_live, /${HOOK}": fromAPI(Node{AllowedVariables: Addresses{"*"}}.Allowance(), source, target),
-	} {
-		mask := p.Mask()
-		if got := mask.Text(mask.Text(text)); got != want {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

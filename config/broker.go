@@ -6,8 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Broker is the Kafka cluster that connectors write to.
@@ -21,24 +19,13 @@ type Broker struct {
 	Password string `yaml:"password"`
 }
 
-// Addresses is a list, or a text with commas.
-type Addresses []string
-
-// UnmarshalYAML takes either.
-func (a *Addresses) UnmarshalYAML(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode {
-		*a = Addresses{node.Value}
-		return nil
-	}
-	return node.Decode((*[]string)(a))
-}
-
-// Brokers joins addresses as a URL has them, without the names of listeners that Kafka's settings allow.
+// Brokers joins addresses as a URL has them. It drops the name of a listener, which Kafka's settings allow, as in PLAINTEXT://HOST.
 func Brokers(addresses []string) string {
 	var bare []string
-	for address := range strings.SplitSeq(strings.Join(addresses, ","), ",") {
-		if address = strings.TrimSpace(address[strings.LastIndexByte(address, '/')+1:]); address != "" {
-			bare = append(bare, address)
+	for _, address := range Addresses(addresses).items() {
+		hostAndPort := strings.TrimSpace(address[strings.LastIndexByte(address, '/')+1:])
+		if hostAndPort != "" {
+			bare = append(bare, hostAndPort)
 		}
 	}
 	return strings.Join(bare, ",")
@@ -54,10 +41,11 @@ func (b Broker) URL() string {
 		address = url.UserPassword(b.Username, b.Password).String() + "@" + address
 	}
 	query := url.Values{}
-	for name, value := range map[string]string{"ssl-ca": b.CAFile, "sasl": b.SASL} {
-		if value != "" {
-			query.Set(name, value)
-		}
+	if b.CAFile != "" {
+		query.Set("ssl-ca", b.CAFile)
+	}
+	if b.SASL != "" {
+		query.Set("sasl", b.SASL)
 	}
 	if b.TLS != nil {
 		query.Set("tls", strconv.FormatBool(*b.TLS))

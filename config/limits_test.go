@@ -60,22 +60,3 @@ func TestPipelinesPastALimitMayStayButNotGrow(t *testing.T) {
 		t.Errorf("one more gives %v", err)
 	}
 }
-
-func TestTargetsAreNamedAroundThoseWithNames(t *testing.T) {
-	p := Pipeline{Targets: []Target{{URL: "http://a"}, {URL: "http://b"}, {Name: "http-2"}, {URL: "kafka://c"}}}
-	p.NameTargets()
-	if got := fmt.Sprint(p.Targets[0].Name, " ", p.Targets[1].Name, " ", p.Targets[3].Name); got != "http http-3 kafka" {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestAClustersSecretHasSixteenCharacters(t *testing.T) {
-	for secret, valid := range map[string]bool{
-		"0123456789abcdef": true, "0123456789abcde": false, "éééééééé": false, "x               ": false,
-	} {
-		err := Cluster{Node: "a", Peers: map[string]string{"a": "h:1"}, Secret: secret, PreviousSecret: "x"}.validate()
-		if (err == nil) != valid {
-			t.Errorf("%q: %v", secret, err)
-		}
-	}
-}

@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/url"
 	"regexp"
@@ -16,31 +18,35 @@ import (
 )
 
 const (
-	// A value that is shorter is hidden only between quotes, or a port of 80 would garble every number.
+	// A value shorter than shortValue is hidden only between quotes, or a port of 80 would garble every number.
 	shortValue = 4
-	maxItems   = 100
+	// maxItems is how many items of a list are hidden one by one.
+	maxItems = 100
 )
 
 // Mask puts references back in the place of their values, in messages from drivers and servers.
 // It is not for passwords: no message has them, and hiding a password such as "postgres" would give it away.
 type Mask []maskedValue
 
+// maskedValue is an entry of a mask. The longest values come first, so that they win over their own parts.
 type maskedValue struct{ value, reference string }
 
 var (
 	anyReference = regexp.MustCompile(`\$\{[^}]*\}`)
-	writtenName  = regexp.MustCompile(`(?:[\w[:^ascii:]-]|\$\{[^}]*\})+`)
+	// writtenName is a name as a setting has it, of word characters and references.
+	writtenName = regexp.MustCompile(`(?:[\w[:^ascii:]-]|\$\{[^}]*\})+`)
 )
 
-// Add hides the values of some of a setting's references, and the names that the setting builds of them, such as ${NAME}_copy.
+// Add hides some references' values, and the names that a setting builds of them, such as ${NAME}_copy.
 func (m *Mask) Add(setting string, values map[string]string) {
 	for _, reference := range slices.Sorted(maps.Keys(values)) {
 		m.add(reference, values[reference])
 	}
+	valueOf := func(reference string) string { return values[reference] }
+	isHidden := func(reference string) bool { return values[reference] != "" }
 	for _, name := range writtenName.FindAllString(setting, -1) {
-		references := anyReference.FindAllString(name, -1)
-		if values[name] == "" && slices.ContainsFunc(references, func(reference string) bool { return values[reference] != "" }) {
-			m.add(name, anyReference.ReplaceAllStringFunc(name, func(reference string) string { return values[reference] }))
+		if !isHidden(name) && slices.ContainsFunc(anyReference.FindAllString(name, -1), isHidden) {
+			m.add(name, anyReference.ReplaceAllStringFunc(name, valueOf))
 		}
 	}
 }
@@ -54,17 +60,17 @@ func (m *Mask) add(reference, value string) {
 	for _, item := range append(strings.SplitN(value, ",", maxItems), value) {
 		item = strings.TrimSpace(item)
 		quoted := strconv.Quote(item)
-		spellings := []string{item, quoted[1 : len(quoted)-1], url.PathEscape(item)}
 		if len(item) < shortValue {
 			*m = append(*m, maskedValue{quoted, `"` + reference + `"`})
 			continue
 		}
+		spellings := []string{item, quoted[1 : len(quoted)-1], url.PathEscape(item)}
 		for _, spelling := range slices.Compact(spellings) {
 			*m = append(*m, maskedValue{spelling, reference})
 		}
 	}
 	*m = slices.DeleteFunc(*m, func(v maskedValue) bool { return v.value == `""` })
-	// A text may pass through the mask twice.
+	// A text may pass through the mask twice, and its references must survive that.
 	*m = m.Keeping(reference)
 }
 
@@ -101,20 +107,26 @@ func (m Mask) Text(text string) string {
 }
 
 func isInWord(b byte) bool {
-	return 'a' <= b|0x20 && b|0x20 <= 'z' || '0' <= b && b <= '9' || b == '_' || b == '-' || b >= utf8.RuneSelf
+	isLetter := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+	return isLetter || '0' <= b && b <= '9' || b == '_' || b == '-' || b >= utf8.RuneSelf
 }
 
 // Error returns an error with the same chain, and with the values hidden in its text.
 func (m Mask) Error(err error) error {
-	if err == nil || m.Text(err.Error()) == err.Error() {
+	if err == nil {
+		return nil
+	}
+	text := m.Text(err.Error())
+	if text == err.Error() {
 		return err
 	}
 	found, isFault := errors.AsType[*fault.Error](err)
 	if !isFault {
-		return maskedError{m.Text(err.Error()), err}
+		return maskedError{text, err}
 	}
+	// The masked cure comes first in the chain, so callers find that one.
 	hidden := &fault.Error{Cause: found.Cause, Cure: m.Text(found.Cure), InSetup: found.InSetup}
-	return maskedError{m.Text(err.Error()), errors.Join(hidden, err)}
+	return maskedError{text, errors.Join(hidden, err)}
 }
 
 type maskedError struct {
@@ -150,7 +162,25 @@ func (m *Mask) addURL(template string, allowance *Allowance) {
 	m.Add(template, r.seen)
 }
 
-// Inert returns a URL with nothing in it that a pipeline would resolve: each reference loses its "$".
-func Inert(url string) string {
-	return reference.ReplaceAllStringFunc(url, func(found string) string { return found[1:] })
+// Logger returns one that hides the values in its messages.
+func (m Mask) Logger(logger *slog.Logger) *slog.Logger {
+	return slog.New(maskedHandler{logger.Handler(), m})
+}
+
+type maskedHandler struct {
+	slog.Handler
+	mask Mask
+}
+
+func (h maskedHandler) Handle(ctx context.Context, record slog.Record) error {
+	record.Message = h.mask.Text(record.Message)
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h maskedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return maskedHandler{h.Handler.WithAttrs(attrs), h.mask}
+}
+
+func (h maskedHandler) WithGroup(name string) slog.Handler {
+	return maskedHandler{h.Handler.WithGroup(name), h.mask}
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"maps"
 	"net/url"
-	"os"
 	"regexp"
-	"slices"
 	"strings"
 )
 
 var reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*|file:[^}]+)\}`)
+
+func startsWithReference(text string) bool { return strings.HasPrefix(text, "${") }
 
 // resolver replaces ${NAME} by the environment's value and ${file:PATH} by a file's. A value is never searched for more references.
 type resolver struct {
@@ -28,6 +28,7 @@ func (r *resolver) fail(err error) {
 	}
 }
 
+// lookUp takes a file's content without a byte order mark or spaces around it.
 func (r *resolver) lookUp(name string) (string, error) {
 	path, isFile := strings.CutPrefix(name, "file:")
 	if !isFile {
@@ -37,30 +38,35 @@ func (r *resolver) lookUp(name string) (string, error) {
 	return strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")), err
 }
 
-// expand gives put each value, with the offset of its reference, and puts in what that returns.
-func (r *resolver) expand(template string, put func(at int, reference, value string) string) string {
+// expand replaces each reference by what render makes of its value. Render also gets the reference, and its offset in the template.
+func (r *resolver) expand(template string, render func(at int, reference, value string) string) string {
 	var text strings.Builder
 	done := 0
 	for _, span := range reference.FindAllStringIndex(template, -1) {
 		found := template[span[0]:span[1]]
-		value, err := r.lookUp(found[2 : len(found)-1])
+		value, err := r.lookUp(found[len("${") : len(found)-len("}")])
 		r.fail(err)
-		text.WriteString(template[done:span[0]] + put(span[0], found, value))
+		text.WriteString(template[done:span[0]])
+		text.WriteString(render(span[0], found, value))
 		done = span[1]
 	}
 	return text.String() + template[done:]
 }
 
-func (r *resolver) note(reference, value string) string {
+// remember adds to seen.
+func (r *resolver) remember(reference, value string) {
 	if r.seen != nil {
 		r.seen[reference] = value
 	}
-	return value
 }
 
+// text resolves texts in place.
 func (r *resolver) text(texts ...*string) {
 	for _, text := range texts {
-		*text = r.expand(*text, func(_ int, reference, value string) string { return r.note(reference, value) })
+		*text = r.expand(*text, func(_ int, reference, value string) string {
+			r.remember(reference, value)
+			return value
+		})
 	}
 }
 
@@ -69,12 +75,13 @@ func (r *resolver) url(template string) string {
 	// The references are blanked out, since a path may have any of the characters that divide a URL.
 	shape := reference.ReplaceAllStringFunc(template, func(found string) string { return strings.Repeat("x", len(found)) })
 	address, _, _ := strings.Cut(shape, "?")
-	start, end := strings.Index(address, "://"), strings.LastIndexByte(address, '@')
+	loginStart := strings.Index(address, "://")
+	loginEnd := strings.LastIndexByte(address, '@')
 	return r.expand(template, func(at int, reference, value string) string {
-		inLogin := start >= 0 && start < at && at < end
-		isPassword := inLogin && strings.Contains(shape[start+1:at], ":") || strings.HasSuffix(shape[:at], "password=")
+		inLogin := loginStart >= 0 && loginStart < at && at < loginEnd
+		isPassword := inLogin && strings.Contains(shape[loginStart+1:at], ":") || strings.HasSuffix(shape[:at], "password=")
 		if !isPassword {
-			r.note(reference, value)
+			r.remember(reference, value)
 		}
 		if inLogin {
 			return url.User(value).String()
@@ -83,7 +90,7 @@ func (r *resolver) url(template string) string {
 	})
 }
 
-// address is url for one that is connected to.
+// address resolves a URL to connect to, and has the allowance check it.
 func (r *resolver) address(template string) string {
 	resolved := r.url(template)
 	checked, err := r.allowance.CheckURL(resolved)
@@ -91,6 +98,7 @@ func (r *resolver) address(template string) string {
 	return cmp.Or(checked, resolved)
 }
 
+// values returns a map with its values resolved.
 func (r *resolver) values(templates map[string]string) map[string]string {
 	resolved := maps.Clone(templates)
 	for key, value := range resolved {
@@ -98,49 +106,6 @@ func (r *resolver) values(templates map[string]string) map[string]string {
 		resolved[key] = value
 	}
 	return resolved
-}
-
-// items takes texts with commas apart.
-func (a Addresses) items() (items Addresses) {
-	for item := range strings.SplitSeq(strings.Join(a, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-// with adds the items in a variable.
-func (a Addresses) with(variable string) Addresses {
-	return append(slices.Clone(a), os.Getenv(variable)).items()
-}
-
-// Resolve fills in the node's own references and defaults. Its pipelines keep theirs.
-func (n Node) Resolve() (Node, error) {
-	var r resolver
-	n.Token, n.Auth = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN")), cmp.Or(n.Auth, os.Getenv("ROWRELAY_AUTH"))
-	n.LogFormat = cmp.Or(n.LogFormat, os.Getenv("ROWRELAY_LOG_FORMAT"))
-	n.LogLevel = cmp.Or(n.LogLevel, os.Getenv("ROWRELAY_LOG_LEVEL"))
-	n.AllowedHosts = strings.Fields(strings.Join(n.AllowedHosts.with("ROWRELAY_ALLOWED_HOSTS"), " "))
-	n.AllowedVariables = n.AllowedVariables.with("ROWRELAY_ALLOWED_VARIABLES")
-	n.AllowedFolders = n.AllowedFolders.with("ROWRELAY_ALLOWED_FOLDERS")
-	for i := range n.AllowedFolders {
-		r.text(&n.AllowedFolders[i])
-	}
-	n.AllowedFolders = slices.DeleteFunc(n.AllowedFolders, func(folder string) bool { return folder == "" })
-	r.text(&n.TLS.CertFile, &n.TLS.KeyFile)
-	r.text(&n.DataDir, &n.Listen, &n.Token, &n.Cluster.Node, &n.Cluster.Listen, &n.Cluster.Secret, &n.Cluster.PreviousSecret)
-	n.Kafka.Brokers = Addresses{strings.Join(n.Kafka.Brokers, ",")}
-	r.text(&n.Kafka.Brokers[0], &n.Kafka.CAFile, &n.Kafka.Username, &n.Kafka.Password)
-	n.Cluster.Peers = r.values(n.Cluster.Peers)
-	if r.err != nil {
-		return n, r.err
-	}
-	host, _ := os.Hostname()
-	n.Cluster.Node = cmp.Or(strings.TrimSpace(n.Cluster.Node), host, "local")
-	n.Listen = strings.TrimSpace(n.Listen)
-	n.Connect.ShowPasswords = n.Connect.ShowPasswords || os.Getenv("ROWRELAY_SHOW_PASSWORDS") == "true"
-	return n, n.Validate()
 }
 
 // Resolve fills in the source's references.
@@ -153,7 +118,8 @@ func (s Source) Resolve() (Source, error) {
 // Resolve fills in the target's references.
 func (t Target) Resolve() (Target, error) {
 	r := resolver{allowance: t.allowance.on(t.route)}
-	t.URL, t.Headers = r.address(t.URL), r.values(t.Headers)
+	t.URL = r.address(t.URL)
+	t.Headers = r.values(t.Headers)
 	r.text(&t.Username, &t.Password, &t.BearerToken, &t.CAFile)
 	r.fail(r.allowance.checkAuthority("ca_file", t.CAFile))
 	return t, r.err
@@ -164,4 +130,9 @@ func (t Target) resolveURL() (string, error) {
 	r := resolver{allowance: t.allowance.on(t.route)}
 	resolved := r.url(t.URL)
 	return resolved, r.err
+}
+
+// Inert returns a URL with nothing in it that a pipeline would resolve: each reference loses its "$".
+func Inert(url string) string {
+	return reference.ReplaceAllStringFunc(url, func(found string) string { return found[1:] })
 }

@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"rowrelay/internal/urlkind"
 )
 
-// Route sums up where a source, a target or a connector connects, and all that it takes from the node to get in.
-// So settings with the route of some that the node's owner wrote send no secret anywhere new.
+// Route is a digest of where a source, a target or a connector connects, and of all that it takes from the node to log in.
+// So settings from the API that have the same route as some of the node's own send no secret anywhere new. Routes are stored.
 type Route string
 
 func routeOf(parts ...string) Route {
@@ -25,6 +23,7 @@ func routeOf(parts ...string) Route {
 // plainDatabase finds a database's name that can't change what the rest of its URL means.
 var plainDatabase = regexp.MustCompile(`^([^:]*://(?:\$\{[^}]*\}|[^/?$])*/)[\w.-]*(\?.*)?$`)
 
+// withoutDatabase makes all databases of a server one route.
 func withoutDatabase(url string) string {
 	if urlKindOf(url).Form != urlkind.Database {
 		return url
@@ -44,7 +43,9 @@ var aboutConnecting = regexp.MustCompile(`^(connector\.class$|driver\.|database\
 func (c *Connector) route() Route {
 	parts := maps.Clone(c.Properties)
 	maps.DeleteFunc(parts, func(name, value string) bool {
-		return !strings.Contains(value, "${") && (!aboutConnecting.MatchString(name) || strings.HasSuffix(name, "clude.list"))
+		// database.include.list and database.exclude.list only choose tables.
+		connects := aboutConnecting.MatchString(name) && !strings.HasSuffix(name, "clude.list")
+		return !connects && !strings.Contains(value, "${")
 	})
 	return routeOf("connector", fmt.Sprintf("%q", parts))
 }
@@ -52,7 +53,10 @@ func (c *Connector) route() Route {
 // Allowance returns what the connector's properties may use.
 func (c *Connector) Allowance() *Allowance { return c.allowance.on(c.route) }
 
-// on returns nil for a route that the node's own settings have.
+// Owns reports whether the node's own settings have a route.
+func (a *Allowance) Owns(route Route) bool { return a == nil || a.own.has(route) }
+
+// on returns the allowance that holds for a route, which is nil if the node's own settings have that route.
 func (a *Allowance) on(route func() Route) *Allowance {
 	if a == nil || a.Owns(route()) {
 		return nil
@@ -99,7 +103,8 @@ func (p Pipeline) Routes() (free, confined []Route) {
 	return free, confined
 }
 
-// CheckAllowed refuses a confined pipeline that asks for more than it is allowed. The stored one has its earlier settings, if any.
+// CheckAllowed refuses a confined pipeline that was applied over the API, and asks for more than it is allowed.
+// The stored one has its earlier settings, if any.
 func (p Pipeline) CheckAllowed(stored Pipeline) error {
 	if p.Connector != nil {
 		return errors.New("a connector can't be applied; send it to Kafka Connect's routes")
@@ -119,48 +124,4 @@ func (p Pipeline) CheckAllowed(stored Pipeline) error {
 		}
 	}
 	return nil
-}
-
-// ownRoutes are those of the node's own pipelines. The file is read again when it has changed, since it is edited before it is applied.
-type ownRoutes struct {
-	file string
-
-	mu     sync.Mutex
-	read   os.FileInfo
-	routes map[Route]bool
-}
-
-func newOwnRoutes(n Node) *ownRoutes {
-	own := &ownRoutes{file: n.File}
-	own.take(n.Pipelines)
-	return own
-}
-
-func (o *ownRoutes) take(pipelines []Pipeline) {
-	o.routes = map[Route]bool{}
-	for _, p := range pipelines {
-		free, _ := p.Routes()
-		for _, route := range free {
-			o.routes[route] = true
-		}
-	}
-}
-
-// Owns reports whether the node's own settings have a route.
-func (a *Allowance) Owns(route Route) bool {
-	if a == nil {
-		return true
-	}
-	o := a.own
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	now, err := os.Stat(o.file)
-	if err == nil && now.Mode().IsRegular() && (o.read == nil || !now.ModTime().Equal(o.read.ModTime()) || now.Size() != o.read.Size()) {
-		o.read = now
-		// A file that is half edited leaves things as they were.
-		if node, err := load(o.file); err == nil {
-			o.take(node.Pipelines)
-		}
-	}
-	return o.routes[route]
 }

@@ -1,17 +1,13 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"rowrelay/applier"
 	"rowrelay/internal/urlkind"
@@ -19,8 +15,6 @@ import (
 
 // maxNameLength leaves room for a prefix and a suffix in PostgreSQL's 63 bytes.
 const maxNameLength = 40
-
-const minSecretLength = 16
 
 var validName = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,%d}$`, maxNameLength-1))
 
@@ -30,42 +24,6 @@ func CheckName(name string) error {
 		return fmt.Errorf(`%q is no name; use 1 to %d letters, digits, "_" and "-"`, name, maxNameLength)
 	}
 	return nil
-}
-
-// Tidy trims stray spaces, makes paths absolute from a folder, and names what has no name.
-func (p *Pipeline) Tidy(folder string) {
-	p.Source.URL = strings.TrimSpace(p.Source.URL)
-	p.Name = cmp.Or(strings.TrimSpace(p.Name), NameFor(p.Source.URL))
-	rootReferences(folder, &p.Source.URL)
-	for i := range p.Targets {
-		t := &p.Targets[i]
-		t.Name, t.URL, t.CAFile = strings.TrimSpace(t.Name), strings.TrimSpace(t.URL), rooted(t.CAFile, folder)
-		rootReferences(folder, &t.URL, &t.Username, &t.Password, &t.BearerToken)
-		t.Headers = withRootedReferences(folder, t.Headers)
-		if scheme, path, isFile := cutFile(t.URL); isFile {
-			t.URL = scheme + ":" + rooted(path, folder)
-		}
-	}
-}
-
-// NameTargets calls the targets that have no name by their kind.
-func (p *Pipeline) NameTargets() {
-	p.Targets = slices.Clone(p.Targets)
-	taken, tried := map[string]bool{}, map[string]int{}
-	for _, t := range p.Targets {
-		taken[t.Name] = true
-	}
-	for i := range p.Targets {
-		t := &p.Targets[i]
-		kind := cmp.Or(string(KindOf(t.URL)), "target")
-		for t.Name == "" {
-			tried[kind]++
-			name := strings.TrimSuffix(fmt.Sprintf("%s-%d", kind, tried[kind]), "-1")
-			if !taken[name] {
-				t.Name = name
-			}
-		}
-	}
 }
 
 // Validate checks all that can be checked without resolving a reference.
@@ -97,7 +55,7 @@ func (p Pipeline) validate(clustered bool) error {
 	if p.Retain < 0 {
 		return errors.New(`retain is negative; write it like "24h"`)
 	}
-	if v := p.Verify; v != (Schedule{}) && (v.Every < time.Second || v.Rate < 0) {
+	if p.Verify != (Schedule{}) && (p.Verify.Every < time.Second || p.Verify.Rate < 0) {
 		return errors.New(`verify needs an "every" of a second or more, like "24h", and no negative rate`)
 	}
 	p.NameTargets()
@@ -117,9 +75,6 @@ func (p Pipeline) validate(clustered bool) error {
 	return nil
 }
 
-// isReference reports whether a URL's kind is unknown until it is resolved.
-func isReference(url string) bool { return strings.HasPrefix(url, "${") }
-
 var errNoURL = errors.New(`it has no URL; give it a "url"`)
 
 func (s Source) validate() error {
@@ -129,7 +84,7 @@ func (s Source) validate() error {
 	if s.ReplicaIdentity != "" && s.ReplicaIdentity != "full" {
 		return fmt.Errorf(`replica_identity is %q; write "full", or leave it out`, s.ReplicaIdentity)
 	}
-	if !isReference(s.URL) {
+	if !startsWithReference(s.URL) {
 		driver, err := SourceDriver(s.URL)
 		if err != nil {
 			return err
@@ -152,7 +107,8 @@ func (t Target) Validate(clustered bool) error {
 		return fmt.Errorf(`on_refusal is %q; write "hold" or "park"`, t.OnRefusal)
 	case t.OnGap != "" && t.OnGap != Resend && t.OnGap != Report:
 		return fmt.Errorf(`on_gap is %q; write "resend" or "report"`, t.OnGap)
-	case isReference(t.URL):
+	case startsWithReference(t.URL):
+		// Its kind is unknown until it is resolved, and then it is checked again.
 		return CheckName(t.Name)
 	}
 	driver, urlErr := TargetDriver(t.URL)
@@ -205,45 +161,4 @@ func (t Target) Narrowed() (Target, error) {
 		t.Endpoint = Endpoint{}
 	}
 	return t, nil
-}
-
-// Validate checks a resolved node's own settings.
-func (n Node) Validate() error {
-	switch {
-	case n.Auth != "" && n.Auth != "none" && n.Auth != "token":
-		return fmt.Errorf(`auth (ROWRELAY_AUTH) is %q; write "none", or leave it out`, n.Auth)
-	case n.Auth == "none" && n.Token != "":
-		return errors.New("there is a token, yet auth (ROWRELAY_AUTH) is none; leave one of them out")
-	case n.LogFormat != "" && n.LogFormat != "text" && n.LogFormat != "json":
-		return fmt.Errorf(`the log format is %q; write "text" or "json"`, n.LogFormat)
-	case !slices.Contains([]string{"", "debug", "info", "warn", "error"}, n.LogLevel):
-		return fmt.Errorf(`the log level is %q; write "debug", "info", "warn" or "error"`, n.LogLevel)
-	case (n.TLS.CertFile == "") != (n.TLS.KeyFile == ""):
-		return errors.New("tls needs both cert_file and key_file")
-	}
-	for _, pattern := range n.AllowedVariables {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf(`allowed_variables has the malformed pattern %q; write a name, or a pattern such as "SHOP_*"`, pattern)
-		}
-	}
-	return n.Cluster.validate()
-}
-
-func (c Cluster) validate() error {
-	switch _, listed := c.Peers[c.Node]; {
-	case len(c.Peers) == 0 && c.Secret+c.PreviousSecret+c.Listen != "":
-		return errors.New(`"cluster" has no peers; list every node under "peers", or leave "cluster" out`)
-	case len(c.Peers) == 0:
-		return nil
-	case !listed:
-		return fmt.Errorf("this node is called %q, which isn't among the peers; set cluster.node to one of %s",
-			c.Node, strings.Join(slices.Sorted(maps.Keys(c.Peers)), ", "))
-	case c.Secret == "":
-		return errors.New(`the cluster has no secret; give every node the same cluster.secret, such as the output of "openssl rand -hex 32"`)
-	case utf8.RuneCountInString(strings.TrimSpace(c.Secret)) < minSecretLength:
-		return fmt.Errorf(`cluster.secret is too short to resist guessing; give every node the same one of at least %d characters, `+
-			`such as the output of "openssl rand -hex 32", and in a running cluster keep the short one as cluster.previous_secret until all have it`,
-			minSecretLength)
-	}
-	return nil
 }

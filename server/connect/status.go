@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
@@ -55,9 +54,13 @@ func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Stored) status 
 	task := taskState{state: s.Connector}
 	if at := slices.IndexFunc(statuses, func(other pipeline.Status) bool { return other.Name == c.Name }); at >= 0 {
 		own := statuses[at]
-		if own.State == pipeline.Stopped || own.Targets[0].State == pipeline.Stopped {
+		target := own.Targets[0]
+		if own.State == pipeline.Stopped || target.State == pipeline.Stopped {
 			task.State = stateFailed
-			task.Trace = cmp.Or(own.Error, own.Targets[0].Error)
+			task.Trace = own.Error
+			if task.Trace == "" {
+				task.Trace = target.Error
+			}
 		}
 	}
 	s.Tasks = append(s.Tasks, task)

@@ -1,77 +1,11 @@
-// Package config is what users write: a node's file, and its pipelines.
 package config
 
 import (
-	"fmt"
-	"log/slog"
 	"time"
-
-	"github.com/dustin/go-humanize"
-	"go.yaml.in/yaml/v3"
 
 	"rowrelay/applier"
 	"rowrelay/replicator"
 )
-
-// DefaultListen is where the API listens, and where commands look for it.
-const DefaultListen = "127.0.0.1:8083"
-
-// Node is a configuration file.
-type Node struct {
-	DataDir string `yaml:"data_dir"`
-	Listen  string `yaml:"listen"`
-	Token   string `yaml:"token"`
-	// Auth is "none" to let anyone who can reach the API use it.
-	Auth string `yaml:"auth"`
-	// AllowedHosts are further names that the API may be called by.
-	AllowedHosts Addresses `yaml:"allowed_hosts"`
-	// AllowedVariables, which may be patterns, and AllowedFolders are what settings that come over the API may refer to.
-	AllowedVariables Addresses `yaml:"allowed_variables"`
-	AllowedFolders   Addresses `yaml:"allowed_folders"`
-	TLS              TLS       `yaml:"tls"`
-	// LogFormat is "text" or "json".
-	LogFormat string `yaml:"log_format"`
-	// LogLevel is "debug", "info", "warn" or "error".
-	LogLevel string `yaml:"log_level"`
-	// LogLimit is shared evenly among the pipelines. 0 means half of the free disk.
-	LogLimit  Size       `yaml:"log_limit"`
-	Cluster   Cluster    `yaml:"cluster"`
-	Kafka     Broker     `yaml:"kafka"`
-	Connect   Connect    `yaml:"connect"`
-	Pipelines []Pipeline `yaml:"pipelines"`
-
-	// File is the absolute path of the YAML file that the settings are from, if any.
-	File string `yaml:"-"`
-	// HealthIsPublic allows listening beyond loopback without a token. Only the health routes answer there.
-	HealthIsPublic bool `yaml:"-"`
-}
-
-// Level returns a valid node's log level.
-func (n Node) Level() (level slog.Level) {
-	_ = level.UnmarshalText([]byte(n.LogLevel)) // an empty one leaves info
-	return level
-}
-
-// TLS has the PEM files that the API is served with.
-type TLS struct {
-	CertFile string `yaml:"cert_file"`
-	KeyFile  string `yaml:"key_file"`
-}
-
-// Connect has the settings of Kafka Connect's API.
-type Connect struct {
-	ShowPasswords bool `yaml:"show_passwords"`
-}
-
-// Cluster has no peers on a single node.
-type Cluster struct {
-	Node   string            `yaml:"node"`
-	Listen string            `yaml:"listen"`
-	Peers  map[string]string `yaml:"peers"`
-	Secret string            `yaml:"secret"`
-	// PreviousSecret is also accepted, while the nodes are given a new one in turn.
-	PreviousSecret string `yaml:"previous_secret"`
-}
 
 // Pipeline is stored as JSON in the replicated state, with its ${…} references unresolved.
 type Pipeline struct {
@@ -81,7 +15,7 @@ type Pipeline struct {
 	// Retain is how long the log keeps delivered changes.
 	Retain time.Duration `yaml:"retain" json:"retain,omitempty"`
 	Verify Schedule      `yaml:"verify" json:"verify,omitzero"`
-	// Connector, if set, has all the settings. Source and Targets are then only for show.
+	// Connector, if set, has all the settings. Source and Targets are then only for show. Package spec hides the difference.
 	Connector *Connector `yaml:"-" json:"connector,omitempty"`
 }
 
@@ -103,10 +37,11 @@ type Connector struct {
 	// Reset says that its offsets were deleted.
 	Reset bool `json:"reset,omitempty"`
 
+	// allowance is nil unless the settings came over the API. See [Pipeline.Confined].
 	allowance *Allowance
 }
 
-// Source is a pipeline's source.
+// Source has the settings of a pipeline's source.
 type Source struct {
 	URL             string   `yaml:"url" json:"url"`
 	Tables          []string `yaml:"tables" json:"tables,omitempty"`
@@ -116,6 +51,7 @@ type Source struct {
 	Publication     string   `yaml:"publication" json:"publication,omitempty"`
 	ReplicaIdentity string   `yaml:"replica_identity" json:"replica_identity,omitempty"`
 
+	// allowance is nil unless the settings came over the API. See [Pipeline.Confined].
 	allowance *Allowance
 }
 
@@ -124,7 +60,7 @@ func (s Source) Filter() replicator.Filter {
 	return replicator.Filter{Tables: s.Tables, ExcludeTables: s.ExcludeTables, ExcludeColumns: s.ExcludeColumns}
 }
 
-// Target is one of a pipeline's targets.
+// Target has the settings of one of a pipeline's targets.
 type Target struct {
 	Name          string            `yaml:"name" json:"name"`
 	URL           string            `yaml:"url" json:"url"`
@@ -141,24 +77,27 @@ type Target struct {
 	Database `yaml:",inline"`
 	Endpoint `yaml:",inline"`
 
+	// allowance is nil unless the settings came over the API. See [Pipeline.Confined].
 	allowance *Allowance
 }
 
 // OnRefusal is what becomes of a change that a target won't take.
 type OnRefusal string
 
-// The target waits there, which is the default, or goes on and keeps the change as a dead letter.
 const (
+	// Hold has the target wait at the change. It is the default.
 	Hold OnRefusal = "hold"
+	// Park has it go on, and keeps the change as a dead letter.
 	Park OnRefusal = "park"
 )
 
 // OnGap is what becomes of a table whose events leave changes out.
 type OnGap string
 
-// It is sent again, which is the default, or only named in the status.
 const (
+	// Resend sends the table again. It is the default.
 	Resend OnGap = "resend"
+	// Report only names the table in the status.
 	Report OnGap = "report"
 )
 
@@ -167,7 +106,7 @@ type Database struct {
 	Existing applier.Existing `yaml:"existing" json:"existing,omitempty"`
 }
 
-// Endpoint has the settings of HTTP targets alone.
+// Endpoint has the settings of HTTP targets alone. Its fields are those of [applier.Endpoint].
 type Endpoint struct {
 	Headers     map[string]string `yaml:"headers" json:"headers,omitempty"`
 	Username    string            `yaml:"username" json:"username,omitempty"`
@@ -185,35 +124,4 @@ func (t Target) IsStrict() bool { return t.Strict == nil || *t.Strict }
 // Names returns what the target calls the source's tables.
 func (t Target) Names() applier.Names {
 	return applier.Names{Default: t.TargetSchema, Namespaces: t.RenameSchemas, Tables: t.RenameTables}
-}
-
-// Size is a number of bytes, written like "20GiB". It is also a flag.
-type Size int64
-
-// Set parses a size.
-func (s *Size) Set(text string) error {
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || int64(bytes) < 1<<20 {
-		return fmt.Errorf(`%q is no size of 1 MiB or more; write it like "500MiB" or "20GiB"`, text)
-	}
-	*s = Size(bytes)
-	return nil
-}
-
-func (s *Size) String() string {
-	if *s == 0 {
-		return ""
-	}
-	return humanize.IBytes(uint64(*s))
-}
-
-// Type names the flag's value in help.
-func (*Size) Type() string { return "size" }
-
-// UnmarshalYAML parses a size.
-func (s *Size) UnmarshalYAML(node *yaml.Node) error {
-	if err := s.Set(node.Value); err != nil {
-		return fmt.Errorf("line %d: %w", node.Line, err)
-	}
-	return nil
 }
