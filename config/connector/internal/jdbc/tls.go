@@ -26,8 +26,8 @@ const (
 // modesByName has every driver's spellings, since each connector takes them all.
 var modesByName = map[string]Mode{
 	"disable": Disabled, "disabled": Disabled,
-	"allow": Allowed, "preferred": Allowed,
-	"prefer":  Preferred,
+	"allow":  Allowed,
+	"prefer": Preferred, "preferred": Preferred,
 	"require": Required, "required": Required,
 	"verify-ca": VerifyCA, "verify_ca": VerifyCA,
 	"verify-full": VerifyIdentity, "verify_identity": VerifyIdentity,

@@ -15,6 +15,7 @@ func TestTLSIsHonouredOrRefused(t *testing.T) {
 		"driver.sslmode=verify-full driver.sslrootcert=/ca": "sslmode=verify-full&sslrootcert=/ca",
 		"database.sslmode=prefer driver.sslmode=require":    "sslmode=require",
 		"database.sslrootcert=/ca":                          "sslmode=verify-ca&sslrootcert=/ca",
+		"database.sslmode=preferred":                        "sslmode=prefer",
 		"driver.ssl=true":                                   "sslmode=verify-full",
 		"driver.ssl=":                                       "sslmode=verify-full",
 
