@@ -61,6 +61,7 @@ func TestBadFileGetsOneLineWithItsCause(t *testing.T) {
 		{"tables:", "tabels:", `line 7: unknown key "tabels"; the keys here are url, tables,`},
 		{"timeout:", "time_out:", `line 10: unknown key "time_out"; the keys here are name, url,`},
 		{`[orders, "customer*"]`, "hunter2", "line 7: the value must be a list"},
+		{"timeout: 5s", "on_gap: [report]", "line 10: the value must be resend or report"},
 		{"5s", "5", `line 10: the value must be a duration`},
 		{"2GiB", "lots", `line 2: "lots" is no size`},
 		{"      url:", "\turl:", "not tabs"},

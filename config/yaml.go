@@ -169,6 +169,8 @@ func shapeOf(goType string) string {
 		return "text"
 	case "config.OnRefusal":
 		return "hold or park"
+	case "config.OnGap":
+		return "resend or report"
 	}
 	return "a mapping, like {key: value}"
 }
