@@ -33,8 +33,10 @@ func NewCA(t testing.TB) *CA {
 
 func makeCA(dir string) (*CA, error) {
 	authority := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "testenv CA"},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject:               pkix.Name{CommonName: "testenv CA"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	}
 	authorityDER, authorityKey, err := issue(authority, authority, nil)
 	if err != nil {
@@ -68,7 +70,8 @@ func issue(template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) ([]b
 	if parentKey == nil {
 		parentKey = key
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, 7)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().AddDate(0, 0, 7)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
 	return der, key, err
 }

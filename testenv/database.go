@@ -47,11 +47,20 @@ func (s *Server) CreateDatabase(name string, options ...string) (*Database, erro
 	if _, err := s.Admin.Exec("CREATE DATABASE " + name + " " + strings.Join(options, " ")); err != nil {
 		return nil, fmt.Errorf("create database %s: %w", name, err)
 	}
-	db, err := s.dialect.open(s.Addr(), name)
+	db, err := s.dialect.open(s, name)
 	if err != nil {
 		return nil, err
 	}
 	return &Database{Server: s, Name: name, DB: db}, nil
+}
+
+// OnClone returns the database as it is on a server that has been given its server's data.
+func (d *Database) OnClone(t testing.TB, clone *Server) *Database {
+	t.Helper()
+	db, err := clone.dialect.open(clone, d.Name)
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return &Database{Server: clone, Name: d.Name, DB: db}
 }
 
 // Drop closes the database's connections and, if its server is running, drops it and its slots.
@@ -86,11 +95,7 @@ func (d *Database) url(addr, user, password string) string {
 func (d *Database) NewUser(t testing.TB) string {
 	t.Helper()
 	name := uniqueName("user")
-	if d.Server.Engine == EnginePostgres {
-		d.Exec(t, fmt.Sprintf("CREATE USER %s PASSWORD '%s'", name, Password))
-	} else {
-		d.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", name, Password))
-	}
+	d.Exec(t, d.Server.dialect.createUser(name))
 	return name
 }
 
@@ -128,7 +133,8 @@ func (d *Database) Session(t testing.TB) *sql.Conn {
 // session passes over pooled connections that a restart broke.
 func (d *Database) session() (conn *sql.Conn, err error) {
 	for range 4 { // more than the pool keeps idle
-		if conn, err = d.DB.Conn(context.Background()); err != nil {
+		conn, err = d.DB.Conn(context.Background())
+		if err != nil {
 			return nil, err
 		}
 		if err = conn.PingContext(context.Background()); err == nil {
@@ -186,7 +192,9 @@ func QueryRows(db *sql.DB, query string, args ...any) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, pointers, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	values := make([]sql.NullString, len(columns))
+	pointers := make([]any, len(columns))
+	texts := make([]string, len(columns))
 	for i := range values {
 		pointers[i] = &values[i]
 	}
@@ -196,8 +204,9 @@ func QueryRows(db *sql.DB, query string, args ...any) ([]string, error) {
 			return nil, err
 		}
 		for i, value := range values {
-			if texts[i] = value.String; !value.Valid {
-				texts[i] = Null
+			texts[i] = Null
+			if value.Valid {
+				texts[i] = value.String
 			}
 		}
 		result = append(result, strings.Join(texts, "|"))

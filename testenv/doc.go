@@ -25,12 +25,19 @@
 // Programs without a [testing.TB] use [Launch] and the methods that return errors.
 // [NewProxy] puts a breakable network in front of a server.
 //
+// # Short runs
+//
+// Under `go test -short` a test is skipped as soon as it asks for a server, a broker or the binary.
+// So `make check` runs exactly the tests that need none, and no list of them has to be kept.
+//
 // # Settings
 //
 // Servers have their default settings, but for small buffers and logs, and what replication needs:
 // wal_level=logical, slots, senders and prepared transactions on PostgreSQL, and a binlog in ROW format
 // on MariaDB. Every login needs a password. MySQL 8 has GTIDs off, and offers TLS with a certificate
-// of its own making.
+// of its own making. Tests' servers also go without MySQL's statistics of statements, which benchmarks' keep.
+//
+// Their data is in /tmp, or in the folder that SERVERS_TMPDIR names. `make test` names one in memory.
 //
 // # Choosing versions
 //

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +16,10 @@ import (
 // InstallDir holds installed servers and initialised data folders. It is outside the home folder,
 // which the account that runs root's servers can't enter. scripts/install-servers uses the same path.
 func InstallDir() string { return fmt.Sprintf("/var/tmp/rowrelay-servers-%d", os.Getuid()) }
+
+// serversTempDir is where running servers keep their data. It isn't TMPDIR, because the servers' account must reach it,
+// and a socket's path must be short.
+func serversTempDir() string { return cmp.Or(os.Getenv("SERVERS_TMPDIR"), "/tmp") }
 
 func cacheDir() (string, error) {
 	dir := InstallDir()
@@ -38,32 +43,50 @@ type program struct {
 	version string // the output of --version
 }
 
-func locate(engine Engine) (program, error) {
+// installation says how an engine's server is found.
+type installation struct {
+	variable string   // names the folder of its programs
+	programs []string // in order of preference
+	folder   string   // in InstallDir
+}
+
+var installations = map[Engine]installation{
+	EnginePostgres: {"PG_BIN", []string{"postgres"}, "postgresql-17"},
+	EngineMySQL:    {"MYSQL_BIN", []string{"mysqld", "mariadbd"}, "mysql-8.4"},
+	EngineMariaDB:  {"MARIADB_BIN", []string{"mariadbd"}, "mariadb"},
+}
+
+// locate finds the server for some settings. Without conda-forge's build with PostGIS, the system's server has to have it.
+func locate(engine Engine, settings []string) (program, error) {
 	cache, err := cacheDir()
 	if err != nil {
 		return program{}, err
 	}
-	variable, names, installed := "PG_BIN", []string{"postgres"}, "postgresql-17"
-	switch engine {
-	case EngineMySQL:
-		variable, names, installed = "MYSQL_BIN", []string{"mysqld", "mariadbd"}, "mysql-8.4"
-	case EngineMariaDB:
-		variable, names, installed = "MARIADB_BIN", []string{"mariadbd"}, "mariadb"
+	if slices.Contains(settings, WithPostGIS) {
+		if path, err := exec.LookPath(filepath.Join(cache, "postgis-17", "bin", "postgres")); err == nil {
+			return identify(path, engine)
+		}
 	}
-	dirs := []string{os.Getenv(variable)}
+	wanted := installations[engine]
+	dirs := []string{os.Getenv(wanted.variable)}
 	if dirs[0] == "" {
-		debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // fails only on a bad pattern
-		slices.Reverse(debian)
-		dirs = slices.Concat([]string{filepath.Join(cache, installed, "bin")}, filepath.SplitList(os.Getenv("PATH")), debian, []string{"/usr/sbin"})
+		dirs = append([]string{filepath.Join(cache, wanted.folder, "bin")}, systemDirs()...)
 	}
-	for _, name := range names {
+	for _, name := range wanted.programs {
 		for _, dir := range dirs {
 			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 				return identify(path, engine)
 			}
 		}
 	}
-	return program{}, fmt.Errorf("found no %s: run `make servers`, or set %s to its folder", names[0], variable)
+	return program{}, fmt.Errorf("found no server of %s: run `make servers`, or set %s to its folder", engine, wanted.variable)
+}
+
+// systemDirs are the path, and then the folders that Debian keeps out of it, with the newest PostgreSQL first.
+func systemDirs() []string {
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // fails only on a bad pattern
+	slices.Reverse(debian)
+	return slices.Concat(filepath.SplitList(os.Getenv("PATH")), debian, []string{"/usr/sbin"})
 }
 
 func identify(path string, engine Engine) (program, error) {
@@ -113,8 +136,8 @@ func unprivileged(path string, args ...string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// handOver gives a tree to the account that runs the servers.
-func handOver(dir string) error {
+// chownToServer gives a tree to the account that runs the servers.
+func chownToServer(dir string) error {
 	account, err := serverAccount()
 	if account == nil {
 		return err

@@ -57,7 +57,7 @@ func initialiseMariaDB(server program, work string) error {
 func (mysqlDialect) arguments(s *Server) []string {
 	port := strconv.Itoa(s.Port)
 	args := []string{
-		"--no-defaults", "--datadir=" + s.DataDir(), "--tmpdir=" + s.dir, "--socket=" + filepath.Join(s.dir, "socket"),
+		"--no-defaults", "--datadir=" + s.DataDir(), "--tmpdir=" + s.dir, "--socket=" + s.Socket(),
 		"--pid-file=" + filepath.Join(s.dir, "pid"), "--bind-address=127.0.0.1", "--port=" + port,
 		"--max_connections=500", smallRedoLog(s.Engine),
 		"--character_set_server=utf8mb4", // as in Oracle's and Debian's packages; conda-forge builds with utf8mb3
@@ -77,12 +77,24 @@ func (mysqlDialect) arguments(s *Server) []string {
 	return args
 }
 
-func (mysqlDialect) open(addr, database string) (*sql.DB, error) {
+func (mysqlDialect) createUser(name string) string {
+	return "CREATE USER " + name + " IDENTIFIED BY '" + Password + "'"
+}
+
+func (mysqlDialect) open(s *Server, database string) (*sql.DB, error) {
 	config := mysql.NewConfig()
-	config.User, config.Passwd, config.Net, config.Addr, config.DBName = "root", Password, "tcp", addr, database
-	config.MultiStatements, config.InterpolateParams = true, true
+	config.User = "root"
+	config.Passwd = Password
+	config.Net = "tcp"
+	config.Addr = s.Addr()
+	config.DBName = database
+	config.MultiStatements = true
+	config.InterpolateParams = true
 	config.MaxAllowedPacket = 0 // ask the server
-	config.TLSConfig = "preferred"
+	// Each script gets a new connection, so only a server that may insist on TLS is worth the handshake.
+	if s.CA != nil {
+		config.TLSConfig = "preferred"
+	}
 	config.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {

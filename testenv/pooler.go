@@ -52,7 +52,7 @@ func LaunchPooler(server *Server, mode PoolMode, settings ...string) (*Pooler, e
 		return nil, err
 	}
 	p := &Pooler{port: port}
-	p.dir, p.removeDir, err = proc.TempDir("/tmp", "rowrelay-pgbouncer-")
+	p.dir, p.removeDir, err = proc.TempDir(serversTempDir(), "rowrelay-pgbouncer-")
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (p *Pooler) configure(server *Server, mode PoolMode, settings []string) err
 	if err := os.WriteFile(p.configFile(), []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
 		return err
 	}
-	return handOver(p.dir)
+	return chownToServer(p.dir)
 }
 
 func (p *Pooler) start() error {
@@ -94,7 +94,7 @@ func (p *Pooler) start() error {
 	}
 	p.process, err = proc.Start(cmd, syscall.SIGKILL)
 	if err != nil {
-		return fmt.Errorf("start PgBouncer, which `make servers` installs: %w", err)
+		return fmt.Errorf("start PgBouncer, which `scripts/install-servers pgbouncer` installs: %w", err)
 	}
 	return Poll(time.Minute, func() error {
 		if p.process.Exited() {

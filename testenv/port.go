@@ -35,7 +35,8 @@ func reservePort() (int, error) {
 		port := 20000 + rand.IntN(12000)
 		addr := fmt.Sprintf("127.0.0.1:%d", port)
 		var reservation net.PacketConn
-		if reservation, err = net.ListenPacket("udp", addr); err != nil {
+		reservation, err = net.ListenPacket("udp", addr)
+		if err != nil {
 			continue
 		}
 		if err = probePort(port); err != nil {

@@ -1,7 +1,10 @@
 package testenv
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"database/sql"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,9 +25,28 @@ func (postgresDialect) names() (scheme, admin, database string) {
 // SIGQUIT, unlike SIGKILL, also ends the server's children and frees its shared memory.
 func (postgresDialect) signals() (stop, crash syscall.Signal) { return syscall.SIGINT, syscall.SIGQUIT }
 
+// scramSecret is [Password] as the server stores it, hashed in one round. Each client that logs in repeats the rounds,
+// and the server's own 4096 are slow under the race detector.
+func scramSecret() string {
+	sign := func(key []byte, text string) []byte {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(text))
+		return mac.Sum(nil)
+	}
+	const salt = "testenv's  salt."
+	salted := sign([]byte(Password), salt+"\x00\x00\x00\x01") // PBKDF2 of one round and one block
+	storedKey := sha256.Sum256(sign(salted, "Client Key"))
+	encode := base64.StdEncoding.EncodeToString
+	return "SCRAM-SHA-256$1:" + encode([]byte(salt)) + "$" + encode(storedKey[:]) + ":" + encode(sign(salted, "Server Key"))
+}
+
+func (postgresDialect) createUser(name string) string {
+	return "CREATE USER " + name + " PASSWORD '" + scramSecret() + "'"
+}
+
 func (postgresDialect) initialise(server program, work string) error {
 	passwordFile := filepath.Join(work, "password")
-	if err := os.WriteFile(passwordFile, []byte(Password), 0o600); err != nil {
+	if err := os.WriteFile(passwordFile, []byte(scramSecret()), 0o600); err != nil {
 		return err
 	}
 	return runSetup(work, filepath.Join(filepath.Dir(server.path), "initdb"), "--pgdata", filepath.Join(work, "data"),
@@ -48,8 +70,9 @@ func (postgresDialect) arguments(s *Server) []string {
 }
 
 // The simple protocol returns every value as text, and caches no plan that DDL could outdate.
-func (postgresDialect) open(addr, database string) (*sql.DB, error) {
-	config, err := pgx.ParseConfig(fmt.Sprintf("postgres://postgres:%s@%s/%s?sslmode=disable&client_encoding=UTF8", Password, addr, database))
+func (postgresDialect) open(s *Server, database string) (*sql.DB, error) {
+	url := fmt.Sprintf("postgres://postgres:%s@%s/%s?sslmode=disable&client_encoding=UTF8", Password, s.Addr(), database)
+	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,12 @@ func (p *Proxy) BlackHole(direction Direction) { p.update(func() { p.silent |= d
 func (p *Proxy) Delay(delay time.Duration) { p.update(func() { p.delay = delay }) }
 
 // Heal undoes Cut and BlackHole.
-func (p *Proxy) Heal() { p.update(func() { p.cut, p.silent = false, 0 }) }
+func (p *Proxy) Heal() {
+	p.update(func() {
+		p.cut = false
+		p.silent = 0
+	})
+}
 
 // Close ends the proxy and its connections.
 func (p *Proxy) Close() {
@@ -119,7 +124,8 @@ func (p *Proxy) serve(client net.Conn) {
 
 func (p *Proxy) admit(conn net.Conn) (admitted bool) {
 	p.update(func() {
-		if admitted = !p.cut; admitted {
+		admitted = !p.cut
+		if admitted {
 			p.conns[conn] = true
 		}
 	})
@@ -134,13 +140,15 @@ func (p *Proxy) forget(conn net.Conn) {
 // delayed returns what arrives on a connection, later by the proxy's delay.
 func (p *Proxy) delayed(conn net.Conn) io.Reader {
 	var delay time.Duration
-	if p.update(func() { delay = p.delay }); delay == 0 {
+	p.update(func() { delay = p.delay })
+	if delay == 0 {
 		return conn
 	}
 	line := &delayLine{packets: make(chan packet, 1<<16)}
 	p.workers.Go(func() {
 		defer close(line.packets)
-		for buffer := make([]byte, 32<<10); ; {
+		buffer := make([]byte, 32<<10)
+		for {
 			n, err := conn.Read(buffer)
 			if err != nil {
 				return
@@ -164,7 +172,8 @@ type delayLine struct {
 func (l *delayLine) Read(p []byte) (int, error) {
 	if len(l.head.data) == 0 {
 		var open bool
-		if l.head, open = <-l.packets; !open {
+		l.head, open = <-l.packets
+		if !open {
 			return 0, io.EOF
 		}
 		time.Sleep(time.Until(l.head.due))

@@ -30,13 +30,6 @@ const (
 // Password is that of every server's administrator, and of the users made by [Database.NewUser].
 const Password = "testenv-Pa55word"
 
-// WithTLS is a setting that makes the server offer TLS with a certificate for 127.0.0.1
-// and localhost, signed by [Server.CA].
-const WithTLS = "testenv.tls"
-
-// WithPostGIS is a setting that picks a PostgreSQL with PostGIS: the one that `scripts/install-servers postgis` installed.
-const WithPostGIS = "testenv.postgis"
-
 // dialect is what differs between the engines.
 type dialect interface {
 	// initialise makes the folder work/data.
@@ -46,7 +39,9 @@ type dialect interface {
 	signals() (stop, crash syscall.Signal)
 	// names are the URL scheme, the administrator, and a database that always exists.
 	names() (scheme, admin, database string)
-	open(addr, database string) (*sql.DB, error)
+	open(s *Server, database string) (*sql.DB, error)
+	// createUser is the statement that makes a user with [Password].
+	createUser(name string) string
 	dropDatabase(admin *sql.DB, name string) error
 }
 
@@ -78,9 +73,13 @@ func StartMySQL(t testing.TB, settings ...string) *Server {
 	return StartServer(t, EngineMySQL, settings...)
 }
 
-// StartServer starts a server of any engine for this test alone.
+// StartServer starts a server of any engine for this test alone. A benchmark's keeps the engine's defaults, which it is there to measure.
 func StartServer(t testing.TB, engine Engine, settings ...string) *Server {
 	t.Helper()
+	SkipIfShort(t)
+	if _, isBenchmark := t.(*testing.B); !isBenchmark {
+		settings = slices.Concat(leanSettings(engine), settings)
+	}
 	s, err := Launch(engine, settings...)
 	must(t, err)
 	t.Cleanup(s.Close)
@@ -89,7 +88,7 @@ func StartServer(t testing.TB, engine Engine, settings ...string) *Server {
 
 // Launch starts a server that the caller closes.
 func Launch(engine Engine, settings ...string) (*Server, error) {
-	found, err := locateFor(engine, settings)
+	found, err := locate(engine, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +96,12 @@ func Launch(engine Engine, settings ...string) (*Server, error) {
 	if engine == EnginePostgres {
 		s.dialect = postgresDialect{}
 	}
-	// Not TMPDIR: the server's account must reach it, and a socket's path must be short.
-	if s.dir, s.removeDir, err = proc.TempDir("/tmp", "rowrelay-"+string(s.Engine)+"-"); err != nil {
+	s.dir, s.removeDir, err = proc.TempDir(serversTempDir(), "rowrelay-"+string(s.Engine)+"-")
+	if err != nil {
 		return nil, err
 	}
-	if err = s.prepare(settings); err == nil {
+	err = s.prepare(settings)
+	if err == nil {
 		err = s.Up()
 	}
 	if err != nil {
@@ -112,24 +112,28 @@ func Launch(engine Engine, settings ...string) (*Server, error) {
 }
 
 func (s *Server) prepare(settings []string) (err error) {
-	if s.Port, err = reservePort(); err != nil {
+	s.Port, err = reservePort()
+	if err != nil {
 		return err
 	}
-	s.settings = slices.DeleteFunc(slices.Clone(settings), func(setting string) bool { return setting == WithTLS || setting == WithPostGIS })
+	isOurs := func(setting string) bool { return setting == WithTLS || setting == WithPostGIS }
+	s.settings = slices.DeleteFunc(slices.Clone(settings), isOurs)
 	if slices.Contains(settings, WithTLS) {
-		if s.CA, err = makeCA(s.dir); err != nil {
+		s.CA, err = makeCA(s.dir)
+		if err != nil {
 			return err
 		}
 	}
 	_, _, database := s.dialect.names()
-	if s.Admin, err = s.dialect.open(s.Addr(), database); err != nil {
+	s.Admin, err = s.dialect.open(s, database)
+	if err != nil {
 		return err
 	}
 	s.Admin.SetMaxIdleConns(0) // an idle connection would not survive a restart
 	if err := copyTemplate(s.program, s.dialect, s.DataDir()); err != nil {
 		return err
 	}
-	return handOver(s.dir)
+	return chownToServer(s.dir)
 }
 
 // Addr is the server's host:port.
@@ -140,6 +144,9 @@ func (s *Server) PID() int { return s.process.PID() }
 
 // DataDir is the server's data folder.
 func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
+
+// Socket is the path of a MySQL or MariaDB server's Unix socket.
+func (s *Server) Socket() string { return filepath.Join(s.dir, "socket") }
 
 // Program is the path of a program installed beside the server, such as pgbench.
 func (s *Server) Program(name string) string {
@@ -176,9 +183,11 @@ func (s *Server) Up(settings ...string) error {
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	_, crash := s.dialect.signals()
-	if s.process, err = proc.Start(cmd, crash); err != nil {
+	s.process, err = proc.Start(cmd, crash)
+	if err != nil {
 		return err
 	}
 	err = Poll(3*time.Minute, func() error {
@@ -241,6 +250,14 @@ func (s *Server) Stop(t testing.TB) {
 func (s *Server) Kill(t testing.TB) {
 	t.Helper()
 	must(t, s.Crash())
+}
+
+// RestartWithout stops the server, and starts it without a setting that it was given.
+func (s *Server) RestartWithout(t testing.TB, setting string) {
+	t.Helper()
+	s.Stop(t)
+	s.settings = slices.DeleteFunc(s.settings, func(given string) bool { return given == setting })
+	s.Start(t)
 }
 
 func must(t testing.TB, err error) {

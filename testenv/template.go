@@ -15,7 +15,7 @@ import (
 )
 
 // templateVersion changes whenever data folders are initialised in another way.
-const templateVersion = 1
+const templateVersion = 2
 
 // copyTemplate fills data from a folder that is initialised once per server version,
 // which takes far longer than a copy.
@@ -30,7 +30,8 @@ func copyTemplate(server program, kind dialect, data string) error {
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	if _, err = os.Stat(template); err != nil {
+	_, err = os.Stat(template)
+	if err != nil {
 		err = makeTemplate(server, kind, template)
 	}
 	_ = lock.Unlock()
@@ -57,7 +58,7 @@ func makeTemplate(server program, kind dialect, template string) error {
 
 // runSetup runs one of a server's set-up programs, which may write in work.
 func runSetup(work, path string, args ...string) error {
-	if err := handOver(work); err != nil {
+	if err := chownToServer(work); err != nil {
 		return err
 	}
 	cmd, err := unprivileged(path, args...)
@@ -65,7 +66,8 @@ func runSetup(work, path string, args ...string) error {
 		return err
 	}
 	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	process, err := proc.Start(cmd, syscall.SIGKILL)
 	if err != nil {
 		return err

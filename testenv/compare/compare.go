@@ -91,7 +91,8 @@ func Dump(side Side) (text []byte, err error) {
 }
 
 func equalTable(ctx context.Context, source, target *reader, table string) error {
-	from, to := source.tables[table], target.tables[table]
+	from := source.tables[table]
+	to := target.tables[table]
 	if to == nil {
 		return errors.New("missing from the target")
 	}
@@ -115,11 +116,13 @@ func equalTable(ctx context.Context, source, target *reader, table string) error
 		rewrite(want, i, tidy)
 		rewrite(got, i, tidy)
 	}
-	missing, extra := subtract(want, got), subtract(got, want)
+	missing := subtract(want, got)
+	extra := subtract(got, want)
 	if len(missing)+len(extra) == 0 {
 		return nil
 	}
-	return fmt.Errorf("of %d rows the target lacks %d, and has %d others%s", len(want), len(missing), len(extra), describe(from, missing, extra))
+	example := describe(from, missing, extra)
+	return fmt.Errorf("of %d rows the target lacks %d, and has %d others%s", len(want), len(missing), len(extra), example)
 }
 
 type row []sql.NullString
@@ -138,7 +141,8 @@ func (r row) identity() string {
 		if value.Valid {
 			text = strconv.AppendInt(text, int64(len(value.String)), 10)
 		}
-		text = append(append(text, ':'), value.String...)
+		text = append(text, ':')
+		text = append(text, value.String...)
 	}
 	return string(text)
 }
@@ -151,7 +155,8 @@ func subtract(rows, others []row) (rest []row) {
 	}
 	for _, r := range rows {
 		id := r.identity()
-		if counts[id]--; counts[id] < 0 {
+		counts[id]--
+		if counts[id] < 0 {
 			rest = append(rest, r)
 		}
 	}

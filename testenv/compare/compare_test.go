@@ -56,7 +56,8 @@ func TestEqualCopiesPassAndEachDamageFails(t *testing.T) {
 		for to, script := range copies {
 			t.Run(string(from+" to "+to), func(t *testing.T) {
 				t.Parallel()
-				source, target := newSide(t, from, copies[from]+fill), newSide(t, to, script+fill)
+				source := newSide(t, from, copies[from]+fill)
+				target := newSide(t, to, script+fill)
 				if err := compare.Equal(source, target); err != nil {
 					t.Fatal(err)
 				}

@@ -116,7 +116,11 @@ func postgresToMySQL(from, to column) func(string) string {
 }
 
 func finiteFloat(largest float64, bits int) func(string) string {
-	return substituting(map[string]string{"NaN": formatFloat(0, bits), "+Inf": formatFloat(largest, bits), "-Inf": formatFloat(-largest, bits)})
+	return substituting(map[string]string{
+		"NaN":  formatFloat(0, bits),
+		"+Inf": formatFloat(largest, bits),
+		"-Inf": formatFloat(-largest, bits),
+	})
 }
 
 var fiveDigitYear = regexp.MustCompile(`^\d{5}`)

@@ -71,12 +71,15 @@ func openReader(ctx context.Context, side Side) (*reader, error) {
 func (r *reader) Close() { _ = r.conn.Raw(func(any) error { return driver.ErrBadConn }) }
 
 func (r *reader) readCatalog(ctx context.Context) error {
-	session, catalog := mysqlSession, mysqlCatalog
+	session := mysqlSession
+	catalog := mysqlCatalog
 	switch r.engine {
 	case testenv.EnginePostgres:
-		session, catalog = postgresSession, postgresCatalog
+		session = postgresSession
+		catalog = postgresCatalog
 	case EngineSQLite:
-		session, catalog = sqliteSession, sqliteCatalog
+		session = sqliteSession
+		catalog = sqliteCatalog
 	}
 	if _, err := r.conn.ExecContext(ctx, session); err != nil {
 		return err
@@ -137,9 +140,12 @@ func (r *reader) expression(c column) string {
 
 func (r *reader) rows(ctx context.Context, table string) (all []row, err error) {
 	columns := r.tables[table]
-	expressions, values, pointers := make([]string, len(columns)), make([]any, len(columns)), make([]any, len(columns))
+	expressions := make([]string, len(columns))
+	values := make([]any, len(columns))
+	pointers := make([]any, len(columns))
 	for i, c := range columns {
-		expressions[i], pointers[i] = r.expression(c), &values[i]
+		expressions[i] = r.expression(c)
+		pointers[i] = &values[i]
 	}
 	rows, err := r.conn.QueryContext(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+r.quote(table))
 	if err != nil {

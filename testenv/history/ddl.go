@@ -30,7 +30,8 @@ func (a *Author) createTable(shape func(*table)) {
 func (a *Author) randomTable() *table {
 	t := &table{name: a.newName("t")}
 	if len(a.dropped) > 0 && a.oneIn(2) {
-		t.name, a.dropped = a.dropped[0], a.dropped[1:]
+		t.name = a.dropped[0]
+		a.dropped = a.dropped[1:]
 	}
 	for range 2 + a.random.IntN(7) {
 		t.columns = append(t.columns, column{a.newName("c"), pick(a, a.types)})
@@ -59,8 +60,10 @@ func (a *Author) createStatements(t *table) []string {
 	if t.partitions != nil {
 		statements[0] += a.partitionClause(t)
 	}
-	for tag := 0; tag < len(t.partitions) && a.postgres; tag++ {
-		statements = append(statements, a.addPartition(t, tag))
+	if a.postgres {
+		for tag := range t.partitions {
+			statements = append(statements, a.addPartition(t, tag))
+		}
 	}
 	if a.postgres && (t.key == nil || a.oneIn(5)) {
 		statements = append(statements, "ALTER TABLE "+t.name+" REPLICA IDENTITY FULL")
@@ -111,7 +114,8 @@ func (a *Author) addColumn(t *table) {
 }
 
 func (a *Author) dropColumn(t *table) {
-	if i := a.plainColumn(t); i >= 0 && a.alter(t, "DROP COLUMN %s", t.columns[i].name) {
+	i := a.plainColumn(t)
+	if i >= 0 && a.alter(t, "DROP COLUMN %s", t.columns[i].name) {
 		t.columns = slices.Delete(t.columns, i, i+1)
 	}
 }
@@ -120,7 +124,8 @@ func (a *Author) renameColumn(t *table) {
 	if len(t.columns) == 0 {
 		return
 	}
-	c, name := &t.columns[a.random.IntN(len(t.columns))], a.newName("c")
+	c := &t.columns[a.random.IntN(len(t.columns))]
+	name := a.newName("c")
 	if IsSecret(unquote(c.name)) {
 		name = a.newName("secret")
 	}
@@ -150,7 +155,8 @@ func (a *Author) retypeColumn(t *table) {
 		change = fmt.Sprintf("ALTER %[1]s DROP DEFAULT, ALTER %[1]s TYPE %[2]s USING %[3]s::%[2]s", c.name, to.sql, using)
 	}
 	if a.alter(t, "%s", change) {
-		c.columnType, c.retyped = to, true
+		c.columnType = to
+		c.retyped = true
 	}
 }
 
@@ -181,8 +187,9 @@ func (a *Author) changeKey(t *table) {
 		changes = append(changes, "DROP PRIMARY KEY")
 	} else if t.key != nil {
 		// The constraint keeps the name of the table that it was made for.
-		statements = append(statements, fmt.Sprintf(`DO $do$ DECLARE t regclass := '%s'; BEGIN EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', `+
-			`t, (SELECT conname FROM pg_constraint WHERE conrelid = t AND contype = 'p')); END $do$`, strings.ReplaceAll(t.name, "'", "''")))
+		const dropKey = `DO $do$ DECLARE t regclass := '%s'; BEGIN EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', ` +
+			`t, (SELECT conname FROM pg_constraint WHERE conrelid = t AND contype = 'p')); END $do$`
+		statements = append(statements, fmt.Sprintf(dropKey, strings.ReplaceAll(t.name, "'", "''")))
 	}
 	if key != nil {
 		changes = append(changes, "ADD PRIMARY KEY ("+strings.Join(key, ", ")+")")
@@ -210,7 +217,8 @@ func (a *Author) changeKey(t *table) {
 }
 
 func (a *Author) renameTable(t *table) {
-	if name := a.newName("t"); a.alter(t, "RENAME TO %s", name) {
+	name := a.newName("t")
+	if a.alter(t, "RENAME TO %s", name) {
 		t.name = name
 	}
 }

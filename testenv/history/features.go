@@ -42,7 +42,7 @@ func (a *Author) Exclusions() (patterns []string) {
 type Table struct {
 	Name, Quoted string
 	Key          []string
-	// Retyped are the columns whose older events may spell a value otherwise.
+	// Retyped are the columns whose older events may have a value in another form.
 	Retyped []string
 }
 
@@ -118,16 +118,19 @@ func (a *Author) addPartition(t *table, tag int) string {
 	return fmt.Sprintf("CREATE TABLE %s PARTITION OF %s FOR VALUES IN (%d); ALTER TABLE %[1]s REPLICA IDENTITY FULL", name, t.name, tag)
 }
 
-// emptyPartition takes rows away with no word of them in the source's log.
+// emptyPartition takes rows away, and the source's log doesn't show which.
 func (a *Author) emptyPartition(*table) {
 	at := slices.IndexFunc(a.tables, func(t *table) bool { return t.partitions != nil })
 	if at < 0 {
 		return
 	}
-	t, tag := a.tables[at], a.random.IntN(tags)
-	truncate, drop := "TRUNCATE %[2]s", "DROP TABLE %[2]s"
+	t := a.tables[at]
+	tag := a.random.IntN(tags)
+	truncate := "TRUNCATE %[2]s"
+	drop := "DROP TABLE %[2]s"
 	if !a.postgres {
-		truncate, drop = "ALTER TABLE %s TRUNCATE PARTITION %s", "ALTER TABLE %s DROP PARTITION %s"
+		truncate = "ALTER TABLE %s TRUNCATE PARTITION %s"
+		drop = "ALTER TABLE %s DROP PARTITION %s"
 	}
 	if a.oneIn(2) {
 		a.try(fmt.Sprintf(truncate, t.name, t.partitions[tag]))
@@ -172,10 +175,12 @@ func (a *Author) swapTable(t *table) {
 	var create []string
 	switch tool := a.random.IntN(3); {
 	case tool == 0 && !a.postgres:
-		ghost.name, old = a.quote("_"+unquote(t.name)+"_gho"), a.quote("_"+unquote(t.name)+"_del")
+		ghost.name = a.quote("_" + unquote(t.name) + "_gho")
+		old = a.quote("_" + unquote(t.name) + "_del")
 		create = a.likeStatements(ghost, t)
 	case tool == 1 && !a.postgres:
-		ghost.name, old = a.quote("_"+unquote(t.name)+"_new"), a.quote("_"+unquote(t.name)+"_old")
+		ghost.name = a.quote("_" + unquote(t.name) + "_new")
+		old = a.quote("_" + unquote(t.name) + "_old")
 		create = a.createStatements(ghost)
 	case slices.ContainsFunc(t.columns, func(c column) bool { return IsSecret(unquote(c.name)) }):
 		create = a.likeStatements(ghost, t)

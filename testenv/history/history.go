@@ -51,10 +51,12 @@ func New(db *testenv.Database, seed uint64) (*Author, error) {
 	a := &Author{db: db, postgres: db.Server.Engine == testenv.EnginePostgres, random: rand.New(rand.NewPCG(seed, 0))}
 	if !a.postgres {
 		// This mode still refuses what doesn't fit, but lets zero dates in.
-		a.types, a.prelude = mysqlTypes, "SET sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00'"
+		a.types = mysqlTypes
+		a.prelude = "SET sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00'"
 		return a, nil
 	}
-	a.types, a.prelude = postgresTypes, "SET TimeZone = 'UTC'"
+	a.types = postgresTypes
+	a.prelude = "SET TimeZone = 'UTC'"
 	a.log = append(a.log, postgresUserTypes+";")
 	return a, db.Run(postgresUserTypes)
 }

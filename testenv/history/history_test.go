@@ -41,7 +41,8 @@ func TestSeedFixesAHistoryThatTheSourceMostlyAccepts(t *testing.T) {
 	for _, engine := range []testenv.Engine{testenv.EnginePostgres, testenv.EngineMySQL} {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			first, second := newAuthor(t, engine, 1), newAuthor(t, engine, 1)
+			first := newAuthor(t, engine, 1)
+			second := newAuthor(t, engine, 1)
 			for _, a := range []*Author{first, second} {
 				a.CreateTable()
 				for range 40 {

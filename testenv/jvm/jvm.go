@@ -41,6 +41,7 @@ func must(t testing.TB, err error) {
 
 // prepare writes a file of settings. Later ones win.
 func prepare(t testing.TB, settings ...string) (p *Process, file string) {
+	testenv.SkipIfShort(t)
 	p = &Process{dir: t.TempDir()}
 	file = filepath.Join(p.dir, "settings.properties")
 	must(t, os.WriteFile(file, []byte(strings.ReplaceAll(strings.Join(settings, "\n"), "$DIR", p.dir)), 0o600))
@@ -48,7 +49,8 @@ func prepare(t testing.TB, settings ...string) (p *Process, file string) {
 		if p.Process != nil {
 			p.Kill()
 		}
-		if log := p.Log(); t.Failed() {
+		if t.Failed() {
+			log := p.Log()
 			t.Logf("%s logged:\n%s", p.arguments[0], log[max(0, len(log)-6000):])
 		}
 	})
@@ -57,7 +59,8 @@ func prepare(t testing.TB, settings ...string) (p *Process, file string) {
 
 func java(arguments ...string) *exec.Cmd {
 	jars := filepath.Join(testenv.InstallDir(), "debezium", "*")
-	return exec.Command("java", append([]string{"-cp", jars, "-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, arguments...)...)
+	options := []string{"-cp", jars, "-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
+	return exec.Command("java", append(options, arguments...)...)
 }
 
 // Start starts a process that has ended, on the same data.
@@ -71,7 +74,9 @@ func (p *Process) Start(t testing.TB) {
 		heap = "-Xmx1g"
 	}
 	command := java(append([]string{heap}, p.arguments...)...)
-	command.Dir, command.Stdout, command.Stderr = p.dir, log, log
+	command.Dir = p.dir
+	command.Stdout = log
+	command.Stderr = log
 	p.Process, err = proc.Start(command, syscall.SIGKILL)
 	must(t, err)
 }
@@ -95,22 +100,30 @@ const brokerClass = "kafka.Kafka"
 
 // StartBroker starts a KRaft cluster of one. Settings are name=value.
 func StartBroker(t testing.TB, settings ...string) *Process {
-	addr, controller := testenv.FreeAddr(t), testenv.FreeAddr(t)
+	addr := testenv.FreeAddr(t)
+	controller := testenv.FreeAddr(t)
 	p, file := prepare(t, slices.Concat([]string{
 		"process.roles=broker,controller", "node.id=1", "log.dirs=$DIR/data", "controller.quorum.voters=1@" + controller,
 		"listeners=PLAINTEXT://" + addr + ",CONTROLLER://" + controller, "controller.listener.names=CONTROLLER",
 		"offsets.topic.replication.factor=1", "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0",
 	}, settings)...)
-	p.Addr, p.arguments = addr, []string{brokerClass, file}
-	if output, err := java("kafka.tools.StorageTool", "format", "-t", "cm93cmVsYXktdGVzdGVudg", "-c", file).CombinedOutput(); err != nil {
-		t.Fatalf("format the broker's storage (`scripts/install-servers debezium` installs it): %v\n%s", err, output)
-	}
-	p.Start(t)
+	p.formatAndStart(t, addr, file)
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
 	must(t, err)
 	defer client.Close()
 	p.await(t, func() error { return client.Ping(context.Background()) })
 	return p
+}
+
+// formatAndStart starts a new broker from its file of settings.
+func (p *Process) formatAndStart(t testing.TB, addr, file string) {
+	const clusterID = "cm93cmVsYXktdGVzdGVudg"
+	p.Addr = addr
+	p.arguments = []string{brokerClass, file}
+	if output, err := java("kafka.tools.StorageTool", "format", "-t", clusterID, "-c", file).CombinedOutput(); err != nil {
+		t.Fatalf("format the broker's storage (`scripts/install-servers debezium` installs it): %v\n%s", err, output)
+	}
+	p.Start(t)
 }
 
 // StartConnect starts a distributed Kafka Connect worker that has Debezium's connectors.
@@ -126,7 +139,8 @@ func StartConnect(t testing.TB, broker string) *Process {
 		settings = append(settings, store+".storage.topic=_"+group+"-"+store, store+".storage.replication.factor=1")
 	}
 	p, file := prepare(t, settings...)
-	p.Addr, p.arguments = addr, []string{"org.apache.kafka.connect.cli.ConnectDistributed", file}
+	p.Addr = addr
+	p.arguments = []string{"org.apache.kafka.connect.cli.ConnectDistributed", file}
 	p.Start(t)
 	p.await(t, func() error {
 		reply, err := http.Get("http://" + addr + "/health")
@@ -148,8 +162,11 @@ var posterSource []byte
 // StartPoster starts Debezium's embedded engine, which posts each event to a URL as Debezium Server does.
 // It keeps its offsets in the file that it returns.
 func StartPoster(t testing.TB, url string, properties map[string]string) (p *Process, offsets string) {
-	settings := []string{"name=http", "offset.storage.file.filename=$DIR/offsets.dat", "offset.flush.interval.ms=0",
-		"schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory", "schema.history.internal.file.filename=$DIR/history.dat"}
+	settings := []string{
+		"name=http", "offset.storage.file.filename=$DIR/offsets.dat", "offset.flush.interval.ms=0",
+		"schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory",
+		"schema.history.internal.file.filename=$DIR/history.dat",
+	}
 	for name, value := range properties {
 		settings = append(settings, name+"="+strings.ReplaceAll(value, `\`, `\\`))
 	}

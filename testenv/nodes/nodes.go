@@ -47,7 +47,8 @@ func Link(processes ...*relay.Node) (c *Cluster, err error) {
 	for i, process := range processes {
 		process.Name = string(rune('a' + i))
 		n := &Node{Node: process, routes: map[*Node]*testenv.Proxy{}}
-		if n.Port, err = testenv.ReserveAddr(); err != nil {
+		n.Port, err = testenv.ReserveAddr()
+		if err != nil {
 			return nil, err
 		}
 		c.Nodes = append(c.Nodes, n)

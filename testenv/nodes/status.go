@@ -2,10 +2,8 @@ package nodes
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -59,23 +57,11 @@ func (p PipelineStatus) Target(name string) TargetStatus {
 	return TargetStatus{}
 }
 
-// Status asks the node's API, which costs far less than a command. It is safe for concurrent use.
+// Status asks the node's API. It is safe for concurrent use.
 func (n *Node) Status(ctx context.Context) (status Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.Addr+"/api/v1/status", nil)
-	if err != nil {
-		return status, err
-	}
-	request.Header.Set("Authorization", "Bearer "+n.Token())
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return status, err
-	}
-	defer response.Body.Close()
-	if err = json.NewDecoder(response.Body).Decode(&status); err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", response.Status, status.Error)
-	}
+	err = n.GetStatus(ctx, &status)
 	return status, err
 }
 
@@ -128,25 +114,32 @@ func firstToLead(ctx context.Context, among []*Node, timeout <-chan time.Time) (
 // It gives up at once if one has exited.
 func (c *Cluster) AwaitWhole(members []*Node) (leader *Node, err error) {
 	err = testenv.Poll(testenv.Patience, func() (err error) {
-		for _, n := range members {
-			if n.Process.Exited() {
-				return testenv.Abort(fmt.Errorf("node %s has ended:\n%s", n.Name, n.Process.Output()))
-			}
-		}
-		if leader, _, err = c.Leader(context.Background()); err != nil {
-			return err
-		}
-		for _, n := range members {
-			status, err := n.Status(context.Background())
-			if err != nil {
-				return err
-			}
-			absent := slices.ContainsFunc(status.Nodes, func(m Member) bool { return !m.Reachable || m.Role == "joining" })
-			if absent || len(status.Nodes) != len(members) || status.Leader == "" || (len(members) > 1 && status.Leader != leader.Name) {
-				return fmt.Errorf("the cluster is not whole: %+v", status)
-			}
-		}
-		return nil
+		leader, err = c.leaderOfWhole(members)
+		return err
 	})
 	return leader, err
+}
+
+func (c *Cluster) leaderOfWhole(members []*Node) (*Node, error) {
+	for _, n := range members {
+		if n.Process.Exited() {
+			return nil, testenv.Abort(fmt.Errorf("node %s has ended:\n%s", n.Name, n.Process.Output()))
+		}
+	}
+	leader, _, err := c.Leader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range members {
+		status, err := n.Status(context.Background())
+		if err != nil {
+			return nil, err
+		}
+		absent := slices.ContainsFunc(status.Nodes, func(m Member) bool { return !m.Reachable || m.Role == "joining" })
+		follows := status.Leader != "" && (len(members) == 1 || status.Leader == leader.Name)
+		if absent || len(status.Nodes) != len(members) || !follows {
+			return nil, fmt.Errorf("the cluster is not whole: %+v", status)
+		}
+	}
+	return leader, nil
 }

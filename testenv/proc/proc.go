@@ -81,7 +81,8 @@ func (p *Process) Wait(timeout time.Duration) (int, error) {
 
 // TempDir makes a temporary folder that goes when remove is called or this program ends.
 func TempDir(parent, pattern string) (dir string, remove func(), err error) {
-	if dir, err = os.MkdirTemp(parent, pattern); err != nil {
+	dir, err = os.MkdirTemp(parent, pattern)
+	if err != nil {
 		return "", nil, err
 	}
 	// The pause lets orphans that write there end first.
@@ -90,7 +91,11 @@ func TempDir(parent, pattern string) (dir string, remove func(), err error) {
 		_ = os.Remove(dir)
 		return "", nil, err
 	}
-	return dir, func() { _ = os.RemoveAll(dir); release() }, nil
+	remove = func() {
+		_ = os.RemoveAll(dir)
+		release()
+	}
+	return dir, remove, nil
 }
 
 // openPipes keeps the watchdogs' pipes from the garbage collector, whose closing one would look like our end.

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Row is a row as events spell it.
+// Row is a row in the form that events have.
 type Row = map[string]json.RawMessage
 
 // unavailable is in a value that an update has left as it was, and in the base64 of such bytes.
@@ -56,10 +56,12 @@ func find(rows []Row, like Row, key []string) int {
 		return slices.IndexFunc(rows, func(row Row) bool { return agreement(row, like, key) == len(key) })
 	}
 	fields := slices.Collect(maps.Keys(like))
-	best, most := -1, 0
+	best := -1
+	most := 0
 	for at, row := range rows {
 		if count := agreement(row, like, fields); count > most {
-			best, most = at, count
+			best = at
+			most = count
 		}
 	}
 	return best

@@ -90,7 +90,8 @@ func (r *Receiver) Down() {
 func (r *Receiver) Answer(status int, body string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.status, r.reply = status, body
+	r.status = status
+	r.reply = body
 }
 
 // RefuseText makes the receiver answer 422 to each later request that has this text. An empty text ends that.
@@ -133,7 +134,8 @@ func (r *Receiver) serve(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "this event is unwanted", http.StatusUnprocessableEntity)
 		return
 	}
-	if err := r.record(request, body); err != nil && r.problem == nil {
+	err = r.record(request, body)
+	if err != nil && r.problem == nil {
 		r.problem = fmt.Errorf("%w: %.1000s", err, body)
 	}
 }
@@ -150,16 +152,20 @@ func (r *Receiver) record(request *http.Request, body []byte) error {
 	if err := json.Unmarshal(body, &message); err != nil {
 		return err
 	}
-	payload, key := message.Payload, request.Header.Get("Idempotency-Key")
+	payload := message.Payload
+	key := request.Header.Get("Idempotency-Key")
 	if request.Method != http.MethodPost || key == "" || message.Schema.Type != "struct" || payload.Op == "" {
 		return fmt.Errorf("%s with Idempotency-Key %q is not an event", request.Method, key)
 	}
-	event := Event{Key: key, Op: payload.Op, Table: payload.Source.Table, Before: payload.Before, After: payload.After, Received: time.Now()}
+	event := Event{Key: key, Op: payload.Op, Table: payload.Source.Table, Before: payload.Before, After: payload.After}
+	event.Received = time.Now()
 	first, repeated := r.byKey[key]
 	if !repeated {
 		r.byKey[key] = len(r.events)
 		r.events = append(r.events, event)
-	} else if r.events[first].String() != event.String() {
+		return nil
+	}
+	if r.events[first].String() != event.String() {
 		return fmt.Errorf("key %s was first used for %s", key, r.events[first])
 	}
 	return nil

@@ -1,14 +1,13 @@
 package relay
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -35,6 +34,10 @@ type Node struct {
 	dir       string
 	removeDir func()
 	runs      []*Process
+
+	mu sync.Mutex
+	// commandRaces outlast a command, because a test that polls takes its error for a reason to try again.
+	commandRaces error
 }
 
 // NewNode chooses a name, a port and a folder. Call SetMirror or SetConfig, then Up, and in the end Close.
@@ -71,15 +74,20 @@ func (n *Node) Up() error {
 	if n.Process != nil && !n.Process.Exited() {
 		return errors.New("the node is already running")
 	}
-	usual, err := Binary()
+	binary := n.Binary
+	if binary == "" {
+		usual, err := Binary()
+		if err != nil {
+			return err
+		}
+		binary = usual
+	}
+	process, err := start(binary, n.Env, n.Args)
 	if err != nil {
 		return err
 	}
-	process, err := start(cmp.Or(n.Binary, usual), n.Env, n.Args)
-	if err != nil {
-		return err
-	}
-	n.Process, n.runs = process, append(n.runs, process)
+	n.Process = process
+	n.runs = append(n.runs, process)
 	return nil
 }
 
@@ -117,13 +125,34 @@ func (n *Node) Token() string {
 	return strings.TrimSpace(string(content))
 }
 
-// Command runs a command such as status against the node.
+// Command runs a command such as status against the node. It is safe for concurrent use.
 func (n *Node) Command(timeout time.Duration, args ...string) (Result, error) {
 	process, err := Start(n.Env, slices.Concat(args, []string{"--addr", "http://" + n.Addr})...)
 	if err != nil {
 		return Result{}, err
 	}
-	return process.Result(timeout)
+	result, err := process.Result(timeout)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.commandRaces = errors.Join(n.commandRaces, process.checkRaces())
+	return result, err
+}
+
+// CheckOutput returns an error if a run has panicked or printed [testenv.Password], or a run or a command has had a data race.
+func (n *Node) CheckOutput() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	problems := n.commandRaces
+	for _, run := range n.runs {
+		problems = errors.Join(problems, run.checkRaces())
+	}
+	output := n.Output()
+	for _, forbidden := range []string{testenv.Password, "\npanic: ", "\nfatal error: "} {
+		if strings.Contains(output, forbidden) {
+			problems = errors.Join(problems, fmt.Errorf("rowrelay printed %q", forbidden))
+		}
+	}
+	return problems
 }
 
 func (n *Node) succeed(timeout time.Duration, args ...string) (stdout string, err error) {
@@ -132,100 +161,4 @@ func (n *Node) succeed(timeout time.Duration, args ...string) (stdout string, er
 		err = fmt.Errorf("rowrelay %s: %s", args[0], result)
 	}
 	return result.Stdout, err
-}
-
-// Status is the documented part of `status --json`.
-type Status struct {
-	Node      string
-	Leader    string
-	Pipelines []Pipeline
-}
-
-// Pipeline is one pipeline's status.
-type Pipeline struct {
-	Name     string
-	State    string
-	Error    string
-	Warnings []Text
-	Changes  int64
-	Copies   []struct{ Rows int64 }
-	Targets  []Target
-}
-
-// CopiedRows counts those that have been read of the tables that are being copied.
-func (p Pipeline) CopiedRows() (rows int64) {
-	for _, c := range p.Copies {
-		rows += c.Rows
-	}
-	return rows
-}
-
-// Target is one target's status.
-type Target struct {
-	Name       string
-	State      string
-	Error      string
-	LagSeconds float64 `json:"lag_seconds"`
-}
-
-// Text is any JSON value, as its source.
-type Text string
-
-// UnmarshalJSON keeps the source.
-func (t *Text) UnmarshalJSON(source []byte) error {
-	*t = Text(source)
-	return nil
-}
-
-// Status runs `status --json`.
-func (n *Node) Status() (status Status, err error) {
-	stdout, err := n.succeed(testenv.Patience, "status", "--json")
-	if err != nil {
-		return status, err
-	}
-	return status, json.Unmarshal([]byte(stdout), &status)
-}
-
-// Pipeline is the status of the pipeline that has the node's Name.
-func (n *Node) Pipeline() (Pipeline, error) {
-	status, err := n.Status()
-	if err != nil {
-		return Pipeline{}, err
-	}
-	for _, pipeline := range status.Pipelines {
-		if pipeline.Name == n.Name {
-			return pipeline, nil
-		}
-	}
-	return Pipeline{}, fmt.Errorf("no pipeline %s in %+v", n.Name, status)
-}
-
-// Poll waits until check accepts the pipeline's status. It gives up at once if the node exits.
-func (n *Node) Poll(timeout time.Duration, check func(Pipeline) error) error {
-	return testenv.Poll(timeout, func() error {
-		if n.Process.Exited() {
-			result, _ := n.Process.Result(timeout) // fails only while it runs
-			return testenv.Abort(fmt.Errorf("the node ended: %s", result))
-		}
-		pipeline, err := n.Pipeline()
-		if err != nil {
-			return err
-		}
-		if err := check(pipeline); err != nil {
-			return fmt.Errorf("%w, in %+v", err, pipeline)
-		}
-		return nil
-	})
-}
-
-// Sync waits until the node answers, then until the targets have all that the source has committed.
-func (n *Node) Sync(timeout time.Duration) error {
-	if err := n.Poll(timeout, func(Pipeline) error { return nil }); err != nil {
-		return err
-	}
-	if _, err := n.succeed(timeout+time.Minute, "wait", n.Name, "--timeout", timeout.String()); err != nil {
-		pipeline, statusErr := n.Pipeline()
-		return errors.Join(fmt.Errorf("%w\nstatus: %+v", err, pipeline), statusErr)
-	}
-	return nil
 }

@@ -4,6 +4,8 @@
 //	mirror.CatchUp(t)
 //	mirror.Kill()
 //	mirror.Start(t) // same arguments, so it resumes
+//
+// If ROWRELAY_BIN names a binary with the race detector, as in `make test`, a race in any process that a test has started here fails it.
 package relay
 
 import (
@@ -12,6 +14,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -60,15 +64,32 @@ func Start(env []string, args ...string) (*Process, error) {
 	return start(binary, env, args)
 }
 
-func start(binary string, env, args []string) (_ *Process, err error) {
+func start(binary string, env, args []string) (*Process, error) {
 	p := &Process{}
 	cmd := exec.Command(binary, args...)
-	cmd.Env = append(os.Environ(), env...)
-	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
-	if p.Process, err = proc.Start(cmd, syscall.SIGKILL); err != nil {
+	cmd.Env = slices.Concat(os.Environ(), env, []string{raceOptions})
+	cmd.Stdout = &p.stdout
+	cmd.Stderr = &p.stderr
+	process, err := proc.Start(cmd, syscall.SIGKILL)
+	if err != nil {
 		return nil, err
 	}
+	p.Process = process
 	return p, nil
+}
+
+// raceOptions are for a binary with the race detector. That writes each report to standard error at once, so it is there
+// however the process ends. It would also wait a second before each exit.
+const raceOptions = "GORACE=log_path=stderr atexit_sleep_ms=0"
+
+// checkRaces returns an error with the race detector's reports, if the process has printed any.
+func (p *Process) checkRaces() error {
+	stderr := p.stderr.String()
+	at := strings.Index(stderr, "WARNING: DATA RACE")
+	if at < 0 {
+		return nil
+	}
+	return fmt.Errorf("rowrelay has a data race:\n%s", stderr[at:])
 }
 
 // Output is what the process has printed so far: standard output, then standard error.
@@ -82,13 +103,14 @@ type Result struct {
 
 func (r Result) String() string { return fmt.Sprintf("exit %d\n%s%s", r.Code, r.Stdout, r.Stderr) }
 
-// Result waits for the process to end by itself.
+// Result waits for the process to end by itself. A data race in it is an error, whatever its exit code.
 func (p *Process) Result(timeout time.Duration) (Result, error) {
 	code, err := p.Wait(timeout)
+	result := Result{Code: code, Stdout: p.stdout.String(), Stderr: p.stderr.String()}
 	if err != nil {
-		err = fmt.Errorf("%w\n%s", err, p.Output())
+		return result, fmt.Errorf("%w\n%s", err, p.Output())
 	}
-	return Result{Code: code, Stdout: p.stdout.String(), Stderr: p.stderr.String()}, err
+	return result, p.checkRaces()
 }
 
 // buffer can be read while the process writes.

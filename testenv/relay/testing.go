@@ -11,30 +11,51 @@ import (
 	"rowrelay/testenv/rest"
 )
 
-// New is [NewNode] for a test. The test fails if the node ever panics or prints [testenv.Password],
-// and a failed test shows the node's output.
+// New is [NewNode] for a test. The test fails if [Node.CheckOutput] does in the end, and a failed test shows the node's output.
 func New(t testing.TB) *Node {
 	t.Helper()
+	testenv.SkipIfShort(t)
 	n, err := NewNode()
 	must(t, err)
 	t.Cleanup(func() {
 		n.Close()
-		output := n.Output()
-		for _, forbidden := range []string{testenv.Password, "\npanic: ", "\nfatal error: ", "WARNING: DATA RACE"} {
-			if strings.Contains(output, forbidden) {
-				t.Errorf("rowrelay printed %q", forbidden)
-			}
+		if err := n.CheckOutput(); err != nil {
+			t.Error(err)
 		}
 		if t.Failed() {
-			t.Logf("rowrelay %s\n%s", strings.Join(n.Args, " "), output)
+			t.Logf("rowrelay %s\n%s", strings.Join(n.Args, " "), n.Output())
 		}
 	})
 	return n
 }
 
+// Spawn is [Start] for a test. It kills the process when the test ends, and fails the test if it has had a data race.
+func Spawn(t testing.TB, env []string, args ...string) *Process {
+	t.Helper()
+	testenv.SkipIfShort(t)
+	process, err := Start(env, args...)
+	must(t, err)
+	t.Cleanup(func() {
+		process.Kill()
+		if err := process.checkRaces(); err != nil {
+			t.Error(err)
+		}
+	})
+	return process
+}
+
+// Run runs a command that ends by itself, such as check.
+func Run(t testing.TB, env []string, args ...string) Result {
+	t.Helper()
+	result, err := Spawn(t, env, args...).Result(testenv.Patience)
+	must(t, err)
+	return result
+}
+
 // Built returns the path of a binary with a build tag.
 func Built(t testing.TB, tag string) string {
 	t.Helper()
+	testenv.SkipIfShort(t)
 	path, err := build(t.TempDir(), tag)
 	must(t, err)
 	return path

@@ -77,10 +77,12 @@ func (w Worker) Must(t testing.TB, route, body string) (reply string) {
 	t.Helper()
 	testenv.Eventually(t, func() (err error) {
 		var code int
-		if code, reply, err = w.Call(route, body); err != nil || code/100 == 2 {
+		code, reply, err = w.Call(route, body)
+		if err != nil || code/100 == 2 {
 			return err
 		}
-		if err = fmt.Errorf("%s: %d %s", route, code, reply); code == http.StatusConflict || code == http.StatusServiceUnavailable {
+		err = fmt.Errorf("%s: %d %s", route, code, reply)
+		if code == http.StatusConflict || code == http.StatusServiceUnavailable {
 			return err
 		}
 		return testenv.Abort(err)
@@ -92,7 +94,8 @@ func (w Worker) Must(t testing.TB, route, body string) (reply string) {
 func (w Worker) Await(t testing.TB, path, text string) (reply string) {
 	t.Helper()
 	testenv.Eventually(t, func() (err error) {
-		if _, reply, err = w.Call("GET "+path, ""); err == nil && !strings.Contains(reply, text) {
+		_, reply, err = w.Call("GET "+path, "")
+		if err == nil && !strings.Contains(reply, text) {
 			err = fmt.Errorf("want %s in %s: %.2000s", text, path, reply)
 		}
 		return err

@@ -42,8 +42,10 @@ var kinds = []kind{
 	{
 		values:   []string{"0", "-7", "70000"},
 		postgres: []form{plain("integer"), plain("bigint"), plain("numeric(9)"), plain("text"), tooSmall("smallint")},
-		mysql:    []form{plain("int"), plain("bigint"), plain("decimal(9)"), plain("varchar(9)"), tooSmall("smallint"), tooSmall("int unsigned")},
-		sqlite:   []form{plain("INTEGER"), plain("TEXT")},
+		mysql: []form{
+			plain("int"), plain("bigint"), plain("decimal(9)"), plain("varchar(9)"), tooSmall("smallint"), tooSmall("int unsigned"),
+		},
+		sqlite: []form{plain("INTEGER"), plain("TEXT")},
 	},
 	{
 		values:   []string{"Bonn", "Zürich", "😀"},
@@ -55,10 +57,16 @@ var kinds = []kind{
 		sqlite: []form{plain("TEXT")},
 	},
 	{
-		values:   []string{"05", "ff", "00"},
-		postgres: []form{{sql: "bit(8)", write: "x'%s'", read: "lpad(to_hex(%s::int), 2, '0')"}, {sql: "bytea", read: "encode(%s, 'hex')"}},
-		mysql:    []form{{sql: "bit(8)", write: "x'%s'", read: "lower(lpad(hex(%s), 2, '0'))"}, {sql: "varbinary(8)", read: "lower(hex(%s))"}},
-		sqlite:   []form{{sql: "BLOB", read: "lower(hex(%s))"}},
+		values: []string{"05", "ff", "00"},
+		postgres: []form{
+			{sql: "bit(8)", write: "x'%s'", read: "lpad(to_hex(%s::int), 2, '0')"},
+			{sql: "bytea", read: "encode(%s, 'hex')"},
+		},
+		mysql: []form{
+			{sql: "bit(8)", write: "x'%s'", read: "lower(lpad(hex(%s), 2, '0'))"},
+			{sql: "varbinary(8)", read: "lower(hex(%s))"},
+		},
+		sqlite: []form{{sql: "BLOB", read: "lower(hex(%s))"}},
 	},
 	{
 		values:   []string{"123e4567e89b12d3a456426614174000", strings.Repeat("f", 32)},
@@ -89,7 +97,8 @@ type pair struct {
 const pairRows = 3
 
 func (s *Setup) addPairs() {
-	source, target := []string{"id int PRIMARY KEY"}, []string{"id int PRIMARY KEY"}
+	source := []string{"id int PRIMARY KEY"}
+	target := []string{"id int PRIMARY KEY"}
 	for i, k := range kinds {
 		forms := k.forms(s.Target.Engine)
 		if len(forms) == 0 || s.oneIn(2) {
@@ -120,7 +129,8 @@ func (s *Setup) WritePairs() {
 
 func (s *Setup) addPairRows(first int) {
 	for id := first; id < first+pairRows; id++ {
-		names, values := "id", fmt.Sprint(id)
+		names := "id"
+		values := fmt.Sprint(id)
 		for _, p := range s.pairs {
 			names += ", " + p.name
 			values += ", " + fmt.Sprintf(p.source.write, p.values[id%len(p.values)])
@@ -130,7 +140,8 @@ func (s *Setup) addPairRows(first int) {
 }
 
 func (s *Setup) comparePairs() error {
-	source, target := "id", "id"
+	source := "id"
+	target := "id"
 	for _, p := range s.pairs {
 		value := fmt.Sprintf(p.source.read, p.name)
 		if p.target.lacks != "" {

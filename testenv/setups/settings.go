@@ -133,32 +133,44 @@ func sessionSettings(engine testenv.Engine) []setting {
 
 // shielded returns a database whose sessions keep the values that the settings have now. PostgreSQL's also get the given ones.
 func shielded(t testing.TB, db *testenv.Database, postgres url.Values) *testenv.Database {
-	parameters := url.Values{}
-	maps.Copy(parameters, postgres)
-	isPostgres := db.Server.Engine == testenv.EnginePostgres
-	for _, setting := range sessionSettings(db.Server.Engine) {
-		if isPostgres {
-			parameters.Set(setting.name, db.Value(t, "SHOW "+setting.name))
-		} else {
-			parameters.Set(setting.name, literal(db.Value(t, "SELECT @@"+setting.name)))
-		}
+	var pool *sql.DB
+	var err error
+	if db.Server.Engine == testenv.EnginePostgres {
+		pool, err = sql.Open("pgx", shieldedPostgresURL(t, db, postgres))
+	} else {
+		pool, err = sql.Open("mysql", shieldedMySQLDSN(t, db))
 	}
-	parameters.Set("default_query_exec_mode", "simple_protocol")
-	driver, address := "pgx", db.URL()+"?"+strings.ReplaceAll(parameters.Encode(), "+", "%20")
-	if !isPostgres {
-		parameters.Del("default_query_exec_mode")
-		config := mysql.NewConfig()
-		config.User, config.Passwd, config.Net, config.Addr, config.DBName = "root", testenv.Password, "tcp", db.Server.Addr(), db.Name
-		config.MultiStatements, config.TLSConfig = true, "preferred"
-		driver, address = "mysql", config.FormatDSN()+"&"+parameters.Encode()
-	}
-	pool, err := sql.Open(driver, address)
 	must(t, err)
 	t.Cleanup(func() { _ = pool.Close() })
 	return &testenv.Database{Server: db.Server, Name: db.Name, DB: pool}
 }
 
-// literal spells the value of one of MySQL's variables.
+func shieldedPostgresURL(t testing.TB, db *testenv.Database, more url.Values) string {
+	parameters := url.Values{"default_query_exec_mode": {"simple_protocol"}}
+	maps.Copy(parameters, more)
+	for _, setting := range postgresSettings {
+		parameters.Set(setting.name, db.Value(t, "SHOW "+setting.name))
+	}
+	return db.URL() + "?" + strings.ReplaceAll(parameters.Encode(), "+", "%20")
+}
+
+func shieldedMySQLDSN(t testing.TB, db *testenv.Database) string {
+	parameters := url.Values{}
+	for _, setting := range sessionSettings(db.Server.Engine) {
+		parameters.Set(setting.name, literal(db.Value(t, "SELECT @@"+setting.name)))
+	}
+	config := mysql.NewConfig()
+	config.User = "root"
+	config.Passwd = testenv.Password
+	config.Net = "tcp"
+	config.Addr = db.Server.Addr()
+	config.DBName = db.Name
+	config.MultiStatements = true
+	config.TLSConfig = "preferred"
+	return config.FormatDSN() + "&" + parameters.Encode()
+}
+
+// literal is the SQL for the value of one of MySQL's variables.
 func literal(value string) string {
 	if value != "" && strings.Trim(value, "0123456789.") == "" {
 		return value

@@ -24,6 +24,7 @@ type Servers struct {
 
 // NewServers starts each at its first use.
 func NewServers(t testing.TB) *Servers {
+	testenv.SkipIfShort(t)
 	return &Servers{t: t, started: map[testenv.Engine]*testenv.Server{}}
 }
 
@@ -89,7 +90,8 @@ func Draw(t testing.TB, servers *Servers, seed uint64) *Setup {
 func (s *Setup) newEnd(server *testenv.Server, options string) *End {
 	db := server.NewDatabase(s.t, options)
 	end := &End{db: shielded(s.t, db, nil), user: db.NewUser(s.t)}
-	end.Side, end.URL = compare.Server(end.db), db.URLAs(end.user, testenv.Password)
+	end.Side = compare.Server(end.db)
+	end.URL = db.URLAs(end.user, testenv.Password)
 	return end
 }
 

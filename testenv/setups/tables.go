@@ -42,7 +42,8 @@ func (s *Setup) addWideTable() {
 		columns, length int
 		sql             string
 	}{{250, 39, "text"}, {250, 300, "text"}, {200, 100, "varchar(100)"}, {200, 30, "varchar(30)"}})
-	columns, values := []string{"id int PRIMARY KEY"}, []string{"1"}
+	columns := []string{"id int PRIMARY KEY"}
+	values := []string{"1"}
 	for i := range shape.columns {
 		columns = append(columns, fmt.Sprintf("c%d %s", i, shape.sql))
 		values = append(values, fmt.Sprintf("repeat('%c', %d)", 'a'+i%26, shape.length))

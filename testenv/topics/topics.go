@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -19,6 +20,7 @@ import (
 // Fake starts franz-go's broker on loopback for the length of a test.
 func Fake(t testing.TB, options ...kfake.Opt) *kfake.Cluster {
 	t.Helper()
+	testenv.SkipIfShort(t)
 	cluster, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.DefaultNumPartitions(1)}, options...)...)
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +39,7 @@ type Reader struct {
 func NewReader(t testing.TB, broker string, options ...kgo.Opt) *Reader {
 	t.Helper()
 	options = append(options, kgo.SeedBrokers(broker))
-	client, err := kadm.NewOptClient(append(slices.Clone(options), kgo.MetadataMinAge(10e6))...)
+	client, err := kadm.NewOptClient(append(slices.Clone(options), kgo.MetadataMinAge(10*time.Millisecond))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,13 +50,19 @@ func NewReader(t testing.TB, broker string, options ...kgo.Opt) *Reader {
 // Count returns the names of the topics that start with a prefix, and how many records they have.
 func (r *Reader) Count(ctx context.Context, prefix string) (names []string, records int64, err error) {
 	all, err := r.ListTopics(ctx)
-	names = slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) })
-	if err != nil || len(names) == 0 {
+	if err != nil {
 		return nil, 0, err
+	}
+	names = slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	if len(names) == 0 {
+		return nil, 0, nil
 	}
 	ends, err := r.ListEndOffsets(ctx, names...)
 	ends.Each(func(end kadm.ListedOffset) { records += end.Offset })
-	return names, records, cmp.Or(err, ends.Error())
+	if err != nil {
+		return names, records, err
+	}
+	return names, records, ends.Error()
 }
 
 // All returns the records of those topics, by topic, partition and offset.

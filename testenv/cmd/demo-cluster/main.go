@@ -37,10 +37,12 @@ func run() (err error) {
 	}
 	defer server.Close()
 	var d demo
-	if d.source, err = server.CreateDatabase("bank"); err != nil {
+	d.source, err = server.CreateDatabase("bank")
+	if err != nil {
 		return err
 	}
-	if d.target, err = server.CreateDatabase("reporting"); err != nil {
+	d.target, err = server.CreateDatabase("reporting")
+	if err != nil {
 		return err
 	}
 	if err := bank.Create(d.source.DB); err != nil {
@@ -51,12 +53,14 @@ func run() (err error) {
 
 	processes := make([]*relay.Node, 3)
 	for i := range processes {
-		if processes[i], err = relay.NewNode(); err != nil {
+		processes[i], err = relay.NewNode()
+		if err != nil {
 			return err
 		}
 		defer processes[i].Close()
 	}
-	if d.cluster, err = nodes.Link(processes...); err != nil {
+	d.cluster, err = nodes.Link(processes...)
+	if err != nil {
 		return err
 	}
 	defer d.cluster.Close()
@@ -85,7 +89,8 @@ func (d *demo) form() (err error) {
 
 func (d *demo) mirror() error {
 	fmt.Println("$ rowrelay apply --config pipelines.yaml")
-	pipeline := nodes.Pipeline{Name: "bank", Source: nodes.Source{URL: d.source.URL()}, Targets: []nodes.Target{{Name: "reporting", URL: d.target.URL()}}}
+	targets := []nodes.Target{{Name: "reporting", URL: d.target.URL()}}
+	pipeline := nodes.Pipeline{Name: "bank", Source: nodes.Source{URL: d.source.URL()}, Targets: targets}
 	if err := d.leader.Apply(pipeline); err != nil {
 		return err
 	}
@@ -159,7 +164,8 @@ func (d *demo) finish() error {
 	if err := compare.Equal(compare.Server(d.source), compare.Server(d.target)); err != nil {
 		return err
 	}
-	fmt.Printf("The target has all %d transfers, each once, and balanced in all %d states that were read.\n", d.workload.Committed(), states)
+	fmt.Printf("The target has all %d transfers, each once, and balanced in all %d states that were read.\n",
+		d.workload.Committed(), states)
 	fmt.Println("Removing the nodes, the server and the files.")
 	return nil
 }

@@ -36,14 +36,17 @@ func run() (err error) {
 	}
 	defer server.Close()
 	var d demo
-	if d.shop, err = server.CreateDatabase("shop"); err != nil {
+	d.shop, err = server.CreateDatabase("shop")
+	if err != nil {
 		return err
 	}
-	if d.node, err = relay.NewNode(); err != nil {
+	d.node, err = relay.NewNode()
+	if err != nil {
 		return err
 	}
 	defer d.node.Close()
-	if d.file, err = sqlitefile.Open(filepath.Join(filepath.Dir(d.node.DataDir), "shop.db")); err != nil {
+	d.file, err = sqlitefile.Open(filepath.Join(filepath.Dir(d.node.DataDir), "shop.db"))
+	if err != nil {
 		return err
 	}
 	defer d.file.DB.Close()

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,21 +19,18 @@ import (
 func (p *Process) AddBroker(t testing.TB) *Process {
 	settings, err := os.ReadFile(filepath.Join(p.dir, "settings.properties"))
 	must(t, err)
-	addr, voters := testenv.FreeAddr(t), regexp.MustCompile(`controller\.quorum\.voters=.*`).Find(settings)
+	addr := testenv.FreeAddr(t)
+	voters := regexp.MustCompile(`controller\.quorum\.voters=.*`).Find(settings)
 	second, file := prepare(t, "process.roles=broker", "node.id=2", "log.dirs=$DIR/data", string(voters),
 		"listeners=PLAINTEXT://"+addr, "controller.listener.names=CONTROLLER")
-	second.Addr, second.arguments = addr, []string{brokerClass, file}
-	if output, err := java("kafka.tools.StorageTool", "format", "-t", "cm93cmVsYXktdGVzdGVudg", "-c", file).CombinedOutput(); err != nil {
-		t.Fatalf("format the second broker's storage: %v\n%s", err, output)
-	}
-	second.Start(t)
+	second.formatAndStart(t, addr, file)
 	p.AwaitBrokers(t, 2)
 	return second
 }
 
 // AwaitBrokers waits until so many brokers of the cluster are up.
 func (p *Process) AwaitBrokers(t testing.TB, count int) {
-	client, err := kadm.NewOptClient(kgo.SeedBrokers(p.Addr), kgo.MetadataMinAge(10e6))
+	client, err := kadm.NewOptClient(kgo.SeedBrokers(p.Addr), kgo.MetadataMinAge(10*time.Millisecond))
 	must(t, err)
 	defer client.Close()
 	p.await(t, func() error {
