@@ -15,7 +15,9 @@ import (
 
 func TestTheOwnerNeedsNoHomeAndOthersCanReadNothing(t *testing.T) {
 	t.Parallel()
-	source, node, folder := testenv.Postgres(t).NewDatabase(t), relay.New(t), t.TempDir()
+	source := testenv.Postgres(t).NewDatabase(t)
+	node := relay.New(t)
+	folder := t.TempDir()
 	source.Exec(t, createItems)
 	node.Env = []string{"HOME=/dev/null", "XDG_STATE_HOME=/dev/null"}
 	node.SetMirror(source.URL(), "sqlite:"+filepath.Join(folder, "copy.db"))
@@ -54,10 +56,7 @@ func TestAStoppedNodesTokenIsNotSentToItsPort(t *testing.T) {
 		t.Cleanup(squatter.Close)
 		file := node.Args[2]
 		for _, command := range []string{"status --addr " + node.Addr, "status --config " + file, "apply --config " + file} {
-			process, err := relay.Start(node.Env, strings.Fields(command)...)
-			must(t, err)
-			_, err = process.Result(testenv.Patience)
-			must(t, err)
+			relay.Run(t, node.Env, strings.Fields(command)...)
 		}
 	}
 }

@@ -83,21 +83,24 @@ func TestTargetIsTheSourceByAnotherAddress(t *testing.T) {
 		source.Exec(t, createItems)
 		alias := source.URLVia(testenv.NewProxy(t, source.Server.Addr()).Addr())
 		expectRefusal(t, relay.Mirror(t, source.URL(), alias), "source")
-		must(t, source.Expect(`SELECT table_name FROM information_schema.tables WHERE table_schema = `+byEngine(source, `'public'`, `database()`), "items"))
+		namespace := byEngine(source, `'public'`, `database()`)
+		must(t, source.Expect(`SELECT table_name FROM information_schema.tables WHERE table_schema = `+namespace, "items"))
 		must(t, source.Expect(`SELECT * FROM items ORDER BY id`, "1|one", "2|two"))
 	})
 }
 
 func TestDataFolderInUseOrOfAnotherSource(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		another, replica := source.Server.NewDatabase(t), sqliteTarget(t)
+		another := source.Server.NewDatabase(t)
+		replica := sqliteTarget(t)
 		source.Exec(t, createItems)
 		another.Exec(t, createItems+`; DELETE FROM items WHERE id = 1`)
 		node := startMirror(t, source, replica)
 		node.CatchUp(t)
 
 		second := relay.New(t)
-		second.Name, second.DataDir = node.Name, node.DataDir
+		second.Name = node.Name
+		second.DataDir = node.DataDir
 		second.SetMirror(source.URL(), replica.url)
 		second.Start(t)
 		expectRefusal(t, second, node.DataDir)
@@ -151,7 +154,8 @@ func TestPurgedBinlog(t *testing.T) {
 			files := source.Rows(t, `SHOW BINARY LOGS`)
 			newest, _, _ := strings.Cut(files[len(files)-1], "|")
 			source.Exec(t, `PURGE BINARY LOGS TO '`+newest+`'`)
-			if files = source.Rows(t, `SHOW BINARY LOGS`); len(files) > 1 {
+			files = source.Rows(t, `SHOW BINARY LOGS`)
+			if len(files) > 1 {
 				return fmt.Errorf("still there: %q", files)
 			}
 			return nil

@@ -13,10 +13,8 @@ import (
 
 func expectCheck(t *testing.T, code int, args []string, words ...string) {
 	t.Helper()
-	process, err := relay.Start(nil, append([]string{"check"}, args...)...)
-	must(t, err)
-	result, err := process.Result(testenv.Patience)
-	if must(t, err); result.Code != code || strings.Contains(result.String(), testenv.Password) {
+	result := runCheck(t, args...)
+	if result.Code != code || strings.Contains(result.String(), testenv.Password) {
 		t.Fatalf("want exit %d and no password, got %s", code, result)
 	}
 	must(t, containsAll(result.Stdout, words...))
@@ -25,13 +23,14 @@ func expectCheck(t *testing.T, code int, args []string, words ...string) {
 func TestCheckFindsAllAtOnceAndChangesNothing(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		other := testenv.Shared(t, byEngine(source, testenv.EngineMySQL, testenv.EnginePostgres)).NewDatabase(t)
-		file, endpoint := filepath.Join(t.TempDir(), "new.db"), receiver.New(t)
+		file := filepath.Join(t.TempDir(), "new.db")
+		endpoint := receiver.New(t)
 		source.Exec(t, createItems, "CREATE TABLE loose (day date)", "CREATE TABLE notes (id int PRIMARY KEY, body varchar(99))")
 		other.Exec(t, createItems, "CREATE TABLE notes (id int PRIMARY KEY, body varchar(5))")
 		urls := []string{source.URL(), other.URL(), "sqlite:" + file, endpoint.URL()}
 		endpoint.Down()
-		expectCheck(t, 1, append(urls, source.URL()), "ok, 3 tables", "items in the target has rows", "--existing", "loose has no", "ALTER TABLE",
-			"too short", "can't reach", "the source's own database", byEngine(source, "max_slot_wal_keep_size", "row_id"))
+		expectCheck(t, 1, append(urls, source.URL()), "ok, 3 tables", "items in the target has rows", "--existing", "loose has no",
+			"ALTER TABLE", "too short", "can't reach", "the source's own database", byEngine(source, "max_slot_wal_keep_size", "row_id"))
 		must(t, endpoint.Up())
 		expectCheck(t, 0, append(urls, "--existing", "replace"), "Ready")
 
@@ -40,7 +39,8 @@ func TestCheckFindsAllAtOnceAndChangesNothing(t *testing.T) {
 		}
 		must(t, other.Expect("SELECT count(*) FROM information_schema.tables WHERE table_schema IN ('public', '"+other.Name+"')", "2"))
 		if isPostgres(source) {
-			must(t, source.Expect("SELECT (SELECT count(*) FROM pg_publication) + (SELECT count(*) FROM pg_replication_slots WHERE database = current_database())", "0"))
+			must(t, source.Expect("SELECT count(*) FROM pg_publication", "0"))
+			must(t, source.Expect("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0"))
 		}
 		node := relay.Mirror(t, source.URL(), other.URL(), "--existing", "replace", "--table", "items")
 		node.CatchUp(t)

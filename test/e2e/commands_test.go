@@ -10,7 +10,8 @@ import (
 
 func TestOnceExitsWhenLevelAndResumes(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		replica, node := sqliteTarget(t), relay.New(t)
+		replica := sqliteTarget(t)
+		node := relay.New(t)
 		node.SetMirror(source.URL(), replica.url, "--once")
 		for _, step := range []struct {
 			script string
@@ -44,7 +45,9 @@ func TestTablePatterns(t *testing.T) {
 
 func TestRunFromAFileWithAPasswordInTheEnvironment(t *testing.T) {
 	t.Parallel()
-	source, replica, node := testenv.MySQL(t).NewDatabase(t), sqliteTarget(t), relay.New(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	replica := sqliteTarget(t)
+	node := relay.New(t)
 	source.Exec(t, createItems)
 	node.Env = append(node.Env, "SHOP_PASSWORD="+testenv.Password)
 	must(t, node.SetConfig(fmt.Sprintf(`
@@ -60,8 +63,11 @@ pipelines:
 
 	status, err := node.Status()
 	must(t, err)
-	if status.Node == "" || status.Leader != status.Node || len(status.Pipelines[0].Targets) != 1 || status.Pipelines[0].Targets[0].Name != "reporting" {
-		t.Errorf("status: %+v", status)
+	if status.Node == "" || status.Leader != status.Node {
+		t.Errorf("the node doesn't lead: %+v", status)
+	}
+	if targets := status.Pipelines[0].Targets; len(targets) != 1 || targets[0].Name != "reporting" {
+		t.Errorf("want the target reporting, got %+v", targets)
 	}
 	node.Stop(t)
 }
@@ -70,7 +76,8 @@ func TestServersThatAreDownAreWaitedFor(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		source.Exec(t, createItems)
 		replica := source.Server.NewDatabase(t)
-		toSource, toTarget := testenv.NewProxy(t, source.Server.Addr()), testenv.NewProxy(t, source.Server.Addr())
+		toSource := testenv.NewProxy(t, source.Server.Addr())
+		toTarget := testenv.NewProxy(t, source.Server.Addr())
 		toSource.Cut()
 		toTarget.Cut()
 		node := relay.Mirror(t, source.URLVia(toSource.Addr()), replica.URLVia(toTarget.Addr()))
@@ -93,7 +100,8 @@ func TestTLSFromTheURL(t *testing.T) {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			server := testenv.StartServer(t, engine, testenv.WithTLS)
-			source, replica := server.NewDatabase(t), server.NewDatabase(t)
+			source := server.NewDatabase(t)
+			replica := server.NewDatabase(t)
 			source.Exec(t, createItems)
 			if !isPostgres(source) {
 				source.Exec(t, `SET GLOBAL require_secure_transport = ON`)

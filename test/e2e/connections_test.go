@@ -56,25 +56,12 @@ const targetConnections = 2
 
 func sourceConnections(db *testenv.Database) int { return byEngine(db, 2, 3) }
 
-func forEachServer(t *testing.T, test func(t *testing.T, db *testenv.Database)) {
-	t.Parallel()
-	for _, engine := range []testenv.Engine{testenv.EnginePostgres, testenv.EngineMySQL, testenv.EngineMariaDB} {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, testenv.Shared(t, engine).NewDatabase(t))
-		})
-	}
-}
-
 var limitCure = regexp.MustCompile(`(?m)run: (ALTER (?:ROLE|USER|DATABASE) .*(?:LIMIT|CONNECTIONS) \d+)$`)
 
 // followLimitCures expects a check to refuse with some words, and does what it says.
 func followLimitCures(t *testing.T, db *testenv.Database, urls []string, words ...string) {
 	t.Helper()
-	process, err := relay.Start(nil, append([]string{"check"}, urls...)...)
-	must(t, err)
-	result, err := process.Result(testenv.Patience)
-	must(t, err)
+	result := runCheck(t, urls...)
 	if result.Code != 1 || strings.Contains(result.Stdout, "start the server") {
 		t.Fatalf("want exit 1 for the limit, got %s", result)
 	}
@@ -156,7 +143,8 @@ func TestOneAccountServesAsSourceAndTarget(t *testing.T) {
 
 func TestALoweredConnectionLimitIsNoticed(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, db *testenv.Database) {
-		source, file := newAccount(t, db, 100), sqliteTarget(t)
+		source := newAccount(t, db, 100)
+		file := sqliteTarget(t)
 		source.change(t, createItems, "CREATE TABLE loose (a int)", "INSERT INTO loose VALUES (1)")
 		node := relay.Mirror(t, source.url(), file.url)
 		expectEqual(t, node, db, file)
@@ -172,7 +160,8 @@ func TestALoweredConnectionLimitIsNoticed(t *testing.T) {
 
 func TestTheSessionsOfAVanishedNodeDontUseUpTheLimit(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, db *testenv.Database) {
-		source, file := newAccount(t, db, sourceConnections(db)), sqliteTarget(t)
+		source := newAccount(t, db, sourceConnections(db))
+		file := sqliteTarget(t)
 		source.change(t, createItems, "CREATE TABLE loose (a int)", "INSERT INTO loose VALUES (1)")
 		proxy := testenv.NewProxy(t, db.Server.Addr())
 		proxied, err := url.Parse(source.url())

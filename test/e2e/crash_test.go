@@ -80,7 +80,8 @@ func TestTransfersSurviveKills(t *testing.T) {
 // Each server is one mirror's source and both mirrors' target.
 func TestTransfersSurviveServerRestarts(t *testing.T) {
 	t.Parallel()
-	postgres, mysql := testenv.StartPostgres(t), testenv.StartMySQL(t, "loose-gtid_mode=ON", "loose-enforce_gtid_consistency=ON")
+	postgres := testenv.StartPostgres(t)
+	mysql := testenv.StartMySQL(t, "loose-gtid_mode=ON", "loose-enforce_gtid_consistency=ON")
 	banks := []*watchedBank{
 		startBank(t, postgres.NewDatabase(t), everyTarget(t, postgres, mysql)),
 		startBank(t, mysql.NewDatabase(t), everyTarget(t, postgres, mysql)),

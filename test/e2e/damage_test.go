@@ -64,7 +64,7 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 		must(t, damage.Flip.Do(blob, info.Size()/2))
 	}
 	victim.Start(t)
-	handOver := func() error {
+	transferToVictim := func() error {
 		status, err := other.Status(t.Context())
 		if err != nil || status.Leader == victim.Name || victim.Process.Exited() {
 			return err
@@ -74,7 +74,7 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 		}
 		return fmt.Errorf("node %s doesn't lead yet", victim.Name)
 	}
-	testenv.Eventually(t, handOver)
+	testenv.Eventually(t, transferToVictim)
 	askOther("resume", "notes")
 
 	ending := victim.Finish(t)
@@ -89,7 +89,7 @@ func TestLeaderWithADamagedFileGivesWayAndIsCured(t *testing.T) {
 	victim.Start(t)
 	_, err = cluster.AwaitWhole(cluster.Nodes)
 	must(t, err)
-	testenv.Eventually(t, handOver)
+	testenv.Eventually(t, transferToVictim)
 	source.Exec(t, "DELETE FROM notes WHERE id % 2 = 0")
 	askOther("wait", "notes")
 	must(t, compare.Equal(compare.Server(source), compare.Server(replica)))
@@ -120,10 +120,7 @@ func TestMirrorWithADamagedFileIsCured(t *testing.T) {
 		node.CatchUp(t)
 		node.Stop(t)
 		must(t, damage.Truncate.Do(filepath.Join(node.DataDir, "node.json"), 5))
-		command, err := relay.Start(node.Env, "pause", node.Name, "--data-dir", node.DataDir)
-		must(t, err)
-		result, err := command.Result(testenv.Patience)
-		must(t, err)
+		result := relay.Run(t, node.Env, "pause", node.Name, "--data-dir", node.DataDir)
 		must(t, containsAll(result.Stderr, "storage failed", "node.json", "start the node again"))
 		node.Start(t)
 		node.CatchUp(t)

@@ -10,7 +10,8 @@ import (
 
 func TestAMirrorThatWouldCloseALoopLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	a, b := testenv.Postgres(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	a := testenv.Postgres(t).NewDatabase(t)
+	b := testenv.Postgres(t).NewDatabase(t)
 	a.Exec(t, createItems)
 	forth := relay.Mirror(t, a.URL(), b.URL())
 	forth.CatchUp(t)

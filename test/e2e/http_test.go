@@ -27,10 +27,14 @@ func (s *eventScript) write(t *testing.T, rounds int) {
 	var transactions []string
 	for range rounds {
 		s.lastID++
+		const insertAndUpdate = `BEGIN; INSERT INTO items VALUES (%[1]d, 'new'); UPDATE items SET name = 'größe' WHERE id = %[1]d; COMMIT`
 		transactions = append(transactions,
-			fmt.Sprintf(`BEGIN; INSERT INTO items VALUES (%[1]d, 'new'); UPDATE items SET name = 'größe' WHERE id = %[1]d; COMMIT`, s.lastID),
+			fmt.Sprintf(insertAndUpdate, s.lastID),
 			fmt.Sprintf(`DELETE FROM items WHERE id = %d`, s.lastID-1))
-		s.want = append(s.want, fmt.Sprintf(`c items %d "new"`, s.lastID), fmt.Sprintf(`u items %d "größe"`, s.lastID), fmt.Sprintf(`d items %d`, s.lastID-1))
+		s.want = append(s.want,
+			fmt.Sprintf(`c items %d "new"`, s.lastID),
+			fmt.Sprintf(`u items %d "größe"`, s.lastID),
+			fmt.Sprintf(`d items %d`, s.lastID-1))
 	}
 	s.source.Exec(t, transactions...)
 }
@@ -55,7 +59,9 @@ func (s *eventScript) expectDelivered(t *testing.T, node *relay.Node, endpoint *
 
 func TestEndpointGetsEveryEventInOrderThroughAnOutageAndAKill(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		script, endpoint, other := newEventScript(t, source), receiver.New(t), sqliteTarget(t)
+		script := newEventScript(t, source)
+		endpoint := receiver.New(t)
+		other := sqliteTarget(t)
 		node := relay.Mirror(t, source.URL(), endpoint.URL(), other.url)
 		script.expectDelivered(t, node, endpoint)
 		script.write(t, 10)
@@ -87,7 +93,8 @@ func TestEndpointGetsEveryEventInOrderThroughAnOutageAndAKill(t *testing.T) {
 func TestRefusedEventIsHeldAndShown(t *testing.T) {
 	t.Parallel()
 	source := testenv.Postgres(t).NewDatabase(t)
-	script, endpoint := newEventScript(t, source), receiver.New(t)
+	script := newEventScript(t, source)
+	endpoint := receiver.New(t)
 	node := relay.Mirror(t, source.URL(), endpoint.URL())
 	node.CatchUp(t)
 	endpoint.Answer(http.StatusUnprocessableEntity, "no such customer")

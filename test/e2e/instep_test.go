@@ -14,7 +14,8 @@ import (
 
 func TestTablesShowsEachTargetsCopies(t *testing.T) {
 	t.Parallel()
-	source, endpoint := testenv.Postgres(t).NewDatabase(t), receiver.New(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	endpoint := receiver.New(t)
 	source.Exec(t, createItems)
 	node := relay.Mirror(t, source.URL(), sqliteTarget(t).url, endpoint.URL(), "--log-level", "debug")
 	node.CatchUp(t)
@@ -52,7 +53,8 @@ func TestLostFolderIsTakenOverInOneStep(t *testing.T) {
 		source.Exec(t, `DELETE FROM items WHERE id = 1`)
 
 		node.Start(t)
-		if result := node.Finish(t); result.Code != 1 || !strings.Contains(result.Stderr, "run the same command with --take-over") {
+		result := node.Finish(t)
+		if result.Code != 1 || !strings.Contains(result.Stderr, "run the same command with --take-over") {
 			t.Fatal(result)
 		}
 		node.Args = append(node.Args, "--take-over")
@@ -65,7 +67,10 @@ func TestLostFolderIsTakenOverInOneStep(t *testing.T) {
 
 func TestFileThatDropsUndeliveredEventsIsRefused(t *testing.T) {
 	t.Parallel()
-	source, first, second, node := testenv.Postgres(t).NewDatabase(t), receiver.New(t), receiver.New(t), relay.New(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	first := receiver.New(t)
+	second := receiver.New(t)
+	node := relay.New(t)
 	source.Exec(t, createItems)
 	configure := func(url string) {
 		const file = "pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]"

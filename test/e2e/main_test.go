@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"context"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/compare"
@@ -13,10 +18,29 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
+var large = flag.Bool("large", false, "give the tests that copy under load their large tables")
+
+// sized chooses a table's size.
+func sized(usually, ifLarge int) int {
+	if *large {
+		return ifLarge
+	}
+	return usually
+}
+
 var engines = []testenv.Engine{testenv.EnginePostgres, testenv.EngineMySQL}
 
 // forEachEngine runs a test on a new database of each shared server.
 func forEachEngine(t *testing.T, test func(t *testing.T, db *testenv.Database)) {
+	forEach(t, engines, test)
+}
+
+// forEachServer is forEachEngine with MariaDB too.
+func forEachServer(t *testing.T, test func(t *testing.T, db *testenv.Database)) {
+	forEach(t, []testenv.Engine{testenv.EnginePostgres, testenv.EngineMySQL, testenv.EngineMariaDB}, test)
+}
+
+func forEach(t *testing.T, engines []testenv.Engine, test func(t *testing.T, db *testenv.Database)) {
 	t.Parallel()
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
@@ -78,6 +102,51 @@ func expectEqual(t *testing.T, node *relay.Node, source *testenv.Database, targe
 }
 
 const createItems = `CREATE TABLE items (id int PRIMARY KEY, name varchar(40)); INSERT INTO items VALUES (1, 'one'), (2, 'two')`
+
+// ask runs a command, which must exit so, and returns what it printed.
+func ask(t *testing.T, node *relay.Node, code int, args ...string) string {
+	t.Helper()
+	result, err := node.Command(testenv.Patience, args...)
+	must(t, err)
+	if result.Code != code || strings.Contains(result.String(), testenv.Password) {
+		t.Fatalf("%s: want exit %d and no password, got %s", args, code, result)
+	}
+	return result.Stdout + result.Stderr
+}
+
+// runCheck runs `rowrelay check`.
+func runCheck(t *testing.T, args ...string) relay.Result {
+	t.Helper()
+	return relay.Run(t, nil, append([]string{"check"}, args...)...)
+}
+
+// meanwhile runs a writer until the returned function is called, or the test ends.
+func meanwhile(t *testing.T, write func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var writer errgroup.Group
+	writer.Go(func() error { return write(ctx) })
+	stop = func() {
+		cancel()
+		must(t, writer.Wait())
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// repeatMeanwhile is meanwhile for one script after another, on one connection. It rests between two,
+// since a writer that doesn't would take the processor from rowrelay.
+func repeatMeanwhile(t *testing.T, db *testenv.Database, rest time.Duration, nextScript func() string) (stop func()) {
+	session := db.Session(t)
+	return meanwhile(t, func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			if _, err := session.ExecContext(context.WithoutCancel(ctx), nextScript()); err != nil {
+				return err
+			}
+			time.Sleep(rest)
+		}
+		return nil
+	})
+}
 
 // expectRefusal checks that a node ends with one line that has all the words.
 func expectRefusal(t *testing.T, node *relay.Node, words ...string) {

@@ -28,7 +28,7 @@ func (r route) follow(t *testing.T) {
 		if err := r.target.Expect(r.query, want...); err != nil {
 			t.Fatal(err)
 		}
-		succeedOn(t, mirror, "verify", mirror.Name)
+		ask(t, mirror, 0, "verify", mirror.Name)
 	}
 	expect(r.copied)
 	r.source.Exec(t, r.changes)
@@ -36,16 +36,8 @@ func (r route) follow(t *testing.T) {
 	for _, table := range r.tables {
 		r.target.Exec(t, "UPDATE "+table+" SET n = 9 WHERE n = 2; DELETE FROM "+table+" WHERE n = 3")
 	}
-	succeedOn(t, mirror, "resync", mirror.Name, "--table", "*")
+	ask(t, mirror, 0, "resync", mirror.Name, "--table", "*")
 	expect(r.streamed)
-}
-
-func succeedOn(t *testing.T, node *relay.Node, args ...string) {
-	t.Helper()
-	result, err := node.Command(testenv.Patience, args...)
-	if err != nil || result.Code != 0 {
-		t.Fatalf("%s: %v %s", args[0], err, result)
-	}
 }
 
 const (
@@ -66,23 +58,28 @@ func TestOwnColumnsGetTheValue(t *testing.T) {
 	}
 	t.Run("from MySQL into PostgreSQL", func(t *testing.T) {
 		t.Parallel()
-		source, target := testenv.MySQL(t).NewDatabase(t), spatial(t)
+		source := testenv.MySQL(t).NewDatabase(t)
+		target := spatial(t)
 		berlin := "ST_GeomFromText('POINT(52.5 13.4)', 4326)" // the latitude comes first
 		if source.Server.Engine == testenv.EngineMariaDB {
 			berlin = "ST_GeomFromText('POINT(13.4 52.5)', 4326)"
 		}
 		source.Exec(t, withIDs(`
-			CREATE TABLE keyed (n int, u char(32), b binary(16), f bit(8), d varchar(20), tags set('a','b'), at point, PRIMARY KEY (u, b, f, d));
+			CREATE TABLE keyed (n int, u char(32), b binary(16), f bit(8), d varchar(20), tags set('a','b'), at point,
+				PRIMARY KEY (u, b, f, d));
 			CREATE TABLE loose (n int, spot point, tags set('a','b'), f bit(8));
-			INSERT INTO keyed VALUES (1, UPPER(ID1), UNHEX(ID1), 1, '1', '', NULL), (2, UPPER(ID2), UNHEX(ID2), 2, '2', 'a,b', `+berlin+`);
+			INSERT INTO keyed VALUES (1, UPPER(ID1), UNHEX(ID1), 1, '1', '', NULL),
+				(2, UPPER(ID2), UNHEX(ID2), 2, '2', 'a,b', `+berlin+`);
 			INSERT INTO loose VALUES (1, POINT(1, 1e300), '', 1), (2, POINT(0.1, 2), 'a,b', 2)`))
 		target.Exec(t, `CREATE TYPE tag AS ENUM ('a', 'b');
 			CREATE TABLE keyed (n int, u uuid, b uuid, f bytea, d bigint, tags tag[], at gis.geography, PRIMARY KEY (u, b, f, d));
 			CREATE TABLE loose (n int, spot point, tags jsonb, f smallint)`)
 		route{
 			source: source, target: target, tables: []string{"keyed", "loose"},
-			changes: withIDs(`INSERT INTO keyed VALUES (3, ID3, UNHEX(ID3), 3, '3', 'b', POINT(1, 2)); INSERT INTO loose VALUES (3, NULL, 'b', 3);
-				UPDATE keyed SET f = 255 WHERE n = 2; UPDATE loose SET f = 255 WHERE n = 2; DELETE FROM keyed WHERE n = 1; DELETE FROM loose WHERE n = 1`),
+			changes: withIDs(`INSERT INTO keyed VALUES (3, ID3, UNHEX(ID3), 3, '3', 'b', POINT(1, 2));
+				INSERT INTO loose VALUES (3, NULL, 'b', 3);
+				UPDATE keyed SET f = 255 WHERE n = 2; UPDATE loose SET f = 255 WHERE n = 2;
+				DELETE FROM keyed WHERE n = 1; DELETE FROM loose WHERE n = 1`),
 			query: `SELECT concat_ws(' ', n, right(u::text, 2), right(b::text, 2), k.f, d, k.tags, gis.ST_AsEWKT(at), spot, l.tags, l.f)
 				FROM keyed k FULL JOIN loose l USING (n) ORDER BY n`,
 			copied: []string{`1 01 01 \x01 1 {} (1,1e+300) [] 1`, `2 02 02 \x02 2 {a,b} SRID=4326;POINT(13.4 52.5) (0.1,2) ["a", "b"] 2`},
@@ -94,35 +91,42 @@ func TestOwnColumnsGetTheValue(t *testing.T) {
 	for _, engine := range []testenv.Engine{testenv.EngineMySQL, testenv.EngineMariaDB} {
 		t.Run("from PostgreSQL into "+string(engine), func(t *testing.T) {
 			t.Parallel()
-			source, target := spatial(t), testenv.Shared(t, engine).NewDatabase(t)
+			source := spatial(t)
+			target := testenv.Shared(t, engine).NewDatabase(t)
 			source.Exec(t, withIDs(`
 				CREATE TABLE keyed (n int, u uuid, b uuid, f bit(8), d text, tags text[], at gis.geography, PRIMARY KEY (u, b, f, d));
 				CREATE TABLE loose (n int, spot point, tags text[], ip inet); ALTER TABLE loose REPLICA IDENTITY FULL;
 				INSERT INTO keyed VALUES (1, ID1, ID1, 1::bit(8), '9007199254740992', '{}', NULL),
 					(2, ID2, ID2, 2::bit(8), '9007199254740993', '{a,b}', 'POINT(13.4 52.5)');
 				INSERT INTO loose VALUES (1, '(1,1)', '{}', '::1'), (2, '(0.1,2)', '{a,b}', '10.0.0.1')`))
-			target.Exec(t, `CREATE TABLE keyed (n int, u char(32), b binary(16), f varbinary(4), d bigint, tags set('a','b'), at point, PRIMARY KEY (u, b, f, d));
+			target.Exec(t, `
+				CREATE TABLE keyed (n int, u char(32), b binary(16), f varbinary(4), d bigint, tags set('a','b'), at point,
+					PRIMARY KEY (u, b, f, d));
 				CREATE TABLE loose (n int, spot geometry, tags json, ip varbinary(16))`)
 			longitude := "ST_Longitude(at)"
 			if target.Server.Engine == testenv.EngineMariaDB {
 				longitude = "ST_X(at)"
 			}
-			second := "2 " + secondID + " 02 %s 9007199254740993 a,b 4326 13.4 POINT(0.1 2) 2 "
+			secondRow := func(bits, address string) string {
+				return "2 " + secondID + " 02 " + bits + " 9007199254740993 a,b 4326 13.4 POINT(0.1 2) 2 " + address
+			}
 			route{
 				source: source, target: target, tables: []string{"keyed", "loose"},
-				changes: withIDs(`INSERT INTO keyed VALUES (3, ID3, ID3, 3::bit(8), '3', '{b}', NULL); INSERT INTO loose VALUES (3, NULL, '{b}', NULL);
+				changes: withIDs(`INSERT INTO keyed VALUES (3, ID3, ID3, 3::bit(8), '3', '{b}', NULL);
+					INSERT INTO loose VALUES (3, NULL, '{b}', NULL);
 					UPDATE keyed SET f = 255::bit(8) WHERE n = 2; UPDATE loose SET ip = '10.0.0.2' WHERE n = 2;
 					DELETE FROM keyed WHERE n = 1; DELETE FROM loose WHERE n = 1`),
 				query: `SELECT CONCAT_WS(' ', n, u, RIGHT(HEX(b), 2), HEX(f), d, NULLIF(k.tags, ''), ST_SRID(at), ` + longitude + `,
 					ST_AsText(spot), JSON_LENGTH(l.tags), INET6_NTOA(ip)) FROM keyed k LEFT JOIN loose l USING (n) ORDER BY n`,
-				copied:   []string{"1 " + firstID + " 01 01 9007199254740992 POINT(1 1) 0 ::1", strings.Replace(second, "%s", "02", 1) + "10.0.0.1"},
-				streamed: []string{strings.Replace(second, "%s", "FF", 1) + "10.0.0.2", "3 " + thirdID + " 03 03 3 b 1"},
+				copied:   []string{"1 " + firstID + " 01 01 9007199254740992 POINT(1 1) 0 ::1", secondRow("02", "10.0.0.1")},
+				streamed: []string{secondRow("FF", "10.0.0.2"), "3 " + thirdID + " 03 03 3 b 1"},
 			}.follow(t)
 		})
 	}
 	t.Run("from MySQL into MariaDB", func(t *testing.T) {
 		t.Parallel()
-		source, target := testenv.MySQL(t).NewDatabase(t), testenv.MariaDB(t).NewDatabase(t)
+		source := testenv.MySQL(t).NewDatabase(t)
+		target := testenv.MariaDB(t).NewDatabase(t)
 		source.Exec(t, withIDs(`CREATE TABLE keyed (n int, u char(32), b binary(16), tags set('a','b'), at geometry, PRIMARY KEY (u, b));
 			INSERT INTO keyed VALUES (1, ID1, UNHEX(ID1), '', NULL), (2, ID2, UNHEX(ID2), 'a,b', POINT(1, 2))`))
 		target.Exec(t, "CREATE TABLE keyed (n int, u uuid, b uuid, tags json, at point, PRIMARY KEY (u, b))")
@@ -137,7 +141,8 @@ func TestOwnColumnsGetTheValue(t *testing.T) {
 	})
 	t.Run("in a table that rowrelay made", func(t *testing.T) {
 		t.Parallel()
-		source, target := testenv.MySQL(t).NewDatabase(t), spatial(t)
+		source := testenv.MySQL(t).NewDatabase(t)
+		target := spatial(t)
 		source.Exec(t, withIDs(`CREATE TABLE made (u char(32) PRIMARY KEY, at point, f bit(8), tags set('a','b'));
 			INSERT INTO made VALUES (ID1, POINT(1, 2), 5, 'a,b')`))
 		mirror := relay.Mirror(t, source.URL(), target.URL())
@@ -147,8 +152,8 @@ func TestOwnColumnsGetTheValue(t *testing.T) {
 		source.Exec(t, withIDs("INSERT INTO made VALUES (ID2, POINT(3, 4), 6, 'b')"))
 		const query = "SELECT gis.ST_AsText(at), encode(f, 'hex'), tags::text FROM made ORDER BY u"
 		testenv.Eventually(t, func() error { return target.Expect(query, "NULL|NULL|NULL", "POINT(3 4)|06|{b}") })
-		succeedOn(t, mirror, "resync", mirror.Name, "--table", "made")
+		ask(t, mirror, 0, "resync", mirror.Name, "--table", "made")
 		testenv.Eventually(t, func() error { return target.Expect(query, "POINT(1 2)|05|{a,b}", "POINT(3 4)|06|{b}") })
-		succeedOn(t, mirror, "verify", mirror.Name)
+		ask(t, mirror, 0, "verify", mirror.Name)
 	})
 }

@@ -12,7 +12,8 @@ const slotsHere = `pg_replication_slots WHERE database = current_database() AND 
 
 func TestKeylessTableStaysWritable(t *testing.T) {
 	t.Parallel()
-	source, replica := testenv.Postgres(t).NewDatabase(t), sqliteTarget(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	replica := sqliteTarget(t)
 	source.Exec(t, `CREATE TABLE hits (page text, n int); INSERT INTO hits VALUES ('a', 1), ('a', 1), ('b', 2)`)
 	node := startMirror(t, source, replica)
 	expectEqual(t, node, source, replica)
@@ -30,7 +31,8 @@ func TestKeylessTableStaysWritable(t *testing.T) {
 
 func TestSlotAdvancesWhileOnlyAnotherDatabaseIsBusy(t *testing.T) {
 	t.Parallel()
-	source, busy := testenv.Postgres(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	busy := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, createItems)
 	startMirror(t, source, sqliteTarget(t)).CatchUp(t)
 
@@ -39,7 +41,8 @@ func TestSlotAdvancesWhileOnlyAnotherDatabaseIsBusy(t *testing.T) {
 	testenv.Eventually(t, func() error {
 		// The server moves restart_lsn, which frees the WAL, only at the records that a checkpoint writes.
 		busy.Exec(t, `INSERT INTO noise VALUES (0)`, `CHECKPOINT`)
-		return source.Expect(fmt.Sprintf(`SELECT confirmed_flush_lsn >= '%[1]s', restart_lsn >= '%[1]s' FROM `+slotsHere, head), "true|true")
+		query := fmt.Sprintf(`SELECT confirmed_flush_lsn >= '%[1]s', restart_lsn >= '%[1]s' FROM `+slotsHere, head)
+		return source.Expect(query, "true|true")
 	})
 }
 
@@ -64,7 +67,8 @@ func TestStopNamesTheSlotAndRemoveDropsIt(t *testing.T) {
 
 func TestValueThatNamesAMissingTableHoldsTheTarget(t *testing.T) {
 	t.Parallel()
-	source, replica := testenv.Postgres(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	replica := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, `CREATE TABLE jobs (id int PRIMARY KEY, subject regclass); CREATE TABLE later (id int PRIMARY KEY)`,
 		`CREATE VIEW unmirrored AS SELECT 1`, `INSERT INTO jobs VALUES (1, 'later'), (2, 'unmirrored')`)
 	node := relay.Mirror(t, source.URL(), replica.URL())

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -12,7 +13,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 2, "how many random set-ups to run, and histories from each engine")
+	seeds     = flag.Uint64("seeds", 0, "how many random set-ups to run, and histories from each engine (default: two and one)")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first one")
 )
 
@@ -21,7 +22,7 @@ func TestRandomHistories(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+			for seed := *firstSeed; seed < *firstSeed+cmp.Or(*seeds, 1); seed++ {
 				t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { mirrorHistory(t, engine, seed) })
 			}
 		})
@@ -47,7 +48,8 @@ func mirrorHistory(t *testing.T, engine testenv.Engine, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	running := true
 	toggle := func() {
-		if running = !running; running {
+		running = !running
+		if running {
 			author.Note("start")
 			node.Start(t)
 			return

@@ -80,14 +80,15 @@ func (r *randomRun) expectEqualConsumer() {
 		want := receiver.Consume(witnessed, table.Name, table.Key...)
 		ids := r.source.Rows(r.t, "SELECT concat('id=', id, ' tag=', tag) FROM "+table.Quoted)
 		slices.Sort(ids)
-		if held := spell(got, "id", "tag"); !slices.Equal(held, ids) {
+		if held := formatRows(got, "id", "tag"); !slices.Equal(held, ids) {
 			r.t.Fatalf("in %s the consumer has %q, and the source %q", table.Name, held, ids)
 		}
 		if len(want) != len(got) {
 			r.t.Fatalf("a new copy of %s has %d rows, and the source %d", table.Name, len(want), len(got))
 		}
 		for _, field := range fieldsOf(want) {
-			held, copied := spell(got, "id", "tag", field), spell(want, "id", "tag", field)
+			held := formatRows(got, "id", "tag", field)
+			copied := formatRows(want, "id", "tag", field)
 			if !slices.Equal(held, copied) && !slices.Contains(table.Retyped, field) {
 				r.t.Fatalf("in %s the consumer has %.200q, and a new copy %.200q", table.Name, held, copied)
 			}
@@ -102,8 +103,8 @@ func fieldsOf(rows []receiver.Row) []string {
 	return slices.Sorted(maps.Keys(rows[0]))
 }
 
-// spell sorts some fields of each row. A field that a row is older than counts as null.
-func spell(rows []receiver.Row, fields ...string) (lines []string) {
+// formatRows returns some fields of each row as a line, sorted. A field that a row is older than counts as null.
+func formatRows(rows []receiver.Row, fields ...string) (lines []string) {
 	for _, row := range rows {
 		var values []string
 		for _, field := range fields {
@@ -122,10 +123,10 @@ func spell(rows []receiver.Row, fields ...string) (lines []string) {
 // expectNoLeak looks for the secret columns' values wherever rowrelay writes or replies.
 func (r *randomRun) expectNoLeak() {
 	r.t.Helper()
-	check := func(place string, content []byte) {
+	check := func(where string, content []byte) {
 		r.t.Helper()
 		if bytes.Contains(content, []byte(history.Marker)) {
-			r.t.Fatalf("an excluded value is in %s", place)
+			r.t.Fatalf("an excluded value is in %s", where)
 		}
 	}
 	must(r.t, filepath.WalkDir(r.node.DataDir, func(path string, entry fs.DirEntry, err error) error {

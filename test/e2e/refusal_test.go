@@ -20,16 +20,6 @@ import (
 
 const itemsQuery = "SELECT concat(id, ' ', name) FROM items ORDER BY id"
 
-// ask runs a command, which must exit so, and returns what it printed.
-func ask(t *testing.T, node *relay.Node, code int, args ...string) string {
-	t.Helper()
-	result, err := node.Command(testenv.Patience, args...)
-	if must(t, err); result.Code != code || strings.Contains(result.String(), testenv.Password) {
-		t.Fatalf("%s: want exit %d and no password, got %s", args, code, result)
-	}
-	return result.Stdout + result.Stderr
-}
-
 // narrowTarget mirrors items into a user's table whose names are too short.
 func narrowTarget(t *testing.T, source *testenv.Database, flags ...string) (*testenv.Database, *relay.Node) {
 	target := source.Server.NewDatabase(t)
@@ -66,16 +56,22 @@ type deadLetter struct {
 	Superseded bool
 }
 
-func awaitLetters(t *testing.T, node *relay.Node, want string) (letters []deadLetter) {
+// awaitDeadLetters waits until the dead letters have these keys. An exclamation mark follows one that is superseded.
+func awaitDeadLetters(t *testing.T, node *relay.Node, want string) (letters []deadLetter) {
 	t.Helper()
 	node.CatchUp(t)
 	testenv.Eventually(t, func() error {
 		var got []string
 		letters = nil
 		for line := range strings.Lines(ask(t, node, 0, "dead-letters", "list", node.Name, "--json")) {
-			var l deadLetter
-			must(t, json.Unmarshal([]byte(line), &l))
-			letters, got = append(letters, l), append(got, l.Key+map[bool]string{true: "!"}[l.Superseded])
+			var letter deadLetter
+			must(t, json.Unmarshal([]byte(line), &letter))
+			letters = append(letters, letter)
+			key := letter.Key
+			if letter.Superseded {
+				key += "!"
+			}
+			got = append(got, key)
 		}
 		if strings.Join(got, " ") != want {
 			return fmt.Errorf("the dead letters are %s, want %s", got, want)
@@ -88,20 +84,21 @@ func awaitLetters(t *testing.T, node *relay.Node, want string) (letters []deadLe
 func TestDeadLettersOutliveAKillAndNeverOverwriteANewerRow(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		target, node := narrowTarget(t, source, "--on-refusal", "park")
-		source.Exec(t, "UPDATE items SET name = 'too long' WHERE id = 1", "INSERT INTO items VALUES (3, 'too long'), (4, 'four'), (5, 'too long')")
-		awaitLetters(t, node, "(id=1) (id=3) (id=5)")
+		source.Exec(t, "UPDATE items SET name = 'too long' WHERE id = 1",
+			"INSERT INTO items VALUES (3, 'too long'), (4, 'four'), (5, 'too long')")
+		awaitDeadLetters(t, node, "(id=1) (id=3) (id=5)")
 		source.Exec(t, "UPDATE items SET name = 'newer' WHERE id = 1")
 		node.CatchUp(t)
 		node.Kill()
 		node.Start(t)
-		letters := awaitLetters(t, node, "(id=1)! (id=3) (id=5)")
+		letters := awaitDeadLetters(t, node, "(id=1)! (id=3) (id=5)")
 
 		ask(t, node, 0, "dead-letters", "retry", node.Name, "--all")
-		awaitLetters(t, node, "(id=1)! (id=3) (id=5)")
+		awaitDeadLetters(t, node, "(id=1)! (id=3) (id=5)")
 		ask(t, node, 0, "dead-letters", "discard", node.Name, letters[2].Position.String())
 		target.Exec(t, "ALTER TABLE items "+byEngine(source, "ALTER name TYPE", "MODIFY name")+" varchar(40)")
 		must(t, containsAll(ask(t, node, 0, "dead-letters", "retry", node.Name, "--all"), "have changed since: 1.", "being retried: 1."))
-		awaitLetters(t, node, "(id=1)!")
+		awaitDeadLetters(t, node, "(id=1)!")
 		must(t, target.Expect(itemsQuery, "1 newer", "2 two", "3 too long", "4 four"))
 	})
 }
@@ -146,20 +143,22 @@ func (e *pickyEndpoint) expect(t *testing.T, want string) {
 
 func TestOneEventOfABatchIsParked(t *testing.T) {
 	t.Parallel()
-	source, e := testenv.Postgres(t).NewDatabase(t), newPickyEndpoint(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	e := newPickyEndpoint(t)
 	source.Exec(t, createItems, "INSERT INTO items VALUES (3, 'bad'), (4, 'four')")
 	node := relay.Mirror(t, source.URL(), e.url, "--batch-size", "50", "--on-refusal", "park")
-	awaitLetters(t, node, "(id=3)")
+	awaitDeadLetters(t, node, "(id=3)")
 	e.expect(t, "one two four")
 	e.cured.Store(true)
 	ask(t, node, 0, "dead-letters", "retry", node.Name, "--all")
-	awaitLetters(t, node, "")
+	awaitDeadLetters(t, node, "")
 	e.expect(t, "one two four bad")
 }
 
 func TestRewindRepeatsWhatIsRetained(t *testing.T) {
 	t.Parallel()
-	source, e := testenv.Postgres(t).NewDatabase(t), newPickyEndpoint(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	e := newPickyEndpoint(t)
 	source.Exec(t, createItems)
 	node := relay.Mirror(t, source.URL(), e.url, "--retain", "1h")
 	node.CatchUp(t)
@@ -184,7 +183,8 @@ func TestRewindRepeatsWhatIsRetained(t *testing.T) {
 
 func TestRewindToBeforeTheFirstChange(t *testing.T) {
 	t.Parallel()
-	source, e := testenv.Postgres(t).NewDatabase(t), newPickyEndpoint(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	e := newPickyEndpoint(t)
 	source.Exec(t, createItems, "DELETE FROM items")
 	node := relay.Mirror(t, source.URL(), e.url, "--retain", "1h")
 	node.CatchUp(t)

@@ -7,19 +7,27 @@ import (
 	"strings"
 	"testing"
 
-	"rowrelay/pipeline"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 	"rowrelay/testenv/relay"
 )
 
+// checkup is what `check --json` prints for the source or a target.
+type checkup struct {
+	Errors, Warnings []string
+	Sample           sample
+}
+
+type sample struct {
+	Rows          int
+	PartialTables int `json:"partial_tables"`
+	Scan          bool
+}
+
 // checkups runs a check, and returns what it has found at the source and at each target.
-func checkups(t *testing.T, args ...string) (all []pipeline.Checkup) {
+func checkups(t *testing.T, args ...string) (all []checkup) {
 	t.Helper()
-	process, err := relay.Start(nil, append([]string{"check", "--json"}, args...)...)
-	must(t, err)
-	result, err := process.Result(testenv.Patience)
-	must(t, err)
+	result := runCheck(t, append([]string{"--json"}, args...)...)
 	if json.Unmarshal([]byte(result.Stdout), &all) != nil {
 		t.Fatalf("want JSON, got %s", result)
 	}
@@ -35,13 +43,15 @@ func TestCheckReadsASampleOrEveryRow(t *testing.T) {
 		source.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int, secret int)", "CREATE TABLE loose (id int, size int)",
 			"INSERT INTO keyed SELECT n, 60000 - n, 987654 FROM "+numbers, "INSERT INTO loose SELECT id, size FROM keyed WHERE size < 700")
 		other := testenv.Postgres(t).NewDatabase(t)
-		other.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int CHECK (size > 0))", "CREATE TABLE loose (id int, size int CHECK (size > 0))")
+		other.Exec(t, "CREATE TABLE keyed (id int PRIMARY KEY, size int CHECK (size > 0))",
+			"CREATE TABLE loose (id int, size int CHECK (size > 0))")
 		other.Exec(t, "ALTER TABLE loose ADD FOREIGN KEY (size) REFERENCES keyed")
 		args := []string{source.URL(), other.URL(), "--exclude-column", "keyed.secret"}
-		expectCheck(t, 1, args, "tried a sample of", "lacks rows of 1 table; --scan", "loose: the target refuses the row", "1 row: (id=60000, size=0)")
+		expectCheck(t, 1, args, "tried a sample of", "lacks rows of 1 table; --scan",
+			"loose: the target refuses the row", "1 row: (id=60000, size=0)")
 		all := checkups(t, append(args, "--scan")...)
-		if sample := *all[0].Sample; sample != (pipeline.Sample{Rows: rows + 700, Scan: true}) {
-			t.Errorf("the scan read %+v", sample)
+		if got := all[0].Sample; got != (sample{Rows: rows + 700, Scan: true}) {
+			t.Errorf("the scan read %+v", got)
 		}
 		found := strings.Join(all[1].Errors, "\n")
 		must(t, containsAll(found, "keyed: the target refuses the row", "1 row: (id=60000)", "finds no parent for the row, in 1 row"))
@@ -67,7 +77,8 @@ func TestCheckNamesValuesAndIndexesAndNothingElse(t *testing.T) {
 		source.Exec(t, byEngine(source, "CREATE INDEX by_part ON days (lower(note))", "CREATE INDEX by_part ON days (note(3))"),
 			byEngine(source, "", "SET sql_mode = '';")+"INSERT INTO days VALUES (2, '"+odd+"', 'b')")
 		named := fmt.Sprintf("in 1 row: (id=2) with %q", odd)
-		strict, lenient := checkups(t, urls...), checkups(t, append(urls, "--strict=false")...)
+		strict := checkups(t, urls...)
+		lenient := checkups(t, append(urls, "--strict=false")...)
 		for n := 1; n < len(urls); n++ {
 			must(t, containsAll(strings.Join(strict[n].Errors, "\n"), "column day", named, "--strict=false"))
 			must(t, containsAll(strings.Join(lenient[n].Warnings, "\n"), "column day", named))
@@ -81,7 +92,8 @@ func TestCheckNamesValuesAndIndexesAndNothingElse(t *testing.T) {
 
 func TestCheckFindsTablesThatAnotherTargetOrRunHas(t *testing.T) {
 	t.Parallel()
-	source, other := testenv.MySQL(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	other := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, createItems)
 	twice := []string{source.URL(), other.URL(), strings.Replace(other.URL(), "127.0.0.1", "localhost", 1)}
 	expectCheck(t, 1, twice, "public.items would be written by target")
@@ -96,7 +108,8 @@ func TestCheckFindsTablesThatAnotherTargetOrRunHas(t *testing.T) {
 
 func TestCheckHasASharedTableMadeFirst(t *testing.T) {
 	t.Parallel()
-	source, other := testenv.MySQL(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	other := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, createItems)
 	file := "sqlite:" + filepath.Join(t.TempDir(), "new.db")
 	expectCheck(t, 1, []string{source.URL(), file, file, "--existing", "keep"}, "items would be shared", "create it in the target first")
@@ -111,14 +124,16 @@ func TestCheckHasASharedTableMadeFirst(t *testing.T) {
 
 func TestCheckSaysToStartOnlyAServerThatIsDown(t *testing.T) {
 	t.Parallel()
-	source, other := testenv.MySQL(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	other := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, createItems)
 	other.Exec(t, "ALTER DATABASE "+other.Name+" SET default_transaction_read_only = on")
 	down := receiver.New(t)
 	down.Down()
 	all := checkups(t, source.URL(), other.URL(), down.URL())
-	if len(all[1].Errors) != 1 || !strings.Contains(all[1].Errors[0], "read-only") || strings.Contains(all[1].Errors[0], "start the server") {
-		t.Errorf("a read-only target got %q", all[1].Errors)
+	got := all[1].Errors
+	if len(got) != 1 || !strings.Contains(got[0], "read-only") || strings.Contains(got[0], "start the server") {
+		t.Errorf("a read-only target got %q", got)
 	}
 	must(t, containsAll(strings.Join(all[2].Errors, "\n"), "start the server"))
 }

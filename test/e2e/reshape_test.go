@@ -9,7 +9,8 @@ import (
 
 func TestChainGoesOnThroughChangesOfKey(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, a *testenv.Database) {
-		b, c := a.Server.NewDatabase(t), serverTarget(a.Server.NewDatabase(t))
+		b := a.Server.NewDatabase(t)
+		c := serverTarget(a.Server.NewDatabase(t))
 		a.Exec(t, `CREATE TABLE items (id int PRIMARY KEY, n int NOT NULL); INSERT INTO items VALUES (1, 10), (2, 20), (3, 30), (4, 40)`)
 		first := startMirror(t, a, serverTarget(b))
 		first.CatchUp(t)
@@ -27,7 +28,8 @@ func TestChainGoesOnThroughChangesOfKey(t *testing.T) {
 
 func TestExcludingATableFreesItsRefusedAlter(t *testing.T) {
 	t.Parallel()
-	source, replica := testenv.Postgres(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	replica := testenv.Postgres(t).NewDatabase(t)
 	source.Exec(t, createItems, `CREATE TABLE good (id int PRIMARY KEY)`)
 	node := startMirror(t, source, serverTarget(replica))
 	node.CatchUp(t)

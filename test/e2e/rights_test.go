@@ -17,7 +17,8 @@ func userWith(t *testing.T, db *testenv.Database, script string) string {
 
 // modestTargets may only create and write tables.
 func modestTargets(t *testing.T) []target {
-	postgres, mysql := testenv.Postgres(t).NewDatabase(t), testenv.MySQL(t).NewDatabase(t)
+	postgres := testenv.Postgres(t).NewDatabase(t)
+	mysql := testenv.MySQL(t).NewDatabase(t)
 	targets := []target{serverTarget(postgres), serverTarget(mysql)}
 	targets[0].url = userWith(t, postgres, `GRANT USAGE, CREATE ON SCHEMA public TO $user`)
 	targets[1].url = userWith(t, mysql, `GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX ON $db.* TO $user`)
@@ -26,6 +27,7 @@ func modestTargets(t *testing.T) []target {
 
 const (
 	mysqlReader    = `GRANT SELECT ON $db.* TO $user; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO $user; `
+	mysqlLocker    = `GRANT SELECT, LOCK TABLES ON $db.* TO $user; `
 	postgresReader = `ALTER ROLE $user REPLICATION; GRANT SELECT ON ALL TABLES IN SCHEMA public TO $user; `
 	postgresOwner  = `ALTER ROLE $user REPLICATION; ALTER TABLE items OWNER TO $user; GRANT CREATE ON DATABASE $db TO $user; `
 )
@@ -39,17 +41,22 @@ func TestNoSuperuser(t *testing.T) {
 		flags  []string
 	}{
 		{"table owner", testenv.EnginePostgres, postgresOwner, nil},
-		{"publication of a DBA", testenv.EnginePostgres, postgresReader + `CREATE PUBLICATION kept FOR TABLE items`, []string{"--publication", "kept"}},
+		{
+			"publication of a DBA", testenv.EnginePostgres,
+			postgresReader + `CREATE PUBLICATION kept FOR TABLE items`, []string{"--publication", "kept"},
+		},
 		{"LOCK TABLES", testenv.EngineMySQL, mysqlReader + `GRANT LOCK TABLES ON $db.* TO $user`, nil},
 		{"RELOAD", testenv.EngineMySQL, mysqlReader + `GRANT RELOAD ON *.* TO $user`, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			source, targets := testenv.Shared(t, c.engine).NewDatabase(t), modestTargets(t)
+			source := testenv.Shared(t, c.engine).NewDatabase(t)
+			targets := modestTargets(t)
 			source.Exec(t, createItems)
 			node := relay.Mirror(t, append([]string{userWith(t, source, c.grants), targets[0].url, targets[1].url}, c.flags...)...)
 			expectEqual(t, node, source, targets...)
-			source.Exec(t, `UPDATE items SET id = 3 WHERE id = 1`, `ALTER TABLE items ADD COLUMN price int DEFAULT 5`, `INSERT INTO items VALUES (4, 'four', 6)`)
+			source.Exec(t, `UPDATE items SET id = 3 WHERE id = 1`, `ALTER TABLE items ADD COLUMN price int DEFAULT 5`,
+				`INSERT INTO items VALUES (4, 'four', 6)`)
 			expectEqual(t, node, source, targets...)
 			source.Exec(t, `TRUNCATE TABLE items`, `INSERT INTO items VALUES (5, 'five', 7)`)
 			expectEqual(t, node, source, targets...)
@@ -79,13 +86,16 @@ func TestMissingRightIsRefusedWithItsCure(t *testing.T) {
 		{"SELECT", testenv.EnginePostgres, postgresOwner + `REVOKE SELECT ON items FROM $user`, []string{"GRANT SELECT", "items"}},
 		{"row security", testenv.EnginePostgres, postgresOwner + `ALTER TABLE items ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 			CREATE POLICY odd ON items USING (id % 2 = 1)`, []string{"items", "security"}},
-		{"REPLICATION SLAVE", testenv.EngineMySQL, `GRANT SELECT, LOCK TABLES ON $db.* TO $user; GRANT REPLICATION CLIENT ON *.* TO $user`, []string{"GRANT", "REPLICATION SLAVE"}},
-		{"REPLICATION CLIENT", testenv.EngineMySQL, `GRANT SELECT, LOCK TABLES ON $db.* TO $user; GRANT REPLICATION SLAVE ON *.* TO $user`, []string{"GRANT", "REPLICATION CLIENT"}},
+		{"REPLICATION SLAVE", testenv.EngineMySQL, mysqlLocker + `GRANT REPLICATION CLIENT ON *.* TO $user`,
+			[]string{"GRANT", "REPLICATION SLAVE"}},
+		{"REPLICATION CLIENT", testenv.EngineMySQL, mysqlLocker + `GRANT REPLICATION SLAVE ON *.* TO $user`,
+			[]string{"GRANT", "REPLICATION CLIENT"}},
 		{"a lock", testenv.EngineMySQL, mysqlReader, []string{"GRANT", "LOCK TABLES"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			source, replica := testenv.Shared(t, c.engine).NewDatabase(t), sqliteTarget(t)
+			source := testenv.Shared(t, c.engine).NewDatabase(t)
+			replica := sqliteTarget(t)
 			source.Exec(t, createItems)
 			expectRefusal(t, relay.Mirror(t, userWith(t, source, c.grants), replica.url), c.words...)
 			if rows, err := testenv.QueryRows(replica.DB, `SELECT * FROM items`); err == nil && len(rows) > 0 {

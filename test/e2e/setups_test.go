@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -9,22 +10,22 @@ import (
 	"strings"
 	"testing"
 
-	"rowrelay/testenv"
 	"rowrelay/testenv/compare"
 	"rowrelay/testenv/relay"
 	"rowrelay/testenv/setups"
 )
 
-// TestRandomSetups holds `check` to its word: each refusal's cure works, and after Ready the copy ends equal.
+// TestRandomSetups shows that `check` is right: each refusal's cure works, and after Ready the copy ends equal.
 func TestRandomSetups(t *testing.T) {
 	t.Parallel()
 	const seedsPerLane = 50
-	lanes := min(1+*seeds/seedsPerLane, 3)
+	count := cmp.Or(*seeds, 2)
+	lanes := min(1+count/seedsPerLane, 3)
 	for lane := range lanes {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
 			servers := setups.NewServers(t)
-			for seed := *firstSeed + lane; seed < *firstSeed+*seeds; seed += lanes {
+			for seed := *firstSeed + lane; seed < *firstSeed+count; seed += lanes {
 				t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { mirrorSetup(t, servers, seed) })
 			}
 		})
@@ -75,22 +76,21 @@ func mirrorArguments(setup *setups.Setup) []string {
 func cureUntilReady(t *testing.T, setup *setups.Setup) {
 	var cured []string
 	for {
-		process, err := relay.Start(nil, append([]string{"check", "--json"}, mirrorArguments(setup)...)...)
-		must(t, err)
-		result, err := process.Result(testenv.Patience)
-		must(t, err)
+		result := runCheck(t, append([]string{"--json"}, mirrorArguments(setup)...)...)
 		if result.Code == 0 {
 			return
 		}
-		var checkups []struct{ Errors []string }
-		err = json.Unmarshal([]byte(result.Stdout), &checkups)
+		var checkups []checkup
+		err := json.Unmarshal([]byte(result.Stdout), &checkups)
 		if err != nil || len(checkups) != 2 || len(checkups[0].Errors)+len(checkups[1].Errors) == 0 {
 			t.Fatalf("check failed without naming an error: %s", result)
 		}
 		// As a user would, follow the first alone: it may have caused the others.
-		end, refusals := setup.Source, checkups[0].Errors
+		end := setup.Source
+		refusals := checkups[0].Errors
 		if len(refusals) == 0 {
-			end, refusals = setup.Target, checkups[1].Errors
+			end = setup.Target
+			refusals = checkups[1].Errors
 		}
 		if slices.Contains(cured, refusals[0]) {
 			t.Fatalf("the cure didn't work: %s", refusals[0])

@@ -31,7 +31,8 @@ func expectExit(t *testing.T, node *relay.Node, code int, words ...string) {
 
 func TestSubstitutesNeedConsentAndStayKnown(t *testing.T) {
 	t.Parallel()
-	source, target := testenv.Postgres(t).NewDatabase(t), testenv.MySQL(t).NewDatabase(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	target := testenv.MySQL(t).NewDatabase(t)
 	source.Exec(t, "CREATE TABLE readings (id int PRIMARY KEY, v float8, note text); INSERT INTO readings VALUES (1, 1), (2, 'NaN')")
 	urls := []string{source.URL(), target.URL()}
 	node := relay.Mirror(t, append(urls, "--once")...)
@@ -69,7 +70,7 @@ func TestSubstitutesNeedConsentAndStayKnown(t *testing.T) {
 		t.Errorf("verify reports %s", got)
 	}
 
-	// A strict target that has substitutes differs. A repair mends the rest, and holds nothing.
+	// A strict target that has substitutes differs. A repair puts the rest right, and holds nothing.
 	node.Stop(t)
 	restartMirror(t, node, urls...)
 	node.CatchUp(t)
@@ -105,7 +106,8 @@ func TestCuresOfAValueThatWouldBeRounded(t *testing.T) {
 
 func TestEventsAreStrictToo(t *testing.T) {
 	t.Parallel()
-	source, endpoint := testenv.MySQL(t).NewDatabase(t), receiver.New(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	endpoint := receiver.New(t)
 	write := func(statement string) { source.Exec(t, "SET sql_mode = ''; "+statement) }
 	expectDays := func(want ...string) {
 		t.Helper()
@@ -148,7 +150,8 @@ func TestEventsAreStrictToo(t *testing.T) {
 
 func TestTopicsAreStrictToo(t *testing.T) {
 	t.Parallel()
-	source, broker := testenv.Postgres(t).NewDatabase(t), "kafka://"+topics.Fake(t).ListenAddrs()[0]
+	source := testenv.Postgres(t).NewDatabase(t)
+	broker := "kafka://" + topics.Fake(t).ListenAddrs()[0]
 	source.Exec(t, "CREATE TABLE terms (id int PRIMARY KEY, term interval); INSERT INTO terms VALUES (1, '1 day'), (2, '1 month')")
 	node := relay.Mirror(t, source.URL(), broker, "--once")
 	expectExit(t, node, 1, "terms", "id=2", "column term", "--strict=false")

@@ -140,7 +140,8 @@ func TestTriggerThatLacksItsTableHoldsTheTarget(t *testing.T) {
 				node := relay.Mirror(t, source.URL(), replica.URL())
 				node.CatchUp(t)
 				replica.Exec(t, byEngine(source,
-					`CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NULL; END';
+					`CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+						AS 'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NULL; END';
 					CREATE TRIGGER note AFTER INSERT ON items FOR EACH ROW EXECUTE FUNCTION note()`,
 					`CREATE TRIGGER note AFTER INSERT ON items FOR EACH ROW INSERT INTO audit VALUES (NEW.id)`))
 

@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/compare"
@@ -23,19 +22,6 @@ var (
 	verifyRuns    = flag.Int("verify-runs", 2, "how often each pair is verified with nothing wrong")
 	plantedFaults = flag.Int("planted-faults", 16, "how many faults are planted in each target")
 )
-
-// meanwhile runs a writer until the returned function is called, or the test ends.
-func meanwhile(t *testing.T, write func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var writer errgroup.Group
-	writer.Go(func() error { return write(ctx) })
-	stop = func() {
-		cancel()
-		must(t, writer.Wait())
-	}
-	t.Cleanup(stop)
-	return stop
-}
 
 // tamper writes to a target behind rowrelay's back.
 func (tg target) tamper(t *testing.T, statements ...string) {
@@ -98,10 +84,12 @@ var faults = []func(n int) (string, string){
 	changedOrder("placed = '2024-02-29 12:00:00.250001'", "placed"),
 	changedOrder("total = NULL, revision = 1", "revision total"),
 	func(n int) (string, string) {
-		return fmt.Sprint("DELETE FROM orders WHERE id = ", quietOrders+n), fmt.Sprintf("orders missing (id=%d) []", quietOrders+n)
+		id := quietOrders + n
+		return fmt.Sprint("DELETE FROM orders WHERE id = ", id), fmt.Sprintf("orders missing (id=%d) []", id)
 	},
 	func(n int) (string, string) {
-		return fmt.Sprintf("INSERT INTO orders (id) VALUES (%d)", -quietOrders-n), fmt.Sprintf("orders extra (id=%d) []", -quietOrders-n)
+		id := -quietOrders - n
+		return fmt.Sprintf("INSERT INTO orders (id) VALUES (%d)", id), fmt.Sprintf("orders extra (id=%d) []", id)
 	},
 	func(n int) (string, string) {
 		return fmt.Sprint("DELETE FROM visits WHERE seconds = ", -n), fmt.Sprintf(`visits missing (page="quiet", seconds=%d) []`, -n)
@@ -113,11 +101,12 @@ var faults = []func(n int) (string, string){
 
 func changedOrder(assignment, columns string) func(int) (string, string) {
 	return func(n int) (string, string) {
-		return fmt.Sprintf("UPDATE orders SET %s WHERE id = %d", assignment, quietOrders+n), fmt.Sprintf("orders changed (id=%d) [%s]", quietOrders+n, columns)
+		id := quietOrders + n
+		return fmt.Sprintf("UPDATE orders SET %s WHERE id = %d", assignment, id), fmt.Sprintf("orders changed (id=%d) [%s]", id, columns)
 	}
 }
 
-func TestVerifyUnderLoadFindsAndMendsOnlyWhatIsWrong(t *testing.T) {
+func TestVerifyUnderLoadFindsAndRepairsOnlyWhatIsWrong(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
 		seedShop(t, source)
 		source.Exec(t, fmt.Sprintf(`INSERT INTO orders SELECT id + %d, 0, 1.5, placed, 'quiet' FROM orders WHERE id <= %d;
@@ -159,20 +148,25 @@ func TestVerifyUnderLoadFindsAndMendsOnlyWhatIsWrong(t *testing.T) {
 
 func TestVerifyCatchesWhatTheStreamNeverHad(t *testing.T) {
 	t.Parallel()
-	source, replica, endpoint := testenv.MySQL(t).NewDatabase(t), sqliteTarget(t), receiver.New(t)
+	source := testenv.MySQL(t).NewDatabase(t)
+	replica := sqliteTarget(t)
+	endpoint := receiver.New(t)
 	source.Exec(t, `CREATE TABLE codes (code varchar(9) CHARSET latin1, day date, body blob, secret int, PRIMARY KEY (day, code));
 		INSERT INTO codes VALUES ('é', '2024-01-01', 'a', 1), ('it''s', '2024-01-01', 'b', 2), ('z', '2024-01-02', 'c', 3)`)
 	node := relay.Mirror(t, source.URL(), replica.url, endpoint.URL(), "--exclude-column", "codes.secret")
 	node.CatchUp(t)
 	must(t, containsAll(ask(t, node, 2, "verify", node.Name), "target sqlite: equal, 3 rows", "target http: can't be compared"))
-	source.Exec(t, `SET sql_log_bin = 0; UPDATE codes SET secret = 0; UPDATE codes SET body = 'x' WHERE code = 'é'; DELETE FROM codes WHERE body = 'b'`)
-	must(t, containsAll(ask(t, node, 1, "verify", node.Name), `changed (day="2024-01-01", code="é"): body`, `extra (day="2024-01-01", code="it's")`))
+	source.Exec(t, `SET sql_log_bin = 0; UPDATE codes SET secret = 0;
+		UPDATE codes SET body = 'x' WHERE code = 'é'; DELETE FROM codes WHERE body = 'b'`)
+	differences := ask(t, node, 1, "verify", node.Name)
+	must(t, containsAll(differences, `changed (day="2024-01-01", code="é"): body`, `extra (day="2024-01-01", code="it's")`))
 	must(t, containsAll(ask(t, node, 0, "status"), "verified: different"))
-	must(t, containsAll(ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair", "--rate", "100"), "1 changed, 0 missing, 1 extra; repaired"))
+	repaired := ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair", "--rate", "100")
+	must(t, containsAll(repaired, "1 changed, 0 missing, 1 extra; repaired"))
 	must(t, testenv.ExpectRows(replica.DB, "SELECT code, body FROM codes ORDER BY day", "é|x", "z|c"))
 
 	replica.tamper(t, "ALTER TABLE codes DROP body")
-	repaired := ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair")
+	repaired = ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair")
 	must(t, containsAll(repaired, "equal, 2 rows", "a column is gone from the target: body; repaired"))
 
 	source.Exec(t, `SET sql_log_bin = 0; ALTER TABLE codes ADD unseen int DEFAULT 7`)
@@ -204,9 +198,12 @@ func TestVerifyNeverCallsEqualWhatItCannotRead(t *testing.T) {
 
 func TestVerifyOnASchedule(t *testing.T) {
 	t.Parallel()
-	source, replica, node := testenv.Postgres(t).NewDatabase(t), sqliteTarget(t), relay.New(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	replica := sqliteTarget(t)
+	node := relay.New(t)
 	source.Exec(t, createItems)
-	must(t, node.SetConfig(fmt.Sprintf("pipelines: [{name: %s, verify: {every: 1s}, source: {url: %q}, targets: [{url: %q}]}]", node.Name, source.URL(), replica.url)))
+	const config = "pipelines: [{name: %s, verify: {every: 1s}, source: {url: %q}, targets: [{url: %q}]}]"
+	must(t, node.SetConfig(fmt.Sprintf(config, node.Name, source.URL(), replica.url)))
 	node.Start(t)
 	node.CatchUp(t)
 	testenv.Eventually(t, func() error { return containsAll(ask(t, node, 0, "status"), "verified: equal as of") })
@@ -216,15 +213,18 @@ func TestVerifyOnASchedule(t *testing.T) {
 
 func TestVerifyKnowsWhatTheUsersOwnTypesMakeOfValues(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		source.Exec(t, `CREATE TABLE own (id int PRIMARY KEY, flag smallint, price decimal(8,3), ratio double precision, day date, moment `+
-			byEngine(source, "timestamp", "datetime(6)")+`, document json, word varchar(9), stamp varchar(30));
-			INSERT INTO own VALUES (1, 1, 19.905, 0.1, '2024-02-29', '2024-02-29 10:00:00.987654', '{"b": 1.50, "a": [1e2]}', 'abc', '2024-02-29T10:00:00'),
-			(2, 0, -0.001, 1e30, NULL, '2024-02-29 00:00:00', '[]', '007', NULL)`)
+		source.Exec(t, `
+			CREATE TABLE own (id int PRIMARY KEY, flag smallint, price decimal(8,3), ratio double precision, day date,
+				moment `+byEngine(source, "timestamp", "datetime(6)")+`, document json, word varchar(9), stamp varchar(30));
+			INSERT INTO own VALUES
+				(1, 1, 19.905, 0.1, '2024-02-29', '2024-02-29 10:00:00.987654', '{"b": 1.50, "a": [1e2]}', 'abc', '2024-02-29T10:00:00'),
+				(2, 0, -0.001, 1e30, NULL, '2024-02-29 00:00:00', '[]', '007', NULL)`)
 		targets := everyTarget(t, testenv.Postgres(t), testenv.MySQL(t))
 		node := relay.New(t)
 		node.SetMirror(source.URL(), targets[0].url, targets[1].url, targets[2].url, "--existing", "keep", "--strict=false")
 		for i, columns := range []string{
-			"flag boolean, price numeric(6,2), ratio real, day timestamptz, moment timestamp(0), document jsonb, word char(5), stamp timestamp",
+			"flag boolean, price numeric(6,2), ratio real, day timestamptz, moment timestamp(0), " +
+				"document jsonb, word char(5), stamp timestamp",
 			"flag bit(2), price decimal(9,5), ratio float, day datetime, moment datetime(3), document json, word char(5), stamp datetime",
 			"flag BOOLEAN, price NUMERIC, ratio TEXT, day DATE, moment DATETIME, document TEXT, word INTEGER, stamp TIMESTAMP",
 		} {
@@ -246,24 +246,21 @@ func TestVerifyKnowsWhatTheUsersOwnTypesMakeOfValues(t *testing.T) {
 }
 
 const createFamily = `CREATE TABLE parents (id int PRIMARY KEY);
-	CREATE TABLE children (id int PRIMARY KEY, parent int, note varchar(9), FOREIGN KEY (parent) REFERENCES parents (id) ON DELETE CASCADE ON UPDATE CASCADE);
-	CREATE TABLE toys (id int PRIMARY KEY, child int, FOREIGN KEY (child) REFERENCES children (id) ON DELETE CASCADE);
-	SET cte_max_recursion_depth = 20000;
-	INSERT INTO parents WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 20000) SELECT n FROM s;
-	INSERT INTO children SELECT id, id, '' FROM parents; INSERT INTO toys SELECT id, id FROM parents`
+	CREATE TABLE children (id int PRIMARY KEY, parent int, note varchar(9),
+		FOREIGN KEY (parent) REFERENCES parents (id) ON DELETE CASCADE ON UPDATE CASCADE);
+	CREATE TABLE toys (id int PRIMARY KEY, child int, FOREIGN KEY (child) REFERENCES children (id) ON DELETE CASCADE)`
 
 func TestCopyAndVerifyUnderCascades(t *testing.T) {
 	t.Parallel()
-	source, replica := testenv.MySQL(t).NewDatabase(t), serverTarget(testenv.Postgres(t).NewDatabase(t))
-	source.Exec(t, createFamily)
-	stop := meanwhile(t, func(ctx context.Context) error {
-		for random := rand.New(rand.NewPCG(1, 1)); ctx.Err() == nil; {
-			if _, err := source.DB.Exec(fmt.Sprintf("DELETE FROM parents WHERE id = %d; UPDATE parents SET id = -id WHERE id = %d; DO SLEEP(0.01)",
-				2+random.IntN(20000), 2+random.IntN(20000))); err != nil {
-				return err
-			}
-		}
-		return nil
+	source := testenv.MySQL(t).NewDatabase(t)
+	replica := serverTarget(testenv.Postgres(t).NewDatabase(t))
+	families := sized(5000, 20_000)
+	source.Exec(t, createFamily, "INSERT INTO parents SELECT n FROM "+series(source, families),
+		"INSERT INTO children SELECT id, id, '' FROM parents; INSERT INTO toys SELECT id, id FROM parents")
+	random := rand.New(rand.NewPCG(1, 1))
+	stop := repeatMeanwhile(t, source, 10*time.Millisecond, func() string {
+		const script = "DELETE FROM parents WHERE id = %d; UPDATE parents SET id = -id WHERE id = %d"
+		return fmt.Sprintf(script, 2+random.IntN(families), 2+random.IntN(families))
 	})
 	node := startMirror(t, source, replica)
 	node.CatchUp(t)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,11 +21,10 @@ func TestTailFollowsWhatIsAskedFor(t *testing.T) {
 		source.Exec(t, createItems, "CREATE TABLE others (id int PRIMARY KEY)")
 		node := startMirror(t, source, sqliteTarget(t))
 		node.CatchUp(t)
-		tail, err := relay.Start(nil, "tail", node.Name, "--addr", node.Addr, "--table", "it*", "--op", "copy,update", "--last", "1")
-		must(t, err)
-		t.Cleanup(tail.Kill)
+		tail := relay.Spawn(t, nil, "tail", node.Name, "--addr", node.Addr, "--table", "it*", "--op", "copy,update", "--last", "1")
 		testenv.Eventually(t, func() error { return containsAll(tail.Output(), `items (id=2) id="2" name="two"`) })
-		source.Exec(t, "INSERT INTO others VALUES (1)", "UPDATE others SET id = 2", "DELETE FROM items WHERE id = 2", "UPDATE items SET name = '日本\x1b'")
+		source.Exec(t, "INSERT INTO others VALUES (1)", "UPDATE others SET id = 2",
+			"DELETE FROM items WHERE id = 2", "UPDATE items SET name = '日本\x1b'")
 		testenv.Eventually(t, func() error { return containsAll(tail.Output(), `"日本\x1b"`) })
 		if lines := strings.Count(tail.Output(), "\n"); lines != 2 {
 			t.Errorf("got %d lines: %s", lines, tail.Output())
@@ -40,7 +40,8 @@ func TestLagIsTrueOnAnIdleSourceAndOnADeadOne(t *testing.T) {
 		node := relay.Mirror(t, source.URLVia(proxy.Addr()), sqliteTarget(t).url)
 		node.CatchUp(t)
 		position := byEngine(source, `\w+/\w+`, `[\w.-]+:\d+`)
-		idle := regexp.MustCompile(`source: at ` + position + `, captured ` + position + `, 0.0 s(?s:.*)applied ` + position + `, 0.0 s and 0 B behind`)
+		idle := regexp.MustCompile(
+			fmt.Sprintf(`source: at %[1]s, captured %[1]s, 0.0 s(?s:.*)applied %[1]s, 0.0 s and 0 B behind`, position))
 		testenv.Eventually(t, func() error {
 			if status := ask(t, node, 0, "status"); !idle.MatchString(status) {
 				return fmt.Errorf("the status is: %s", status)
@@ -54,19 +55,23 @@ func TestLagIsTrueOnAnIdleSourceAndOnADeadOne(t *testing.T) {
 
 func TestAccessWithTLSAndATokenFromAFile(t *testing.T) {
 	t.Parallel()
-	source, node, ca := testenv.Postgres(t).NewDatabase(t), relay.New(t), testenv.NewCA(t)
+	source := testenv.Postgres(t).NewDatabase(t)
+	node := relay.New(t)
+	ca := testenv.NewCA(t)
 	source.Exec(t, createItems)
 	secret := filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(secret, []byte("\ufeff"+testenv.Password+"\r\n"), 0o600))
 	reference := "${file:" + secret + "}"
-	must(t, node.SetConfig(fmt.Sprintf("token: %q\nlog_format: json\ntls: {cert_file: %q, key_file: %q}\npipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]",
-		reference, ca.CertFile, ca.KeyFile, node.Name, strings.Replace(source.URL(), testenv.Password, reference, 1), sqliteTarget(t).url)))
+	const config = `token: %q
+log_format: json
+tls: {cert_file: %q, key_file: %q}
+pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]`
+	url := strings.Replace(source.URL(), testenv.Password, reference, 1)
+	must(t, node.SetConfig(fmt.Sprintf(config, reference, ca.CertFile, ca.KeyFile, node.Name, url, sqliteTarget(t).url)))
 	node.Start(t)
 	run := func(env []string, args ...string) error {
-		process, err := relay.Start(env, args...)
-		must(t, err)
-		if result, err := process.Result(testenv.Patience); err != nil || result.Code != 0 {
-			return fmt.Errorf("%s: %w", result, err)
+		if result := relay.Run(t, env, args...); result.Code != 0 {
+			return errors.New(result.String())
 		}
 		return nil
 	}
@@ -99,7 +104,8 @@ func TestRulesAndDashboardUseMetricsThatExist(t *testing.T) {
 	}
 	metrics := get("/metrics")
 	must(t, containsAll(get("/healthz")+get("/readyz"), "200 OK ok\n200 OK ok\n"))
-	must(t, containsAll(metrics, `rowrelay_changes_total{pipeline="`+node.Name+`"} 2`, `state="streaming",target="sqlite"} 1`, "rowrelay_leader 1"))
+	must(t, containsAll(metrics,
+		`rowrelay_changes_total{pipeline="`+node.Name+`"} 2`, `state="streaming",target="sqlite"} 1`, "rowrelay_leader 1"))
 	for _, file := range []string{"alerts.yaml", "grafana.json"} {
 		text, err := os.ReadFile("../../deploy/" + file)
 		must(t, err)

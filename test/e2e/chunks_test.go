@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -17,21 +17,30 @@ import (
 
 // series is a query for the numbers from 1, called n.
 func series(db *testenv.Database, count int) string {
-	const digits = "(SELECT 0 d UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 UNION ALL SELECT 5 UNION ALL SELECT 6 UNION ALL SELECT 7 UNION ALL SELECT 8 UNION ALL SELECT 9)"
-	sum, from := "1", []string{}
-	for i, unit := 0, 1; unit < count; i, unit = i+1, unit*10 {
-		sum, from = sum+fmt.Sprintf(" + %d * d%d.d", unit, i), append(from, fmt.Sprint(digits, " d", i))
+	if isPostgres(db) {
+		return fmt.Sprintf("generate_series(1, %d) n", count)
 	}
-	return byEngine(db, fmt.Sprintf("generate_series(1, %d) n", count), fmt.Sprintf("(SELECT %s n FROM %s HAVING n <= %d) s", sum, strings.Join(from, ", "), count))
+	const digits = "(SELECT 0 d UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 " +
+		"UNION ALL SELECT 5 UNION ALL SELECT 6 UNION ALL SELECT 7 UNION ALL SELECT 8 UNION ALL SELECT 9)"
+	sum := "1"
+	var from []string
+	for unit := 1; unit < count; unit *= 10 {
+		sum += fmt.Sprintf(" + %d * d%[1]d.d", unit)
+		from = append(from, fmt.Sprint(digits, " d", unit))
+	}
+	return fmt.Sprintf("(SELECT %s n FROM %s HAVING n <= %d) s", sum, strings.Join(from, ", "), count)
 }
 
-// wideRows make several slices.
+// wideRows make several chunks.
 const wideRows = 12_000
 
 // createWide has rows of 2 kB, whose body an update leaves out.
 func createWide(t *testing.T, source *testenv.Database) {
-	source.Exec(t, fmt.Sprintf(`CREATE TABLE wide (id int PRIMARY KEY, revision int, body text); %s
-		INSERT INTO wide SELECT n, 0, repeat(md5(concat(n)), 66) FROM %s`, byEngine(source, "ALTER TABLE wide ALTER body SET STORAGE EXTERNAL;", ""), series(source, wideRows)))
+	source.Exec(t, "CREATE TABLE wide (id int PRIMARY KEY, revision int, body text)")
+	if isPostgres(source) {
+		source.Exec(t, "ALTER TABLE wide ALTER body SET STORAGE EXTERNAL")
+	}
+	source.Exec(t, "INSERT INTO wide SELECT n, 0, repeat(md5(concat(n)), 66) FROM "+series(source, wideRows))
 }
 
 // heldInMidCopy returns a node whose copy of wide has stopped part of the way, since its target takes no more.
@@ -53,24 +62,23 @@ func TestCopyGoesOnThroughKillsMovedKeysAndDDL(t *testing.T) {
 		createWide(t, source)
 		node := heldInMidCopy(t, source, replica)
 		minimal := byEngine(source, "", "SET binlog_row_image = MINIMAL; ")
-		source.Exec(t, minimal+`UPDATE wide SET id = -id WHERE id > 11990; UPDATE wide SET id = id + 20000 WHERE id BETWEEN 1 AND 10; UPDATE wide SET revision = 1 WHERE id % 1000 = 0`,
+		source.Exec(t, minimal+`UPDATE wide SET id = -id WHERE id > 11990;
+			UPDATE wide SET id = id + 20000 WHERE id BETWEEN 1 AND 10;
+			UPDATE wide SET revision = 1 WHERE id % 1000 = 0`,
 			"ALTER TABLE wide ADD extra int DEFAULT 7", "UPDATE wide SET id = -20000 WHERE id = -12000")
 		node.Kill()
 		node.Start(t)
-		stop := meanwhile(t, func(ctx context.Context) error {
-			for random := rand.New(rand.NewPCG(1, 1)); ctx.Err() == nil; {
-				if err := source.Run(minimal + fmt.Sprintf("UPDATE wide SET id = -id WHERE id = %d; UPDATE wide SET revision = revision + 1 WHERE id = %d; DELETE FROM wide WHERE id = %d",
-					random.IntN(wideRows), random.IntN(wideRows), random.IntN(wideRows))); err != nil {
-					return err
-				}
-			}
-			return nil
+		random := rand.New(rand.NewPCG(1, 1))
+		stop := repeatMeanwhile(t, source, 5*time.Millisecond, func() string {
+			return minimal + fmt.Sprintf(`UPDATE wide SET id = -id WHERE id = %d;
+				UPDATE wide SET revision = revision + 1 WHERE id = %d;
+				DELETE FROM wide WHERE id = %d`, random.IntN(wideRows), random.IntN(wideRows), random.IntN(wideRows))
 		})
 		node.Await(t, func(p relay.Pipeline) error {
 			if p.CopiedRows() > wideRows-1000 {
 				return testenv.Abort(fmt.Errorf("the restart let the copy run to row %d, ahead of its target", p.CopiedRows()))
 			}
-			return cmp.Or(atLeast("rows", p.CopiedRows(), 4000), atLeast("changes", p.Changes, 500))
+			return errors.Join(atLeast("rows", p.CopiedRows(), 4000), atLeast("changes", p.Changes, 500))
 		})
 		ask(t, node, 0, "resume", node.Name)
 		node.CatchUp(t)
@@ -82,21 +90,21 @@ func TestCopyGoesOnThroughKillsMovedKeysAndDDL(t *testing.T) {
 	})
 }
 
-// Each statement changes runs of rows, so that most slices meet some change on their way to the log.
-func TestSlicesUnderHeavyWrites(t *testing.T) {
+// Each statement changes runs of rows, so that most chunks meet some change on their way to the log.
+func TestChunksUnderHeavyWrites(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		const rows = 40_000
-		source.Exec(t, fmt.Sprintf("CREATE TABLE busy (id int PRIMARY KEY, a int, b int); INSERT INTO busy SELECT n, 0, n FROM %s", series(source, rows)))
-		session := source.Session(t)
-		stop := meanwhile(t, func(ctx context.Context) (err error) {
-			random := rand.New(rand.NewPCG(1, 1))
-			some := func() string { return fmt.Sprintf("id BETWEEN %d AND %[1]d + 20", random.IntN(2*rows)-rows) }
-			for n := rows + 1; err == nil && ctx.Err() == nil; n++ {
-				_, err = session.ExecContext(context.WithoutCancel(ctx), fmt.Sprintf(
-					"%s UPDATE busy SET a = a + 1 WHERE %s; UPDATE busy SET id = -id WHERE %s; DELETE FROM busy WHERE b %% 9 = 0 AND %s; INSERT INTO busy VALUES (%d, 0, 1); %s",
-					byEngine(source, "", "SET binlog_row_image = MINIMAL;"), some(), some(), some(), n, byEngine(source, "SELECT pg_sleep(0.005)", "DO SLEEP(0.005)")))
-			}
-			return err
+		rows := sized(10_000, 40_000)
+		source.Exec(t, "CREATE TABLE busy (id int PRIMARY KEY, a int, b int); INSERT INTO busy SELECT n, 0, n FROM "+series(source, rows))
+		minimal := byEngine(source, "", "SET binlog_row_image = MINIMAL; ")
+		random := rand.New(rand.NewPCG(1, 1))
+		some := func() string { return fmt.Sprintf("id BETWEEN %d AND %[1]d + 20", random.IntN(2*rows)-rows) }
+		lastID := rows
+		stop := repeatMeanwhile(t, source, time.Duration(sized(20, 5))*time.Millisecond, func() string {
+			lastID++
+			return minimal + fmt.Sprintf(`UPDATE busy SET a = a + 1 WHERE %s;
+				UPDATE busy SET id = -id WHERE %s;
+				DELETE FROM busy WHERE b %% 9 = 0 AND %s;
+				INSERT INTO busy VALUES (%d, 0, 1)`, some(), some(), some(), lastID)
 		})
 		targets := everyTarget(t, testenv.Postgres(t), testenv.MySQL(t))
 		node := startMirror(t, source, targets...)
@@ -107,7 +115,8 @@ func TestSlicesUnderHeavyWrites(t *testing.T) {
 		node.Start(t)
 		node.CatchUp(t)
 		stop()
-		if expectEqual(t, node, source, targets...); strings.Contains(node.Output(), "needs a new copy") {
+		expectEqual(t, node, source, targets...)
+		if strings.Contains(node.Output(), "needs a new copy") {
 			t.Error("a copy started again")
 		}
 	})
@@ -126,33 +135,50 @@ func TestCopyStartsAgainIfItsKeyChanges(t *testing.T) {
 	})
 }
 
-func TestSlicesFollowTheSourcesOrderOfKeys(t *testing.T) {
+// orderedKey is the columns of a key, and their values as expressions of n.
+type orderedKey struct{ names, columns, values string }
+
+const oddWord = `concat(substr('aBcÉ''\\ z', 1 + n % 8, 1), md5(concat(n)))`
+
+var postgresOrderedKeys = []orderedKey{
+	{"a", "a text", oddWord},
+	{"a", "a uuid", "md5(n::text)::uuid"},
+	{"a, b", "a numeric, b timestamptz", "n % 7 / 3.0, '2024-01-01'::timestamptz + n * interval '1.1 s'"},
+	{"a, b", "a bytea, b float8", "decode(md5((n % 9)::text), 'hex'), 1.0 / n"},
+	{"a, b", "a mood, b int[]", "(enum_range(NULL::mood))[1 + n % 3], ARRAY[-n]"},
+}
+
+var mysqlOrderedKeys = []orderedKey{
+	{"a", "a varchar(40)", oddWord},
+	{"a", "a varchar(40) CHARSET latin1", oddWord},
+	{"a", "a binary(16)", "unhex(md5(n))"},
+	{"a, b", "a decimal(5,2), b timestamp(3)", "n % 7 / 3, '2024-01-01' + INTERVAL n * 1.1 SECOND"},
+	{"a, b", "a enum('z','a','m'), b time(2)", "1 + n % 3, sec_to_time(n / 4 - 600)"},
+	{"a, b", "a date, b bigint unsigned", "elt(1 + n % 3, '0000-00-00', '2021-02-31', '2021-03-01'), 18446744073709551615 - n"},
+}
+
+func TestChunksFollowTheSourcesOrderOfKeys(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, source *testenv.Database) {
-		const word = `concat(substr('aBcÉ''\\ z', 1 + n % 8, 1), md5(concat(n)))`
-		for i, c := range byEngine(source, [][2]string{
-			{"a text", word}, {"a uuid", "md5(n::text)::uuid"}, {"a numeric, b timestamptz", "n % 7 / 3.0, '2024-01-01'::timestamptz + n * interval '1.1 s'"},
-			{"a bytea, b float8", "decode(md5((n % 9)::text), 'hex'), 1.0 / n"}, {"a mood, b int[]", "(enum_range(NULL::mood))[1 + n % 3], ARRAY[-n]"},
-		}, [][2]string{
-			{"a varchar(40)", word}, {"a varchar(40) CHARSET latin1", word}, {"a binary(16)", "unhex(md5(n))"},
-			{"a decimal(5,2), b timestamp(3)", "n % 7 / 3, '2024-01-01' + INTERVAL n * 1.1 SECOND"},
-			{"a enum('z','a','m'), b time(2)", "1 + n % 3, sec_to_time(n / 4 - 600)"},
-			{"a date, b bigint unsigned", "elt(1 + n % 3, '0000-00-00', '2021-02-31', '2021-03-01'), 18446744073709551615 - n"},
-		}) {
-			source.Exec(t, byEngine(source, "DO $$ BEGIN CREATE TYPE mood AS ENUM ('z', 'a', 'm'); EXCEPTION WHEN duplicate_object THEN END $$", "SET sql_mode = 'ALLOW_INVALID_DATES'"),
-				fmt.Sprintf("CREATE TABLE t%d (%s, PRIMARY KEY (%s))", i, c[0], map[bool]string{true: "a, b", false: "a"}[strings.Contains(c[0], ", b")]),
-				fmt.Sprintf("INSERT INTO t%d SELECT %s FROM %s", i, c[1], series(source, 5000)))
+		keys := byEngine(source, postgresOrderedKeys, mysqlOrderedKeys)
+		scripts := []string{byEngine(source, "CREATE TYPE mood AS ENUM ('z', 'a', 'm')", "SET sql_mode = 'ALLOW_INVALID_DATES'")}
+		for i, key := range keys {
+			scripts = append(scripts,
+				fmt.Sprintf("CREATE TABLE t%d (%s, PRIMARY KEY (%s))", i, key.columns, key.names),
+				fmt.Sprintf("INSERT INTO t%d SELECT %s FROM %s", i, key.values, series(source, 5000)))
 		}
+		source.Exec(t, scripts...)
 		replica := serverTarget(source.Server.NewDatabase(t))
 		node := startMirror(t, source, replica)
 		expectEqual(t, node, source, replica)
-		if read := strings.Count(node.Output(), "read 5000 rows"); read != byEngine(source, 5, 6) {
+		if read := strings.Count(node.Output(), "read 5000 rows"); read != len(keys) {
 			t.Errorf("%d tables were read exactly once", read)
 		}
-		for i := range byEngine(source, 5, 6) {
-			replica.tamper(t, byEngine(source, fmt.Sprintf("DELETE FROM t%d WHERE ctid < '(0,4)'", i), fmt.Sprintf("DELETE FROM t%d LIMIT 3", i)))
+		for i := range keys {
+			replica.tamper(t, fmt.Sprintf(byEngine(source, "DELETE FROM t%d WHERE ctid < '(0,4)'", "DELETE FROM t%d LIMIT 3"), i))
 		}
 		findings(t, node, 0, "--repair")
-		if expectEqual(t, node, source, replica); strings.Contains(node.Output(), "needs a new copy") {
+		expectEqual(t, node, source, replica)
+		if strings.Contains(node.Output(), "needs a new copy") {
 			t.Error("some keys didn't find their rows")
 		}
 	})
@@ -163,12 +189,16 @@ func TestLongTransactionStallsNoCopy(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			// On a shared PostgreSQL it would hold up the slots of other tests.
-			server := testenv.StartPostgres
-			if engine == testenv.EngineMySQL {
-				server = func(t testing.TB, _ ...string) *testenv.Server { return testenv.MySQL(t) }
+			var server *testenv.Server
+			if engine == testenv.EnginePostgres {
+				server = testenv.StartPostgres(t) // on the shared one it would hold up the slots of other tests
+			} else {
+				server = testenv.MySQL(t)
 			}
-			source, first, second, endpoint := server(t).NewDatabase(t), sqliteTarget(t), sqliteTarget(t), receiver.New(t)
+			source := server.NewDatabase(t)
+			first := sqliteTarget(t)
+			second := sqliteTarget(t)
+			endpoint := receiver.New(t)
 			source.Exec(t, createItems)
 			node := relay.Mirror(t, source.URL(), first.url, endpoint.URL())
 			node.CatchUp(t)
@@ -194,7 +224,8 @@ func TestLongTransactionStallsNoCopy(t *testing.T) {
 
 func TestCopyWaitsForWritesFromBeforeTheTableWasPublished(t *testing.T) {
 	t.Parallel()
-	source, replica := testenv.StartPostgres(t).NewDatabase(t), sqliteTarget(t)
+	source := testenv.StartPostgres(t).NewDatabase(t)
+	replica := sqliteTarget(t)
 	source.Exec(t, createItems+"; CREATE TABLE late (id int PRIMARY KEY); CREATE PUBLICATION kept FOR TABLE items")
 	node := relay.Mirror(t, source.URL(), replica.url, "--publication", "kept")
 	node.CatchUp(t)
@@ -209,9 +240,13 @@ func TestCopyWaitsForWritesFromBeforeTheTableWasPublished(t *testing.T) {
 }
 
 // A commit that waits for a replica is streamed, but no read sees it yet.
-func TestSliceIsNeverOlderThanTheStream(t *testing.T) {
+func TestChunkIsNeverOlderThanTheStream(t *testing.T) {
 	t.Parallel()
-	semiSync := []string{"INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'", "SET GLOBAL rpl_semi_sync_source_timeout = 600000, GLOBAL rpl_semi_sync_source_enabled = 1"}
+	semiSyncOn := []string{
+		"INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'",
+		"SET GLOBAL rpl_semi_sync_source_timeout = 600000, GLOBAL rpl_semi_sync_source_enabled = 1",
+	}
+	semiSyncOff := []string{"SET GLOBAL rpl_semi_sync_source_enabled = 0"}
 	for name, c := range map[string]struct {
 		start         func(testing.TB, ...string) *testenv.Server
 		settings      []string
@@ -219,12 +254,13 @@ func TestSliceIsNeverOlderThanTheStream(t *testing.T) {
 	}{
 		"postgres": {testenv.StartPostgres, []string{"synchronous_standby_names=absent", "synchronous_commit=local"}, nil,
 			[]string{"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"}},
-		"mysql": {testenv.StartMySQL, nil, semiSync, []string{"SET GLOBAL rpl_semi_sync_source_enabled = 0"}},
-		"gtids": {testenv.StartMySQL, []string{"gtid_mode=ON", "enforce_gtid_consistency=ON"}, semiSync, []string{"SET GLOBAL rpl_semi_sync_source_enabled = 0"}},
+		"mysql": {testenv.StartMySQL, nil, semiSyncOn, semiSyncOff},
+		"gtids": {testenv.StartMySQL, []string{"gtid_mode=ON", "enforce_gtid_consistency=ON"}, semiSyncOn, semiSyncOff},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			source, replica := c.start(t, c.settings...).NewDatabase(t), sqliteTarget(t)
+			source := c.start(t, c.settings...).NewDatabase(t)
+			replica := sqliteTarget(t)
 			source.Exec(t, createItems)
 			node := startMirror(t, source, replica)
 			node.CatchUp(t)
@@ -250,12 +286,15 @@ func TestReadersNeverFindAResyncedTableEmpty(t *testing.T) {
 		replica := source.Server.NewDatabase(t)
 		node := relay.Mirror(t, source.URL(), replica.URL(), "--log-limit", "1MiB")
 		node.CatchUp(t)
-		stop := meanwhile(t, func(ctx context.Context) (err error) {
-			// A reader without a pause would take the processor from the copy.
-			for pace := time.Tick(20 * time.Millisecond); err == nil && ctx.Err() == nil; <-pace {
-				err = replica.Expect("SELECT count(*) FROM wide", strconv.Itoa(wideRows))
+		stop := meanwhile(t, func(ctx context.Context) error {
+			for ctx.Err() == nil {
+				if err := replica.Expect("SELECT count(*) FROM wide", strconv.Itoa(wideRows)); err != nil {
+					return err
+				}
+				// A reader without a pause would take the processor from the copy.
+				time.Sleep(20 * time.Millisecond)
 			}
-			return err
+			return nil
 		})
 		ask(t, node, 0, "resync", node.Name)
 		expectEqual(t, node, source, serverTarget(replica))

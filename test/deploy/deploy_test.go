@@ -1,4 +1,4 @@
-package e2e
+package deploy
 
 import (
 	"os"
@@ -10,6 +10,13 @@ import (
 
 	"rowrelay/config"
 )
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 func TestShippedConfigurationsLoad(t *testing.T) {
 	t.Parallel()
