@@ -34,12 +34,14 @@ func BenchmarkCost(b *testing.B) {
 func following(b *testing.B, source *testenv.Database) (*relay.Node, *testenv.Database) {
 	target := source.Server.NewDatabase(b)
 	node := relay.Mirror(b, source.URL(), target.URL())
-	must(b, node.Sync(patience))
+	must(b, node.Sync(timeout))
 	return node, target
 }
 
 func expectSame(b *testing.B, source, target *testenv.Database) {
-	if want, got := checksums(b, source), checksums(b, target); !slices.Equal(got, want) {
+	want := checksums(b, source)
+	got := checksums(b, target)
+	if !slices.Equal(got, want) {
 		b.Fatalf("the target has %q, want %q", got, want)
 	}
 }
@@ -76,7 +78,7 @@ func large(b *testing.B, server *testenv.Server, name string, copied, streamed, 
 	fill(copied)
 	node, target := following(b, source)
 	fill(streamed)
-	must(b, node.Sync(patience))
+	must(b, node.Sync(timeout))
 	_, peak := stopAll(b, node)
 	expectSame(b, source, target)
 	atMost(fmt.Sprintf("Peak memory, %s, %s", server.Engine, name), "%.0f MiB", peak, 400)
@@ -88,32 +90,37 @@ func disk(b *testing.B, server *testenv.Server) {
 	rows := seedItems(200_000)(b, source)
 	node, target := following(b, source)
 	command := func(name string) {
-		if result, err := node.Command(patience, name, node.Name); err != nil || result.Code != 0 {
+		if result, err := node.Command(timeout, name, node.Name); err != nil || result.Code != 0 {
 			b.Fatalf("%s: %v %s", name, err, result)
 		}
 	}
 	command("pause")
 	before := loggedMiB(b, source)
-	repeat(b, source, scaled(100_000), fmt.Sprintf("UPDATE items SET k = k + 1, pad = md5(pad) WHERE id > i * 10 %% %[1]d AND id <= i * 10 %% %[1]d + 10", rows))
+	const update = "UPDATE items SET k = k + 1, pad = md5(pad) WHERE id > i * 10 %% %[1]d AND id <= i * 10 %% %[1]d + 10"
+	repeat(b, source, scaled(100_000), fmt.Sprintf(update, rows))
 	logged := loggedMiB(b, source) - before
-	must(b, node.Poll(patience, func(p relay.Pipeline) error {
+	must(b, node.Poll(timeout, func(p relay.Pipeline) error {
 		if want := int64(scaled(100_000)) * 10; p.Changes < want {
 			return fmt.Errorf("%d of %d changes are captured", p.Changes, want)
 		}
 		return nil
 	}))
-	atMost(fmt.Sprintf("Data folder with a million changes waiting, against the source's log, %s", server.Engine), "%.0f MiB", folderMiB(b, node.DataDir), logged)
+	measure := fmt.Sprintf("Data folder with a million changes waiting, against the source's log, %s", server.Engine)
+	atMost(measure, "%.0f MiB", folderMiB(b, node.DataDir), logged)
 	command("resume")
-	must(b, node.Sync(patience))
+	must(b, node.Sync(timeout))
 	expectSame(b, source, target)
 	time.Sleep(15 * time.Second)
-	limits.add(fmt.Sprintf("Data folder 15 s after their delivery, %s", server.Engine), fmt.Sprintf("%.0f MiB", folderMiB(b, node.DataDir)), "")
+	measure = fmt.Sprintf("Data folder 15 s after their delivery, %s", server.Engine)
+	limits.add(measure, fmt.Sprintf("%.0f MiB", folderMiB(b, node.DataDir)), "")
 }
 
 func loggedMiB(b *testing.B, db *testenv.Database) (total float64) {
-	query, column := "SHOW BINARY LOGS", 1
+	query := "SHOW BINARY LOGS"
+	column := 1
 	if isPostgres(db) {
-		query, column = "SELECT pg_current_wal_lsn() - '0/0'", 0
+		query = "SELECT pg_current_wal_lsn() - '0/0'"
+		column = 0
 	}
 	for _, row := range db.Rows(b, query) {
 		size, err := strconv.ParseFloat(strings.Split(row, "|")[column], 64)

@@ -25,7 +25,8 @@ func BenchmarkDebezium(b *testing.B) {
 		compare := func(b *testing.B, target string, events int, aim float64, contenders ...contender) {
 			r := race(b, source, smallInserts(e.name+" "+target, events), *rounds, contenders...)
 			r[0].against(r[1], aim)
-			atMost(fmt.Sprintf("Peak memory, of Debezium's %.0f MiB, %s", r[1].peakMiB, r[0].workload), "%.0f%%", 100*r[0].peakMiB/r[1].peakMiB, 20)
+			measure := fmt.Sprintf("Peak memory, of Debezium's %.0f MiB, %s", r[1].peakMiB, r[0].workload)
+			atMost(measure, "%.0f%%", 100*r[0].peakMiB/r[1].peakMiB, 20)
 		}
 		b.Run(e.name+"Kafka", func(b *testing.B) {
 			broker := jvm.StartBroker(b).Addr
@@ -52,8 +53,14 @@ func smallInserts(name string, rows int) workload {
 func primed(b *testing.B, events tally, start func(), stop func() (cpu, peak float64)) consumer {
 	var want int64
 	return consumer{
-		prime: func() { start(); await(b, events.atLeast(2)) },
-		drain: func(changes int) { want = 1 + int64(changes); await(b, events.atLeast(want)) },
+		prime: func() {
+			start()
+			await(b, events.atLeast(2))
+		},
+		drain: func(changes int) {
+			want = 1 + int64(changes)
+			await(b, events.atLeast(want))
+		},
 		stop:  stop,
 		check: func() { events.expect(b, want) },
 	}
@@ -66,7 +73,8 @@ func newConnector(b *testing.B, source *testenv.Database) (string, rest.Config) 
 	connectors++
 	name := fmt.Sprint("bench", connectors)
 	return name, rest.For(source, name).With("include.schema.changes=false", fmt.Sprint("database.server.id=", 9000+connectors),
-		"schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory", "schema.history.internal.file.filename="+b.TempDir()+"/history.dat")
+		"schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory",
+		"schema.history.internal.file.filename="+b.TempDir()+"/history.dat")
 }
 
 func inTopics(b *testing.B, reader *topics.Reader, prefix string) tally {
@@ -80,7 +88,8 @@ func rowrelayConnector(broker string, reader *topics.Reader) contender {
 	return contender{"rowrelay", func(b *testing.B, source *testenv.Database, _ bool) consumer {
 		node := relay.New(b)
 		name, config := newConnector(b, source)
-		node.Args, node.Env = []string{"run", "--listen", node.Addr, "--data-dir", node.DataDir}, append(node.Env, "BOOTSTRAP_SERVERS="+broker)
+		node.Args = []string{"run", "--listen", node.Addr, "--data-dir", node.DataDir}
+		node.Env = append(node.Env, "BOOTSTRAP_SERVERS="+broker)
 		node.Start(b)
 		node.Worker().Must(b, "PUT /connectors/"+name+"/config", config.String())
 		node.Worker().Must(b, "POST /api/v1/pipelines/"+name+"/wait", "")
@@ -95,7 +104,9 @@ func debeziumConnector(process *jvm.Process, reader *topics.Reader) contender {
 	worker := rest.Worker{Addr: process.Addr}
 	return contender{"Debezium in Kafka Connect", func(b *testing.B, source *testenv.Database, _ bool) consumer {
 		name, config := newConnector(b, source)
-		path, events, before := "/connectors/"+name, inTopics(b, reader, name), 0.0
+		path := "/connectors/" + name
+		events := inTopics(b, reader, name)
+		before := 0.0
 		worker.Must(b, "PUT "+path+"/config", config.String())
 		await(b, events.atLeast(1))
 		worker.Must(b, "PUT "+path+"/stop", "")
@@ -126,7 +137,10 @@ var debeziumPoster = contender{"Debezium's engine", func(b *testing.B, source *t
 		must(b, err)
 	}
 	// Without its offsets it would copy again.
-	await(b, func() error { _, err := os.Stat(offsets); return err })
+	await(b, func() error {
+		_, err := os.Stat(offsets)
+		return err
+	})
 	end()
 	return primed(b, events, func() { process.Start(b) }, func() (_, _ float64) {
 		defer end()

@@ -50,7 +50,8 @@ func startReceiver(b *testing.B) (url string, _ tally) {
 // intoEndpoint posts whole envelopes, schema included.
 var intoEndpoint = contender{"HTTP in batches", func(b *testing.B, source *testenv.Database, level bool) consumer {
 	url, events := startReceiver(b)
-	node, want := mirror(b, level, source.URL(), url, "--batch-size", "500"), int64(0)
+	node := mirror(b, level, source.URL(), url, "--batch-size", "500")
+	want := int64(0)
 	return consumer{
 		drain: func(changes int) {
 			want = events() + int64(changes)

@@ -14,7 +14,8 @@ import (
 func BenchmarkLatency(b *testing.B) {
 	for _, engine := range engines {
 		b.Run(string(engine), func(b *testing.B) {
-			server, target := startServer(b, engine), startServer(b, engine)
+			server := startServer(b, engine)
+			target := startServer(b, engine)
 			native := subscription(target)
 			if engine == testenv.EngineMySQL {
 				native = replica("default replica", target)
@@ -28,7 +29,8 @@ func BenchmarkLatency(b *testing.B) {
 				name        string
 				rank, limit float64
 			}{{"median", 0.5, 5}, {"p99", 0.99, 25}} {
-				atMost(fmt.Sprintf("Latency on %s, %s (%s: %.1f ms)", engine, p.name, native.name, quantile(theirs, p.rank)), "%.1f ms", quantile(own, p.rank), p.limit)
+				measure := fmt.Sprintf("Latency on %s, %s (%s: %.1f ms)", engine, p.name, native.name, quantile(theirs, p.rank))
+				atMost(measure, "%.1f ms", quantile(own, p.rank), p.limit)
 			}
 		})
 	}
@@ -43,8 +45,10 @@ func latencies(b *testing.B, server *testenv.Server, c contender) []time.Duratio
 	running.drain(1)
 	defer running.stop()
 
-	committed, seen := make([]time.Time, scaled(1000)), make([]time.Time, 0, scaled(1000))
-	writer, written := source.Session(b), make(chan error, 1)
+	committed := make([]time.Time, scaled(1000))
+	seen := make([]time.Time, 0, scaled(1000))
+	writer := source.Session(b)
+	written := make(chan error, 1)
 	go func() {
 		var err error
 		tick := time.Tick(5 * time.Millisecond)
@@ -55,7 +59,8 @@ func latencies(b *testing.B, server *testenv.Server, c contender) []time.Duratio
 		}
 		written <- err
 	}()
-	reader, deadline := running.target.Session(b), time.Now().Add(testenv.Patience)
+	reader := running.target.Session(b)
+	deadline := time.Now().Add(testenv.Patience)
 	for len(seen) < len(committed) {
 		var last int
 		must(b, reader.QueryRowContext(b.Context(), "SELECT max(id) FROM marker").Scan(&last))

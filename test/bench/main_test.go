@@ -53,7 +53,7 @@ func (r *report) print() {
 	_ = out.Flush()
 }
 
-func verdict(aim string, met bool) string {
+func markIfMissed(aim string, met bool) string {
 	if met {
 		return aim
 	}
@@ -62,7 +62,7 @@ func verdict(aim string, met bool) string {
 
 // atMost reports a figure that has an upper limit. The format has one verb.
 func atMost(measure, format string, value, limit float64) {
-	limits.add(measure, fmt.Sprintf(format, value), verdict("≤ "+fmt.Sprintf(format, limit), value <= limit))
+	limits.add(measure, fmt.Sprintf(format, value), markIfMissed("≤ "+fmt.Sprintf(format, limit), value <= limit))
 }
 
 func must(b *testing.B, err error) {

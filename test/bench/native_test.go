@@ -4,8 +4,10 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 )
@@ -52,14 +54,15 @@ func replica(name string, server *testenv.Server) contender {
 	return contender{name, func(b *testing.B, source *testenv.Database, _ bool) consumer {
 		target := server.NewDatabase(b)
 		dumpInto(b, source, target)
-		place := strings.Split(source.Value(b, "SHOW BINARY LOG STATUS"), "|")
+		position := strings.Split(source.Value(b, "SHOW BINARY LOG STATUS"), "|")
 		return consumer{
 			target: target,
 			drain: func(int) {
-				target.Exec(b, fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root', SOURCE_PASSWORD = '%s',
+				target.Exec(b, fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d,
+					SOURCE_USER = 'root', SOURCE_PASSWORD = '%s',
 					GET_SOURCE_PUBLIC_KEY = 1, SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = %s;
 					CHANGE REPLICATION FILTER REPLICATE_REWRITE_DB = ((%s, %s));
-					START REPLICA`, source.Server.Port, testenv.Password, place[0], place[1], source.Name, target.Name))
+					START REPLICA`, source.Server.Port, testenv.Password, position[0], position[1], source.Name, target.Name))
 				await(b, func() error { return target.Expect(markerQuery, "1") })
 			},
 			stop: func() (_, _ float64) {
@@ -73,14 +76,23 @@ func replica(name string, server *testenv.Server) contender {
 // dump is MySQL's usual way to a first copy.
 func dump(server *testenv.Server) contender {
 	return contender{"mysqldump into mysql", func(b *testing.B, source *testenv.Database, _ bool) consumer {
-		target, cpu := server.NewDatabase(b), 0.0
-		return consumer{target: target, drain: func(int) { cpu = dumpInto(b, source, target) }, stop: func() (_, _ float64) { return cpu, 0 }}
+		target := server.NewDatabase(b)
+		var cpu float64
+		return consumer{
+			target: target,
+			drain:  func(int) { cpu = dumpInto(b, source, target) },
+			stop:   func() (_, _ float64) { return cpu, 0 },
+		}
 	}}
 }
 
 // dumpInto returns the CPU time of the two programs.
 func dumpInto(b *testing.B, source, target *testenv.Database) float64 {
-	from, to := client(source, "mysqldump", "--single-transaction"), client(target, "mysql")
+	from := client(source, "mysqldump", "--single-transaction")
+	to := client(target, "mysql")
 	pipe(b, from, to)
-	return (from.ProcessState.UserTime() + from.ProcessState.SystemTime() + to.ProcessState.UserTime() + to.ProcessState.SystemTime()).Seconds()
+	cpuTime := func(program *exec.Cmd) time.Duration {
+		return program.ProcessState.UserTime() + program.ProcessState.SystemTime()
+	}
+	return (cpuTime(from) + cpuTime(to)).Seconds()
 }

@@ -54,7 +54,7 @@ func race(b *testing.B, server *testenv.Server, w workload, rounds int, contende
 	source := server.NewDatabase(b)
 	source.Exec(b, "CREATE TABLE marker (id int PRIMARY KEY)")
 	changes := w.seed(b, source)
-	settle(b, source)
+	quiesce(b, source)
 	var consumers []consumer
 	for range rounds {
 		for _, c := range contenders {
@@ -64,7 +64,7 @@ func race(b *testing.B, server *testenv.Server, w workload, rounds int, contende
 	if w.write != nil {
 		changes = w.write(b, source) + 1
 		source.Exec(b, "INSERT INTO marker VALUES (1)")
-		settle(b, source)
+		quiesce(b, source)
 	}
 	want := checksums(b, source)
 
@@ -72,7 +72,8 @@ func race(b *testing.B, server *testenv.Server, w workload, rounds int, contende
 	for i, c := range consumers {
 		at := i % len(contenders)
 		r := c.measure(b, source, changes)
-		r.workload, r.contender = w.name, contenders[at].name
+		r.workload = w.name
+		r.contender = contenders[at].name
 		fmt.Printf("%s, %s: %.0f changes/s, CPU %s, %.0f MiB\n", r.workload, r.contender, r.rate, r.cpu(), r.peakMiB)
 		all[at] = append(all[at], r)
 		if c.check != nil {
@@ -95,16 +96,19 @@ func race(b *testing.B, server *testenv.Server, w workload, rounds int, contende
 func (c consumer) measure(b *testing.B, source *testenv.Database, changes int) (r result) {
 	targetCPU := func() float64 { return 0 }
 	if c.target != nil {
-		settle(b, c.target)
+		quiesce(b, c.target)
 		targetCPU = func() float64 { return cpuSeconds(b, c.target.Server.PID()) }
 	}
 	if c.prime != nil {
 		c.prime()
 	}
-	sourceBefore, targetBefore, started := cpuSeconds(b, source.Server.PID()), targetCPU(), time.Now()
+	sourceBefore := cpuSeconds(b, source.Server.PID())
+	targetBefore := targetCPU()
+	started := time.Now()
 	c.drain(changes)
 	r.rate = float64(changes) / time.Since(started).Seconds()
-	r.sourceCPU, r.targetCPU = cpuSeconds(b, source.Server.PID())-sourceBefore, targetCPU()-targetBefore
+	r.sourceCPU = cpuSeconds(b, source.Server.PID()) - sourceBefore
+	r.targetCPU = targetCPU() - targetBefore
 	r.relayCPU, r.peakMiB = c.stop()
 	return r
 }
@@ -128,5 +132,6 @@ func (r result) cpu() string {
 func (r result) against(peer result, aim float64) {
 	ratio := r.rate / peer.rate
 	ratios.add(r.workload, r.contender, peer.contender, fmt.Sprintf("%.0f", r.rate), fmt.Sprintf("%.0f", peer.rate),
-		fmt.Sprintf("%.2f×", ratio), verdict(fmt.Sprintf("%.3g×", aim), ratio >= aim), r.cpu(), peer.cpu(), fmt.Sprintf("%.0f", r.peakMiB))
+		fmt.Sprintf("%.2f×", ratio), markIfMissed(fmt.Sprintf("%.3g×", aim), ratio >= aim),
+		r.cpu(), peer.cpu(), fmt.Sprintf("%.0f", r.peakMiB))
 }

@@ -14,7 +14,8 @@ import (
 	"rowrelay/testenv/sqlitefile"
 )
 
-const patience = time.Hour
+// timeout is for any one step of a benchmark.
+const timeout = time.Hour
 
 const filledQuery = `SELECT count(*) FROM _rowrelay_tables WHERE state LIKE '%"filled":true%'`
 
@@ -24,7 +25,7 @@ func mirror(b *testing.B, level bool, args ...string) *relay.Node {
 	if level {
 		node.SetMirror(append(args, "--once")...)
 		node.Start(b)
-		result, err := node.Process.Result(patience)
+		result, err := node.Process.Result(timeout)
 		if err != nil || result.Code != 0 {
 			b.Fatalf("the first copy: %v %s", err, result)
 		}
@@ -45,7 +46,8 @@ func drained(b *testing.B, node *relay.Node, check func() error) {
 
 func stopAll(b *testing.B, all ...*relay.Node) (cpu, peak float64) {
 	for _, node := range all {
-		cpu, peak = cpu+cpuSeconds(b, node.Process.PID()), max(peak, peakMiB(b, node.Process.PID()))
+		cpu = cpu + cpuSeconds(b, node.Process.PID())
+		peak = max(peak, peakMiB(b, node.Process.PID()))
 	}
 	for _, node := range all {
 		node.Close()
@@ -69,8 +71,10 @@ func mirroring(name string, server *testenv.Server, addr string, meanwhile func(
 		c := consumer{target: target, stop: func() (_, _ float64) { return stopAll(b, node) }}
 		tables := fmt.Sprint(len(tablesOf(b, source)))
 		c.drain = func(int) {
-			defer meanwhile(b, node)()
-			if node.Start(b); level {
+			stop := meanwhile(b, node)
+			defer stop()
+			node.Start(b)
+			if level {
 				drained(b, node, func() error { return target.Expect(markerQuery, "1") })
 			} else {
 				drained(b, node, func() error { return target.Expect(filledQuery, tables) })
@@ -101,7 +105,8 @@ func threeNodes(server *testenv.Server) contender {
 	return contender{"three nodes", func(b *testing.B, source *testenv.Database, _ bool) consumer {
 		target := server.NewDatabase(b)
 		all := []*relay.Node{relay.New(b), relay.New(b), relay.New(b)}
-		name, peers := all[0].Name, ""
+		name := all[0].Name
+		peers := ""
 		var members []*nodes.Node
 		for _, node := range all {
 			addr, err := testenv.ReserveAddr()
@@ -110,13 +115,14 @@ func threeNodes(server *testenv.Server) contender {
 			members = append(members, &nodes.Node{Node: node})
 		}
 		for _, node := range all {
-			must(b, node.SetConfig(fmt.Sprintf("cluster: {node: %s, secret: %s, peers: {%s}}\npipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]",
-				node.Name, nodes.Secret, peers, name, source.URL(), target.URL())))
+			const config = "cluster: {node: %s, secret: %s, peers: {%s}}\n" +
+				"pipelines: [{name: %s, source: {url: %q}, targets: [{url: %q}]}]"
+			must(b, node.SetConfig(fmt.Sprintf(config, node.Name, nodes.Secret, peers, name, source.URL(), target.URL())))
 			node.Start(b)
 		}
 		_, err := (&nodes.Cluster{Nodes: members}).AwaitWhole(members)
 		must(b, err)
-		must(b, all[0].Sync(patience))
+		must(b, all[0].Sync(timeout))
 		for _, node := range all {
 			node.Kill()
 		}

@@ -38,13 +38,14 @@ func startSource(b *testing.B, engine testenv.Engine, more ...string) *testenv.S
 	if engine == testenv.EnginePostgres {
 		return startServer(b, engine, append(more, "fsync=off")...)
 	}
-	return startServer(b, engine, append(more, "sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_log_writer_threads=OFF", "innodb_doublewrite=0")...)
+	return startServer(b, engine, append(more, "sync_binlog=0", "innodb_flush_log_at_trx_commit=2",
+		"innodb_log_writer_threads=OFF", "innodb_doublewrite=0")...)
 }
 
 func isPostgres(db *testenv.Database) bool { return db.Server.Engine == testenv.EnginePostgres }
 
-// settle does now what a server would otherwise do in the background of a timed run.
-func settle(b *testing.B, db *testenv.Database) {
+// quiesce does now what a server would otherwise do in the background of a timed run.
+func quiesce(b *testing.B, db *testenv.Database) {
 	if isPostgres(db) {
 		db.Exec(b, "VACUUM ANALYZE", "CHECKPOINT")
 		return
@@ -52,9 +53,11 @@ func settle(b *testing.B, db *testenv.Database) {
 	for _, table := range tablesOf(b, db) {
 		db.Exec(b, "SELECT count(*) FROM "+table+" FORCE INDEX (PRIMARY) WHERE id > 0")
 	}
-	db.Exec(b, "SET GLOBAL innodb_max_dirty_pages_pct_lwm = 0, GLOBAL innodb_max_dirty_pages_pct = 0, GLOBAL innodb_io_capacity_max = 40000, GLOBAL innodb_io_capacity = 20000")
+	db.Exec(b, `SET GLOBAL innodb_max_dirty_pages_pct_lwm = 0, GLOBAL innodb_max_dirty_pages_pct = 0,
+		GLOBAL innodb_io_capacity_max = 40000, GLOBAL innodb_io_capacity = 20000`)
 	testenv.Eventually(b, func() error {
-		return db.Expect("SELECT variable_value < 100 FROM performance_schema.global_status WHERE variable_name = 'Innodb_buffer_pool_pages_dirty'", "1")
+		return db.Expect(`SELECT variable_value < 100 FROM performance_schema.global_status
+			WHERE variable_name = 'Innodb_buffer_pool_pages_dirty'`, "1")
 	})
 	db.Exec(b, `SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT; SET GLOBAL innodb_max_dirty_pages_pct_lwm = DEFAULT;
 		SET GLOBAL innodb_io_capacity = DEFAULT; SET GLOBAL innodb_io_capacity_max = 20000`)
@@ -65,7 +68,8 @@ func tablesOf(b *testing.B, db *testenv.Database) []string {
 	if isPostgres(db) {
 		namespace = "public"
 	}
-	return db.Rows(b, "SELECT table_name FROM information_schema.tables WHERE table_schema = '"+namespace+"' AND left(table_name, 1) <> '_' ORDER BY 1")
+	return db.Rows(b, `SELECT table_name FROM information_schema.tables
+		WHERE table_schema = '`+namespace+`' AND left(table_name, 1) <> '_' ORDER BY 1`)
 }
 
 // checksums sums up each table inside the server.
@@ -73,7 +77,8 @@ func checksums(b *testing.B, db *testenv.Database) (sums []string) {
 	for _, table := range tablesOf(b, db) {
 		query := "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM " + table + " t"
 		if !isPostgres(db) {
-			columns := db.Value(b, "SELECT group_concat(column_name ORDER BY column_name) FROM information_schema.columns WHERE table_schema = ? AND table_name = ?", db.Name, table)
+			columns := db.Value(b, `SELECT group_concat(column_name ORDER BY column_name) FROM information_schema.columns
+				WHERE table_schema = ? AND table_name = ?`, db.Name, table)
 			query = "SELECT count(*), sum(crc32(concat_ws('|', " + columns + "))) FROM " + table
 		}
 		sums = append(sums, table+" "+db.Value(b, query))
@@ -106,7 +111,9 @@ func client(db *testenv.Database, program string, args ...string) *exec.Cmd {
 	if isPostgres(db) {
 		return exec.Command(db.Server.Program(program), append(args, db.URL())...)
 	}
-	login := []string{"--no-defaults", "--host=127.0.0.1", fmt.Sprint("--port=", db.Server.Port), "--user=root", "--password=" + testenv.Password}
+	login := []string{
+		"--no-defaults", "--host=127.0.0.1", fmt.Sprint("--port=", db.Server.Port), "--user=root", "--password=" + testenv.Password,
+	}
 	return exec.Command(db.Server.Program(program), slices.Concat(login, args, []string{db.Name})...)
 }
 

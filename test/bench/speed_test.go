@@ -12,14 +12,17 @@ import (
 const fullRateMiB = 250
 
 func BenchmarkPostgres(b *testing.B) {
-	source, target := startSource(b, testenv.EnginePostgres), startServer(b, testenv.EnginePostgres)
-	native, rowrelay := subscription(target), into("rowrelay", target)
+	source := startSource(b, testenv.EnginePostgres)
+	target := startServer(b, testenv.EnginePostgres)
+	native := subscription(target)
+	rowrelay := into("rowrelay", target)
 	b.Run("pgbench", func(b *testing.B) {
 		r := race(b, source, pgbench, *rounds, rowrelay, native, threeNodes(target), intoEndpoint)
 		r[0].against(r[1], 1.5)
 		r[2].against(r[0], 0.7)
 		r[3].against(r[0], 1)
-		atMost("rowrelay's share of all CPU time, pgbench", "%.0f%%", 100*r[0].relayCPU/(r[0].sourceCPU+r[0].relayCPU+r[0].targetCPU), 25)
+		allCPU := r[0].sourceCPU + r[0].relayCPU + r[0].targetCPU
+		atMost("rowrelay's share of all CPU time, pgbench", "%.0f%%", 100*r[0].relayCPU/allCPU, 25)
 		atMost("Peak memory, pgbench", "%.0f MiB", r[0].peakMiB, fullRateMiB)
 	})
 	for _, c := range []struct {
@@ -40,14 +43,17 @@ func BenchmarkPostgres(b *testing.B) {
 }
 
 func BenchmarkMySQL(b *testing.B) {
-	source, target := startSource(b, testenv.EngineMySQL), startServer(b, testenv.EngineMySQL)
-	rowrelay, usual := into("rowrelay", target), replica("default replica", target)
+	source := startSource(b, testenv.EngineMySQL)
+	target := startServer(b, testenv.EngineMySQL)
+	rowrelay := into("rowrelay", target)
+	usual := replica("default replica", target)
 	for _, c := range []struct {
 		name string
 		workload
 	}{{"sysbench", oltpWriteOnly}, {"updates", oneRowUpdates("MySQL", 1_000_000, 30_000)}} {
 		b.Run(c.name, func(b *testing.B) {
-			r := race(b, source, c.workload, *rounds, rowrelay, usual, replica("tuned replica", startServer(b, testenv.EngineMySQL, tunedSettings...)))
+			tuned := replica("tuned replica", startServer(b, testenv.EngineMySQL, tunedSettings...))
+			r := race(b, source, c.workload, *rounds, rowrelay, usual, tuned)
 			r[0].against(r[1], 20)
 			r[0].against(r[2], 3)
 		})
@@ -66,7 +72,8 @@ func BenchmarkMySQL(b *testing.B) {
 
 // BenchmarkAcrossEngines writes the same backlog on both engines.
 func BenchmarkAcrossEngines(b *testing.B) {
-	postgres, mysql := startServer(b, testenv.EnginePostgres), startServer(b, testenv.EngineMySQL)
+	postgres := startServer(b, testenv.EnginePostgres)
+	mysql := startServer(b, testenv.EngineMySQL)
 	fromPostgres := race(b, startSource(b, testenv.EnginePostgres), oneRowUpdates("PostgreSQL", 300_000, 200_000), *rounds,
 		into("PostgreSQL into PostgreSQL", postgres), into("into MySQL", mysql), intoSQLite)
 	fromMySQL := race(b, startSource(b, testenv.EngineMySQL), oneRowUpdates("MySQL", 300_000, 200_000), *rounds,
@@ -79,15 +86,19 @@ func BenchmarkAcrossEngines(b *testing.B) {
 // BenchmarkDistantTarget has both contenders go through a proxy, so that only the delay differs.
 func BenchmarkDistantTarget(b *testing.B) {
 	target := startServer(b, testenv.EnginePostgres)
-	near, far := testenv.NewProxy(b, target.Addr()), testenv.NewProxy(b, target.Addr())
+	near := testenv.NewProxy(b, target.Addr())
+	far := testenv.NewProxy(b, target.Addr())
 	far.Delay(20 * time.Millisecond)
-	r := race(b, startSource(b, testenv.EnginePostgres), pgbench, *rounds, via("20 ms to the target", target, far.Addr()), via("no delay", target, near.Addr()))
+	r := race(b, startSource(b, testenv.EnginePostgres), pgbench, *rounds,
+		via("20 ms to the target", target, far.Addr()), via("no delay", target, near.Addr()))
 	r[0].against(r[1], 2.0/3)
 }
 
 func BenchmarkGrowth(b *testing.B) {
-	source, target := startSource(b, testenv.EnginePostgres), startServer(b, testenv.EnginePostgres)
-	base := race(b, source, spread("PostgreSQL, a million changes in 4 tables", 4, 1_000_000), *rounds, into("a million in 4 tables", target))[0]
+	source := startSource(b, testenv.EnginePostgres)
+	target := startServer(b, testenv.EnginePostgres)
+	small := spread("PostgreSQL, a million changes in 4 tables", 4, 1_000_000)
+	base := race(b, source, small, *rounds, into("a million in 4 tables", target))[0]
 	grown := func(b *testing.B, w workload, rounds int) {
 		r := race(b, source, w, rounds, into("rowrelay", target))[0]
 		r.against(base, 0.8)

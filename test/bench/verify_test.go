@@ -16,17 +16,19 @@ import (
 
 const verifyMiB = 200
 
-// BenchmarkSlices has the first copy against one that isn't sliced, and verify against the first copy.
-func BenchmarkSlices(b *testing.B) {
+// BenchmarkChunks has the first copy against one in a single snapshot, and verify against the first copy.
+func BenchmarkChunks(b *testing.B) {
 	unchunked := buildUnchunked(b)
 	for _, engine := range engines {
 		b.Run(string(engine), func(b *testing.B) {
-			source, target := startSource(b, engine), startServer(b, engine)
+			source := startSource(b, engine)
+			target := startServer(b, engine)
 			whole := mirroring("one snapshot", target, target.Addr(), func(_ *testing.B, node *relay.Node) func() {
 				node.Binary = unchunked
 				return func() {}
 			})
-			r := race(b, source, firstCopy(string(engine)+", first copy", fillItems, 1_000_000), *rounds, into("in slices", target), whole, verifying(target))
+			load := firstCopy(string(engine)+", first copy", fillItems, 1_000_000)
+			r := race(b, source, load, *rounds, into("in chunks", target), whole, verifying(target))
 			r[0].against(r[1], 0.9)
 			r[2].against(r[0], 1)
 		})
@@ -42,7 +44,7 @@ func verifying(server *testenv.Server) contender {
 			target: target,
 			prime: func() {
 				node.Start(b)
-				must(b, node.Sync(patience))
+				must(b, node.Sync(timeout))
 			},
 			drain: func(int) { verify(b, node) },
 			stop:  func() (_, _ float64) { return stopAll(b, node) },
@@ -51,7 +53,7 @@ func verifying(server *testenv.Server) contender {
 }
 
 func verify(b *testing.B, node *relay.Node) {
-	if result, err := node.Command(patience, "verify", node.Name); err != nil || result.Code != 0 {
+	if result, err := node.Command(timeout, "verify", node.Name); err != nil || result.Code != 0 {
 		b.Fatalf("verify: %v %s", err, result)
 	}
 }
@@ -61,16 +63,19 @@ func BenchmarkKilledCopy(b *testing.B) {
 	for _, engine := range engines {
 		b.Run(string(engine), func(b *testing.B) {
 			const kills = 10
-			source, target := startSource(b, engine).NewDatabase(b), startServer(b, engine).NewDatabase(b)
-			source.Exec(b, "CREATE TABLE clock (id int PRIMARY KEY, tick bigint); INSERT INTO clock VALUES (1, 0); CREATE TABLE big (id int PRIMARY KEY, body varchar(40))")
+			source := startSource(b, engine).NewDatabase(b)
+			target := startServer(b, engine).NewDatabase(b)
+			source.Exec(b, "CREATE TABLE clock (id int PRIMARY KEY, tick bigint); INSERT INTO clock VALUES (1, 0)",
+				"CREATE TABLE big (id int PRIMARY KEY, body varchar(40))")
 			rows := scaled(10_000_000)
 			source.Exec(b, insertSeries(source, "big", "n, md5(concat(n))", rows))
-			readBefore, node := rowsRead(b, source), mirror(b, false, source.URL(), target.URL())
+			readBefore := rowsRead(b, source)
+			node := mirror(b, false, source.URL(), target.URL())
 			node.Start(b)
 			drained(b, node, func() error { return target.Expect("SELECT count(*) FROM clock", "1") })
 			stopClock := runClock(b, source, target)
 			for kill := 1; kill <= kills; kill++ {
-				must(b, node.Poll(patience, func(p relay.Pipeline) error {
+				must(b, node.Poll(timeout, func(p relay.Pipeline) error {
 					if want := int64(rows / (kills + 1) * kill); p.CopiedRows() < want {
 						return fmt.Errorf("%d of %d rows are read", p.CopiedRows(), want)
 					}
@@ -79,14 +84,14 @@ func BenchmarkKilledCopy(b *testing.B) {
 				node.Kill()
 				node.Start(b)
 			}
-			must(b, node.Sync(patience))
+			must(b, node.Sync(timeout))
 			name := fmt.Sprintf(", %s, a copy of ten million rows killed ten times", engine)
 			atMost("Another table's greatest lag"+name, "%.1f s", stopClock().Seconds(), 5)
 			atMost("Peak memory"+name, "%.0f MiB", peakMiB(b, node.Process.PID()), fullRateMiB)
 			node.Stop(b)
 			atMost("Rows read for each row"+name, "%.2f", (rowsRead(b, source)-readBefore)/float64(rows), 1.2)
 			node.Start(b)
-			must(b, node.Sync(patience))
+			must(b, node.Sync(timeout))
 			verify(b, node)
 			_, peak := stopAll(b, node)
 			atMost(fmt.Sprintf("Peak memory, %s, verify of ten million rows", engine), "%.0f MiB", peak, verifyMiB)
@@ -123,7 +128,8 @@ func runClock(b *testing.B, source, target *testenv.Database) (stop func() time.
 			if err == nil {
 				err = target.DB.QueryRow("SELECT tick FROM clock").Scan(&tick)
 			}
-			if worst = max(worst, time.Since(started)-tick); err != nil {
+			worst = max(worst, time.Since(started)-tick)
+			if err != nil {
 				b.Error(err)
 				return
 			}

@@ -16,7 +16,8 @@ import (
 // Prometheus does. It takes more rounds, since the aim is close to the noise.
 func BenchmarkWatched(b *testing.B) {
 	target := startServer(b, testenv.EnginePostgres)
-	r := race(b, startSource(b, testenv.EnginePostgres), pgbench, 3**rounds, mirroring("watched", target, target.Addr(), watch), into("unwatched", target))
+	source := startSource(b, testenv.EnginePostgres)
+	r := race(b, source, pgbench, 3**rounds, mirroring("watched", target, target.Addr(), watch), into("unwatched", target))
 	r[0].against(r[1], 0.97)
 }
 
@@ -25,7 +26,8 @@ func watch(b *testing.B, node *relay.Node) (stop func()) {
 	answers := make(chan int)
 	go func() {
 		answered := 0
-		for ticks := time.Tick(time.Second); ; {
+		ticks := time.Tick(time.Second)
+		for {
 			select {
 			case <-ctx.Done():
 				answers <- answered
@@ -40,7 +42,9 @@ func watch(b *testing.B, node *relay.Node) (stop func()) {
 		}
 	}()
 	return func() {
-		if cancel(); <-answers < 3 && *scale >= 1 {
+		cancel()
+		answered := <-answers
+		if answered < 3 && *scale >= 1 {
 			b.Fatal("the node wasn't watched")
 		}
 	}

@@ -44,8 +44,9 @@ func repeat(b *testing.B, db *testenv.Database, times int, statement string) {
 		db.Exec(b, fmt.Sprintf("DO $$ BEGIN FOR i IN 1..%d LOOP %s; COMMIT; END LOOP; END $$", times, statement))
 		return
 	}
-	db.Exec(b, fmt.Sprintf("SET sql_log_bin = 0; CREATE PROCEDURE work() BEGIN DECLARE i bigint DEFAULT 0; WHILE i < %d DO SET i = i + 1; %s; END WHILE; END",
-		times, statement), "SET sql_log_bin = 1; CALL work()")
+	procedure := fmt.Sprintf("CREATE PROCEDURE work() BEGIN DECLARE i bigint DEFAULT 0; WHILE i < %d DO SET i = i + 1; %s; END WHILE; END",
+		times, statement)
+	db.Exec(b, "SET sql_log_bin = 0; "+procedure, "SET sql_log_bin = 1; CALL work()")
 }
 
 // oneRowUpdates hits scattered keys, none twice, so that nothing folds.
@@ -104,8 +105,11 @@ var oltpWriteOnly = workload{
 }
 
 func sysbench(b *testing.B, db *testenv.Database, args ...string) {
-	run(b, exec.Command("sysbench", append([]string{"oltp_write_only", "--mysql-host=127.0.0.1", fmt.Sprint("--mysql-port=", db.Server.Port), "--mysql-user=root",
-		"--mysql-password=" + testenv.Password, "--mysql-db=" + db.Name, fmt.Sprint("--table-size=", scaled(200_000))}, args...)...))
+	options := []string{
+		"oltp_write_only", "--mysql-host=127.0.0.1", fmt.Sprint("--mysql-port=", db.Server.Port), "--mysql-user=root",
+		"--mysql-password=" + testenv.Password, "--mysql-db=" + db.Name, fmt.Sprint("--table-size=", scaled(200_000)),
+	}
+	run(b, exec.Command("sysbench", append(options, args...)...))
 }
 
 // spread is PostgreSQL transactions that each update ten neighbouring rows in each of four tables. The tables
@@ -125,8 +129,9 @@ func spread(name string, tables, changes int) workload {
 		write: func(b *testing.B, db *testenv.Database) int {
 			var updates []string
 			for t := range 4 {
-				updates = append(updates, fmt.Sprintf(`EXECUTE format('UPDATE items%%s SET k = k + 1 WHERE id > $1 AND id <= $1 + 10', (i * 4 + %d) %% %d)
-					USING (i::bigint * 4 / %[2]d * 3001 %% %d * 10)::int`, t, tables, rows/10))
+				const update = `EXECUTE format('UPDATE items%%s SET k = k + 1 WHERE id > $1 AND id <= $1 + 10', (i * 4 + %d) %% %d)
+					USING (i::bigint * 4 / %[2]d * 3001 %% %d * 10)::int`
+				updates = append(updates, fmt.Sprintf(update, t, tables, rows/10))
 			}
 			transactions := scaled(changes) / perTransaction
 			repeat(b, db, transactions, strings.Join(updates, "; "))

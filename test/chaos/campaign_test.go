@@ -40,8 +40,8 @@ type record struct {
 	pauses             []time.Duration
 }
 
-// blow is one planned fault.
-type blow struct {
+// plannedFault is one step of a campaign.
+type plannedFault struct {
 	kind   int
 	inCopy bool
 }
@@ -60,7 +60,7 @@ func TestCampaign(t *testing.T) {
 		if b.inCopy {
 			current += ", during a first copy"
 		}
-		c.step(current, func() { c.inflict(b) })
+		c.step(current, func() { c.runFault(b) })
 	}
 	current = "its final check"
 	c.finish()
@@ -99,21 +99,21 @@ func (c *campaign) mountDisk() {
 
 // plan has each kind once, then once more so that each has met both a first copy and
 // a stream, and then the kinds by their weights.
-func (c *campaign) plan() (plan []blow) {
+func (c *campaign) plan() (plan []plannedFault) {
 	for i, kind := range c.random.Perm(len(c.kinds)) {
-		plan = append(plan, blow{kind, i%copyEvery == 0})
+		plan = append(plan, plannedFault{kind, i%copyEvery == 0})
 	}
 	if *faultCount == 0 {
 		return plan
 	}
 	for _, i := range c.random.Perm(len(c.kinds)) {
-		plan = append(plan, blow{plan[i].kind, !plan[i].inCopy})
+		plan = append(plan, plannedFault{plan[i].kind, !plan[i].inCopy})
 	}
 	for len(plan) < *faultCount {
-		var deck []blow
+		var deck []plannedFault
 		for i, kind := range c.kinds {
 			for range kind.weight {
-				deck = append(deck, blow{i, c.random.IntN(copyEvery) == 0})
+				deck = append(deck, plannedFault{i, c.random.IntN(copyEvery) == 0})
 			}
 		}
 		c.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -122,8 +122,10 @@ func (c *campaign) plan() (plan []blow) {
 	return plan[:*faultCount]
 }
 
-func (c *campaign) inflict(b blow) {
-	f, r, began := c.kinds[b.kind], &c.records[b.kind], time.Now()
+func (c *campaign) runFault(b plannedFault) {
+	f := c.kinds[b.kind]
+	r := &c.records[b.kind]
+	began := time.Now()
 	if f.needsDisk && c.random.IntN(2) == 0 {
 		c.transfer(c.whole(), c.Nodes[len(c.Nodes)-1])
 	}
@@ -133,9 +135,10 @@ func (c *campaign) inflict(b blow) {
 	}
 	leader := c.whole()
 	c.takePause()
-	f.strike(c, leader)
+	f.inject(c, leader)
 	c.progress()
-	if pause := c.takePause(); f.pauseLimit != "" && !b.inCopy {
+	pause := c.takePause()
+	if f.pauseLimit != "" && !b.inCopy {
 		c.t.Logf("node %s led, and the pause was %.2f s", leader.Name, pause.Seconds())
 		r.pauses = append(r.pauses, pause)
 	}
@@ -143,7 +146,7 @@ func (c *campaign) inflict(b blow) {
 	r.took += time.Since(began)
 }
 
-// progress first lets a held copy go on, since the fault has struck by now.
+// progress first lets a held copy go on, since the fault has been injected by now.
 func (c *campaign) progress() {
 	c.t.Helper()
 	c.openValves()
@@ -166,26 +169,32 @@ func (c *campaign) takePause() (longest time.Duration) {
 	return longest
 }
 
-// holdFirstCopy replaces a pipeline, or one of its targets, with a new one. That also keeps the ledgers
+// holdFirstCopy replaces a pipeline, or one of its targets, with a new one. That also keeps the bank's histories
 // short. It returns with the copy held midway, as it leaves the source or as it enters the target.
 func (c *campaign) holdFirstCopy() {
-	l, via := pick(c, c.lanes), pick(c, c.Nodes)
+	l := pick(c, c.lanes)
+	via := pick(c, c.Nodes)
 	at := c.random.IntN(len(l.mirrors))
 	if c.random.IntN(2) == 0 {
 		l.retire(via)
 		l = c.newLane(l.source.Server)
 	} else {
 		replaced := l.mirrors[at]
-		_, _ = replaced.watcher.stop() // before the ledger is read
-		l.checkStates(replaced, l.ledger())
+		_, _ = replaced.watcher.stop() // before the source's history is read
+		l.checkStates(replaced, l.history())
 		// Dropping a database takes longer than the copy, so the server keeps this one.
 		_ = replaced.DB.Close()
 		l.mirrors[at] = l.newMirror(replaced.Server)
 	}
-	fresh, bytes := l.mirrors[at], ballastRowBytes*(8+c.random.Int64N(ballastRows-16))
-	server, direction, where := l.source.Server, testenv.ToClient, "from the source"
+	fresh := l.mirrors[at]
+	bytes := ballastRowBytes * (8 + c.random.Int64N(ballastRows-16))
+	server := l.source.Server
+	direction := testenv.ToClient
+	where := "from the source"
 	if c.random.IntN(2) == 0 {
-		server, direction, where = fresh.Server, testenv.ToServer, "into the target"
+		server = fresh.Server
+		direction = testenv.ToServer
+		where = "into the target"
 	}
 	c.t.Logf("pipeline %s copies to %s, and is held after %d KiB %s", l.name, fresh.Name, bytes>>10, where)
 	trap := c.valves[server].set(direction, bytes)
@@ -211,19 +220,24 @@ func (c *campaign) summary(took time.Duration) string {
 	fmt.Fprintln(table, "fault\tcount\tin a first copy\tmean length\tmedian pause\tworst pause\tlimit")
 	var all record
 	for i, r := range c.records {
-		all.faults, all.duringCopy = all.faults+r.faults, all.duringCopy+r.duringCopy
+		all.faults = all.faults + r.faults
+		all.duringCopy = all.duringCopy + r.duringCopy
 		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f s", c.kinds[i].name, r.faults, r.duringCopy, r.took.Seconds()/float64(max(1, r.faults)))
-		if slices.Sort(r.pauses); len(r.pauses) > 0 {
-			fmt.Fprintf(table, "\t%.2f s\t%.2f s\t%s\n", r.pauses[len(r.pauses)/2].Seconds(), slices.Max(r.pauses).Seconds(), c.kinds[i].pauseLimit)
+		slices.Sort(r.pauses)
+		if len(r.pauses) > 0 {
+			median := r.pauses[len(r.pauses)/2]
+			fmt.Fprintf(table, "\t%.2f s\t%.2f s\t%s\n", median.Seconds(), slices.Max(r.pauses).Seconds(), c.kinds[i].pauseLimit)
 		} else {
 			fmt.Fprintln(table, "\t\t\t")
 		}
 	}
 	_ = table.Flush()
-	fmt.Fprintf(&text, "\n%d faults of seed %d in %s, %d of them in a first copy: nothing lost, doubled or torn.\n", all.faults, *seed, took.Round(time.Second), all.duringCopy)
+	fmt.Fprintf(&text, "\n%d faults of seed %d in %s, %d of them in a first copy: nothing lost, doubled or shown in part.\n",
+		all.faults, *seed, took.Round(time.Second), all.duringCopy)
 	fmt.Fprintf(&text, "Checked %d states of database targets and %d events, against %d transfers in %d pipelines.\n",
 		c.checked.states, c.checked.events, c.checked.transfers, c.checked.pipelines)
-	fmt.Fprintf(&text, "A pause is the longest that any database target stood still. It includes up to %s of the writer's and the reader's rests.\n", 2*c.rest)
+	fmt.Fprintf(&text, "A pause is the longest that any database target stood still. "+
+		"It includes up to %s of the writer's and the reader's rests.\n", 2*c.rest)
 	if c.disk == nil {
 		fmt.Fprintf(&text, "No disk was filled: that takes a mount, which user %d may not make here.\n", os.Getuid())
 	}

@@ -13,9 +13,11 @@ import (
 var threeTransfers = history{{1, 1, 2, 10}, {2, 2, 4, 7}, {4, 1, 4, -3}}
 
 func eventOf(op string, c change) receiver.Event {
-	key, value := "id", "balance"
+	key := "id"
+	value := "balance"
 	if c.table == "ledger" {
-		key, value = "transfer", "amount"
+		key = "transfer"
+		value = "amount"
 	}
 	number := func(n int64) json.RawMessage { return strconv.AppendInt(nil, n, 10) }
 	return receiver.Event{Op: op, Table: c.table, After: map[string]json.RawMessage{key: number(c.key), value: number(c.value)}}

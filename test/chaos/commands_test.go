@@ -14,7 +14,9 @@ import (
 func TestFormingAndCommands(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	a, b, c := r.Nodes[0], r.Nodes[1], r.Nodes[2]
+	a := r.Nodes[0]
+	b := r.Nodes[1]
+	c := r.Nodes[2]
 	r.step("nodes wait for all their peers", func() {
 		c.Start(t)
 		r.awaitProblem(c, "waiting for peers", "a (", "b (")
@@ -43,7 +45,8 @@ func TestFormingAndCommands(t *testing.T) {
 	l := r.newLane(testenv.Postgres(t))
 	r.step("a SQLite target is refused", func() { l.expectSQLiteRefused(r.others(leader)[0]) })
 	r.step("followers take every command", func() {
-		one, other := r.others(leader)[0], r.others(leader)[1]
+		one := r.others(leader)[0]
+		other := r.others(leader)[1]
 		l.apply(one)
 		r.run(other, "wait", l.name)
 		r.progress()

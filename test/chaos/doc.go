@@ -12,12 +12,12 @@
 //
 // # TestCampaign
 //
-// It strikes three nodes with faults that need no operator: kills, freezes, partitions, failing disks and restarts.
+// It gives three nodes the faults that need no operator: kills, freezes, partitions, failing disks and restarts.
 // The full disk needs root, for a mount. Without it the campaign leaves that fault out, and says so.
 //
 // # TestRecovery
 //
-// It strikes with operator commands, DDL, refused changes and copies, a full log, damaged files, and restores
+// Its faults are operator commands, DDL, refused changes and copies, a full log, damaged files, and restores
 // of a source, a target and a data folder. A restored source or folder may outgrow its old position unseen.
 // Two faults in five meet a quiet source, and one in five is followed by a kill of the leader.
 //

@@ -15,13 +15,15 @@ type detours map[*nodes.Node][]*testenv.Proxy
 
 // startWithDetours starts the cluster, and a pipeline from each engine.
 func startWithDetours(t *testing.T) (*rig, detours) {
-	r, ways := newRig(t), detours{}
+	r := newRig(t)
+	ways := detours{}
 	variable := func(server *testenv.Server) string { return "TARGET_" + string(server.Engine) }
 	for _, n := range r.Nodes {
 		n.Env = append(n.Env, "ROWRELAY_ALLOWED_VARIABLES=TARGET_*")
 		for _, server := range bothServers(t) {
 			proxy := testenv.NewProxy(t, server.Addr())
-			ways[n], n.Env = append(ways[n], proxy), append(n.Env, variable(server)+"="+proxy.Addr())
+			ways[n] = append(ways[n], proxy)
+			n.Env = append(n.Env, variable(server)+"="+proxy.Addr())
 		}
 	}
 	leader := r.start(r.Nodes...)
@@ -79,8 +81,10 @@ func TestFailover(t *testing.T) {
 }
 
 func (r *rig) loseQuorumAndADisk() {
-	leader, postgres := r.whole(), r.lanes[0]
-	wiped, away := r.others(leader)[0], r.others(leader)[1]
+	leader := r.whole()
+	postgres := r.lanes[0]
+	wiped := r.others(leader)[0]
+	away := r.others(leader)[1]
 	away.Kill()
 	must(r.t, wiped.Wipe())
 	lastWithQuorum := postgres.source.Value(r.t, `SELECT pg_current_wal_lsn()`)
@@ -110,7 +114,8 @@ func TestBacklogOutlivesTheLeadersDiskAndTheSourcesLog(t *testing.T) {
 	for _, server := range bothServers(t) {
 		l := r.newLane(server)
 		proxy := testenv.NewProxy(t, l.mirrors[0].Server.Addr())
-		proxies, l.mirrors[0].url = append(proxies, proxy), l.mirrors[0].URLVia(proxy.Addr())
+		proxies = append(proxies, proxy)
+		l.mirrors[0].url = l.mirrors[0].URLVia(proxy.Addr())
 		l.apply(leader)
 	}
 	r.progress()

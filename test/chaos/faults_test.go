@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"errors"
 	"strings"
 	"syscall"
 	"time"
@@ -10,11 +9,11 @@ import (
 	"rowrelay/testenv/nodes"
 )
 
-// fault is one kind. Its strike ends with the cluster whole again.
+// fault is one kind. Its injection ends with the cluster whole again.
 type fault struct {
 	name   string
 	weight int
-	strike func(c *campaign, leader *nodes.Node)
+	inject func(c *campaign, leader *nodes.Node)
 	// pauseLimit is what the manual promises, for the kinds whose pause is measured.
 	pauseLimit string
 	needsDisk  bool
@@ -24,19 +23,19 @@ const failoverLimit = "median 1.5 s, worst 3 s"
 
 // Each server is one pipeline's source and both pipelines' target, so its restart is both a source's and a target's.
 var faults = []fault{
-	{name: "kill the leader", weight: 6, strike: (*campaign).kill, pauseLimit: failoverLimit},
-	{name: "freeze and wake the leader", weight: 6, strike: (*campaign).freeze, pauseLimit: failoverLimit},
-	{name: "stop the leader cleanly", weight: 6, strike: (*campaign).stop, pauseLimit: "0.5 s"},
-	{name: "kill, freeze or stop a follower", weight: 6, strike: (*campaign).disturbFollower},
-	{name: "one-way partition", weight: 5, strike: (*campaign).partitionOneWay},
-	{name: "two-way partition", weight: 5, strike: (*campaign).partition},
-	{name: "wipe a disk", weight: 4, strike: (*campaign).wipe},
-	{name: "fill a disk", weight: 2, strike: (*campaign).fillDisk, needsDisk: true},
-	{name: "fail a node's writes", weight: 3, strike: (*campaign).failWrites},
-	{name: "kill all nodes at once", weight: 3, strike: (*campaign).killAll},
-	{name: "restart PostgreSQL (source and target)", weight: 2, strike: func(c *campaign, _ *nodes.Node) { c.restart(testenv.Postgres(c.t)) }},
-	{name: "restart MySQL (source and target)", weight: 1, strike: func(c *campaign, _ *nodes.Node) { c.restart(testenv.MySQL(c.t)) }},
-	{name: "restart the receivers", weight: 1, strike: (*campaign).restartReceiver},
+	{name: "kill the leader", weight: 6, inject: (*campaign).kill, pauseLimit: failoverLimit},
+	{name: "freeze and wake the leader", weight: 6, inject: (*campaign).freeze, pauseLimit: failoverLimit},
+	{name: "stop the leader cleanly", weight: 6, inject: (*campaign).stop, pauseLimit: "0.5 s"},
+	{name: "kill, freeze or stop a follower", weight: 6, inject: (*campaign).disturbFollower},
+	{name: "one-way partition", weight: 5, inject: (*campaign).partitionOneWay},
+	{name: "two-way partition", weight: 5, inject: (*campaign).partition},
+	{name: "wipe a disk", weight: 4, inject: (*campaign).wipe},
+	{name: "fill a disk", weight: 2, inject: (*campaign).fillDisk, needsDisk: true},
+	{name: "fail a node's writes", weight: 3, inject: (*campaign).failWrites},
+	{name: "kill all nodes at once", weight: 3, inject: (*campaign).killAll},
+	{name: "restart PostgreSQL (source and target)", weight: 2, inject: (*campaign).restartPostgres},
+	{name: "restart MySQL (source and target)", weight: 1, inject: (*campaign).restartMySQL},
+	{name: "restart the receivers", weight: 1, inject: (*campaign).restartReceiver},
 }
 
 func (c *campaign) kill(n *nodes.Node) {
@@ -59,7 +58,8 @@ func (c *campaign) stop(n *nodes.Node) {
 }
 
 func (c *campaign) disturbFollower(leader *nodes.Node) {
-	pick(c, []func(*nodes.Node){c.kill, c.freeze, c.stop})(pick(c, c.others(leader)))
+	disturb := pick(c, []func(*nodes.Node){c.kill, c.freeze, c.stop})
+	disturb(pick(c, c.others(leader)))
 }
 
 // victim is the leader two times in three.
@@ -69,7 +69,8 @@ func (c *campaign) victim(leader *nodes.Node) *nodes.Node {
 
 // partitionOneWay loses a node's bytes in one direction, or refuses the connections that one side dials.
 func (c *campaign) partitionOneWay(leader *nodes.Node) {
-	n, outbound := c.victim(leader), c.random.IntN(2) == 0
+	n := c.victim(leader)
+	outbound := c.random.IntN(2) == 0
 	sever := pick(c, []func(from, to *nodes.Node){(*nodes.Node).Mute, (*nodes.Node).Block})
 	for _, peer := range c.others(n) {
 		if outbound {
@@ -78,21 +79,25 @@ func (c *campaign) partitionOneWay(leader *nodes.Node) {
 			sever(peer, n)
 		}
 	}
-	c.endure()
+	c.holdPartition()
 }
 
 // partition cuts a node off from both peers, or at times from one, which leaves the third a bridge.
 func (c *campaign) partition(leader *nodes.Node) {
 	n := c.victim(leader)
-	for _, peer := range c.others(n)[c.random.IntN(3)/2:] {
+	peers := c.others(n)
+	if c.random.IntN(3) == 2 {
+		peers = peers[1:]
+	}
+	for _, peer := range peers {
 		n.Mute(peer)
 		peer.Mute(n)
 	}
-	c.endure()
+	c.holdPartition()
 }
 
-// endure keeps a partition for longer than a node bears silence, and until the majority has moved the targets on.
-func (c *campaign) endure() {
+// holdPartition keeps a partition for longer than a node bears silence, and until the majority has moved the targets on.
+func (c *campaign) holdPartition() {
 	time.Sleep(800 * time.Millisecond)
 	c.progress()
 	c.Heal()
@@ -149,8 +154,14 @@ func (c *campaign) killAll(*nodes.Node) {
 	c.whole()
 }
 
+func (c *campaign) restartPostgres(*nodes.Node) { c.restart(testenv.Postgres(c.t)) }
+
+func (c *campaign) restartMySQL(*nodes.Node) { c.restart(testenv.MySQL(c.t)) }
+
 func (c *campaign) restart(server *testenv.Server) {
-	must(c.t, errors.Join(pick(c, []func() error{server.Crash, server.Down})(), server.Up()))
+	end := pick(c, []func() error{server.Crash, server.Down})
+	must(c.t, end())
+	must(c.t, server.Up())
 	c.whole()
 }
 

@@ -101,7 +101,8 @@ func transfersIn(events []receiver.Event) map[int64]bool {
 func (h history) checkEvents(events []receiver.Event) error {
 	want, balances := h.changes()
 	var streamed []change
-	left, received := map[string]int{}, map[int64]int64{}
+	left := map[string]int{}
+	received := map[int64]int64{}
 	for _, event := range events {
 		// It opens a first copy that had to start again. No transfer is ever deleted.
 		if event.Op == "t" {
@@ -112,7 +113,8 @@ func (h history) checkEvents(events []receiver.Event) error {
 			streamed = append(streamed, c)
 			left[c.table]++
 		}
-		if _, moved := balances[c.key]; moved && c.table == "accounts" {
+		_, moved := balances[c.key]
+		if moved && c.table == "accounts" {
 			received[c.key] = c.value
 		}
 	}
@@ -141,11 +143,12 @@ func (h history) checkEvents(events []receiver.Event) error {
 func checkBallast(events []receiver.Event) error {
 	copied := map[int64]bool{}
 	for _, event := range events {
-		switch {
-		case event.Table != "ballast":
-		case event.Op == "t":
+		if event.Table != "ballast" {
+			continue
+		}
+		if event.Op == "t" {
 			clear(copied)
-		default:
+		} else {
 			copied[changeOf(event).key] = true
 		}
 	}

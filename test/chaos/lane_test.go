@@ -79,7 +79,9 @@ func (r *rig) newLaneOn(source *testenv.Database) *lane {
 }
 
 func ballast() string {
-	random, filler, rows := rand.NewChaCha8([32]byte{}), make([]byte, ballastRowBytes/2), make([]string, ballastRows)
+	random := rand.NewChaCha8([32]byte{})
+	filler := make([]byte, ballastRowBytes/2)
+	rows := make([]string, ballastRows)
 	for i := range rows {
 		_, _ = random.Read(filler) // never fails
 		rows[i] = fmt.Sprintf("(%d, '%s')", i+1, hex.EncodeToString(filler))
@@ -99,7 +101,8 @@ func (l *lane) newMirror(server *testenv.Server) *mirror {
 }
 
 func (l *lane) settings() nodes.Pipeline {
-	p := nodes.Pipeline{Name: l.name, Source: nodes.Source{URL: l.sourceURL}, Targets: []nodes.Target{{Name: endpoint, URL: l.receiver.URL()}}}
+	p := nodes.Pipeline{Name: l.name, Source: nodes.Source{URL: l.sourceURL}}
+	p.Targets = []nodes.Target{{Name: endpoint, URL: l.receiver.URL()}}
 	for _, m := range l.mirrors {
 		p.Targets = append(p.Targets, nodes.Target{Name: m.Name, URL: m.url})
 	}
@@ -165,32 +168,32 @@ func (l *lane) finish() {
 	}
 	l.workload.Stop()
 	l.run(l.whole(), "wait", l.name, "--timeout", testenv.Patience.String())
-	ledger := l.ledger()
+	committed := l.history()
 	for _, m := range l.mirrors {
 		must(l.t, l.blame(m, compare.Equal(compare.Server(l.source), compare.Server(m.Database))))
-		l.checkStates(m, ledger)
+		l.checkStates(m, committed)
 	}
 	events, breach := l.receiver.Events()
-	if err := errors.Join(breach, ledger.checkEvents(events), checkBallast(events)); err != nil {
+	if err := errors.Join(breach, committed.checkEvents(events), checkBallast(events)); err != nil {
 		l.t.Fatalf("pipeline %s, the receiver: %v", l.name, err)
 	}
 	l.checked.pipelines++
-	l.checked.transfers += len(ledger)
+	l.checked.transfers += len(committed)
 	l.checked.events += len(events)
 }
 
-func (l *lane) ledger() history {
+func (l *lane) history() history {
 	l.t.Helper()
-	ledger, err := readHistory(l.source.DB)
+	committed, err := readHistory(l.source.DB)
 	must(l.t, err)
-	return ledger
+	return committed
 }
 
 // checkStates stops a watcher, and checks what it has read.
-func (l *lane) checkStates(m *mirror, ledger history) {
+func (l *lane) checkStates(m *mirror, committed history) {
 	l.t.Helper()
 	states, breach := m.watcher.stop()
-	must(l.t, l.blame(m, errors.Join(breach, ledger.checkStates(states))))
+	must(l.t, l.blame(m, errors.Join(breach, committed.checkStates(states))))
 	l.checked.states += len(states)
 }
 

@@ -3,7 +3,6 @@ package chaos
 import (
 	"testing"
 
-	"rowrelay/testenv"
 	"rowrelay/testenv/nodes"
 	"rowrelay/testenv/relay"
 )
@@ -11,7 +10,9 @@ import (
 func TestMembership(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	a, b, c := r.Nodes[0], r.Nodes[1], r.Nodes[2]
+	a := r.Nodes[0]
+	b := r.Nodes[1]
+	c := r.Nodes[2]
 	must(t, a.Configure(nodes.Secret))
 	r.members = []*nodes.Node{a}
 	r.start(a)
@@ -54,10 +55,7 @@ func (r *rig) recoverOnLeader() {
 	}
 	r.awaitProblem(survivor, "no quorum")
 	survivor.Stop(r.t)
-	recovery, err := relay.Start(survivor.Env, "cluster", "recover", "--config", survivor.ConfigFile())
-	must(r.t, err)
-	result, err := recovery.Result(testenv.Patience)
-	must(r.t, err)
+	result := relay.Run(r.t, survivor.Env, "cluster", "recover", "--config", survivor.ConfigFile())
 	must(r.t, containsAll(result.String(), "exit 0", "cluster of its own"))
 	survivor.Start(r.t)
 	r.progress()

@@ -25,14 +25,14 @@ var (
 // roundLength bounds the memory that a round takes, and the time that it takes to repeat one.
 const roundLength = 25
 
-// mishap is one kind of fault of TestRecovery. Its strike ends with the pipeline in step.
-type mishap struct {
+// recoveryFault is one kind of fault of TestRecovery. Its injection ends with the pipeline in step.
+type recoveryFault struct {
 	name   string
 	weight int
-	strike func(*round)
+	inject func(*round)
 }
 
-var mishaps = []mishap{
+var recoveryFaults = []recoveryFault{
 	{"pause and resume", 2, (*round).pause},
 	{"resync", 3, (*round).resync},
 	{"rename a target", 2, (*round).renameTarget},
@@ -66,17 +66,17 @@ type totals struct {
 }
 
 type outcome struct {
-	struck, passed, quiet int
-	took, slowest         time.Duration
+	injected, passed, quiet int
+	took, slowest           time.Duration
 }
 
 func TestRecovery(t *testing.T) {
 	pattern, err := regexp.Compile(*kindPattern)
 	must(t, err)
-	var deck []mishap
-	for _, kind := range mishaps {
+	var deck []recoveryFault
+	for _, kind := range recoveryFaults {
 		if pattern.MatchString(kind.name) {
-			deck = append(deck, slices.Repeat([]mishap{kind}, kind.weight)...)
+			deck = append(deck, slices.Repeat([]recoveryFault{kind}, kind.weight)...)
 		}
 	}
 	if len(deck) == 0 {
@@ -87,7 +87,7 @@ func TestRecovery(t *testing.T) {
 		count = len(deck)
 	}
 	random := rand.New(rand.NewPCG(*seed, 0))
-	var plan []mishap
+	var plan []recoveryFault
 	for len(plan) < count {
 		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		plan = append(plan, deck...)
@@ -102,23 +102,23 @@ func TestRecovery(t *testing.T) {
 			defer r.close()
 			r.begin()
 			for j, kind := range part {
-				r.inflict(i*roundLength+j+1, kind)
+				r.runFault(i*roundLength+j+1, kind)
 			}
 			r.finish()
 		})
 	}
 }
 
-// inflict strikes a quiet source two times in five. One time in five it also kills the leader as the recovery begins.
-func (r *round) inflict(number int, kind mishap) {
+// runFault meets a quiet source two times in five. One time in five it also kills the leader as the recovery begins.
+func (r *round) runFault(number int, kind recoveryFault) {
 	r.random = rand.New(rand.NewPCG(*seed, uint64(number)<<32))
 	quiet := r.random.IntN(5) < 2
-	r.aftershock = r.random.IntN(5) == 0
+	r.killsLeader = r.random.IntN(5) == 0
 	r.slowest = 0
-	title := fmt.Sprintf("fault %d: %s (quiet: %t, then a kill: %t)", number, kind.name, quiet, r.aftershock)
+	title := fmt.Sprintf("fault %d: %s (quiet: %t, then a kill: %t)", number, kind.name, quiet, r.killsLeader)
 	r.t.Log(title)
 	r.note("=== %s", title)
-	result := outcome{struck: 1}
+	result := outcome{injected: 1}
 	if quiet {
 		result.quiet = 1
 	}
@@ -130,7 +130,7 @@ func (r *round) inflict(number int, kind mishap) {
 	}()
 	r.source.setBusy(!quiet)
 	r.whole()
-	kind.strike(r)
+	kind.inject(r)
 	r.stopAtBreach()
 	result.passed = 1
 }
@@ -138,20 +138,20 @@ func (r *round) inflict(number int, kind mishap) {
 // recover follows the end of a fault.
 func (r *round) recover() {
 	r.t.Helper()
-	if r.aftershock {
-		r.aftershock = false
+	if r.killsLeader {
+		r.killsLeader = false
 		leader := r.whole()
 		r.note("killing node %s", leader.Name)
 		leader.Kill()
 		leader.Start(r.t)
 	}
-	r.settleFully()
+	r.awaitInStep()
 }
 
 // finish makes the first check an equality, and asks `verify` too.
 func (r *round) finish() {
 	r.source.setBusy(false)
-	r.settleFully()
+	r.awaitInStep()
 	for _, d := range r.databases {
 		r.command("verify", pipelineName, "--target", d.settings.Name)
 	}
@@ -168,7 +168,7 @@ func (s *totals) add(kind string, o outcome) {
 }
 
 func (o outcome) plus(p outcome) outcome {
-	return outcome{o.struck + p.struck, o.passed + p.passed, o.quiet + p.quiet, o.took + p.took, max(o.slowest, p.slowest)}
+	return outcome{o.injected + p.injected, o.passed + p.passed, o.quiet + p.quiet, o.took + p.took, max(o.slowest, p.slowest)}
 }
 
 func (s *totals) summary(took time.Duration) string {
@@ -176,18 +176,18 @@ func (s *totals) summary(took time.Duration) string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, "fault\tcount\tfailed\ton a quiet source\tmean length\tslowest recovery")
 	var all outcome
-	for _, kind := range mishaps {
+	for _, kind := range recoveryFaults {
 		o := s.byKind[kind.name]
-		if o.struck == 0 {
+		if o.injected == 0 {
 			continue
 		}
 		all = all.plus(o)
 		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\t%.1f s\t%.1f s\n",
-			kind.name, o.struck, o.struck-o.passed, o.quiet, o.took.Seconds()/float64(o.struck), o.slowest.Seconds())
+			kind.name, o.injected, o.injected-o.passed, o.quiet, o.took.Seconds()/float64(o.injected), o.slowest.Seconds())
 	}
 	_ = columns.Flush()
 	fmt.Fprintf(&text, "\n%d faults of seed %d in %s, of which %d failed. The slowest recovery took %.1f s.\n",
-		all.struck, *seed, took.Round(time.Second), all.struck-all.passed, all.slowest.Seconds())
+		all.injected, *seed, took.Round(time.Second), all.injected-all.passed, all.slowest.Seconds())
 	fmt.Fprintf(&text, "Checked %d exits of wait with 0, %d reads of database targets and %d events. Followed %d printed cures.\n",
 		s.waits.Load(), s.states.Load(), s.events.Load(), s.cures.Load())
 	return text.String()

@@ -12,11 +12,11 @@ type refusedRow struct{ target, table, id string }
 // poisonedItem is the id of the item that is refused.
 const poisonedItem = "3"
 
-// refuser is a target that refuses a note, until relent is called.
+// refuser is a target that refuses a note, until accept is called.
 type refuser struct {
 	settings *nodes.Target
 	note     string
-	relent   func()
+	accept   func()
 }
 
 func (r *round) refuseIn(d *dbTarget, note string) refuser {
@@ -51,9 +51,9 @@ func (r *round) skipChange() {
 	f := r.newRefuser()
 	r.poison(f.note)
 	r.curable = true
-	r.settleWithRefusals()
+	r.awaitRefusalHandled()
 	r.curable = false
-	f.relent()
+	f.accept()
 	r.gapsAllowed = true
 	r.recover()
 }
@@ -63,22 +63,22 @@ func (r *round) parkChange() {
 	f.settings.OnRefusal = "park"
 	r.apply()
 	r.poison(f.note)
-	r.settleWithRefusals()
-	f.relent()
+	r.awaitRefusalHandled()
+	f.accept()
 	action := oneOf(r, "retry", "retry", "discard")
 	r.command("dead-letters", action, pipelineName, "--target", f.settings.Name, "--all")
 	r.gapsAllowed = action == "discard"
 	r.recover()
 	f.settings.OnRefusal = ""
 	r.apply()
-	r.settleFully()
+	r.awaitInStep()
 }
 
 // refuseCopy has a row refused in a first copy or in a merge. Then it excludes the table, or only cures the row.
 func (r *round) refuseCopy() {
 	note := newName("poison")
 	r.poison(note)
-	r.settleFully()
+	r.awaitInStep()
 	d := oneOf(r, r.databases...)
 	if r.toss() {
 		d.expectOnly(anyRows)
@@ -102,7 +102,7 @@ func (r *round) refuseCopy() {
 		r.consumer.gap = true
 		r.excluded = []string{"items"}
 		r.apply()
-		r.settle(r.inStep)
+		r.awaitRecovery(r.inStep)
 	}
 	must(r.t, r.source.write("UPDATE items SET note = 't@' WHERE id = "+poisonedItem))
 	if exclude {
@@ -110,6 +110,7 @@ func (r *round) refuseCopy() {
 		r.apply()
 	}
 	// The last of the printed cures is to skip the row, which leaves a gap with a cure of its own.
-	r.curable, r.gapsAllowed = !exclude, true
+	r.curable = !exclude
+	r.gapsAllowed = true
 	r.recover()
 }

@@ -57,10 +57,12 @@ func (r *round) load(d *dbTarget, script string) {
 	r.t.Helper()
 	r.note("replacing the contents of %s", d)
 	d.expectOnly(anyRows)
-	program, args := "psql", []string{"--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-"}
+	program := "psql"
+	args := []string{"--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-"}
 	empty := "DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n"
 	if d.Server.Engine != testenv.EnginePostgres {
-		program, args = "mysql", nil
+		program = "mysql"
+		args = nil
 		empty = fmt.Sprintf("DROP DATABASE %s; CREATE DATABASE %[1]s; USE %[1]s;\n", d.Name)
 		d.proxy.Cut()
 		defer d.proxy.Heal()
@@ -80,7 +82,7 @@ func (r *round) restoreTarget() {
 		d.backup = &dump{script, r.lineage}
 	}
 	r.write(5)
-	r.settleFully()
+	r.awaitInStep()
 	r.load(d, d.backup.script)
 	r.curable = d.backup.lineage != r.lineage
 	r.recover()
@@ -121,7 +123,7 @@ func (r *round) restoreSource() {
 		r.withSourceDown(func() { r.copyFolder(data, r.sourceBackup) })
 	}
 	r.write(5)
-	r.settleFully()
+	r.awaitInStep()
 	r.expectNewHistory()
 	outgrow := r.toss()
 	if outgrow {
@@ -175,7 +177,7 @@ func (r *round) restoreFolder() {
 	r.copyFolder(n.DataDir, backup)
 	r.start(n)
 	r.write(5)
-	r.settleFully()
+	r.awaitInStep()
 	before, err := r.status()
 	must(r.t, err)
 	r.expectNewHistory()
@@ -194,7 +196,7 @@ func (r *round) restoreFolder() {
 		due := map[string]time.Time{}
 		end := time.Now().Add(5 * time.Second) // a pipeline that asks its targets first never grows
 		r.until("the log has grown", func(p nodes.PipelineStatus) bool {
-			r.tendPipeline(due)
+			r.followCures(due)
 			r.write(2)
 			return p.Position > before.Position+50 || time.Now().After(end)
 		})
@@ -214,10 +216,7 @@ func (r *round) recoverCluster(survivor *nodes.Node) {
 	for _, n := range r.others(survivor) {
 		must(r.t, n.Wipe())
 	}
-	process, err := relay.Start(survivor.Env, "cluster", "recover", "--config", survivor.ConfigFile())
-	must(r.t, err)
-	result, err := process.Result(recoveryLimit)
-	must(r.t, err)
+	result := relay.Run(r.t, survivor.Env, "cluster", "recover", "--config", survivor.ConfigFile())
 	if result.Code != 0 {
 		r.t.Fatalf("rowrelay cluster recover: %s", result)
 	}
@@ -267,12 +266,12 @@ func (r *round) damageFile() {
 		return err
 	})
 	away.Heal()
-	r.settle(r.inStep)
+	r.awaitRecovery(r.inStep)
 	if r.damaged != nil {
 		// Nothing has read the damage, which would otherwise end the node in the middle of another fault.
 		r.startEmpty(n)
 	}
-	r.settle(r.inStep)
+	r.awaitRecovery(r.inStep)
 	r.recover()
 }
 

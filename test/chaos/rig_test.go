@@ -55,20 +55,20 @@ func newRig(t *testing.T) *rig {
 
 // logEvidence adds to the nodes' own output, which a failed test prints with the leader's goroutines.
 func (r *rig) logEvidence() {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	asked := r.members
 	leader, _, err := r.Leader(context.Background())
 	if err == nil {
 		asked = []*nodes.Node{leader}
 	}
 	for _, n := range asked {
-		if result, err := n.Command(patience, "status"); err == nil {
+		if result, err := n.Command(timeout, "status"); err == nil {
 			r.t.Logf("status on node %s: %s", n.Name, result)
 		}
 	}
 	if leader != nil {
 		leader.Process.Signal(syscall.SIGQUIT)
-		_, _ = leader.Process.Wait(patience)
+		_, _ = leader.Process.Wait(timeout)
 	}
 	for _, l := range r.lanes {
 		log := l.source.Server.Log()
@@ -104,14 +104,14 @@ func (r *rig) run(n *nodes.Node, args ...string) string {
 	return output
 }
 
-// transfer moves leadership. On a loaded machine the heir may be too slow, or soon lose an election.
-func (r *rig) transfer(via, heir *nodes.Node) {
+// transfer moves leadership. On a loaded machine the successor may be too slow, or soon lose an election.
+func (r *rig) transfer(via, successor *nodes.Node) {
 	r.t.Helper()
 	testenv.Eventually(r.t, func() error {
-		if _, err := via.Run("cluster", "transfer", heir.Name); err != nil {
+		if _, err := via.Run("cluster", "transfer", successor.Name); err != nil {
 			return err
 		}
-		return expect("the leader", r.whole().Name, heir.Name)
+		return expect("the leader", r.whole().Name, successor.Name)
 	})
 }
 
@@ -131,7 +131,8 @@ func (r *rig) await(check func(nodes.Status) error) {
 func (r *rig) awaitProblem(n *nodes.Node, words ...string) (status nodes.Status) {
 	r.t.Helper()
 	testenv.Eventually(r.t, func() (err error) {
-		if status, err = n.Status(r.t.Context()); err != nil {
+		status, err = n.Status(r.t.Context())
+		if err != nil {
 			return err
 		}
 		return containsAll(status.Error, words...)

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -51,7 +50,7 @@ type round struct {
 	curable bool
 	// gapsAllowed says that a target may report changes that it lacks, which a printed resync makes up for.
 	gapsAllowed bool
-	aftershock  bool
+	killsLeader bool
 	refused     refusedRow
 	damaged     *nodes.Node
 	slowest     time.Duration
@@ -92,14 +91,14 @@ func (r *round) begin() {
 	r.source.setBusy(true)
 	r.start(r.Nodes...)
 	r.apply()
-	r.settleFully()
+	r.awaitInStep()
 }
 
 func startSource(t *testing.T, mysql, gtids bool) *testenv.Server {
 	if !mysql {
 		return testenv.StartPostgres(t, "fsync=off")
 	}
-	settings := []string{"sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "innodb_doublewrite=0", "innodb_flush_method=nosync"}
+	settings := testenv.WithoutSync(testenv.EngineMySQL)
 	if gtids {
 		settings = append(settings, "loose-gtid_mode=ON", "loose-enforce_gtid_consistency=ON")
 	}
@@ -258,10 +257,8 @@ func (r *round) close() {
 	r.background.Wait()
 	r.totals.events.Add(int64(r.consumer.applied))
 	for _, n := range r.Nodes {
-		output := n.Output()
-		printed := func(text string) bool { return strings.Contains(output, text) }
-		if slices.ContainsFunc([]string{testenv.Password, "\npanic: ", "\nfatal error: "}, printed) {
-			r.t.Errorf("node %s panicked, or printed a password", n.Name)
+		if err := n.CheckOutput(); err != nil {
+			r.t.Errorf("node %s: %v", n.Name, err)
 		}
 	}
 	if !r.keepsLogs() {

@@ -164,7 +164,8 @@ func (s *shop) takeWritten(until int) (versions []version) {
 func (s *shop) setBusy(busy bool) (was bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	was, s.busy = s.busy, busy
+	was = s.busy
+	s.busy = busy
 	return was
 }
 
@@ -199,19 +200,19 @@ func (s *shop) commit(more []string) error {
 func (s *shop) familyWrites() []string {
 	parents := s.head()["parents"]
 	id := strconv.Itoa(2 + s.random.IntN(10))
-	heir := strconv.Itoa(2 + s.random.IntN(10))
+	other := strconv.Itoa(2 + s.random.IntN(10))
 	switch {
 	case parents[id] == nil:
 		return []string{
 			"INSERT INTO parents VALUES (" + id + ", @, 't@')",
 			"INSERT INTO children VALUES (" + id + ", @, 't@', " + id + ")",
 		}
-	case parents[heir] == nil || heir == id:
+	case parents[other] == nil || other == id:
 		return []string{"DELETE FROM children WHERE id = " + id, "DELETE FROM parents WHERE id = " + id}
 	default:
 		return []string{
 			"UPDATE parents SET n = @, note = 't@' WHERE id = " + id,
-			"UPDATE parents SET n = " + parents[id]["n"] + ", note = 't@' WHERE id = " + heir,
+			"UPDATE parents SET n = " + parents[id]["n"] + ", note = 't@' WHERE id = " + other,
 		}
 	}
 }

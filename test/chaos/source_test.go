@@ -34,13 +34,15 @@ func newPair(t *testing.T, primary, replica *testenv.Server) (p pair) {
 
 func TestSourceFailoverOfMySQL(t *testing.T) {
 	start := func(id string) *testenv.Server {
-		return testenv.StartMySQL(t, "gtid_mode=ON", "enforce_gtid_consistency=ON", "server_id="+id, "sync_binlog=0", "innodb_flush_log_at_trx_commit=2")
+		return testenv.StartMySQL(t, "gtid_mode=ON", "enforce_gtid_consistency=ON", "server_id="+id,
+			"sync_binlog=0", "innodb_flush_log_at_trx_commit=2")
 	}
 	p := newPair(t, start("1"), start("2"))
 	// The replica's files and offsets differ from the primary's, so only GTIDs can place the pipeline.
 	p.primary.Exec(t, `RESET BINARY LOGS AND GTIDS`)
-	p.replica.Exec(t, `RESET BINARY LOGS AND GTIDS TO 50`, fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d,
-		SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1`, p.primary.Server.Port, testenv.Password), `START REPLICA`)
+	follow := fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d,
+		SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1`, p.primary.Server.Port, testenv.Password)
+	p.replica.Exec(t, `RESET BINARY LOGS AND GTIDS TO 50`, follow, `START REPLICA`)
 	p.caughtUp = func() error {
 		return p.replica.Expect(`SELECT @@gtid_executed`, p.primary.Value(t, `SELECT @@gtid_executed`))
 	}
@@ -62,7 +64,8 @@ func TestSourceFailoverOfPostgres(t *testing.T) {
 	p.caughtUp = func() error {
 		return errors.Join(
 			p.replica.Expect(`SELECT count(*) FROM ledger`, p.primary.Value(t, `SELECT count(*) FROM ledger`)),
-			p.replica.Expect(`SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary AND invalidation_reason IS NULL`, "1"))
+			p.replica.Expect(`SELECT count(*) FROM pg_replication_slots
+				WHERE synced AND NOT temporary AND invalidation_reason IS NULL`, "1"))
 	}
 	// A slot is usable on the standby once it has passed one of the primary's records of running transactions.
 	testenv.Eventually(t, func() error {
@@ -90,7 +93,8 @@ func replaceData(t *testing.T, server *testenv.Server, program string, args ...s
 	must(t, os.RemoveAll(data))
 	command := exec.Command(server.Program(program), append(args, "--pgdata", data, "--no-sync")...)
 	command.Dir = filepath.Dir(data)
-	if owner := folder.Sys().(*syscall.Stat_t); os.Getuid() == 0 {
+	if os.Getuid() == 0 {
+		owner := folder.Sys().(*syscall.Stat_t)
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
 	}
 	if output, err := command.CombinedOutput(); err != nil {
@@ -99,7 +103,8 @@ func replaceData(t *testing.T, server *testenv.Server, program string, args ...s
 }
 
 func mirrorThroughProxy(t *testing.T, source *testenv.Database) (*lane, *testenv.Proxy) {
-	r, proxy := newRig(t), testenv.NewProxy(t, source.Server.Addr())
+	r := newRig(t)
+	proxy := testenv.NewProxy(t, source.Server.Addr())
 	l := r.newLaneOn(source)
 	l.sourceURL = source.URLVia(proxy.Addr())
 	l.apply(r.start(r.Nodes...))
@@ -119,7 +124,8 @@ func (l *lane) failOver(p pair, proxy *testenv.Proxy) {
 			testenv.Eventually(l.t, p.caughtUp)
 			p.primary.Server.Kill(l.t)
 			p.replica.Exec(l.t, p.promote)
-			l.source, l.sourceURL = p.replica, p.replica.URL()
+			l.source = p.replica
+			l.sourceURL = p.replica.URL()
 			l.startTransfers()
 			l.apply(l.whole())
 		})

@@ -18,20 +18,25 @@ var duration = flag.Duration("duration", 10*time.Minute, "how long the load with
 // Writers that never rest take all the CPU that they can get from the nodes.
 func TestNoElectionUnderFullLoad(t *testing.T) {
 	const writers = 8
-	r, servers := newRig(t), bothServers(t)
+	r := newRig(t)
+	servers := bothServers(t)
 	leader := r.start(r.Nodes...)
 	var sources, targets []*testenv.Database
 	for i, server := range servers {
-		source, target := r.newDatabase(server), r.newDatabase(servers[1-i])
-		sources, targets = append(sources, source), append(targets, target)
+		source := r.newDatabase(server)
+		target := r.newDatabase(servers[1-i])
+		sources = append(sources, source)
+		targets = append(targets, target)
 		must(t, bank.Create(source.DB))
 		source.DB.SetMaxIdleConns(writers)
-		must(t, leader.Apply(nodes.Pipeline{Name: source.Name, Source: nodes.Source{URL: source.URL()}, Targets: []nodes.Target{{Name: "copy", URL: target.URL()}}}))
+		copies := []nodes.Target{{Name: "copy", URL: target.URL()}}
+		must(t, leader.Apply(nodes.Pipeline{Name: source.Name, Source: nodes.Source{URL: source.URL()}, Targets: copies}))
 		r.run(leader, "wait", source.Name)
 	}
 	// Each leader claims the checkpoint with a fence of its own.
 	const readFence = `SELECT fence FROM _rowrelay_checkpoints`
-	fence, changes := targets[0].Value(t, readFence), r.leadershipChanges()
+	fence := targets[0].Value(t, readFence)
+	changes := r.leadershipChanges()
 	if changes == 0 {
 		t.Fatal("the nodes' logs don't show the first election, so they would show no other")
 	}
@@ -56,7 +61,8 @@ func TestNoElectionUnderFullLoad(t *testing.T) {
 		must(t, err)
 		must(t, expect("the target", got, want))
 		must(t, targets[i].Expect(readFence, fence))
-		t.Logf("%s to %s: %d transfers, %.0f a second", source.Server.Engine, targets[i].Server.Engine, want.Transfers, float64(want.Transfers)/duration.Seconds())
+		rate := float64(want.Transfers) / duration.Seconds()
+		t.Logf("%s to %s: %d transfers, %.0f a second", source.Server.Engine, targets[i].Server.Engine, want.Transfers, rate)
 	}
 	must(t, expect("the leader", r.whole().Name, leader.Name))
 	t.Logf("No election in %s.", *duration)

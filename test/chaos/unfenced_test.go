@@ -34,7 +34,8 @@ func (r *rig) progressOrBreach() (breach error) {
 		goal := l.transfers() + 5
 		for _, m := range l.mirrors {
 			err := m.watcher.await(goal)
-			if _, breach = m.watcher.latest(); breach != nil {
+			_, breach = m.watcher.latest()
+			if breach != nil {
 				return l.blame(m, breach)
 			}
 			must(r.t, l.blame(m, err))

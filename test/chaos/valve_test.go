@@ -32,7 +32,11 @@ func newValve(t *testing.T, server string) *valve {
 		v.open()
 	})
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go v.serve(client, server)
 		}
 	}()

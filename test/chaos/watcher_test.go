@@ -30,17 +30,18 @@ func (l *lane) watch(m *mirror) {
 	m.watcher = w
 	go func() {
 		defer close(w.stopped)
-		for exact := false; ctx.Err() == nil; time.Sleep(l.rest) {
-			if !exact {
-				_, status, _ := l.Leader(ctx)
-				exact = isExact(status.Pipeline(l.name), m.Name)
+		for ctx.Err() == nil {
+			_, status, _ := l.Leader(ctx) // there may be none at the moment
+			if isExact(status.Pipeline(l.name), m.Name) {
+				break
 			}
-			if !exact {
-				continue
-			}
+			time.Sleep(l.rest)
+		}
+		for ctx.Err() == nil {
 			if state, err := bank.Read(ctx, m.DB); err == nil { // the server may be down
 				w.observe(state)
 			}
+			time.Sleep(l.rest)
 		}
 	}()
 }
@@ -62,7 +63,8 @@ func (w *watcher) observe(state bank.State) {
 	if len(w.states) > 0 {
 		w.longest = max(w.longest, time.Since(w.changed))
 	}
-	w.states, w.changed = append(w.states, state), time.Now()
+	w.states = append(w.states, state)
+	w.changed = time.Now()
 }
 
 func (w *watcher) last() bank.State {
@@ -97,7 +99,8 @@ func (w *watcher) await(goal int64) error {
 func (w *watcher) takePause() (longest time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	longest, w.longest = w.longest, 0
+	longest = w.longest
+	w.longest = 0
 	return longest
 }
 

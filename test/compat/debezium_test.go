@@ -31,7 +31,8 @@ type peers struct {
 
 func TestBesideDebezium(t *testing.T) {
 	p := peers{broker: jvm.StartBroker(t)}
-	p.connect, p.reader = rest.Worker{Addr: jvm.StartConnect(t, p.broker.Addr).Addr}, topics.NewReader(t, p.broker.Addr)
+	p.connect = rest.Worker{Addr: jvm.StartConnect(t, p.broker.Addr).Addr}
+	p.reader = topics.NewReader(t, p.broker.Addr)
 	for _, engine := range engines {
 		t.Run("messages/"+string(engine), func(t *testing.T) { p.compareMessages(t, engine) })
 		t.Run("takeover/connect/"+string(engine), func(t *testing.T) { p.takeOverFromConnect(t, testenv.Shared(t, engine)) })
@@ -52,7 +53,8 @@ func (p peers) compareMessages(t *testing.T, engine testenv.Engine) {
 	for i, m := range modes {
 		p.connect.Must(t, "PUT /connectors/"+m.prefix(w.Database)+"/config", m.config(w.Database).String())
 		t.Cleanup(func() { p.connect.Must(t, "DELETE /connectors/"+m.prefix(w.Database), "") })
-		if m.start(t, worker, w.Database); i == 0 { // which creates the publication that all share
+		m.start(t, worker, w.Database)
+		if i == 0 { // which creates the publication that all share
 			p.connect.Await(t, "/connectors/"+m.prefix(w.Database)+"/topics", "zz_end")
 		}
 	}
@@ -95,16 +97,19 @@ func writeRecording(t *testing.T, engine testenv.Engine, lines []string) {
 func (p peers) takeOverFromConnect(t *testing.T, server *testenv.Server) {
 	db := server.NewDatabase(t)
 	db.Exec(t, createCounted)
-	name, config := db.Name, rest.For(db, db.Name)
+	name := db.Name
+	config := rest.For(db, db.Name)
 	p.connect.Must(t, "PUT /connectors/"+name+"/config", config.String())
 	p.connect.Await(t, "/connectors/"+name+"/topics", "counted")
-	l, events := startLoad(t, db), valuesOf(p.reader, name+".")
+	l := startLoad(t, db)
+	events := valuesOf(p.reader, name+".")
 	l.awaitMore(t)
 	l.expectNoGap(t, 0, 1, events)
 	p.connect.Must(t, "PUT /connectors/"+name+"/stop", "")
 	p.connect.Await(t, "/connectors/"+name+"/status", `"tasks":[]`)
 	offsets := p.connect.Must(t, "GET /connectors/"+name+"/offsets", "")
-	if t.Log(offsets); server.Engine == testenv.EnginePostgres {
+	t.Log(offsets)
+	if server.Engine == testenv.EnginePostgres {
 		offsets = "" // the slot is enough
 	}
 	l.awaitMore(t)
@@ -116,7 +121,8 @@ func (p peers) takeOverFromConnect(t *testing.T, server *testenv.Server) {
 }
 
 func takeOverFromServer(t *testing.T, server *testenv.Server) {
-	db, e := server.NewDatabase(t), newEndpoint(t)
+	db := server.NewDatabase(t)
+	e := newEndpoint(t)
 	db.Exec(t, createCounted)
 	config := rest.For(db, db.Name)
 	debezium, offsets := jvm.StartPoster(t, e.URL, config)

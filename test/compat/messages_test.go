@@ -77,23 +77,31 @@ func messagesOf(reader *topics.Reader, prefix string, engine testenv.Engine) ([]
 		return nil, err
 	}
 	beats, err := reader.All(prefix + "__debezium-heartbeat." + string(engine))
+	if err != nil {
+		return nil, err
+	}
 	var lines []string
 	for _, r := range append(records, beats...) {
-		switch line := lineOf(r); {
-		case strings.Contains(line, `"event_count":0,`): // a transaction that has no events
-			lines = lines[:len(lines)-1]
-		case strings.Contains(line, `"snapshot":"true"`) && strings.Contains(line, `"ddl":`) && !strings.Contains(line, `"type":"CREATE"`):
-		default:
+		line := lineOf(r)
+		if strings.Contains(line, `"event_count":0,`) {
+			lines = lines[:len(lines)-1] // this ends a transaction that has no events, so its beginning goes too
+		} else if !isSnapshotPreamble(line) {
 			lines = append(lines, line)
 		}
 	}
-	lines = slices.CompactFunc(apply(always, lines), func(a, b string) bool { return a == b && strings.HasPrefix(a, "__debezium-heartbeat") })
-	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(placeOf(a), placeOf(b)) })
-	return lines, err
+	repeatedHeartbeat := func(a, b string) bool { return a == b && strings.HasPrefix(a, "__debezium-heartbeat") }
+	lines = slices.CompactFunc(apply(always, lines), repeatedHeartbeat)
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(partitionOf(a), partitionOf(b)) })
+	return lines, nil
 }
 
-// placeOf returns a line's topic and partition.
-func placeOf(line string) string { return strings.Join(strings.SplitN(line, "\t", 3)[:2], "\t") }
+// isSnapshotPreamble reports whether a line is one of a snapshot's schema changes that creates no table.
+func isSnapshotPreamble(line string) bool {
+	return strings.Contains(line, `"snapshot":"true"`) && strings.Contains(line, `"ddl":`) && !strings.Contains(line, `"type":"CREATE"`)
+}
+
+// partitionOf returns a line's topic and partition.
+func partitionOf(line string) string { return strings.Join(strings.SplitN(line, "\t", 3)[:2], "\t") }
 
 // awaitRows waits until every mode's last table has had its copy, and so many changes.
 func awaitRows(t *testing.T, reader *topics.Reader, prefix string, db *testenv.Database, changes int) {
@@ -103,7 +111,8 @@ func awaitRows(t *testing.T, reader *topics.Reader, prefix string, db *testenv.D
 		for _, m := range modes {
 			// A mode that copies nothing has a heartbeat instead.
 			marks := regexp.MustCompile(`^(__debezium-heartbeat.` + m.prefix(db) + `|` + m.prefix(db) + `\S+zz_end)\t`)
-			if count := len(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !marks.MatchString(line) })); count <= changes {
+			count := len(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !marks.MatchString(line) }))
+			if count <= changes {
 				return fmt.Errorf("%s%s has %d of its last messages: %w", prefix, m.prefix(db), count, err)
 			}
 		}
@@ -111,25 +120,30 @@ func awaitRows(t *testing.T, reader *topics.Reader, prefix string, db *testenv.D
 	})
 }
 
-// difference shows the first in each partition.
+// difference shows the first difference in each partition.
 func difference(got, want []string) error {
 	var report []string
-	places := map[string]bool{}
+	partitions := map[string]bool{}
 	for _, line := range slices.Concat(want, got) {
-		place := placeOf(line)
-		if places[place] {
+		partition := partitionOf(line)
+		if partitions[partition] {
 			continue
 		}
-		places[place] = true
+		partitions[partition] = true
 		of := func(lines []string) string {
-			return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return placeOf(line) != place }), "\n")
+			elsewhere := func(line string) bool { return partitionOf(line) != partition }
+			return strings.Join(slices.DeleteFunc(slices.Clone(lines), elsewhere), "\n")
 		}
-		a, b, at := of(got), of(want), 0
+		a := of(got)
+		b := of(want)
+		at := 0
 		for at < min(len(a), len(b)) && a[at] == b[at] {
 			at++
 		}
-		if from := max(0, at-90); a != b {
-			report = append(report, fmt.Sprintf("%s, message %d:\n got %.220q\nwant %.220q", place, strings.Count(a[:at], "\n")+1, a[from:], b[from:]))
+		if a != b {
+			from := max(0, at-90)
+			number := strings.Count(a[:at], "\n") + 1
+			report = append(report, fmt.Sprintf("%s, message %d:\n got %.220q\nwant %.220q", partition, number, a[from:], b[from:]))
 		}
 	}
 	if report != nil {

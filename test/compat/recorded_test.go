@@ -17,10 +17,11 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 var engines = []testenv.Engine{testenv.EnginePostgres, testenv.EngineMySQL}
 
-// startWorker starts rowrelay in the place of a Kafka Connect worker, with no file.
+// startWorker starts rowrelay instead of a Kafka Connect worker, with no file.
 func startWorker(t *testing.T, broker string) (rest.Worker, *relay.Node) {
 	node := relay.New(t)
-	node.Args, node.Env = []string{"run", "--listen", node.Addr, "--data-dir", node.DataDir}, append(node.Env, "BOOTSTRAP_SERVERS="+broker)
+	node.Args = []string{"run", "--listen", node.Addr, "--data-dir", node.DataDir}
+	node.Env = append(node.Env, "BOOTSTRAP_SERVERS="+broker)
 	node.Start(t)
 	worker := node.Worker()
 	worker.Await(t, "/health", "healthy")
@@ -40,7 +41,8 @@ func readRecording(t *testing.T, engine testenv.Engine) (lines []string) {
 	must(t, err)
 	var schemas []string
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSuffix(line, "\n"); envelopeSchema.FindString(line) == line {
+		line = strings.TrimSuffix(line, "\n")
+		if envelopeSchema.FindString(line) == line {
 			schemas = append(schemas, line)
 			continue
 		}
@@ -57,7 +59,8 @@ func TestMessagesAreThoseRecordedFromDebezium(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			broker, w := topics.Fake(t).ListenAddrs()[0], newWorkload(t, engine)
+			broker := topics.Fake(t).ListenAddrs()[0]
+			w := newWorkload(t, engine)
 			worker, _ := startWorker(t, broker)
 			for _, m := range modes {
 				m.start(t, worker, w.Database)

@@ -25,7 +25,8 @@ func converse(t *testing.T, worker rest.Worker, name string) {
 	const (
 		one      = " /connectors/NAME"
 		validate = "PUT /connector-plugins/PostgresConnector/config/validate"
-		running  = `"connector":{"state":"RUNNING","worker_id":"127.0.0.1:\d+","version":"3.7.1.Final"},"tasks":\[{"id":0,"state":"RUNNING","worker_id"`
+		running  = `"connector":{"state":"RUNNING","worker_id":"127.0.0.1:\d+","version":"3.7.1.Final"},` +
+			`"tasks":\[{"id":0,"state":"RUNNING","worker_id"`
 	)
 	for _, c := range []call{
 		{"GET /", "", `200 {.*"version":"4.4.0"`},
@@ -33,14 +34,22 @@ func converse(t *testing.T, worker rest.Worker, name string) {
 		{"GET /nowhere", "", `404 {"error_code":404,"message":"HTTP 404 Not Found"}`},
 		{"GET" + one, "", `404 {"error_code":404,"message":"Connector NAME not found"}`},
 		{"DELETE" + one, "", `404 {"error_code":404,`},
-		{"GET /connector-plugins", "", `200 .*{"class":"io.debezium.connector.postgresql.PostgresConnector","type":"source","version":"3.7.1.Final"}`},
-		{"GET /connector-plugins?connectorsOnly=false", "", `200 .*{"class":"org.apache.kafka.connect.transforms.RegexRouter","type":"transformation"`},
-		{"GET /connector-plugins/PostgresConnector/config", "", `200 .*{"name":"slot.name","type":"STRING","required":false,"default_value":"debezium","importance":"MEDIUM"`},
-		{validate, config.With("name=NAME").String(), `200 {"name":"io.debezium.connector.postgresql.PostgresConnector","error_count":0,"groups":\[.*"configs":\[{"definition":{"name"`},
-		{validate, config.With("name=NAME", "snapshot.mode=sometimes").String(), `200 .*"error_count":1,.*"value":{"name":"snapshot.mode",[^}]*"errors":\["`},
-		{"PUT" + one + "/config", config.With("database.password=wrong").String(), `400 {"error_code":400,"message":"Connector configuration is invalid and contains the following 1 error\(s\):\\n`},
+		{"GET /connector-plugins", "",
+			`200 .*{"class":"io.debezium.connector.postgresql.PostgresConnector","type":"source","version":"3.7.1.Final"}`},
+		{"GET /connector-plugins?connectorsOnly=false", "",
+			`200 .*{"class":"org.apache.kafka.connect.transforms.RegexRouter","type":"transformation"`},
+		{"GET /connector-plugins/PostgresConnector/config", "",
+			`200 .*{"name":"slot.name","type":"STRING","required":false,"default_value":"debezium","importance":"MEDIUM"`},
+		{validate, config.With("name=NAME").String(),
+			`200 {"name":"io.debezium.connector.postgresql.PostgresConnector",` +
+				`"error_count":0,"groups":\[.*"configs":\[{"definition":{"name"`},
+		{validate, config.With("name=NAME", "snapshot.mode=sometimes").String(),
+			`200 .*"error_count":1,.*"value":{"name":"snapshot.mode",[^}]*"errors":\["`},
+		{"PUT" + one + "/config", config.With("database.password=wrong").String(),
+			`400 {"error_code":400,"message":"Connector configuration is invalid and contains the following 1 error\(s\):\\n`},
 		{"PUT" + one + "/config", config.With("name=other").String(), `400 .*doesn't match connector name in the URL`},
-		{"POST /connectors", named(`,"initial_state":"STOPPED"`), `201 {"name":"NAME","config":{.*"name":"NAME".*},"tasks":\[\],"type":"source"}`},
+		{"POST /connectors", named(`,"initial_state":"STOPPED"`),
+			`201 {"name":"NAME","config":{.*"name":"NAME".*},"tasks":\[\],"type":"source"}`},
 		{"POST /connectors", named(""), `409 {"error_code":409,"message":"Connector NAME already exists"}`},
 		{"GET" + one + "/offsets", "", `200 {"offsets":\[\]}`},
 		{"PUT" + one + "/resume", "", `202 $`},
@@ -70,7 +79,8 @@ func converse(t *testing.T, worker rest.Worker, name string) {
 		{"PUT" + one + "/stop", "", `204 $`},
 		{"GET" + one + "/status", "", `200 .*"connector":{"state":"STOPPED".*"tasks":\[\]`},
 		{"PATCH" + one + "/offsets", `{"offsets":[]}`, `400 {"error_code":400`},
-		{"PATCH" + one + "/offsets", `{"offsets":[{"partition":{"server":"NAME"},"offset":{"lsn":5,"lsn_commit":5}}]}`, `200 {"message":`},
+		{"PATCH" + one + "/offsets", `{"offsets":[{"partition":{"server":"NAME"},"offset":{"lsn":5,"lsn_commit":5}}]}`,
+			`200 {"message":`},
 		{"GET" + one + "/offsets", "", `200 .*"lsn_commit":5[,}]`},
 		{"DELETE" + one + "/offsets", "", `200 {"message":`},
 		{"GET" + one + "/offsets", "", `200 {"offsets":\[\]}`},
@@ -81,7 +91,8 @@ func converse(t *testing.T, worker rest.Worker, name string) {
 		want := regexp.MustCompile(`(?s)^` + fill(c.want))
 		testenv.Eventually(t, func() error {
 			code, reply, err := worker.Call(fill(c.route), fill(c.body))
-			if answer := fmt.Sprint(code, " ", strings.TrimSpace(reply)); err == nil && !want.MatchString(answer) {
+			answer := fmt.Sprint(code, " ", strings.TrimSpace(reply))
+			if err == nil && !want.MatchString(answer) {
 				err = fmt.Errorf("%s gave %.1500s\nwant %s", c.route, answer, want)
 			}
 			if err != nil && !strings.HasPrefix(c.route, "GET") && !strings.Contains(reply, "rebalance") {
@@ -101,8 +112,10 @@ func TestAPIAnswersAsConnectDoes(t *testing.T) {
 
 func TestConnectorOutlivesItsDeletionAndHidesItsPassword(t *testing.T) {
 	t.Parallel()
-	db, broker := testenv.Postgres(t).NewDatabase(t), topics.Fake(t).ListenAddrs()[0]
-	db.Exec(t, `CREATE TABLE "user" (id int PRIMARY KEY); INSERT INTO "user" VALUES (1); CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1)`)
+	db := testenv.Postgres(t).NewDatabase(t)
+	broker := topics.Fake(t).ListenAddrs()[0]
+	db.Exec(t, `CREATE TABLE "user" (id int PRIMARY KEY); INSERT INTO "user" VALUES (1);
+		CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1)`)
 	worker, node := startWorker(t, broker)
 	const one = " /connectors/my%20shop%2F1"
 	// It has the mistakes of those in the field, and keeps tombstones before ValueToKey.
@@ -110,7 +123,8 @@ func TestConnectorOutlivesItsDeletionAndHidesItsPassword(t *testing.T) {
 		"topic.creation.groups=odd", "topic.creation.odd.include=kept\\.public\\.*", "topic.creation.odd.cleanup.policy=update",
 		"topic.creation.default.replication.factor=2", "topic.creation.default.partitions=1",
 		"key.converter="+text, "value.converter="+plainJSON, "value.converter.schemas.enable=false",
-		"transforms=flat,key,bare", "transforms.flat.type="+unwrap, "transforms.flat.drop.tombstones=false", "transforms.flat.delete.handling.mode=rewrite",
+		"transforms=flat,key,bare", "transforms.flat.type="+unwrap,
+		"transforms.flat.drop.tombstones=false", "transforms.flat.delete.handling.mode=rewrite",
 		"transforms.key.type="+kafkaTransforms+"ValueToKey", "transforms.key.fields=id", "transforms.key.predicate=users",
 		"transforms.bare.type="+kafkaTransforms+"ExtractField$Key", "transforms.bare.field=id",
 		"predicates=users", "predicates.users.type="+kafkaTransforms+"predicates.TopicNameMatches", "predicates.users.pattern=.*user")
@@ -172,7 +186,8 @@ func TestWhatWouldChangeTheDataIsRefusedByName(t *testing.T) {
 	} {
 		name, _, _ := strings.Cut(properties[0], "=")
 		code, reply, err := worker.Call("PUT /connectors/refused/config", config.With(properties...).String())
-		if must(t, err); code != 400 || !strings.Contains(reply, `\n`+name+": ") {
+		must(t, err)
+		if code != 400 || !strings.Contains(reply, `\n`+name+": ") {
 			t.Errorf("%s gave %d %s", properties, code, reply)
 		}
 	}

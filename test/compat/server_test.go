@@ -40,7 +40,8 @@ func newEndpoint(t *testing.T) *endpoint {
 		if e.down || err != nil {
 			panic(http.ErrAbortHandler)
 		}
-		e.bodies, e.headers = append(e.bodies, string(body)), append(e.headers, r.Header)
+		e.bodies = append(e.bodies, string(body))
+		e.headers = append(e.headers, r.Header)
 	}))
 	t.Cleanup(e.Close)
 	return e
@@ -58,7 +59,7 @@ func (e *endpoint) events() ([]string, error) {
 	return slices.Clone(e.bodies), nil
 }
 
-// startServer starts rowrelay in the place of a Debezium Server, on a file as Windows saves it.
+// startServer starts rowrelay instead of a Debezium Server, on a file as Windows saves it.
 func startServer(t *testing.T, url, offsets string, source rest.Config) *relay.Node {
 	node := relay.New(t)
 	_, port, _ := net.SplitHostPort(node.Addr)
@@ -69,10 +70,17 @@ func startServer(t *testing.T, url, offsets string, source rest.Config) *relay.N
 	}
 	file := filepath.Join(t.TempDir(), "application.properties")
 	must(t, os.WriteFile(file, []byte(strings.Join(lines, "\r\n")), 0o600))
-	node.Name, node.Args = source["topic.prefix"], []string{"run", "--config", file}
+	node.Name = source["topic.prefix"]
+	node.Args = []string{"run", "--config", file}
 	node.Env = append(node.Env, "SINK_URL="+url, "DEBEZIUM_SOURCE_DATABASE_PASSWORD="+testenv.Password)
 	node.Start(t)
 	return node
+}
+
+var dispatchedColumns = map[string][]string{
+	"orders":    {"purchaser", "quantity", "product_id"},
+	"products":  {"name", "description", "weight"},
+	"customers": {"first_name", "last_name", "email"},
 }
 
 // dispatch reads events as the InterSystems IRIS example in docs/debezium.md does, and returns its tables' rows.
@@ -87,19 +95,19 @@ func dispatch(t *testing.T, bodies []string) (rows []string) {
 			}
 		}
 		must(t, json.Unmarshal([]byte(body), &event))
-		p, key := event.Payload, "id"
+		p := event.Payload
+		key := "id"
 		if p.Source.Table == "orders" && p.Source.Connector == "mysql" {
 			key = "order_number"
 		}
-		columns := map[string][]string{
-			"orders": {"purchaser", "quantity", "product_id"}, "products": {"name", "description", "weight"}, "customers": {"first_name", "last_name", "email"},
-		}[p.Source.Table]
+		columns := dispatchedColumns[p.Source.Table]
 		switch {
 		case p.Op == "d" && p.Source.Table == "orders":
 			delete(tables, "orders "+string(p.Before[key]))
 		case columns != nil && (p.Op == "c" || p.Op == "u" || p.Op == "r"):
 			id := p.Source.Table + " " + string(p.After[key])
-			if tables[id] = id; p.Source.Table == "orders" {
+			tables[id] = id
+			if p.Source.Table == "orders" {
 				var days int
 				must(t, json.Unmarshal(p.After["order_date"], &days))
 				tables[id] += " " + time.Unix(0, 0).UTC().AddDate(0, 0, days).Format(time.DateOnly)
@@ -116,11 +124,14 @@ func TestServerFeedsAnIRISDispatcherThroughAnOutage(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			db, e, key := testenv.Shared(t, engine).NewDatabase(t), newEndpoint(t), "order_number"
+			db := testenv.Shared(t, engine).NewDatabase(t)
+			e := newEndpoint(t)
+			key := "order_number"
 			inventory := db.Name + "."
 			if engine == testenv.EnginePostgres {
 				db.Exec(t, "CREATE SCHEMA inventory")
-				key, inventory = "id", "inventory."
+				key = "id"
+				inventory = "inventory."
 			}
 			run := func(sql string) { db.Exec(t, strings.NewReplacer("inventory.", inventory, "$key", key).Replace(sql)) }
 			run(`CREATE TABLE inventory.customers (id int PRIMARY KEY, first_name varchar(40), last_name varchar(40), email varchar(80));
@@ -139,15 +150,21 @@ func TestServerFeedsAnIRISDispatcherThroughAnOutage(t *testing.T) {
 			node.CatchUp(t)
 
 			bodies, _ := e.events()
-			want := []string{`customers 1 "太郎" "山田" "taro@example.com"`, `customers 2 "花子" "鈴木" null`, "orders 12 2016-01-17 1 2 7", `products 7 "自転車" "軽い二輪" 3.14`}
+			want := []string{
+				`customers 1 "太郎" "山田" "taro@example.com"`,
+				`customers 2 "花子" "鈴木" null`,
+				"orders 12 2016-01-17 1 2 7",
+				`products 7 "自転車" "軽い二輪" 3.14`,
+			}
 			if got := dispatch(t, bodies); !slices.Equal(got, want) {
 				t.Errorf("got %q\nwant %q", got, want)
 			}
 			newKey := fmt.Sprintf(`"payload":{%q:12}}`, key)
-			if !slices.ContainsFunc(e.headers, func(h http.Header) bool {
+			hasNewKey := func(h http.Header) bool {
 				header, _ := base64.StdEncoding.DecodeString(h.Get("X-DEBEZIUM-__DEBEZIUM.NEWKEY"))
 				return strings.HasSuffix(string(header), newKey)
-			}) {
+			}
+			if !slices.ContainsFunc(e.headers, hasNewKey) {
 				t.Errorf("no request has the header of a new key")
 			}
 		})

@@ -25,12 +25,17 @@ type load struct {
 const createCounted = "CREATE TABLE counted (id int PRIMARY KEY); INSERT INTO counted VALUES (0)"
 
 func startLoad(t *testing.T, db *testenv.Database) *load {
-	l, stopped := &load{Database: db}, make(chan struct{})
+	l := &load{Database: db}
+	stopped := make(chan struct{})
 	var writing sync.WaitGroup
-	l.stop = sync.OnceFunc(func() { close(stopped); writing.Wait() })
+	l.stop = sync.OnceFunc(func() {
+		close(stopped)
+		writing.Wait()
+	})
 	t.Cleanup(l.stop)
 	writing.Go(func() {
-		for pace := time.Tick(2 * time.Millisecond); ; {
+		pace := time.Tick(2 * time.Millisecond)
+		for {
 			select {
 			case <-stopped:
 				return
@@ -66,19 +71,23 @@ func (l *load) expectNoGap(t *testing.T, first int64, copied int, events func() 
 	goal := l.last.Load()
 	testenv.Eventually(t, func() error {
 		all, err := events()
-		next, reads := first, 0
+		next := first
+		reads := 0
 		for _, event := range all {
 			found := countedEvent.FindStringSubmatch(event)
 			if found == nil {
 				continue
 			}
-			if reads += strings.Count(found[2], "r"); reads > copied {
+			reads += strings.Count(found[2], "r")
+			if reads > copied {
 				return testenv.Abort(fmt.Errorf("the table was copied again: %s", found[0]))
 			}
-			if id, _ := strconv.ParseInt(found[1], 10, 64); id == next {
-				next++
-			} else if id > next {
+			id, _ := strconv.ParseInt(found[1], 10, 64) // the pattern has matched digits
+			if id > next {
 				return testenv.Abort(fmt.Errorf("row %d came before row %d", id, next))
+			}
+			if id == next {
+				next++
 			}
 		}
 		if next <= goal {
@@ -112,14 +121,18 @@ func TestTakeOverFromWhatDebeziumLeaves(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			db, broker, offsets := testenv.Shared(t, engine).NewDatabase(t), topics.Fake(t).ListenAddrs()[0], ""
+			db := testenv.Shared(t, engine).NewDatabase(t)
+			broker := topics.Fake(t).ListenAddrs()[0]
+			offsets := ""
 			db.Exec(t, createCounted, "CREATE TABLE unpublished (id int PRIMARY KEY)")
 			if engine == testenv.EnginePostgres {
-				db.Exec(t, "CREATE PUBLICATION dbz_publication FOR TABLE counted", "SELECT pg_create_logical_replication_slot('left', 'pgoutput')")
+				db.Exec(t, "CREATE PUBLICATION dbz_publication FOR TABLE counted",
+					"SELECT pg_create_logical_replication_slot('left', 'pgoutput')")
 			} else {
 				files := db.Rows(t, "SHOW BINARY LOGS")
-				place := strings.Split(files[len(files)-1], "|")
-				offsets = fmt.Sprintf(`{"offsets":[{"partition":{"server":"left"},"offset":{"file":%q,"pos":%s,"row":1,"server_id":1}}]}`, place[0], place[1])
+				end := strings.Split(files[len(files)-1], "|")
+				const format = `{"offsets":[{"partition":{"server":"left"},"offset":{"file":%q,"pos":%s,"row":1,"server_id":1}}]}`
+				offsets = fmt.Sprintf(format, end[0], end[1])
 			}
 			l := startLoad(t, db)
 			l.awaitMore(t)

@@ -66,7 +66,8 @@ func TestTopicsEndUpWithTheSourcesRows(t *testing.T) {
 }
 
 func topicsEndEqual(t *testing.T, broker string) {
-	db, reader := testenv.Postgres(t).NewDatabase(t), topics.NewReader(t, broker)
+	db := testenv.Postgres(t).NewDatabase(t)
+	reader := topics.NewReader(t, broker)
 	const items = "own.public.items"
 	create := func(partitions int32, policy string) {
 		testenv.Eventually(t, func() error {
@@ -132,16 +133,15 @@ func TestSecretInClearIsShownByCheckStatusAndLog(t *testing.T) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer proxy.Close()
 	const endpoint, want = "http://app:dummy@hooks.test/cdc", "crosses the network to hooks.test in clear"
-	db, node := testenv.Postgres(t).NewDatabase(t), relay.New(t)
+	db := testenv.Postgres(t).NewDatabase(t)
+	node := relay.New(t)
 	db.Exec(t, `CREATE TABLE items (id int PRIMARY KEY)`)
 	node.Env = append(node.Env, "HTTP_PROXY="+proxy.URL, "http_proxy="+proxy.URL, "NO_PROXY=", "no_proxy=")
 	node.SetMirror(db.URL(), endpoint)
 	node.Start(t)
 	awaitWarning(t, node, want)
-	checking, err := relay.Start(node.Env, "check", db.URL(), endpoint)
-	must(t, err)
-	checked, err := checking.Result(testenv.Patience)
-	if err != nil || !strings.Contains(checked.Stdout, want) || !strings.Contains(node.Output(), want) {
-		t.Errorf("the check says %s, %v", checked, err)
+	checked := relay.Run(t, node.Env, "check", db.URL(), endpoint)
+	if !strings.Contains(checked.Stdout, want) || !strings.Contains(node.Output(), want) {
+		t.Errorf("the check says %s", checked)
 	}
 }

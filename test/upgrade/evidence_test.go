@@ -101,11 +101,12 @@ func expectReplayEqual(t *testing.T, endpoint *receiver.Receiver, source *testen
 	t.Helper()
 	rows := map[string]string{}
 	for _, event := range eventsOf(t, endpoint) {
-		switch {
-		case event.Table != table:
-		case event.Op == "d":
+		if event.Table != table {
+			continue
+		}
+		if event.Op == "d" {
 			delete(rows, string(event.Before["id"]))
-		default:
+		} else {
 			rows[string(event.After["id"])] = fmt.Sprintf("%s|%s", event.After["id"], event.After[column])
 		}
 	}

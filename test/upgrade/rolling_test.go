@@ -34,36 +34,39 @@ type fleet struct {
 func TestRollingUpgradeUnderLoad(t *testing.T) {
 	released := releasedBinary(t)
 	f := startFleet(t, released)
-	a, b, c := f.Nodes[0], f.Nodes[1], f.Nodes[2]
+	a := f.Nodes[0]
+	b := f.Nodes[1]
+	c := f.Nodes[2]
 	firstCopies := f.copies()
 
-	f.handTo(t, b)
+	f.transferTo(t, b)
 	f.restart(t, a, todaysBinary)
-	f.handTo(t, a)
-	f.handTo(t, b)
+	f.transferTo(t, a)
+	f.transferTo(t, b)
 
 	// Until the last node is upgraded there is a way back, also for one that has led.
 	f.restart(t, a, released)
-	f.handTo(t, a)
+	f.transferTo(t, a)
 	f.restart(t, a, todaysBinary)
 
 	// A leader of each release is killed while the cluster is mixed.
 	f.restart(t, c, todaysBinary)
-	f.handTo(t, c)
+	f.transferTo(t, c)
 	f.crash(t, c)
-	f.handTo(t, b)
+	f.transferTo(t, b)
 	f.crash(t, b)
 
 	// The last old node leads when it is stopped.
-	f.handTo(t, b)
+	f.transferTo(t, b)
 	f.restart(t, b, todaysBinary)
-	f.handTo(t, b)
+	f.transferTo(t, b)
 	f.crash(t, b)
 
 	for _, r := range f.routes {
 		r.load.Stop()
 		// Scripts on other machines still have the release's commands.
-		must(t, run(".", "env", "ROWRELAY_TOKEN="+a.Token(), released, "wait", r.name, "--timeout", "90s", "--addr", "http://"+a.Addr))
+		must(t, run(".", "env", "ROWRELAY_TOKEN="+a.Token(), released,
+			"wait", r.name, "--timeout", "90s", "--addr", "http://"+a.Addr))
 		_, breach := r.checker.Stop()
 		must(t, breach)
 		r.target.expectEqualWithNoCopy(t, r.source)
@@ -153,7 +156,7 @@ func (f *fleet) awaitProgress(t *testing.T) {
 	f.awaitDelivery(t)
 }
 
-func (f *fleet) handTo(t *testing.T, next *nodes.Node) {
+func (f *fleet) transferTo(t *testing.T, next *nodes.Node) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		leader := f.awaitWhole(t)

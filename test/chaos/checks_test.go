@@ -149,14 +149,15 @@ func (r *round) probe() {
 	r.until("a moment has passed", func(nodes.PipelineStatus) bool { return time.Now().After(end) })
 }
 
-// settle is the second check. It acts as the operator until `wait` exits with 0, and accept agrees.
-func (r *round) settle(accept func(*waiter) error) {
+// awaitRecovery is the second check. It acts as the operator until `wait` exits with 0, and accept agrees.
+func (r *round) awaitRecovery(accept func(*waiter) error) {
 	r.t.Helper()
 	began := time.Now()
 	w := waiter{round: r}
 	defer w.close()
 	due := map[string]time.Time{}
-	for problem := errors.New("wait has not exited with 0"); ; time.Sleep(20 * time.Millisecond) {
+	problem := errors.New("wait has not exited with 0")
+	for {
 		r.stopAtBreach()
 		if w.poll() {
 			problem = accept(&w)
@@ -168,25 +169,26 @@ func (r *round) settle(accept func(*waiter) error) {
 		if time.Since(began) > recoveryLimit {
 			r.t.Fatalf("CHECK 2 FAILED: not in step after %s: %v\nthe last wait to end: %s", recoveryLimit, problem, w.last)
 		}
-		r.tendNodes()
-		r.tendPipeline(due)
+		r.followCuresOfEndedNodes()
+		r.followCures(due)
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
-// settleWithRefusals ends with the refused change skipped or parked.
-func (r *round) settleWithRefusals() {
+// awaitRefusalHandled ends with the refused change skipped or parked.
+func (r *round) awaitRefusalHandled() {
 	r.t.Helper()
-	r.settle(func(*waiter) error { return nil })
+	r.awaitRecovery(func(*waiter) error { return nil })
 }
 
-// settleFully ends with nothing left out, and from then on every promise holds again.
-func (r *round) settleFully() {
+// awaitInStep ends with nothing left out, and from then on every promise holds again.
+func (r *round) awaitInStep() {
 	r.t.Helper()
-	r.settle(r.inStep)
+	r.awaitRecovery(r.inStep)
 	if r.consumer.gap {
 		// The gap may have ended after that `wait` began. It has ended before this one.
 		r.source.takeWritten(math.MaxInt)
-		r.settle(r.inStep)
+		r.awaitRecovery(r.inStep)
 	}
 	r.consumer.gap = false
 	r.curable = false
@@ -225,8 +227,8 @@ func (r *round) followGapCures(output string) (found bool) {
 	return found
 }
 
-// tendPipeline follows the cures in the status, if the fault is one that may need any. due says when each is next followed.
-func (r *round) tendPipeline(due map[string]time.Time) {
+// followCures follows the cures in the status, if the fault is one that may need any. due says when each is next followed.
+func (r *round) followCures(due map[string]time.Time) {
 	if !r.curable {
 		return
 	}
@@ -244,11 +246,13 @@ func (r *round) tendPipeline(due map[string]time.Time) {
 	}
 	for _, cure := range cures {
 		command := strings.Join(commandIn(cure), " ")
-		switch {
-		case command == "":
-		case due[command].IsZero():
+		if command == "" {
+			continue
+		}
+		if due[command].IsZero() {
 			due[command] = time.Now().Add(cureDelay)
-		case time.Now().After(due[command]):
+		}
+		if time.Now().After(due[command]) {
 			if r.follow(cure) {
 				due[command] = time.Now().Add(cureRepeat)
 			}
@@ -268,8 +272,8 @@ func (r *round) follow(message string) bool {
 	return succeeded
 }
 
-// tendNodes follows the last line of a node that has ended. Only a damaged file may end one.
-func (r *round) tendNodes() {
+// followCuresOfEndedNodes follows the last line of a node that has ended. Only a damaged file may end one.
+func (r *round) followCuresOfEndedNodes() {
 	r.t.Helper()
 	for _, n := range r.Nodes {
 		if !n.Process.Exited() {
