@@ -10,10 +10,12 @@ LINT_TAGS    := $(shell scripts/build-tags)
 NFPM_VERSION := v2.45.2
 NFPM         := $(HOME)/.cache/rowrelay/nfpm-$(NFPM_VERSION)/nfpm
 
-# The programs under testenv/cmd and the tests in e2e run this binary.
+# The programs under testenv/cmd and the tests under test run this binary.
 WITH_BINARY := ROWRELAY_BIN=$(CURDIR)/bin/rowrelay
 
-.PHONY: build install dist test test-packages test-binary test-upgrade test-debezium lint demo demo-cluster chaos bench fuzz-mirror verify-campaign test-versions servers servers-all clean
+.PHONY: build build-race install dist lint demo demo-cluster servers servers-all clean
+.PHONY: check check-units check-smoke test test-packages test-e2e test-binary
+.PHONY: test-upgrade test-debezium test-versions test-large chaos bench fuzz-mirror verify-campaign
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/rowrelay ./cmd/rowrelay
@@ -28,24 +30,45 @@ dist: $(NFPM)
 $(NFPM):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-# Go's test cache sees neither the servers nor the binary, hence -count=1. `make lint` runs vet.
-GO_TEST := $(WITH_BINARY) go test -vet=off -count=1 -timeout 20m
-# These test only the binary, which the race detector doesn't see into.
-OUTSIDE := rowrelay/test/e2e rowrelay/test/chaos rowrelay/test/compat rowrelay/test/console
+# SCRATCH is where `make check` and `make test` keep servers and files. The campaigns and benchmarks measure times, and so use the disk.
+SCRATCH ?= $(shell scripts/scratch-dir)
+# `make lint` runs vet.
+GO_TEST  = go test -vet=off -timeout 20m -exec 'env TMPDIR=$(SCRATCH) SERVERS_TMPDIR=$(SCRATCH) GORACE=atexit_sleep_ms=0'
+
+# Under -short, testenv skips each test that asks for a server, a broker or the binary. Go's cache spares the unchanged packages.
+# That cache sees neither the servers nor the binary, hence -count=1 everywhere else.
+check:
+	@scripts/install-servers postgresql mysql
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 check-units check-smoke
+
+check-units: build
+	CGO_ENABLED=0 $(GO_TEST) -short -parallel 8 ./...
+
+check-smoke: build
+	$(WITH_BINARY) CGO_ENABLED=0 $(GO_TEST) -count=1 ./test/e2e -run '^TestSmoke'
+
 # The detector spares SQLite's translated C, which it would make many times slower. The linker may take generic code,
 # such as sync.Map's, from those packages, so their atomics must stay calls that the detector sees.
 # It needs cgo, with which Pebble would take another zstd than the binary's.
-RACE := -race -tags pebblegozstd -gcflags='all=-dwarf=false' -gcflags='modernc.org/...=-dwarf=false -race=false -d=checkptr=0,ssa/intrinsics/off'
+RACE := -race -tags pebblegozstd -gcflags='all=-dwarf=false' \
+	-gcflags='modernc.org/...=-dwarf=false -race=false -d=checkptr=0,ssa/intrinsics/off'
 
-test: build servers
+build-race:
+	CGO_ENABLED=1 go build $(RACE) -ldflags '-s -w' -o bin/rowrelay-race ./cmd/rowrelay
+
+# The third part starts as soon as one of the first two has ended.
+test: build build-race servers
 	@scripts/install-servers chromium python pgbouncer postgis
-	@$(MAKE) --no-print-directory --keep-going --jobs=2 test-packages test-binary
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 --old-file=build --old-file=build-race test-packages test-e2e test-binary
 
-test-packages:
-	CGO_ENABLED=1 $(GO_TEST) $(RACE) $(filter-out $(OUTSIDE),$(shell go list ./...))
+test-packages: build
+	$(WITH_BINARY) CGO_ENABLED=1 $(GO_TEST) -count=1 $(RACE) $(filter-out rowrelay/test/%,$(shell go list ./...))
 
-test-binary:
-	CGO_ENABLED=0 $(GO_TEST) -p 1 $(OUTSIDE)
+test-e2e: build-race
+	ROWRELAY_BIN=$(CURDIR)/bin/rowrelay-race CGO_ENABLED=0 $(GO_TEST) -count=1 ./test/e2e
+
+test-binary: build
+	$(WITH_BINARY) CGO_ENABLED=0 $(GO_TEST) -count=1 -p 1 $(filter-out rowrelay/test/e2e,$(shell go list ./test/...))
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
@@ -69,7 +92,8 @@ SEED     ?= 1
 DURATION ?= 10m
 PART     ?= .
 chaos: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./test/chaos -run '$(PART)' -faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags chaos -count=1 -timeout 0 -v ./test/chaos -run '$(PART)' \
+		-faults $(FAULTS) -seed $(SEED) -duration $(DURATION)
 
 # This builds the last release from the repository's history.
 test-upgrade: build servers
@@ -96,6 +120,10 @@ fuzz-mirror: build servers
 RUNS ?= 50
 verify-campaign: build servers
 	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/e2e -run '^TestVerifyUnderLoad' -verify-runs $(RUNS) -planted-faults 100
+
+# The tests that copy under load, with tables and a pace that the race detector would make slow.
+test-large: build servers
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 20m ./test/e2e -run 'UnderHeavyWrites|UnderCascades' -large
 
 test-versions: build servers-all
 	$(WITH_BINARY) CGO_ENABLED=0 scripts/test-versions $(SERVERS)
