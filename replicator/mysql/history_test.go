@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"rowrelay/replicator"
-	"rowrelay/replicator/internal/backup"
 	"rowrelay/testenv"
+	"rowrelay/testenv/backup"
 )
 
 // withOffsets makes MariaDB 11.4 and later give each event's offset, as earlier versions do.

@@ -69,7 +69,7 @@ func (m *mirror) launch() { m.capture = m.log.Start(m, m.source()) }
 func (m *mirror) start() *mirror {
 	m.Helper()
 	m.launch()
-	m.capture.Settle(m)
+	m.capture.CatchUp(m)
 	return m
 }
 
@@ -77,7 +77,7 @@ func (m *mirror) start() *mirror {
 func (m *mirror) live(scripts ...string) {
 	m.Helper()
 	m.db.Exec(m, scripts...)
-	m.capture.Settle(m)
+	m.capture.CatchUp(m)
 }
 
 // offline runs scripts while nothing captures.

@@ -25,7 +25,7 @@ func (r *rig) meanwhile(scripts ...string) {
 	}
 	r.exec(scripts...)
 	r.start()
-	r.capture.Settle(r)
+	r.capture.CatchUp(r)
 }
 
 // expectColumns takes tables and their columns by turns, and also checks that no excluded value is in the log.

@@ -12,8 +12,8 @@ import (
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
-	"rowrelay/replicator/internal/backup"
 	"rowrelay/testenv"
+	"rowrelay/testenv/backup"
 )
 
 func (r *rig) durable() position {

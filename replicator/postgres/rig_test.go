@@ -101,7 +101,7 @@ func (r *rig) connect() *pgx.Conn {
 
 func (r *rig) check() {
 	r.Helper()
-	r.capture.Settle(r)
+	r.capture.CatchUp(r)
 	if err := r.compare(); err != nil {
 		r.Fatal(err)
 	}

@@ -93,13 +93,13 @@ func TestPublicationOfADBA(t *testing.T) {
 	if pgdb.Version(r.connect()) >= 15 {
 		r.db.Exec(t, `ALTER PUBLICATION rowrelay SET TABLE a, p, b (n) WHERE (n > 1)`, `INSERT INTO b VALUES (0, 'z'), (3, 'z')`)
 		r.expectWarning("the column v", "(n > 1)")
-		if r.capture.Settle(t); fmt.Sprint(r.log.Rows("b")) != "[2 3]" {
+		if r.capture.CatchUp(t); fmt.Sprint(r.log.Rows("b")) != "[2 3]" {
 			t.Errorf("b has %v", r.log.Rows("b"))
 		}
 	}
 	r.db.Exec(t, `ALTER PUBLICATION rowrelay SET (publish_via_partition_root = false)`, `INSERT INTO p VALUES (2)`)
 	r.expectWarning("public.p1 is mirrored as a table of its own")
-	if r.capture.Settle(t); fmt.Sprint(r.log.Rows("p1")) != "[1 2]" {
+	if r.capture.CatchUp(t); fmt.Sprint(r.log.Rows("p1")) != "[1 2]" {
 		t.Errorf("p1 has %v", r.log.Rows("p1"))
 	}
 	r.capture.Stop()

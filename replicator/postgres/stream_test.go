@@ -288,7 +288,7 @@ func TestExclusions(t *testing.T) {
 	}
 	r.expectCopies(1, "people")
 	r.exec(`ALTER TABLE people RENAME secret TO known; INSERT INTO people VALUES (3)`)
-	if r.capture.Settle(t); len(r.log.Table("people").Columns) != 2 {
+	if r.capture.CatchUp(t); len(r.log.Table("people").Columns) != 2 {
 		t.Error("a renamed column is no longer excluded")
 	}
 	r.capture.Stop()

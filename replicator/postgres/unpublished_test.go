@@ -33,7 +33,7 @@ func TestUnloggedPartition(t *testing.T) {
 func (r *rig) eventuallyInStep() {
 	r.Helper()
 	testenv.Eventually(r, func() error {
-		r.capture.Settle(r)
+		r.capture.CatchUp(r)
 		return r.compare()
 	})
 }
@@ -81,7 +81,7 @@ func (r *rig) cure(refusal error) {
 
 func (r *rig) expectLack(parts ...string) error {
 	r.Helper()
-	r.capture.Settle(r)
+	r.capture.CatchUp(r)
 	lack := r.log.Lack()
 	if lack == nil {
 		r.Fatalf("nothing is lacking; the warnings are %s", r.log.Warnings())

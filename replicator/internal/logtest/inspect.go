@@ -12,7 +12,7 @@ import (
 	"rowrelay/schema"
 )
 
-const patience = 2 * time.Minute
+const timeout = 2 * time.Minute
 
 // Capture is a running call of a source's Capture.
 type Capture struct {
@@ -49,17 +49,17 @@ func (c *Capture) Failure(t testing.TB) error {
 	t.Helper()
 	select {
 	case <-c.done:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("the capture didn't fail")
 	}
 	return c.err
 }
 
-// Settle waits until the log has all that the source has committed, and no table is wanted.
-func (c *Capture) Settle(t testing.TB) {
+// CatchUp waits until the log has all that the source has committed, and no table is wanted.
+func (c *Capture) CatchUp(t testing.TB) {
 	t.Helper()
 	barrier := c.log.AskForHead()
-	deadline := time.After(patience)
+	deadline := time.After(timeout)
 	for {
 		reached := c.log.HasReached(barrier)
 		if reached && len(c.log.Wanted()) == 0 {
@@ -69,7 +69,7 @@ func (c *Capture) Settle(t testing.TB) {
 		case <-c.done:
 			t.Fatalf("the capture ended: %v", c.err)
 		case <-deadline:
-			t.Fatalf("the capture didn't settle: head reached %t, wanted %v", reached, c.log.Wanted())
+			t.Fatalf("the capture didn't catch up: head reached %t, wanted %v", reached, c.log.Wanted())
 		case <-time.Tick(5 * time.Millisecond):
 		}
 	}
@@ -152,9 +152,9 @@ func (l *Log) Warnings() (text string) {
 }
 
 // LagSample returns the latest one.
-func (l *Log) LagSample() (seen replicator.LagSample) {
-	l.locked(func() { seen = l.sighting })
-	return seen
+func (l *Log) LagSample() (sample replicator.LagSample) {
+	l.locked(func() { sample = l.lagSample })
+	return sample
 }
 
 // Format joins a row's values with "|", writing NULL and ABSENT for those.
@@ -163,12 +163,14 @@ func Format(row schema.Row) string { return format(row.Values(nil)) }
 func format(row []schema.Value) string {
 	texts := make([]string, len(row))
 	for i, v := range row {
-		texts[i] = [...]string{schema.Present: string(v.Data), schema.Null: "NULL", schema.Absent: "ABSENT"}[v.State]
+		switch v.State {
+		case schema.Null:
+			texts[i] = "NULL"
+		case schema.Absent:
+			texts[i] = "ABSENT"
+		default:
+			texts[i] = string(v.Data)
+		}
 	}
 	return strings.Join(texts, "|")
-}
-
-// Host returns the log in each of the roles that a capture needs.
-func (l *Log) Host() replicator.Host {
-	return replicator.Host{Registry: l, Log: l, Prepared: l, Scheduler: l, Barriers: l, Monitor: l}
 }

@@ -1,16 +1,15 @@
-// Package logtest is a replicator.Log in memory, for testing sources. It checks
+// Package logtest is a replicator.Host in memory, for testing sources. It checks
 // the log's contract, and keeps the rows that a database target would hold.
 //
 //	log := logtest.New()
 //	capture := log.Start(t, source) // runs source.Capture in the background
-//	capture.Settle(t)               // waits for the source's head, and for all copies
+//	capture.CatchUp(t)              // waits for the source's head, and for all copies
 //	log.Rows("orders")              // ["1|apple|NULL", ...]
 //	capture.Stop()                  // like a kill: the next Start resumes
 package logtest
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -23,22 +22,22 @@ import (
 	"rowrelay/schema"
 )
 
-// Log is a replicator.Log whose commits are durable at once.
+// Log plays every part of a replicator.Host. Its commits are durable at once.
 type Log struct {
 	// TakesOver is that of the state. It is set while no capture runs.
 	TakesOver bool
 
-	mu       sync.Mutex
-	id       string
-	memo     []byte
-	position []byte
-	lastID   schema.TableID
-	records  []schema.Record
-	tables   map[schema.TableID]*replica
-	held     map[string][]schema.Record
-	warnings map[string]string
-	lack     error
-	sighting replicator.LagSample
+	mu        sync.Mutex
+	id        string
+	metadata  []byte
+	position  []byte
+	lastID    schema.TableID
+	records   []schema.Record
+	tables    map[schema.TableID]*replica
+	held      map[string][]schema.Record
+	warnings  map[string]string
+	lack      error
+	lagSample replicator.LagSample
 
 	barrier, reached uint64
 	exclusions       []byte
@@ -64,17 +63,22 @@ func New() *Log {
 	}
 }
 
+// Host returns the log in each of the roles that a capture needs.
+func (l *Log) Host() replicator.Host {
+	return replicator.Host{Registry: l, Log: l, Prepared: l, Scheduler: l, Barriers: l, Monitor: l}
+}
+
 func (l *Log) locked(do func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	do()
 }
 
-// Resume implements replicator.Log. The definitions have been through their stored form.
+// Resume implements replicator.Registry. The definitions have been through their stored form.
 func (l *Log) Resume() replicator.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	state := replicator.State{Log: l.id, Metadata: l.memo, Position: l.position, TakesOver: l.TakesOver, Exclusions: l.exclusions}
+	state := replicator.State{Log: l.id, Metadata: l.metadata, Position: l.position, TakesOver: l.TakesOver, Exclusions: l.exclusions}
 	for _, id := range slices.Sorted(maps.Keys(l.tables)) {
 		if table := l.tables[id].table; !table.Dropped {
 			stored, _ := json.Marshal(table)
@@ -86,12 +90,12 @@ func (l *Log) Resume() replicator.State {
 	return state
 }
 
-// Identify implements replicator.Log.
+// Identify implements replicator.Registry.
 func (l *Log) Identify(string) error { return nil }
 
-// Remember implements replicator.Log.
-func (l *Log) Remember(memo []byte) error {
-	l.locked(func() { l.memo = bytes.Clone(memo) })
+// Remember implements replicator.Registry.
+func (l *Log) Remember(metadata []byte) error {
+	l.locked(func() { l.metadata = bytes.Clone(metadata) })
 	return nil
 }
 
@@ -134,7 +138,8 @@ func (l *Log) Append(record *schema.Record) error {
 		return fmt.Errorf("logtest: op %d on %s: %w", record.Op, record.Table.Name, err)
 	}
 	kept := *record
-	kept.Before, kept.After = slices.Clone(kept.Before), slices.Clone(kept.After)
+	kept.Before = slices.Clone(kept.Before)
+	kept.After = slices.Clone(kept.After)
 	if record.Origin != nil {
 		kept.Origin = new(*record.Origin)
 	}
@@ -162,7 +167,8 @@ func (l *Log) Commit(position []byte) error {
 		delete(l.held, id)
 	}
 	if l.holding != "" {
-		l.held[l.holding], l.pending = l.pending, nil
+		l.held[l.holding] = l.pending
+		l.pending = nil
 	}
 	if len(l.pending) > 0 {
 		l.pending = append(l.pending, schema.Record{Op: schema.Commit})
@@ -170,14 +176,8 @@ func (l *Log) Commit(position []byte) error {
 	for _, record := range l.pending {
 		record.Seq = uint64(len(l.records) + 1)
 		l.records = append(l.records, record)
-		if record.Table == nil {
-			continue
-		}
-		l.tables[record.Table.ID] = cmp.Or(l.tables[record.Table.ID], &replica{stale: true})
-		if record.Op == schema.Define || !slices.Contains(l.stale, record.Table.ID) {
-			if err := l.tables[record.Table.ID].apply(&record); err != nil {
-				return fmt.Errorf("logtest: %s: %w", record.Table.Name, err)
-			}
+		if err := l.apply(&record); err != nil {
+			return fmt.Errorf("logtest: %s: %w", record.Table.Name, err)
 		}
 	}
 	for _, id := range l.stale {
@@ -186,9 +186,27 @@ func (l *Log) Commit(position []byte) error {
 	return l.Rollback()
 }
 
+// apply gives a committed record to its table, which takes only definitions in a transaction that has made it stale.
+func (l *Log) apply(record *schema.Record) error {
+	if record.Table == nil {
+		return nil
+	}
+	id := record.Table.ID
+	if l.tables[id] == nil {
+		l.tables[id] = &replica{stale: true}
+	}
+	if record.Op != schema.Define && slices.Contains(l.stale, id) {
+		return nil
+	}
+	return l.tables[id].apply(record)
+}
+
 // Rollback implements replicator.Log.
 func (l *Log) Rollback() error {
-	l.pending, l.stale, l.forget, l.holding = nil, nil, nil, ""
+	l.pending = nil
+	l.stale = nil
+	l.forget = nil
+	l.holding = ""
 	l.excluding = nil
 	clear(l.defined)
 	return nil
@@ -200,7 +218,7 @@ func (l *Log) Durable() (position []byte) {
 	return position
 }
 
-// Hold implements replicator.Log.
+// Hold implements replicator.Prepared.
 func (l *Log) Hold(id string) error {
 	if len(l.pending) > 0 {
 		return fmt.Errorf("logtest: Hold(%q) in the middle of a transaction", id)
@@ -209,7 +227,7 @@ func (l *Log) Hold(id string) error {
 	return nil
 }
 
-// Release implements replicator.Log.
+// Release implements replicator.Prepared.
 func (l *Log) Release(id string) (bool, error) {
 	records, known := l.held[id]
 	l.pending = append(l.pending, records...)
@@ -217,10 +235,10 @@ func (l *Log) Release(id string) (bool, error) {
 	return known, nil
 }
 
-// Discard implements replicator.Log.
+// Discard implements replicator.Prepared.
 func (l *Log) Discard(id string) { l.forget = append(l.forget, id) }
 
-// Wanted implements replicator.Log.
+// Wanted implements replicator.Scheduler.
 func (l *Log) Wanted() (wanted []schema.TableID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -233,28 +251,28 @@ func (l *Log) Wanted() (wanted []schema.TableID) {
 	return wanted
 }
 
-// Offer implements replicator.Log.
+// Offer implements replicator.Scheduler.
 func (l *Log) Offer(replicator.Chunker) {}
 
 // Chunked leaves every copy to the source.
 func (l *Log) Chunked(schema.TableID) bool { return false }
 
-// RunPending implements replicator.Log.
+// RunPending implements replicator.Scheduler.
 func (l *Log) RunPending() error { return nil }
 
-// Barrier implements replicator.Log.
+// Barrier implements replicator.Barriers.
 func (l *Log) Barrier() (barrier uint64) {
 	l.locked(func() { barrier = l.barrier })
 	return barrier
 }
 
-// Reached implements replicator.Log.
+// Reached implements replicator.Barriers.
 func (l *Log) Reached(barrier uint64) error {
 	l.locked(func() { l.reached = barrier })
 	return nil
 }
 
-// Warn implements replicator.Log.
+// Warn implements replicator.Monitor.
 func (l *Log) Warn(key, text string) {
 	l.locked(func() {
 		l.warnings[key] = text
@@ -264,11 +282,11 @@ func (l *Log) Warn(key, text string) {
 	})
 }
 
-// Lacks implements replicator.Log.
+// Lacks implements replicator.Monitor.
 func (l *Log) Lacks(refusal error) { l.locked(func() { l.lack = refusal }) }
 
-// Estimate implements replicator.Log.
+// Estimate implements replicator.Monitor.
 func (l *Log) Estimate(schema.TableID, int64) {}
 
-// ReportLag implements replicator.Log.
-func (l *Log) ReportLag(seen replicator.LagSample) { l.locked(func() { l.sighting = seen }) }
+// ReportLag implements replicator.Monitor.
+func (l *Log) ReportLag(sample replicator.LagSample) { l.locked(func() { l.lagSample = sample }) }

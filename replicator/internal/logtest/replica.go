@@ -22,7 +22,8 @@ func isAbsent(v schema.Value) bool { return v.State == schema.Absent }
 
 // check holds a record to what the schema package says of its op.
 func check(r *schema.Record) error {
-	before, after := r.Before.Values(nil), r.After.Values(nil)
+	before := r.Before.Values(nil)
+	after := r.After.Values(nil)
 	for _, row := range [][]schema.Value{before, after} {
 		if row != nil && len(row) != len(r.Table.Columns) {
 			return fmt.Errorf("a row has %d values for %d columns", len(row), len(r.Table.Columns))
@@ -50,7 +51,8 @@ func (r *replica) apply(record *schema.Record) error {
 	case record.Op == schema.Define:
 		r.redefine(record.Table)
 	case record.Op == schema.CopyBegin:
-		r.rows, r.stale = nil, true
+		r.rows = nil
+		r.stale = true
 		r.copies++
 	case record.Op == schema.Read:
 		r.rows = append(r.rows, record.After.Values(nil))
