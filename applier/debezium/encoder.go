@@ -1,13 +1,14 @@
-// Package debezium turns a log's records into the messages that Debezium's MySQL and PostgreSQL
-// connectors would send, with Kafka Connect's transforms and converters. It does no I/O.
-// docs/debezium.md lists the differences.
 package debezium
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
+	"rowrelay/applier/debezium/internal/connector"
+	"rowrelay/applier/debezium/internal/fields"
+	"rowrelay/applier/debezium/internal/transform"
 	"rowrelay/schema"
 )
 
@@ -25,15 +26,15 @@ type Options struct {
 
 // Encoder turns the records of one log into messages. It serves one goroutine.
 type Encoder struct {
-	*Format
+	format  *Format
 	options Options
 	// tables has the last version seen of each.
 	tables      map[schema.TableID]*table
-	types       converter
+	values      fields.Writer
+	transforms  *transform.Chain
 	common      commonSchemas
 	context     []Header
 	transaction transaction
-	derived     map[derivation]*node
 
 	// What one call returns lies in these.
 	messages []Message
@@ -41,15 +42,18 @@ type Encoder struct {
 	buffer   []byte
 	// Scratch space.
 	before, after []schema.Value
-	parts         [][]byte
 	departures    []byte
 }
 
 // NewEncoder returns an encoder that has seen no table yet.
 func NewEncoder(options Options) *Encoder {
 	return &Encoder{
-		Format: options.Format, options: options, types: converter{modes: options.Format.modes},
-		tables: map[schema.TableID]*table{}, common: newCommonSchemas(), derived: map[derivation]*node{},
+		format:     options.Format,
+		options:    options,
+		tables:     map[schema.TableID]*table{},
+		values:     fields.Writer{Modes: options.Format.modes},
+		transforms: transform.NewChain(options.Format.steps),
+		common:     newCommonSchemas(),
 	}
 }
 
@@ -80,18 +84,23 @@ func (e *Encoder) Encode(record *schema.Record) ([]Message, error) {
 		e.endTransaction()
 	case record.Op == schema.Define || record.Op == schema.CopyBegin:
 		delete(e.tables, record.Table.ID)
-		if e.schemaChanges {
-			e.encodeSchemaChange(record)
+		if e.format.schemaChanges {
+			e.addSchemaChange(record)
 		}
 	}
-	return e.transformAll()
+	return e.transforms.Apply(e.messages)
 }
 
+// maxKeptBuffer keeps one huge row from pinning its memory for good.
+const maxKeptBuffer = 4 << 20
+
 func (e *Encoder) reset() {
-	if cap(e.buffer) > 4<<20 {
+	if cap(e.buffer) > maxKeptBuffer {
 		e.buffer = nil
 	}
-	e.messages, e.headers, e.buffer = e.messages[:0], e.headers[:0], e.buffer[:0]
+	e.messages = e.messages[:0]
+	e.headers = e.headers[:0]
+	e.buffer = e.buffer[:0]
 	e.departures = e.departures[:0]
 }
 
@@ -102,17 +111,21 @@ func (e *Encoder) skips(op byte, t *table) bool {
 	if op == opRead {
 		return !t.sendsCopy
 	}
-	return e.copiesOnly || strings.IndexByte(e.skipped, op) >= 0
+	return e.format.copiesOnly || strings.IndexByte(e.format.skipped, op) >= 0
 }
 
 func (e *Encoder) encodeRow(op byte, record *schema.Record) error {
-	t := e.compiled(record.Table)
-	// PostgreSQL's connector skips events, not changes: a key change is still a delete and a create.
-	if e.skips(op, t) && (op != opUpdate || record.Table.Engine != schema.Postgres) {
+	t, err := e.compiled(record.Table)
+	if err != nil {
+		return err
+	}
+	mayBecomeOthers := op == opUpdate && t.connector.SkipsEvents
+	if e.skips(op, t) && !mayBecomeOthers {
 		return nil
 	}
-	e.types.inCopy = op == opRead
-	e.before, e.after = record.Before.Values(e.before[:0]), record.After.Values(e.after[:0])
+	e.values.InCopy = op == opRead
+	e.before = record.Before.Values(e.before[:0])
+	e.after = record.After.Values(e.after[:0])
 	before, after := e.before, e.after
 	// An unchanged value is known if the old row has it.
 	for i := range min(len(before), len(after)) {
@@ -131,11 +144,11 @@ func (e *Encoder) encodeRow(op byte, record *schema.Record) error {
 	case op == opDelete:
 		return e.addRow(t, record, opDelete, oldKey, before, nil, Header{})
 	case op == opUpdate && differ(t.key, before, after):
-		if err := e.addRow(t, record, opDelete, oldKey, before, nil, Header{"__debezium.newkey", newKey}); err != nil {
+		if err := e.addRow(t, record, opDelete, oldKey, before, nil, Header{Name: "__debezium.newkey", Value: newKey}); err != nil {
 			return err
 		}
-		return e.addRow(t, record, opCreate, newKey, nil, after, Header{"__debezium.oldkey", oldKey})
-	case op == opUpdate && e.skipUnchanged && isWhole(before) && !differ(t.columns, before, after):
+		return e.addRow(t, record, opCreate, newKey, nil, after, Header{Name: "__debezium.oldkey", Value: oldKey})
+	case op == opUpdate && e.format.skipUnchanged && isWhole(before) && !differ(t.columns, before, after):
 		return nil
 	}
 	return e.addRow(t, record, op, newKey, before, after, Header{})
@@ -162,7 +175,7 @@ func (e *Encoder) keyOf(t *table, row []schema.Value) (key Datum, err error) {
 	}
 	start := len(e.buffer)
 	e.buffer, err = e.appendRow(e.buffer, t, inKey, row)
-	return Datum{e.variantOf(t, t.keySchema), e.since(start)}, err
+	return Datum{Schema: e.variantOf(t, t.keySchema), JSON: e.since(start)}, err
 }
 
 // addRow adds a change event, and a delete's tombstone.
@@ -170,7 +183,7 @@ func (e *Encoder) addRow(t *table, record *schema.Record, op byte, key Datum, be
 	if e.skips(op, t) {
 		return nil
 	}
-	e.beginTransaction(record)
+	e.beginTransaction(t, record)
 	start := len(e.buffer)
 	dst, err := e.appendRow(append(e.buffer, `{"before":`...), t, inBefore, before)
 	if err != nil {
@@ -181,7 +194,7 @@ func (e *Encoder) addRow(t *table, record *schema.Record, op byte, key Datum, be
 		return err
 	}
 	dst = t.source.append(append(dst, `,"source":`...), record)
-	dst = e.appendPlaceInTransaction(append(dst, `,"transaction":`...), t, record)
+	dst = e.appendOrderInTransaction(append(dst, `,"transaction":`...), t, record)
 	dst = append(append(dst, `,"op":"`...), op, '"')
 	// Debezium writes its own clock here. The source's keeps a repeat identical,
 	// which a receiver that checks a key against its body insists on.
@@ -190,16 +203,17 @@ func (e *Encoder) addRow(t *table, record *schema.Record, op byte, key Datum, be
 	dst = append(dst, '}')
 	e.buffer = dst
 
-	event := Datum{e.variantOf(t, t.envelope), e.since(start)}
-	m := Message{Topic: t.topic, Key: key, Value: event, Headers: e.headersWith(otherKey, t.definition.Engine)}
-	if e.messages = append(e.messages, m); op == opDelete && e.tombstones {
+	event := Datum{Schema: e.variantOf(t, t.envelope), JSON: e.since(start)}
+	m := Message{Topic: t.topic, Key: key, Value: event, Headers: e.headersWith(otherKey, t.connector)}
+	e.messages = append(e.messages, m)
+	if op == opDelete && e.format.tombstones {
 		m.Value = Datum{}
 		e.messages = append(e.messages, m)
 	}
 	return nil
 }
 
-func (e *Encoder) headersWith(otherKey Header, engine schema.Engine) []Header {
+func (e *Encoder) headersWith(otherKey Header, from *connector.Connector) []Header {
 	if e.options.NoKeys {
 		return nil
 	}
@@ -207,17 +221,22 @@ func (e *Encoder) headersWith(otherKey Header, engine schema.Engine) []Header {
 	if otherKey.Name != "" {
 		e.headers = append(e.headers, otherKey)
 	}
-	if e.contextHeaders {
-		e.headers = append(e.headers, e.contextOf(engine)...)
+	if e.format.contextHeaders {
+		e.headers = append(e.headers, e.contextOf(from)...)
 	}
 	return slices.Clip(e.headers[start:])
 }
 
-func (e *Encoder) compiled(definition *schema.Table) *table {
+func (e *Encoder) compiled(definition *schema.Table) (*table, error) {
 	t := e.tables[definition.ID]
-	if t == nil || t.definition.Version != definition.Version {
-		t = e.compile(definition)
-		e.tables[definition.ID] = t
+	if t != nil && t.definition.Version == definition.Version {
+		return t, nil
 	}
-	return t
+	from := connectors[definition.Engine]
+	if from == nil {
+		return nil, fmt.Errorf("table %s is of the engine %q, for which there are no events", definition.Name, definition.Engine)
+	}
+	t = e.compile(definition, from)
+	e.tables[definition.ID] = t
+	return t, nil
 }

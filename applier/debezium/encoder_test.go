@@ -52,13 +52,14 @@ func encode(t *testing.T, e *Encoder, record schema.Record) (events []string) {
 		t.Fatal(err)
 	}
 	for _, m := range messages {
-		if e.Value.IsNull(m.Value) {
+		if e.format.Value.IsNull(m.Value) {
 			continue
 		}
-		out, _ := e.Value.Append(nil, "", m.Value)
-		if events = append(events, string(out)); !json.Valid(out) {
-			t.Fatalf("got %s", out)
+		out, err := e.format.Value.Append(nil, m.Topic, m.Value)
+		if err != nil || !json.Valid(out) {
+			t.Fatalf("got %s, %v", out, err)
 		}
+		events = append(events, string(out))
 	}
 	return events
 }
@@ -168,8 +169,12 @@ func images(t *testing.T, payload string) string {
 }
 
 func TestImages(t *testing.T) {
-	keyed, keyless, byIndex, strict := orders(schema.Postgres), orders(schema.Postgres), orders(schema.Postgres), orders(schema.Postgres)
-	keyless.Key, keyless.PrimaryKey = nil, nil
+	keyed := orders(schema.Postgres)
+	keyless := orders(schema.Postgres)
+	byIndex := orders(schema.Postgres)
+	strict := orders(schema.Postgres)
+	keyless.Key = nil
+	keyless.PrimaryKey = nil
 	byIndex.Key = []int{1}
 	strict.Columns[1].Nullable = false
 	for name, c := range map[string]struct {
@@ -182,8 +187,10 @@ func TestImages(t *testing.T) {
 		"update with no old row": {schema.Update, keyed, nil, row("1", "a"), `u null {"id":1,"note":"a"}`},
 		"unchanged TOAST":        {schema.Update, keyed, nil, row("1", absent), `u null {"id":1,"note":"__debezium_unavailable_value"}`},
 		"TOAST in the old row":   {schema.Update, keyed, row("1", "a"), row("1", absent), `u {"id":1,"note":"a"} {"id":1,"note":"a"}`},
-		"key change":             {schema.Update, keyed, row("1", absent), row("2", "a"), `d {"id":1,"note":null} null; c null {"id":2,"note":"a"}`},
-		"key change with TOAST":  {schema.Update, keyed, row("1", "a"), row("2", absent), `d {"id":1,"note":"a"} null; c null {"id":2,"note":"a"}`},
+		"key change": {schema.Update, keyed, row("1", absent), row("2", "a"),
+			`d {"id":1,"note":null} null; c null {"id":2,"note":"a"}`},
+		"key change with TOAST": {schema.Update, keyed, row("1", "a"), row("2", absent),
+			`d {"id":1,"note":"a"} null; c null {"id":2,"note":"a"}`},
 		"no key":                 {schema.Update, keyless, row("1", "a"), row("2", "a"), `u {"id":1,"note":"a"} {"id":2,"note":"a"}`},
 		"identity isn't the key": {schema.Update, byIndex, row(absent, "a"), row("2", "b"), `u {"id":0,"note":"a"} {"id":2,"note":"b"}`},
 		"delete":                 {schema.Delete, keyed, row("1", absent), nil, `d {"id":1,"note":null} null`},
@@ -193,7 +200,8 @@ func TestImages(t *testing.T) {
 		"definition":             {schema.Define, keyed, nil, nil, ``},
 		"commit":                 {schema.Commit, nil, nil, nil, ``},
 	} {
-		events := encode(t, NewEncoder(Options{Format: Native("", true, applier.Names{})}), schema.Record{Op: c.op, Table: c.table, Before: c.before, After: c.after})
+		e := NewEncoder(Options{Format: Native("", true, applier.Names{})})
+		events := encode(t, e, schema.Record{Op: c.op, Table: c.table, Before: c.before, After: c.after})
 		for i := range events {
 			events[i] = images(t, events[i])
 		}
@@ -230,11 +238,12 @@ func TestUnknownCoordinatesAreNull(t *testing.T) {
 	for engine, want := range map[schema.Engine][]string{
 		schema.MySQL: {`"gtid":null`, `"thread":null`}, schema.Postgres: {`"sequence":"[null,\"9\"]"`, `"txId":null`},
 	} {
-		got, err := native("").Encode(&schema.Record{Op: schema.Truncate, Table: orders(engine), Offset: 9, Origin: &schema.Origin{Time: origin.Time}})
+		record := schema.Record{Op: schema.Truncate, Table: orders(engine), Offset: 9, Origin: &schema.Origin{Time: origin.Time}}
+		got, err := native("").Encode(&record)
 		if err != nil {
 			t.Fatal(err)
 		}
-		contains(t, string(got[0].Value.json), want...)
+		contains(t, string(got[0].Value.JSON), want...)
 	}
 }
 
@@ -243,14 +252,17 @@ func TestNames(t *testing.T) {
 	table.Columns[1].Name = "a\"b\n"
 	e := NewEncoder(Options{Format: Native("shop", false, applier.Names{Default: "sales", Tables: map[string]string{"orders": `é"😀`}})})
 	got := encode(t, e, schema.Record{Op: schema.Insert, Table: table, After: row("1", "x")})
-	contains(t, got[0], `"name":"shop.sales.____.Envelope"`, `"schema":"sales","table":"é\"\uD83D\uDE00"`, `"a\"b\n":"x"`, `"field":"a\"b\n"`)
+	contains(t, got[0], `"name":"shop.sales.____.Envelope"`, `"schema":"sales","table":"é\"\uD83D\uDE00"`, `"a\"b\n":"x"`,
+		`"field":"a\"b\n"`)
 }
 
 func TestNewVersionIsCompiled(t *testing.T) {
-	e, old := native(""), orders(schema.MySQL)
+	e := native("")
+	old := orders(schema.MySQL)
 	encode(t, e, schema.Record{Op: schema.Insert, Table: old, After: row("1", "a")})
 	next := old.Clone()
-	next.Version, next.Columns = 2, append(next.Columns, schema.Column{Name: "size", Type: integer})
+	next.Version = 2
+	next.Columns = append(next.Columns, schema.Column{Name: "size", Type: integer})
 	got := encode(t, e, schema.Record{Op: schema.Read, Table: next, After: row("1", "a", "3")})
 	contains(t, got[0], `"field":"size"`, `"note":"a","size":3}`)
 }
@@ -274,8 +286,8 @@ func BenchmarkUpdate(b *testing.B) {
 	table := orders(schema.Postgres)
 	table.Columns = append(table.Columns,
 		schema.Column{Name: "total", Type: decimal(12, 2)}, schema.Column{Name: "placed", Type: clock(schema.TimestampTZ, 6)})
-	image := row("123456", "leave it with the neighbour at number 12", "1234.50", "2024-03-01 09:30:00.12+00")
-	record := &schema.Record{Op: schema.Update, Table: table, Before: image, After: image, Origin: origin, Offset: 24023128}
+	values := row("123456", "leave it with the neighbour at number 12", "1234.50", "2024-03-01 09:30:00.12+00")
+	record := &schema.Record{Op: schema.Update, Table: table, Before: values, After: values, Origin: origin, Offset: 24023128}
 	e := native("shop")
 	var out []byte
 	b.ReportAllocs()
@@ -284,7 +296,7 @@ func BenchmarkUpdate(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		out, _ = e.Value.Append(out[:0], "", messages[0].Value)
+		out, _ = e.format.Value.Append(out[:0], "", messages[0].Value)
 	}
 	b.SetBytes(int64(len(out)))
 }

@@ -7,24 +7,27 @@ import (
 	"strings"
 
 	"rowrelay/applier"
+	"rowrelay/applier/debezium/internal/connect"
+	"rowrelay/applier/debezium/internal/fields"
+	"rowrelay/applier/debezium/internal/javajson"
 	"rowrelay/internal/codec"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
 
-// place is where a row is in a message. Those in the envelope are the positions of their fields.
-type place byte
+// image is one of the rows in a message. Those in the envelope are the positions of their fields.
+type image byte
 
 const (
-	inBefore place = iota
+	inBefore image = iota
 	inAfter
 	inKey
 )
 
 // appendRow writes a row as an object, and adds to the encoder's departures.
-func (e *Encoder) appendRow(dst []byte, t *table, at place, values []schema.Value) ([]byte, error) {
+func (e *Encoder) appendRow(dst []byte, t *table, at image, values []schema.Value) ([]byte, error) {
 	if len(values) == 0 {
-		return append(dst, null...), nil
+		return append(dst, javajson.Null...), nil
 	}
 	columns := t.columns
 	if at == inKey {
@@ -42,27 +45,28 @@ func (e *Encoder) appendRow(dst []byte, t *table, at place, values []schema.Valu
 			dst = append(dst, c.null...)
 		case v.State == schema.Absent && at != inAfter:
 			dst = append(dst, c.filler...)
-		case v.State == schema.Absent && (c.placeholder != "" || !e.faithful):
+		case v.State == schema.Absent && (c.Placeholder != "" || !e.values.Faithful):
 			dst = e.appendUnavailable(dst, c, at, i)
 		case v.State == schema.Absent:
-			dst, reason = append(dst, c.substitute...), unavailableValue
+			dst = append(dst, c.substitute...)
+			reason = fields.UnavailableValue
 		default:
-			dst, reason, err = e.types.append(dst, &c.mapping, v.Data, c.substitute)
+			dst, reason, err = e.values.Append(dst, &c.Mapping, v.Data, c.substitute)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			cause := fmt.Errorf("can't make an event of column %q of table %q: %w", c.name, t.definition.Name, err)
 			return dst, fault.Refused(cause, "report this fault with the column's type")
-		case reason == "":
-		case e.options.Strict && at == inBefore && t.isFoundWithout(c):
-			// Otherwise the very change that takes the value away would be held.
+		}
+		if reason != "" && e.options.Strict {
+			if at != inBefore || !t.isFoundWithout(c) {
+				return dst, t.refuse(c, values, reason)
+			}
+			// A refusal here would hold the very change that takes the value away.
 			dst = e.appendUnavailable(dst[:start], c, at, i)
-		case e.options.Strict:
-			return dst, t.refuse(c, values, reason)
-		case at != inKey && e.options.Substituted != nil:
+		} else if reason != "" && at != inKey && e.options.Substituted != nil {
 			e.options.Substituted(t.definition, c.name, reason)
 		}
-		if !c.schema.Optional && !e.faithful && string(dst[start:]) == null {
+		if !c.Schema.Optional && !e.values.Faithful && string(dst[start:]) == javajson.Null {
 			e.depart(at, i, allowsNull)
 		}
 	}
@@ -70,12 +74,12 @@ func (e *Encoder) appendRow(dst []byte, t *table, at place, values []schema.Valu
 }
 
 // appendUnavailable writes the mark for a value that isn't sent. In a type that has none, null or zero would pass for the value.
-func (e *Encoder) appendUnavailable(dst []byte, c *column, at place, field int) []byte {
-	if c.placeholder != "" {
-		return append(dst, c.placeholder...)
+func (e *Encoder) appendUnavailable(dst []byte, c *column, at image, field int) []byte {
+	if c.Placeholder != "" {
+		return append(dst, c.Placeholder...)
 	}
 	e.depart(at, field, isString)
-	dst, _ = appendString(dst, []byte(e.unavailable))
+	dst, _ = javajson.AppendString(dst, []byte(e.values.Unavailable))
 	return dst
 }
 
@@ -113,10 +117,10 @@ const (
 	isString
 )
 
-// A departure is noted as its place, its kind, and two bytes for its field.
+// A departure is noted as its image, its kind, and two bytes for its field.
 const departureSize = 4
 
-func (e *Encoder) depart(at place, field int, how departure) {
+func (e *Encoder) depart(at image, field int, how departure) {
 	e.departures = binary.BigEndian.AppendUint16(append(e.departures, byte(at), byte(how)), uint16(field))
 }
 
@@ -124,7 +128,7 @@ func (e *Encoder) depart(at place, field int, how departure) {
 const maxVariants = 64
 
 // variantOf returns the schema of a table's key or envelope, with the departures since the last call.
-func (e *Encoder) variantOf(t *table, usual *node) *node {
+func (e *Encoder) variantOf(t *table, usual *connect.Schema) *connect.Schema {
 	departures := e.departures
 	e.departures = departures[:0]
 	if len(departures) == 0 {
@@ -133,24 +137,25 @@ func (e *Encoder) variantOf(t *table, usual *node) *node {
 	if known := t.variants[string(departures)]; known != nil {
 		return known
 	}
-	variant := usual.bare()
+	variant := usual.Bare()
 	for i := range variant.Fields {
 		variant.Fields[i].Fields = slices.Clone(variant.Fields[i].Fields)
 	}
 	for d := range slices.Chunk(departures, departureSize) {
 		row := variant
-		if at := place(d[0]); at != inKey {
+		if at := image(d[0]); at != inKey {
 			row = &variant.Fields[at]
 		}
 		field := &row.Fields[binary.BigEndian.Uint16(d[2:])]
 		if departure(d[1]) == isString {
-			*field = node{Type: "string", Optional: field.Optional, Field: field.Field}
+			*field = connect.Schema{Type: "string", Optional: field.Optional, Field: field.Field}
 		} else {
-			field.Optional, field.Default = true, nil // Connect would read null as the default
+			field.Optional = true
+			field.Default = nil // Connect would read null as the default
 		}
 	}
 	if t.variants == nil || len(t.variants) == maxVariants {
-		t.variants = map[string]*node{}
+		t.variants = map[string]*connect.Schema{}
 	}
 	t.variants[string(departures)] = variant
 	return variant

@@ -23,7 +23,7 @@ func keyedTable(engine schema.Engine, column schema.Column) *schema.Table {
 }
 
 // fieldOf returns the schema and the value of v, in one of an event's rows.
-func fieldOf(t *testing.T, event string, at place) string {
+func fieldOf(t *testing.T, event string, at image) string {
 	t.Helper()
 	var parsed struct {
 		Schema struct {
@@ -70,7 +70,8 @@ func TestSchemaDepartsOnlyForTheValueThatNeedsIt(t *testing.T) {
 		{"1970-01-03", "1970-01-04", usual + "2", usual + "3"},
 	} {
 		event := encode(t, e, schema.Record{Op: schema.Update, Table: table, Before: row("1", c.before), After: row("1", c.after)})[0]
-		if before, after := fieldOf(t, event, inBefore), fieldOf(t, event, inAfter); before != c.wantBefore || after != c.wantAfter {
+		before, after := fieldOf(t, event, inBefore), fieldOf(t, event, inAfter)
+		if before != c.wantBefore || after != c.wantAfter {
 			t.Errorf("%q to %q:\n%s\n%s", c.before, c.after, before, after)
 		}
 	}
@@ -88,13 +89,14 @@ func TestOldValueThatFindsTheRowIsHeld(t *testing.T) {
 }
 
 func TestZeroDateInAKey(t *testing.T) {
-	e, table := strictEncoder(), keyedTable(my, schema.Column{Type: of(schema.Date)})
+	e := strictEncoder()
+	table := keyedTable(my, schema.Column{Type: of(schema.Date)})
 	table.Key = []int{1}
 	messages, err := e.Encode(&schema.Record{Op: schema.Insert, Table: table, After: row("1", "0000-00-00"), Origin: origin})
 	if err != nil {
 		t.Fatal(err)
 	}
-	written, _ := e.Key.Append(nil, "", messages[0].Key)
+	written, _ := e.format.Key.Append(nil, "", messages[0].Key)
 	key := string(written)
 	contains(t, key, `"optional":true,"name":"io.debezium.time.Date"`)
 	contains(t, key, `"payload":{"v":null}`)

@@ -3,76 +3,61 @@ package debezium
 import (
 	"strconv"
 
+	"rowrelay/applier/debezium/internal/connect"
+	"rowrelay/applier/debezium/internal/connector"
+	"rowrelay/applier/debezium/internal/fields"
+	"rowrelay/applier/debezium/internal/javajson"
 	"rowrelay/schema"
 )
 
-// Version is the Debezium release whose events these follow.
-const Version = "3.7.1.Final"
-
 // source writes an event's "source" block. Its texts are the parts that one table's events share.
 type source struct {
-	engine                schema.Engine
+	connector             *connector.Connector
 	head, database, table string
 	// streamed is the snapshot marker of what was not copied.
 	streamed string
 }
 
-func connectorOf(engine schema.Engine) string {
-	if engine == schema.Postgres {
-		return "postgresql"
-	}
-	return "mysql"
-}
-
-func (e *Encoder) newSource(definition *schema.Table, name schema.Name) source {
+func (f *Format) newSource(from *connector.Connector, definition *schema.Table, name schema.Name) source {
+	database, members := from.Names(definition, name)
 	s := source{
-		streamed: `"false"`,
-		engine:   definition.Engine,
-		head:     `{"version":"` + Version + `","connector":"` + connectorOf(definition.Engine) + `","name":` + quote(e.prefix),
-		database: `,"db":` + quote(name.Namespace),
-		table:    `,"table":` + quote(name.Local),
+		connector: from,
+		head:      `{"version":"` + Version + `","connector":"` + from.Name + `","name":` + javajson.Quote(f.prefix),
+		database:  `,"db":` + javajson.Quote(database),
+		table:     members,
+		streamed:  `"false"`,
 	}
-	if e.faithful && !e.nullAsDefault { // "false" is only the field's default
-		s.streamed = null
-	}
-	if s.engine == schema.Postgres {
-		s.database, s.table = `,"db":`+quote(definition.Database), `,"schema":`+quote(name.Namespace)+s.table
+	if f.modes.Faithful && !f.nullAsDefault { // "false" is only the field's default
+		s.streamed = javajson.Null
 	}
 	return s
 }
 
-func sourceSchema(engine schema.Engine) node {
-	snapshot := logical("string", dataTypes+"Enum")
-	snapshot.Optional, snapshot.Default = true, []byte(`"false"`)
+func sourceSchema(from *connector.Connector) *connect.Schema {
+	snapshot := connect.Logical("string", fields.DataTypes+"Enum").OrNull()
+	snapshot.Default = []byte(`"false"`)
 	snapshot.Parameters.Allowed = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"
-	fields := []node{
-		required("string", "version"), required("string", "connector"), required("string", "name"),
-		required("int64", "ts_ms"), snapshot.as("snapshot"), required("string", "db"),
-		optional("string", "sequence"), optional("int64", "ts_us"), optional("int64", "ts_ns"),
-	}
-	if engine == schema.Postgres {
-		fields = append(fields, required("string", "schema"), required("string", "table"),
-			optional("int64", "txId"), optional("int64", "lsn"), optional("int64", "xmin"),
-			optional("string", "origin"), optional("int64", "origin_lsn"))
-	} else {
-		fields = append(fields, optional("string", "table"), required("int64", "server_id"), optional("string", "gtid"),
-			required("string", "file"), required("int64", "pos"), required("int32", "row"),
-			optional("int64", "thread"), optional("string", "query"))
-	}
-	return node{Type: "struct", Fields: fields, Name: "io.debezium.connector." + connectorOf(engine) + ".Source", Version: 1}
+	block := connect.Struct("io.debezium.connector."+from.Name+".Source", 1,
+		connect.Required("string", "version"), connect.Required("string", "connector"), connect.Required("string", "name"),
+		connect.Required("int64", "ts_ms"), snapshot.As("snapshot"), connect.Required("string", "db"),
+		connect.Optional("string", "sequence"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"))
+	block.Fields = append(block.Fields, from.SourceFields...)
+	return block
 }
 
 func (s *source) append(dst []byte, record *schema.Record) []byte {
 	micros := record.Origin.Time.UnixMicro()
-	dst = appendMillis(append(dst, s.head...), micros)
-	dst = append(append(dst, `,"snapshot":`...), s.snapshotMarker(record)...)
-	dst = append(append(dst, s.database...), `,"sequence":`...)
-	if s.engine == schema.Postgres {
-		dst = appendFinerTimes(appendSequence(dst, record), micros)
-		return appendPostgresPlace(append(dst, s.table...), record)
-	}
-	dst = appendFinerTimes(append(dst, null...), micros)
-	return appendMySQLPlace(append(dst, s.table...), record)
+	dst = append(dst, s.head...)
+	dst = appendMillis(dst, micros)
+	dst = append(dst, `,"snapshot":`...)
+	dst = append(dst, s.snapshotMarker(record)...)
+	dst = append(dst, s.database...)
+	dst = append(dst, `,"sequence":`...)
+	dst = s.connector.AppendSequence(dst, record)
+	dst = appendFinerTimes(dst, micros)
+	dst = append(dst, s.table...)
+	dst = s.connector.AppendPosition(dst, record)
+	return append(dst, '}')
 }
 
 func (s *source) snapshotMarker(record *schema.Record) string {
@@ -90,52 +75,6 @@ func (s *source) snapshotMarker(record *schema.Record) string {
 	default:
 		return `"true"`
 	}
-}
-
-// appendSequence writes a string that holds a JSON array of two LSNs, themselves strings.
-func appendSequence(dst []byte, record *schema.Record) []byte {
-	dst = append(dst, `"[`...)
-	if previous := record.Origin.PreviousCommit; previous == 0 {
-		dst = append(dst, null...)
-	} else {
-		dst = append(strconv.AppendUint(append(dst, `\"`...), previous, 10), `\"`...)
-	}
-	return append(strconv.AppendUint(append(dst, `,\"`...), record.Offset, 10), `\"]"`...)
-}
-
-func appendPostgresPlace(dst []byte, record *schema.Record) []byte {
-	dst = appendIfKnown(append(dst, `,"txId":`...), record.Origin.Transaction)
-	dst = appendIfKnown(append(dst, `,"lsn":`...), record.Offset)
-	return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
-}
-
-func appendMySQLPlace(dst []byte, record *schema.Record) []byte {
-	origin := record.Origin
-	server, thread := origin.Server, origin.Thread
-	switch record.Op {
-	case schema.Read:
-		server = 0
-	case schema.Truncate:
-		thread = 0
-	}
-	dst = append(strconv.AppendUint(append(dst, `,"server_id":`...), uint64(server), 10), `,"gtid":`...)
-	if origin.GTID == "" {
-		dst = append(dst, null...)
-	} else {
-		dst, _ = appendString(dst, []byte(origin.GTID))
-	}
-	dst, _ = appendString(append(dst, `,"file":`...), []byte(origin.File))
-	dst = strconv.AppendUint(append(dst, `,"pos":`...), record.Offset, 10)
-	dst = strconv.AppendUint(append(dst, `,"row":`...), uint64(record.Index), 10)
-	dst = appendIfKnown(append(dst, `,"thread":`...), uint64(thread))
-	return append(dst, `,"query":null}`...)
-}
-
-func appendIfKnown(dst []byte, number uint64) []byte {
-	if number == 0 {
-		return append(dst, null...)
-	}
-	return strconv.AppendUint(dst, number, 10)
 }
 
 func appendMillis(dst []byte, micros int64) []byte {

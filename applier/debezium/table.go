@@ -4,23 +4,29 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"rowrelay/applier/debezium/internal/connect"
+	"rowrelay/applier/debezium/internal/connector"
+	"rowrelay/applier/debezium/internal/fields"
+	"rowrelay/applier/debezium/internal/javajson"
 	"rowrelay/schema"
 )
 
 // table is all that the events of one version of a table have in common.
 type table struct {
 	definition          *schema.Table
+	connector           *connector.Connector
 	topic               string
-	envelope, keySchema *node
+	envelope, keySchema *connect.Schema
 	columns, key        []column
 	source              source
 	sendsCopy           bool
 	// variants has the schemas that depart from envelope and keySchema, by their departures.
-	variants map[string]*node
+	variants map[string]*connect.Schema
 }
 
+// column is a field of a row or of a key.
 type column struct {
-	mapping
+	fields.Mapping
 	name     string
 	position int
 	// label is the JSON up to the value: any comma, and the name.
@@ -29,81 +35,102 @@ type column struct {
 	null, substitute, filler string
 }
 
-func (e *Encoder) compile(definition *schema.Table) *table {
-	name := e.NameOf(definition)
+func (e *Encoder) compile(definition *schema.Table, from *connector.Connector) *table {
+	f := e.format
+	name := f.NameOf(definition)
 	t := &table{
-		definition: definition, topic: e.topic(e.prefix, name.Namespace, name.Local), source: e.newSource(definition, name),
-		sendsCopy: e.copied == nil || e.copied.Match(definition.Name.String()),
+		definition: definition,
+		connector:  from,
+		topic:      f.topic(f.prefix, name.Namespace, name.Local),
+		source:     f.newSource(from, definition, name),
+		sendsCopy:  f.copied == nil || f.copied.Match(definition.Name.String()),
 	}
-	named := func(suffix string) string { return e.adjustSchemaName(t.topic + suffix) }
-	row := structOf(named(".Value"), 0)
-	t.keySchema = structOf(named(".Key"), 0)
+	schemaName := func(suffix string) string { return f.adjustSchemaName(t.topic + suffix) }
+	row := connect.Struct(schemaName(".Value"), 0)
 	for position, declared := range definition.Columns {
 		full := definition.Name.String() + "." + declared.Name
-		if c, known := e.compileColumn(definition, position); known && e.includes(full) && !declared.Withheld {
-			e.mask(&c, full, declared)
-			t.columns = e.addField(t.columns, row, c)
+		c, known := e.compileColumn(t, position)
+		if !known || !f.columns.includes(full) || declared.Withheld {
+			continue
+		}
+		if m := f.columns.maskOf(full); m != nil {
+			m.cover(&c, declared.Type.Length, &e.values)
+		}
+		t.columns = f.addField(t.columns, row, c)
+	}
+	t.keySchema = connect.Struct(schemaName(".Key"), 0)
+	for _, position := range f.columns.keyPositions(definition) {
+		if c, known := e.compileColumn(t, position); known {
+			t.key = f.addField(t.key, t.keySchema, c)
 		}
 	}
-	for _, position := range e.keyPositions(definition) {
-		if c, known := e.compileColumn(definition, position); known {
-			t.key = e.addField(t.key, t.keySchema, c)
-		}
-	}
-	block := structOf("event.block", 1, required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order"))
-	t.envelope = structOf(named(".Envelope"), 2,
-		row.orNull().as("before"), row.orNull().as("after"), sourceSchema(definition.Engine).as("source"), block.orNull().as("transaction"),
-		required("string", "op"), optional("int64", "ts_ms"), optional("int64", "ts_us"), optional("int64", "ts_ns"))
+	t.envelope = envelopeSchema(schemaName(".Envelope"), row, from)
 	return t
 }
 
-func (e *Encoder) addField(columns []column, to *node, c column) []column {
-	field := e.adjustFieldName(c.name)
-	if c.label = quote(field) + ":"; len(columns) > 0 {
+func envelopeSchema(name string, row *connect.Schema, from *connector.Connector) *connect.Schema {
+	order := connect.Struct("event.block", 1,
+		connect.Required("string", "id"), connect.Required("int64", "total_order"), connect.Required("int64", "data_collection_order"))
+	return connect.Struct(name, 2,
+		row.OrNull().As("before"), row.OrNull().As("after"), sourceSchema(from).As("source"), order.OrNull().As("transaction"),
+		connect.Required("string", "op"),
+		connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"))
+}
+
+func (f *Format) addField(columns []column, to *connect.Schema, c column) []column {
+	field := f.adjustFieldName(c.name)
+	c.label = javajson.Quote(field) + ":"
+	if len(columns) > 0 {
 		c.label = "," + c.label
 	}
-	to.Fields = append(to.Fields, c.schema.as(field))
+	to.Fields = append(to.Fields, c.Schema.As(field))
 	return append(columns, c)
 }
 
 // compileColumn reports false for a column of a type that the format leaves out.
-func (e *Encoder) compileColumn(definition *schema.Table, position int) (c column, known bool) {
-	declared := definition.Columns[position]
-	c = column{mapping: e.types.codecForColumn(definition, declared), name: declared.Name, position: position, null: null}
-	if c.write == nil {
+func (e *Encoder) compileColumn(t *table, position int) (c column, known bool) {
+	declared := t.definition.Columns[position]
+	mapping := e.values.Mapper(t.definition, t.connector.Types).Map(declared)
+	if mapping.Write == nil {
 		return c, false
 	}
-	byDefault := e.defaultOf(definition.Engine, declared, &c.mapping)
-	c.schema.Optional, c.schema.Default = declared.Nullable, json.RawMessage(byDefault)
-	if e.nullAsDefault {
-		c.null = cmp.Or(byDefault, null)
+	c = column{Mapping: mapping, name: declared.Name, position: position, null: javajson.Null}
+	byDefault := e.defaultOf(t.connector, declared, &mapping)
+	c.Schema.Optional = declared.Nullable
+	c.Schema.Default = json.RawMessage(byDefault)
+	if e.format.nullAsDefault {
+		c.null = cmp.Or(byDefault, javajson.Null)
 	}
-	switch {
-	case declared.Nullable:
-		c.substitute, c.filler = c.null, c.null
-	case e.faithful:
-		c.substitute, c.filler = cmp.Or(byDefault, c.zero), cmp.Or(byDefault, c.zero)
-	case declared.Type.Kind == schema.Date || declared.Type.Kind == schema.Timestamp || declared.Type.Kind == schema.TimestampTZ:
-		c.substitute, c.filler = null, cmp.Or(byDefault, c.zero) // a zero would be a day in 1970
+	if declared.Nullable {
+		c.filler = c.null
+		c.substitute = c.null
+		return c, true
+	}
+	c.filler = cmp.Or(byDefault, c.Zero)
+	switch kind := declared.Type.Kind; {
+	case e.format.modes.Faithful:
+		c.substitute = c.filler
+	case kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampTZ:
+		c.substitute = javajson.Null // a zero would be a day in 1970
 	default:
-		c.substitute, c.filler = c.zero, cmp.Or(byDefault, c.zero)
+		c.substitute = c.Zero
 	}
 	return c, true
 }
 
 // defaultOf returns the JSON of the default that a column's schema shows, or nothing.
-func (e *Encoder) defaultOf(engine schema.Engine, declared schema.Column, c *mapping) string {
+func (e *Encoder) defaultOf(from *connector.Connector, declared schema.Column, c *fields.Mapping) string {
 	kind := declared.Type.Kind
 	switch {
-	case c.schema.Type == "struct" || c.schema.Type == "array" || c.schema.Type == "map":
+	case c.Schema.Type == "struct" || c.Schema.Type == "array" || c.Schema.Type == "map":
 		return ""
-	case declared.ComputedDefault && (engine == schema.Postgres || kind == schema.Timestamp || kind == schema.TimestampTZ):
-		return c.zero
+	case declared.ComputedDefault && (from.ZeroForComputedDefaults || kind == schema.Timestamp || kind == schema.TimestampTZ):
+		return c.Zero
 	case declared.Default == nil || declared.Default.State != schema.Present:
 		return ""
 	}
-	text, reason, err := e.types.append(nil, c, declared.Default.Data, "")
-	if err != nil || reason != "" || string(text) == null {
+	text, reason, err := e.values.Append(nil, c, declared.Default.Data, "")
+	if err != nil || reason != "" || string(text) == javajson.Null {
 		return "" // rows carry their own values, so no data depends on it
 	}
 	return string(text)

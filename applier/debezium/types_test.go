@@ -1,12 +1,7 @@
 package debezium
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"math"
-	"math/big"
-	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -63,36 +58,44 @@ var typeCases = []struct {
 	{my, unsigned(8), plain("int64"), map[string]string{"18446744073709551615": "18446744073709551615"}},
 	{pg, sized(schema.Int, 8), plain("int64"), map[string]string{"-9223372036854775808": "-9223372036854775808"}},
 	{pg, other("oid"), plain("int64"), map[string]string{"4294967295": "4294967295"}},
-	{pg, of(schema.Float32), plain("float"), map[string]string{"1": "1.0", "0.1": "0.1", "1e+10": "1.0E10", "3.4028235e+38": "3.4028235E38"}},
+	{pg, of(schema.Float32), plain("float"),
+		map[string]string{"1": "1.0", "0.1": "0.1", "1e+10": "1.0E10", "3.4028235e+38": "3.4028235E38"}},
 	{my, schema.Type{Kind: schema.Float32, Native: "float(7,2)"}, plain("double"), map[string]string{"5.61": "5.610000133514404"}},
 	{pg, of(schema.Float64), plain("double"), map[string]string{
 		"-0": "-0.0", "0.001": "0.001", "0.00012": "1.2E-4", "9999999": "9999999.0", "10000000": "1.0E7", "1e+100": "1.0E100",
 		"NaN": `"NaN"`, "Infinity": `"Infinity"`, "-Infinity": `"-Infinity"`,
 	}},
-	{pg, decimal(10, 2), named("bytes", "org.apache.kafka.connect.data.Decimal", `,"parameters":{"scale":"2","connect.decimal.precision":"10"}`),
+	{pg, decimal(10, 2), named("bytes", "org.apache.kafka.connect.data.Decimal",
+		`,"parameters":{"scale":"2","connect.decimal.precision":"10"}`),
 		map[string]string{
-			"12.34": `"BNI="`, "0.00": `"AA=="`, "-0.01": `"/w=="`, "1.27": `"fw=="`, "1.28": `"AIA="`, "-1.28": `"gA=="`, "-1.29": `"/38="`,
-			"1": `"ZA=="`, "NaN": "~null",
+			"12.34": `"BNI="`, "0.00": `"AA=="`, "-0.01": `"/w=="`, "1.27": `"fw=="`, "1.28": `"AIA="`, "-1.28": `"gA=="`,
+			"-1.29": `"/38="`,
+			"1":     `"ZA=="`, "NaN": "~null",
 		}},
-	{pg, decimal(3, -2), named("bytes", "org.apache.kafka.connect.data.Decimal", `,"parameters":{"scale":"-2","connect.decimal.precision":"3"}`),
+	{pg, decimal(3, -2), named("bytes", "org.apache.kafka.connect.data.Decimal",
+		`,"parameters":{"scale":"-2","connect.decimal.precision":"3"}`),
 		map[string]string{"12300": `"ew=="`, "0": `"AA=="`}},
 	{pg, of(schema.Money), named("bytes", "org.apache.kafka.connect.data.Decimal", `,"parameters":{"scale":"2"}`),
 		map[string]string{"$12.34": `"BNI="`, "-$1,000.00": `"/nlg"`}},
 	{pg, of(schema.Decimal), `{"type":"struct","fields":[{"type":"int32","optional":false,"field":"scale"},
 		{"type":"bytes","optional":false,"field":"value"}],"optional":true,"name":"io.debezium.data.VariableScaleDecimal",
 		"version":1,"doc":"Variable scaled decimal","field":"v"}`, map[string]string{
-		"12.3400": `{"scale":2,"value":"BNI="}`, "100": `{"scale":0,"value":"ZA=="}`, "0.000": `{"scale":0,"value":"AA=="}`, "-Infinity": "~null",
+		"12.3400": `{"scale":2,"value":"BNI="}`, "100": `{"scale":0,"value":"ZA=="}`, "0.000": `{"scale":0,"value":"AA=="}`,
+		"-Infinity": "~null",
 	}},
 	{pg, text, plain("string"), map[string]string{
-		"": `""`, "é\"\\\n\t\x00\x1f😀<": `"é\"\\\n\t\u0000\u001F\uD83D\uDE00<"`, "a\xffb": "~\"a\ufffdb\"", "\ufffd": "\"\ufffd\"", absent: placeholder,
+		"": `""`, "é\"\\\n\t\x00\x1f😀<": `"é\"\\\n\t\u0000\u001F\uD83D\uDE00<"`, "a\xffb": "~\"a\ufffdb\"", "\ufffd": "\"\ufffd\"",
+		absent: placeholder,
 	}},
 	{my, schema.Type{Kind: schema.Text, Charset: "latin1"}, plain("string"), map[string]string{"caf\xe9 \x80": `"café €"`}},
 	{my, schema.Type{Kind: schema.Text, Charset: "sjis"}, plain("string"), map[string]string{"\x83\x5c": `"ソ"`}},
 	{my, schema.Type{Kind: schema.Text, Charset: "ascii"}, plain("string"), map[string]string{"\xe9": "~\"\ufffd\""}},
 	{pg, other("int4range"), plain("string"), map[string]string{"[1,5)": `"[1,5)"`}},
 	{my, of(schema.Bytes), plain("bytes"), map[string]string{"\x00\xff": `"AP8="`}},
-	{pg, of(schema.Bytes), plain("bytes"), map[string]string{`\x00ff`: `"AP8="`, `\x`: `""`, absent: `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`}},
-	{my, sized(schema.Bits, 10), named("bytes", "io.debezium.data.Bits", `,"parameters":{"length":"10"}`), map[string]string{"\x02\x01": `"AQI="`}},
+	{pg, of(schema.Bytes), plain("bytes"),
+		map[string]string{`\x00ff`: `"AP8="`, `\x`: `""`, absent: `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`}},
+	{my, sized(schema.Bits, 10), named("bytes", "io.debezium.data.Bits", `,"parameters":{"length":"10"}`),
+		map[string]string{"\x02\x01": `"AQI="`}},
 	{pg, sized(schema.Bits, 10), `"length":"10"`, map[string]string{"1000000001": `"AQI="`, "0000000001": `"AQ=="`, "0000000000": `""`}},
 	{pg, schema.Type{Kind: schema.Bits, Base: "varbit", Length: 9}, `"length":"9"`, map[string]string{"1": `"AQ=="`, "01": `~"AQ=="`}},
 	{pg, schema.Type{Kind: schema.Bits, Base: "varbit"}, named("bytes", "io.debezium.data.Bits", `,"parameters":{"length":"2147483647"}`),
@@ -102,11 +105,14 @@ var typeCases = []struct {
 		`"a"=>"1", "b"=>NULL`: `"{\"a\":\"1\",\"b\":null}"`, "": `"{}"`,
 		absent: `"{\"__debezium_unavailable_value\":\"__debezium_unavailable_value\"}"`,
 	}},
-	{my, schema.Type{Kind: schema.Enum, Labels: []string{"a", "b,c"}}, named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"a,b\\,c"}`),
+	{my, schema.Type{Kind: schema.Enum, Labels: []string{"a", "b,c"}},
+		named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"a,b\\,c"}`),
 		map[string]string{"2": `"b,c"`, "0": `""`}},
-	{pg, schema.Type{Kind: schema.Enum, Labels: []string{"2", "1", "a,b"}}, named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"2,1,a,b"}`),
+	{pg, schema.Type{Kind: schema.Enum, Labels: []string{"2", "1", "a,b"}},
+		named("string", "io.debezium.data.Enum", `,"parameters":{"allowed":"2,1,a,b"}`),
 		map[string]string{"2": `"2"`}},
-	{my, schema.Type{Kind: schema.Set, Labels: []string{"a", "b", "c"}}, named("string", "io.debezium.data.EnumSet", `,"parameters":{"allowed":"a,b,c"}`),
+	{my, schema.Type{Kind: schema.Set, Labels: []string{"a", "b", "c"}},
+		named("string", "io.debezium.data.EnumSet", `,"parameters":{"allowed":"a,b,c"}`),
 		map[string]string{"5": `"a,c"`, "0": `""`}},
 	{my, schema.Type{Kind: schema.Enum, Labels: []string{"", "a"}}, `"allowed":",a"`, map[string]string{"1": `""`, "0": `~""`}},
 	{pg, of(schema.UUID), named("string", "io.debezium.data.Uuid", ""),
@@ -122,7 +128,8 @@ var typeCases = []struct {
 	{pg, of(schema.Date), named("int32", "io.debezium.time.Date", ""), map[string]string{
 		"0001-12-31 BC": "-719163", "infinity": "2146033979", "-infinity": "-2147483648",
 	}},
-	{pg, clock(schema.Time, 3), named("int32", "io.debezium.time.Time", ""), map[string]string{"00:00:01.5": "1500", "24:00:00": "86400000"}},
+	{pg, clock(schema.Time, 3), named("int32", "io.debezium.time.Time", ""),
+		map[string]string{"00:00:01.5": "1500", "24:00:00": "86400000"}},
 	{pg, clock(schema.Time, 6), named("int64", "io.debezium.time.MicroTime", ""), map[string]string{"00:00:01.000002": "1000002"}},
 	{my, clock(schema.Time, 0), named("int64", "io.debezium.time.MicroTime", ""), map[string]string{"-838:59:59": "-3020399000000"}},
 	{my, clock(schema.Timestamp, 3), named("int64", "io.debezium.time.Timestamp", ""), map[string]string{
@@ -148,29 +155,39 @@ var typeCases = []struct {
 		"1 day -00:00:00.5": "86399500000", "1 mon": "~2629800000000", "178000000 years": "~null", "infinity": "~null",
 	}},
 	{my, schema.Type{Kind: schema.Geometry, Base: "point"}, `{"type":"struct","fields":[{"type":"double","optional":false,"field":"x"},
-		{"type":"double","optional":false,"field":"y"},{"type":"bytes","optional":true,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"}],
+		{"type":"double","optional":false,"field":"y"},
+		{"type":"bytes","optional":true,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"}],
 		"optional":true,"name":"io.debezium.data.geometry.Point","version":1,"doc":"Geometry (POINT)","field":"v"}`,
 		map[string]string{"\xe6\x10\x00\x00" + pointWKB: `{"x":1.0,"y":2.0,"wkb":` + pointBase64 + `,"srid":4326}`, "": "~null"}},
-	{pg, other("point"), `"name":"io.debezium.data.geometry.Point"`, map[string]string{"(1,2)": `{"x":1.0,"y":2.0,"wkb":` + pointBase64 + `,"srid":null}`}},
-	{my, of(schema.Geometry), `{"type":"struct","fields":[{"type":"bytes","optional":false,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"},{"type":"map","keys":{"type":"string","optional":false},"values":{"type":"string","optional":false},"optional":true,"field":"extensions"}],
+	{pg, other("point"), `"name":"io.debezium.data.geometry.Point"`,
+		map[string]string{"(1,2)": `{"x":1.0,"y":2.0,"wkb":` + pointBase64 + `,"srid":null}`}},
+	{my, of(schema.Geometry), `{"type":"struct","fields":[{"type":"bytes","optional":false,"field":"wkb"},
+		{"type":"int32","optional":true,"field":"srid"},
+		{"type":"map","keys":{"type":"string","optional":false},"values":{"type":"string","optional":false},
+		"optional":true,"field":"extensions"}],
 		"optional":true,"name":"io.debezium.data.geometry.Geometry","version":2,"doc":"Geometry","field":"v"}`,
 		map[string]string{"\x00\x00\x00\x00" + pointWKB: `{"wkb":` + pointBase64 + `,"srid":null,"extensions":null}`}},
 	{pg, other("geography"), `"name":"io.debezium.data.geometry.Geography"`, map[string]string{
-		"0107000020E610000000000000": `{"wkb":"AQcAACDmEAAAAAAAAA==","srid":4326,"extensions":null}`, "010700000000000000": `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`,
+		"0107000020E610000000000000": `{"wkb":"AQcAACDmEAAAAAAAAA==","srid":4326,"extensions":null}`,
+		"010700000000000000":         `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`,
 	}},
-	{my, of(schema.Vector), `{"type":"array","items":{"type":"float","optional":false},"optional":true,"name":"io.debezium.data.FloatVector","version":1,"field":"v"}`,
+	{my, of(schema.Vector), `{"type":"array","items":{"type":"float","optional":false},
+		"optional":true,"name":"io.debezium.data.FloatVector","version":1,"field":"v"}`,
 		map[string]string{"\x00\x00\x80\x3f\x00\x00\x20\xc0": "[1.0,-2.5]"}},
-	{pg, other("vector"), `{"type":"array","items":{"type":"double","optional":false},"optional":true,"name":"io.debezium.data.DoubleVector","version":1,"field":"v"}`,
+	{pg, other("vector"), `{"type":"array","items":{"type":"double","optional":false},
+		"optional":true,"name":"io.debezium.data.DoubleVector","version":1,"field":"v"}`,
 		map[string]string{"[1,-2.5]": "[1.0,-2.5]"}},
 	{pg, other("halfvec"), `"name":"io.debezium.data.FloatVector"`, map[string]string{"[0.5]": "[0.5]"}},
 	{pg, arrayOf(integer), `{"type":"array","items":{"type":"int32","optional":true},"optional":true,"field":"v"}`, map[string]string{
 		"{}": "[]", "{1,NULL,3}": "[1,null,3]", "{{1,2},{3,4}}": "[[1,2],[3,4]]", "[0:1]={1,2}": "~[1,2]",
 		absent: "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]",
 	}},
-	{pg, arrayOf(text), `"items":{"type":"string","optional":true}`, map[string]string{`{a,"b \"c","NULL"}`: `["a","b \"c","NULL"]`, absent: "[" + placeholder + "]"}},
+	{pg, arrayOf(text), `"items":{"type":"string","optional":true}`,
+		map[string]string{`{a,"b \"c","NULL"}`: `["a","b \"c","NULL"]`, absent: "[" + placeholder + "]"}},
 	{pg, arrayOf(of(schema.UUID)), `"name":"io.debezium.data.Uuid"`, map[string]string{absent: `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`}},
 	{pg, arrayOf(decimal(4, 2)), `"items":{"type":"bytes"`, map[string]string{"{12.34,NaN,0.00}": `~["BNI=",null,"AA=="]`}},
-	{pg, arrayOf(other("box")), `"items":{"type":"string"`, map[string]string{"{(1,1),(0,0);(2,2),(0,0)}": `["(1,1),(0,0)","(2,2),(0,0)"]`}},
+	{pg, arrayOf(other("box")), `"items":{"type":"string"`,
+		map[string]string{"{(1,1),(0,0);(2,2),(0,0)}": `["(1,1),(0,0)","(2,2),(0,0)"]`}},
 }
 
 func update(engine schema.Engine, column schema.Column, raw string) schema.Record {
@@ -211,7 +228,8 @@ func TestValuesAllocateNothing(t *testing.T) {
 			if strings.Contains(want, "~") || strings.Contains(raw, `\"`) { // an array's escapes need a buffer
 				continue
 			}
-			e, record := native(""), update(c.engine, schema.Column{Type: c.of}, raw)
+			e := native("")
+			record := update(c.engine, schema.Column{Type: c.of}, raw)
 			if n := testing.AllocsPerRun(5, func() { _, _ = e.Encode(&record) }); n > 0 {
 				t.Errorf("%s %s %s %q: %v allocations", c.engine, c.of.Kind, c.of.Base, raw, n)
 			}
@@ -246,38 +264,5 @@ func TestUsersOwnTypeNamedPointIsText(t *testing.T) {
 	record.Table.Types = []schema.UserType{{Name: schema.Name{Namespace: "n", Local: "point"}, Form: schema.CompositeForm}}
 	if _, got := written(t, record); got != `"(north,3)"` {
 		t.Errorf("got %s", got)
-	}
-}
-
-func TestDecimalsReadBack(t *testing.T) {
-	random, c := rand.New(rand.NewPCG(1, 2)), new(converter)
-	for range 3000 {
-		want := new(big.Int).Lsh(big.NewInt(1+random.Int64N(3)), random.UintN(300))
-		if want.Add(want, big.NewInt(random.Int64N(3)-1)); random.IntN(2) == 0 {
-			want.Neg(want)
-		}
-		out, err := c.writeUnscaled(nil, []byte(new(big.Rat).SetFrac(want, big.NewInt(1000)).FloatString(3)), 3)
-		if err != nil {
-			t.Fatal(err)
-		}
-		data, _ := base64.StdEncoding.DecodeString(strings.Trim(string(out), `"`))
-		got := new(big.Int).SetBytes(data)
-		if data[0] >= 0x80 {
-			got.Sub(got, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
-		}
-		if padded := len(data) > 1 && int8(data[0]) == int8(data[1])>>7; padded || got.Cmp(want) != 0 {
-			t.Fatalf("%s became %x", want, data)
-		}
-	}
-}
-
-func TestFloatsReadBack(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 3000 {
-		want := math.Ldexp(random.NormFloat64(), (random.IntN(2000)-1000)>>random.IntN(8))
-		out := appendFloat(nil, want, 64)
-		if got, _ := strconv.ParseFloat(strings.Trim(string(out), `"`), 64); got != want || !json.Valid(out) {
-			t.Fatalf("%v became %s", want, out)
-		}
 	}
 }

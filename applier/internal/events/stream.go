@@ -33,18 +33,19 @@ type Sink interface {
 
 // Stream turns one feed into messages.
 type Stream struct {
-	feed          *notingFeed
-	encoder       *debezium.Encoder
-	acks          *acks.Tracker
-	nextHeartbeat time.Time
-	position      schema.Position
+	feed              *notingFeed
+	encoder           *debezium.Encoder
+	acks              *acks.Tracker
+	heartbeatInterval time.Duration
+	nextHeartbeat     time.Time
+	position          schema.Position
 	// seq is the record that is being encoded.
 	seq uint64
 }
 
 // Start starts a feed, from its last Delivered.
 func Start(feed applier.Feed, options debezium.Options) (*Stream, error) {
-	s := &Stream{feed: &notingFeed{Feed: feed}, nextHeartbeat: time.Now()}
+	s := &Stream{feed: &notingFeed{Feed: feed}, heartbeatInterval: options.Format.Heartbeat, nextHeartbeat: time.Now()}
 	s.acks = acks.NewTracker(s.feed)
 	options.Strict = feed.Owner().StrictEvents
 	options.Substituted = func(table *schema.Table, column, reason string) {
@@ -83,7 +84,7 @@ func (s *Stream) Run(ctx context.Context, sink Sink) error {
 
 // next waits for a batch. If a heartbeat is due first, it returns that instead, and an empty batch.
 func (s *Stream) next(ctx context.Context) (batch applier.Batch, heartbeat []debezium.Message, err error) {
-	interval := s.encoder.Heartbeat
+	interval := s.heartbeatInterval
 	if interval == 0 {
 		batch, err = s.feed.Next(ctx)
 		return batch, nil, err

@@ -1,4 +1,4 @@
-package debezium
+package transform
 
 import (
 	"cmp"
@@ -6,30 +6,32 @@ import (
 	"slices"
 	"strings"
 
+	"rowrelay/applier/debezium/internal/connect"
 	"rowrelay/internal/property"
 )
 
 // part picks the key or the value of a message.
-type part func(*Message) *Datum
+type part func(*connect.Message) *connect.Datum
 
-func theKey(m *Message) *Datum { return &m.Key }
+func theKey(m *connect.Message) *connect.Datum { return &m.Key }
 
-func theValue(m *Message) *Datum { return &m.Value }
+func theValue(m *connect.Message) *connect.Datum { return &m.Value }
 
 // readValueToKey lets a tombstone pass, where Kafka's own would fail. Its key
 // then takes the fields from the old one, so that it still ends the same row.
 func readValueToKey(r property.Reader) transform {
 	r.Required("fields")
 	names := r.List("fields")
-	return func(w workshop, m *Message) (bool, error) {
+	return func(ed editor, m *connect.Message) (bool, error) {
 		from := m.Value
-		lacks := func(name string) bool { return from.schema.index(name) < 0 }
-		if from.json == nil {
-			if from = m.Key; from.json == nil || slices.ContainsFunc(names, lacks) {
+		lacks := func(name string) bool { return from.Schema.Index(name) < 0 }
+		if from.JSON == nil {
+			from = m.Key
+			if from.JSON == nil || slices.ContainsFunc(names, lacks) {
 				return true, nil
 			}
 		}
-		all, err := w.split(from)
+		all, err := ed.split(from)
 		if err != nil {
 			return false, err
 		}
@@ -38,12 +40,12 @@ func readValueToKey(r property.Reader) transform {
 		}
 		fields := make([][]byte, len(names))
 		for i, name := range names {
-			fields[i] = all[from.schema.index(name)]
+			fields[i] = all[from.Schema.Index(name)]
 		}
-		m.Key = w.join(w.derive(from.schema, "", func() *node {
-			key := structOf("", 0)
+		m.Key = ed.join(ed.derive(from.Schema, "", func() *connect.Schema {
+			key := connect.Struct("", 0)
 			for _, name := range names {
-				key.Fields = append(key.Fields, from.schema.Fields[from.schema.index(name)])
+				key.Fields = append(key.Fields, from.Schema.Fields[from.Schema.Index(name)])
 			}
 			return key
 		}), fields)
@@ -57,10 +59,10 @@ func readExtractField(of part) func(property.Reader) transform {
 		if r.Choice("field.syntax.version", "v1", "v2") == "v2" {
 			path = strings.Split(path[0], ".")
 		}
-		return func(w workshop, m *Message) (keep bool, err error) {
+		return func(ed editor, m *connect.Message) (keep bool, err error) {
 			d := of(m)
-			for i := 0; i < len(path) && d.json != nil && err == nil; i++ {
-				*d, err = w.field(*d, path[i])
+			for i := 0; i < len(path) && d.JSON != nil && err == nil; i++ {
+				*d, err = ed.field(*d, path[i])
 			}
 			return true, err
 		}
@@ -69,33 +71,37 @@ func readExtractField(of part) func(property.Reader) transform {
 
 func readReplaceField(of part) func(property.Reader) transform {
 	return func(r property.Reader) transform {
-		include, exclude, renames := r.List("include", "whitelist"), r.List("exclude", "blacklist"), map[string]string{}
+		include := r.List("include", "whitelist")
+		exclude := r.List("exclude", "blacklist")
+		renames := map[string]string{}
 		for _, rename := range r.List("renames") {
 			old, name, found := strings.Cut(rename, ":")
-			if renames[old] = name; !found {
+			renames[old] = name
+			if !found {
 				r.Fail("renames", "write it like old:new,other:newer")
 			}
 		}
-		drops := func(field node) bool {
+		drops := func(field connect.Schema) bool {
 			return slices.Contains(exclude, field.Field) || include != nil && !slices.Contains(include, field.Field)
 		}
-		return func(w workshop, m *Message) (bool, error) {
+		return func(ed editor, m *connect.Message) (bool, error) {
 			d := of(m)
-			if d.json == nil {
+			if d.JSON == nil {
 				return true, nil
 			}
-			all, err := w.split(*d)
+			all, err := ed.split(*d)
 			kept := all[:0]
 			for i, field := range all {
-				if !drops(d.schema.Fields[i]) {
+				if !drops(d.Schema.Fields[i]) {
 					kept = append(kept, field)
 				}
 			}
-			*d = w.join(w.derive(d.schema, "", func() *node {
-				next := d.schema.bare()
-				next.Optional, next.Fields = false, slices.DeleteFunc(next.Fields, drops)
+			*d = ed.join(ed.derive(d.Schema, "", func() *connect.Schema {
+				next := d.Schema.Bare()
+				next.Optional = false
+				next.Fields = slices.DeleteFunc(next.Fields, drops)
 				for i, field := range next.Fields {
-					next.Fields[i] = field.as(cmp.Or(renames[field.Field], field.Field))
+					next.Fields[i] = field.As(cmp.Or(renames[field.Field], field.Field))
 				}
 				return next
 			}), kept)

@@ -1,4 +1,4 @@
-package debezium
+package transform
 
 import (
 	"cmp"
@@ -7,10 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"rowrelay/applier/debezium/internal/connect"
 	"rowrelay/internal/property"
 )
 
-func isEnvelope(d Datum) bool { return d.json != nil && strings.HasSuffix(d.schema.Name, ".Envelope") }
+func isEnvelope(d connect.Datum) bool {
+	return d.JSON != nil && strings.HasSuffix(d.Schema.Name, ".Envelope")
+}
 
 // unwrap is ExtractNewRecordState.
 type unwrap struct {
@@ -50,36 +53,41 @@ func readAdditions(r property.Reader, name string) (additions []addition) {
 		a := addition{name: prefix + cmp.Or(renamed, strings.ReplaceAll(path, ".", "_"))}
 		switch block, field, nested := strings.Cut(path, "."); {
 		case nested:
-			a.block, a.field = block, field
+			a.block = block
+			a.field = field
 		case slices.Contains([]string{"op", "ts_ms", "ts_us", "ts_ns"}, path):
 			a.field = path
 		case slices.Contains([]string{"id", "total_order", "data_collection_order"}, path):
-			a.block, a.field = "transaction", path
+			a.block = "transaction"
+			a.field = path
 		default:
-			a.block, a.field = "source", path
+			a.block = "source"
+			a.field = path
 		}
 		additions = append(additions, a)
 	}
 	return additions
 }
 
-func (a addition) from(w workshop, envelope Datum) (d Datum, err error) {
-	if d = envelope; a.block != "" {
-		if d, err = w.field(envelope, a.block); err != nil {
+func (a addition) from(ed editor, envelope connect.Datum) (d connect.Datum, err error) {
+	d = envelope
+	if a.block != "" {
+		d, err = ed.field(envelope, a.block)
+		if err != nil {
 			return d, err
 		}
 	}
-	if at := d.schema.index(a.field); d.json == nil && at >= 0 {
-		return Datum{schema: d.schema.Fields[at].bare()}, nil
+	if at := d.Schema.Index(a.field); d.JSON == nil && at >= 0 {
+		return connect.Datum{Schema: d.Schema.Fields[at].Bare()}, nil
 	}
-	return w.field(d, a.field)
+	return ed.field(d, a.field)
 }
 
-func (u *unwrap) apply(w workshop, m *Message) (bool, error) {
-	if m.Value.json == nil {
-		if u.keepsTombstones && slices.ContainsFunc(u.headers, func(a addition) bool { return a.field == "op" }) {
-			at := slices.IndexFunc(u.headers, func(a addition) bool { return a.field == "op" })
-			m.Headers = append(slices.Clip(m.Headers), Header{u.headers[at].name, Datum{w.common.text, []byte(`"d"`)}})
+func (u *unwrap) apply(ed editor, m *connect.Message) (bool, error) {
+	if m.Value.JSON == nil {
+		at := slices.IndexFunc(u.headers, func(a addition) bool { return a.field == "op" })
+		if u.keepsTombstones && at >= 0 {
+			m.Headers = append(slices.Clip(m.Headers), connect.Header{Name: u.headers[at].name, Value: connect.Text("d")})
 		}
 		return u.keepsTombstones, nil
 	}
@@ -87,69 +95,70 @@ func (u *unwrap) apply(w workshop, m *Message) (bool, error) {
 		return true, nil
 	}
 	envelope := m.Value
-	op, err := w.field(envelope, "op")
-	deleted := string(op.json) == `"d"`
-	if err != nil || string(op.json) == `"t"` || deleted && u.deletes == "drop" {
+	op, err := ed.field(envelope, "op")
+	deleted := string(op.JSON) == `"d"`
+	if err != nil || string(op.JSON) == `"t"` || deleted && u.deletes == "drop" {
 		return false, err
 	}
 	image := "after"
 	if deleted {
 		image = "before"
 	}
-	if m.Value, err = w.field(envelope, image); err != nil {
+	m.Value, err = ed.field(envelope, image)
+	if err != nil {
 		return false, err
 	}
 	if u.routeBy != "" {
-		if topic, err := w.field(m.Value, u.routeBy); err == nil && topic.json != nil {
-			_ = json.Unmarshal(topic.json, &m.Topic) // anything but a string leaves the topic alone
+		if topic, err := ed.field(m.Value, u.routeBy); err == nil && topic.JSON != nil {
+			_ = json.Unmarshal(topic.JSON, &m.Topic) // anything but a string leaves the topic alone
 		}
 	}
 	for _, a := range u.headers {
-		value, err := a.from(w, envelope)
+		value, err := a.from(ed, envelope)
 		if err != nil {
 			return false, err
 		}
-		m.Headers = append(slices.Clip(m.Headers), Header{a.name, value})
+		m.Headers = append(slices.Clip(m.Headers), connect.Header{Name: a.name, Value: value})
 	}
 	switch {
 	case deleted && u.deletes == "tombstone":
-		m.Value.json = nil
+		m.Value.JSON = nil
 	case deleted && u.deletes == "delete-to-tombstone":
-		m.Value = Datum{}
+		m.Value = connect.Datum{}
 	default:
-		m.Value, err = u.extend(w, envelope, m.Value, deleted)
+		m.Value, err = u.extend(ed, envelope, m.Value, deleted)
 	}
 	return true, err
 }
 
 // extend returns a row with the fields that are to be added.
-func (u *unwrap) extend(w workshop, envelope, row Datum, deleted bool) (Datum, error) {
-	var added []Datum
+func (u *unwrap) extend(ed editor, envelope, row connect.Datum, deleted bool) (connect.Datum, error) {
+	var added []connect.Datum
 	var names []string
 	if u.deletes == "rewrite" {
-		added, names = append(added, Datum{w.common.text, []byte(quote(strconv.FormatBool(deleted)))}), append(names, "__deleted")
+		added, names = append(added, connect.Text(strconv.FormatBool(deleted))), append(names, "__deleted")
 	}
 	for _, a := range u.fields {
-		value, err := a.from(w, envelope)
+		value, err := a.from(ed, envelope)
 		if err != nil {
 			return row, err
 		}
 		added, names = append(added, value), append(names, a.name)
 	}
-	schema := w.derive(row.schema, "row", func() *node {
-		extended := row.schema.bare()
+	schema := ed.derive(row.Schema, "row", func() *connect.Schema {
+		extended := row.Schema.Bare()
 		extended.Optional = false
 		for i, value := range added {
-			extended.Fields = append(extended.Fields, value.schema.orNull().as(names[i]))
+			extended.Fields = append(extended.Fields, value.Schema.OrNull().As(names[i]))
 		}
 		return extended
 	})
 	if added == nil {
-		return Datum{schema, row.json}, nil
+		return connect.Datum{Schema: schema, JSON: row.JSON}, nil
 	}
-	fields, err := w.split(row)
+	fields, err := ed.split(row)
 	for _, value := range added {
-		fields = append(fields, value.json)
+		fields = append(fields, value.JSON)
 	}
-	return w.join(schema, fields), err
+	return ed.join(schema, fields), err
 }

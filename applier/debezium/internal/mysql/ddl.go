@@ -1,4 +1,4 @@
-package debezium
+package mysql
 
 import (
 	"cmp"
@@ -9,22 +9,31 @@ import (
 	"strings"
 	"time"
 
+	"rowrelay/applier/debezium/internal/connect"
+	"rowrelay/applier/debezium/internal/fields"
+	"rowrelay/applier/debezium/internal/javajson"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
 
-func schemaChangeSchema() *node {
+func schemaChangeFields() []connect.Schema {
 	const prefix = "io.debezium.connector.schema."
-	texts := arrayOfNodes(node{Type: "string"}).orNull()
-	column := structOf(prefix+"Column", 1, required("string", "name"), required("int32", "jdbcType"), optional("int32", "nativeType"),
-		required("string", "typeName"), optional("string", "typeExpression"), optional("string", "charsetName"), optional("int32", "length"),
-		optional("int32", "scale"), required("int32", "position"), optional("boolean", "optional"), optional("boolean", "autoIncremented"),
-		optional("boolean", "generated"), optional("string", "comment"), optional("string", "defaultValueExpression"), texts.as("enumValues"))
-	table := structOf(prefix+"Table", 1, optional("string", "defaultCharsetName"), texts.as("primaryKeyColumnNames"),
-		arrayOfNodes(*column).as("columns"), optional("string", "comment"))
-	change := structOf(prefix+"Change", 1, required("string", "type"), required("string", "id"), table.orNull().as("table"))
-	return structOf("io.debezium.connector.mysql.SchemaChangeValue", 1, sourceSchema(schema.MySQL).as("source"), required("int64", "ts_ms"),
-		optional("string", "databaseName"), optional("string", "schemaName"), optional("string", "ddl"), arrayOfNodes(*change).as("tableChanges"))
+	required := connect.Required
+	optional := connect.Optional
+	texts := connect.Array(connect.Schema{Type: "string"}).OrNull()
+	column := connect.Struct(prefix+"Column", 1,
+		required("string", "name"), required("int32", "jdbcType"), optional("int32", "nativeType"),
+		required("string", "typeName"), optional("string", "typeExpression"), optional("string", "charsetName"),
+		optional("int32", "length"), optional("int32", "scale"), required("int32", "position"),
+		optional("boolean", "optional"), optional("boolean", "autoIncremented"), optional("boolean", "generated"),
+		optional("string", "comment"), optional("string", "defaultValueExpression"), texts.As("enumValues"))
+	table := connect.Struct(prefix+"Table", 1, optional("string", "defaultCharsetName"), texts.As("primaryKeyColumnNames"),
+		connect.Array(*column).As("columns"), optional("string", "comment"))
+	change := connect.Struct(prefix+"Change", 1, required("string", "type"), required("string", "id"), table.OrNull().As("table"))
+	return []connect.Schema{
+		optional("string", "databaseName"), optional("string", "schemaName"), optional("string", "ddl"),
+		connect.Array(*change).As("tableChanges"),
+	}
 }
 
 type tableChange struct {
@@ -58,71 +67,81 @@ type describedColumn struct {
 	Labels          []string `json:"enumValues"`
 }
 
-// encodeSchemaChange tells of a MySQL statement, or of a table that is about to be copied.
-func (e *Encoder) encodeSchemaChange(record *schema.Record) {
-	definition, logged := record.Table, record.Table.Logged
+// describeChange tells of a statement, or of a table that is about to be copied.
+func describeChange(record *schema.Record, copiesOnly bool) (members []byte, shown *schema.Record) {
+	definition := record.Table
+	logged := definition.Logged
+	statement := definition.DDL
 	change := tableChange{Type: "ALTER", ID: `"` + definition.Name.Namespace + `"."` + definition.Name.Local + `"`}
-	statement, place := definition.DDL, schema.Record{Op: schema.Define}
 	switch {
 	case record.Op == schema.CopyBegin && (logged == nil || definition.Version > 1):
-		change.Type, statement = "CREATE", createStatement(definition)
-		place = schema.Record{Op: schema.Read, Origin: &schema.Origin{Time: time.Now()}}
-	case logged == nil || e.copiesOnly:
-		return
+		change.Type = "CREATE"
+		statement = createStatement(definition)
+		shown = &schema.Record{Op: schema.Read, Origin: &schema.Origin{Time: time.Now()}}
+	case logged == nil || copiesOnly:
+		return nil, nil
 	default:
 		origin := logged.Origin
 		origin.Thread = 0
-		place.Origin, place.Offset = &origin, logged.Offset
+		shown = &schema.Record{Op: schema.Define, Origin: &origin, Offset: logged.Offset}
 		if definition.Dropped {
-			change.Type, statement = "DROP", "DROP TABLE "+mydb.QuoteName(definition.Name)
+			change.Type = "DROP"
+			statement = "DROP TABLE " + mydb.QuoteName(definition.Name)
 		} else if record.Op == schema.CopyBegin {
 			change.Type = "CREATE"
 		}
 	}
 	if !definition.Dropped {
-		change.Table = e.describe(definition)
+		change.Table = describe(definition)
 	}
-	source, database := e.newSource(definition, definition.Name), quote(definition.Name.Namespace)
 	changes, _ := json.Marshal(change) // its types can't fail
-	value := fmt.Appendf(source.append([]byte(`{"source":`), &place), `,"ts_ms":%d,"databaseName":%s,"schemaName":null,"ddl":%s,"tableChanges":[%s]}`,
-		place.Origin.Time.UnixMilli(), database, quote(statement), changes)
-	e.messages = append(e.messages, Message{
-		Topic: e.prefix, FirstPartition: true, Headers: e.headersWith(Header{}, schema.MySQL),
-		Key: Datum{e.common.changeKey, []byte(`{"databaseName":` + database + `}`)}, Value: Datum{e.common.change, value},
-	})
+	return fmt.Appendf(nil, `"databaseName":%s,"schemaName":null,"ddl":%s,"tableChanges":[%s]`,
+		javajson.Quote(definition.Name.Namespace), javajson.Quote(statement), changes), shown
 }
 
-// jdbcTypes are java.sql.Types by MySQL's name. Any other is OTHER.
+// jdbcTypes are java.sql.Types by MySQL's name. Any other is jdbcOther.
 var jdbcTypes = map[string]int{
-	"tinyint": -6, "smallint": 5, "mediumint": 4, "int": 4, "year": 4, "bigint": -5, "float": 6, "double": 8, "decimal": 3, "bit": -7, "boolean": 16,
-	"char": 1, "enum": 1, "set": 1, "varchar": 12, "tinytext": 12, "text": 12, "mediumtext": 12, "longtext": 12, "binary": -2, "varbinary": -3,
-	"tinyblob": 2004, "blob": 2004, "mediumblob": 2004, "longblob": 2004, "date": 91, "time": 92, "datetime": 93, "timestamp": 2014,
+	"tinyint": -6, "smallint": 5, "mediumint": 4, "int": 4, "year": 4, "bigint": -5,
+	"float": 6, "double": 8, "decimal": 3, "bit": -7, "boolean": 16,
+	"char": 1, "enum": 1, "set": 1, "varchar": 12, "tinytext": 12, "text": 12, "mediumtext": 12, "longtext": 12,
+	"binary": -2, "varbinary": -3, "tinyblob": 2004, "blob": 2004, "mediumblob": 2004, "longblob": 2004,
+	"date": 91, "time": 92, "datetime": 93, "timestamp": 2014,
 }
+
+const jdbcOther = 1111
 
 var typeSizes = regexp.MustCompile(`^\w+\((\d+)(?:,(\d+))?\)`)
 
-func (e *Encoder) describe(definition *schema.Table) *describedTable {
+func describe(definition *schema.Table) *describedTable {
 	table := &describedTable{Charset: definition.Charset, Key: []string{}}
-	for _, position := range (&columnRules{}).keyPositions(definition) {
+	key := definition.PrimaryKey
+	if key == nil {
+		key = definition.Key
+	}
+	for _, position := range key {
 		table.Key = append(table.Key, definition.Columns[position].Name)
 	}
 	for position, declared := range definition.Columns {
 		t := declared.Type
 		if declared.Boolean {
-			t.Base, t.Native = "boolean", "boolean"
+			t.Base = "boolean"
+			t.Native = "boolean"
 		}
 		c := describedColumn{
-			Name: declared.Name, JDBCType: cmp.Or(jdbcTypes[t.Base], 1111), TypeName: strings.ToUpper(t.Base), Position: position + 1,
-			Optional: declared.Nullable, AutoIncremented: declared.AutoIncrement, Generated: declared.AutoIncrement, Default: defaultExpression(declared),
+			Name: declared.Name, JDBCType: cmp.Or(jdbcTypes[t.Base], jdbcOther), TypeName: strings.ToUpper(t.Base), Position: position + 1,
+			Optional: declared.Nullable, AutoIncremented: declared.AutoIncrement, Generated: declared.AutoIncrement,
+			Default: defaultExpression(declared),
 		}
 		if t.Unsigned {
 			c.TypeName += " UNSIGNED"
 		}
-		if c.TypeExpression = c.TypeName; t.Charset != "" {
+		c.TypeExpression = c.TypeName
+		if t.Charset != "" {
 			c.Charset = &t.Charset
 		}
 		if sizes := typeSizes.FindStringSubmatch(t.Native); sizes != nil {
-			c.Length, c.Scale = numberIn(sizes[1]), numberIn(sizes[2])
+			c.Length = numberIn(sizes[1])
+			c.Scale = numberIn(sizes[2])
 		}
 		for _, label := range t.Labels {
 			c.Labels = append(c.Labels, "'"+label+"'")
@@ -152,10 +171,10 @@ func defaultExpression(declared schema.Column) *string {
 	case declared.Default == nil || declared.Default.State != schema.Present:
 		return nil
 	case t.Kind == schema.Text || t.Kind == schema.Enum || t.Kind == schema.Set:
-		var types converter
+		var values fields.Writer
 		var text string
-		written := types.codecFor(&schema.Table{Engine: schema.MySQL}, t)
-		quoted, _, _ := types.append(nil, &written, declared.Default.Data, null)
+		asText := values.Mapper(&schema.Table{Engine: schema.MySQL}, fields.Dialect{}).Map(schema.Column{Type: t})
+		quoted, _, _ := values.Append(nil, &asText, declared.Default.Data, javajson.Null)
 		_ = json.Unmarshal(quoted, &text) // a default that can't be written shows as empty
 		return &text
 	}
@@ -181,5 +200,6 @@ func createStatement(definition *schema.Table) string {
 	if key != nil {
 		lines = append(lines, "PRIMARY KEY ("+strings.Join(key, ",")+")")
 	}
-	return "CREATE TABLE " + mydb.Quote(definition.Name.Local) + " (\n  " + strings.Join(lines, ",\n  ") + "\n) DEFAULT CHARSET=" + definition.Charset
+	body := strings.Join(lines, ",\n  ")
+	return "CREATE TABLE " + mydb.Quote(definition.Name.Local) + " (\n  " + body + "\n) DEFAULT CHARSET=" + definition.Charset
 }
