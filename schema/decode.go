@@ -1,10 +1,11 @@
 package schema
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
+
+	"rowrelay/schema/binread"
 )
 
 // ErrCorrupt is the error of a batch that an [Encoder] can't have made.
@@ -19,10 +20,11 @@ func Decode(dst []Record, batch []byte, first uint64, definitions Definitions) (
 		return nil, ErrCorrupt
 	}
 	if batch[0] != batchFormat {
-		return nil, fmt.Errorf("a batch of records has format %d, and this release reads format %d; run the release that wrote it", batch[0], batchFormat)
+		const problem = "a batch of records has format %d, and this release reads format %d; run the release that wrote it"
+		return nil, fmt.Errorf(problem, batch[0], batchFormat)
 	}
-	d := decoder{rest: batch[1:], definitions: definitions}
-	for seq := first; len(d.rest) > 0; seq++ {
+	d := decoder{in: binread.New(batch[1:]), definitions: definitions}
+	for seq := first; d.in.Len() > 0; seq++ {
 		dst = append(dst, Record{Seq: seq})
 		if err := d.record(&dst[len(dst)-1]); err != nil {
 			return nil, fmt.Errorf("record %d: %w", seq, err)
@@ -32,87 +34,81 @@ func Decode(dst []Record, batch []byte, first uint64, definitions Definitions) (
 }
 
 type decoder struct {
-	rest        []byte
-	damaged     bool
+	in          binread.Reader
 	definitions Definitions
-	table       *Table
-	origin      *Origin
-	origins     []Origin // allocated together
+	// table and origin are those of the last record that had one.
+	table  *Table
+	origin *Origin
+	// spareOrigins were allocated together, to save an allocation for each transaction.
+	spareOrigins []Origin
 }
 
-func (d *decoder) record(r *Record) (err error) {
-	head := d.number()
-	if r.Op = Op(head & opMask); r.Op == Commit {
+func (d *decoder) record(r *Record) error {
+	head := d.in.Uvarint()
+	r.Op = Op(head & opMask)
+	if r.Op == Commit {
 		return nil
 	}
-	id, version := TableID(d.number()), uint32(d.number())
-	if d.damaged || r.Op < Define || r.Op > Repair {
+	id := TableID(d.in.Uvarint())
+	version := uint32(d.in.Uvarint())
+	if d.in.Failed() || r.Op < Define || r.Op > Repair {
 		return ErrCorrupt
 	}
 	if d.table == nil || d.table.ID != id || d.table.Version != version {
-		if d.table, err = d.definitions(id, version); err != nil {
+		table, err := d.definitions(id, version)
+		if err != nil {
 			return err
 		}
+		d.table = table
 	}
-	if r.Table = d.table; !r.Op.concernsRows() {
+	r.Table = d.table
+	if !r.Op.concernsRows() {
 		return nil
 	}
 	if head&hasOrigin != 0 {
 		d.readOrigin()
 	}
-	r.Origin, r.Edge, r.Offset, r.Index = d.origin, Edge(d.number()), d.number(), uint32(d.number())
+	r.Origin = d.origin
+	r.Edge = Edge(d.in.Uvarint())
+	r.Offset = d.in.Uvarint()
+	r.Index = uint32(d.in.Uvarint())
 	if head&hasBefore != 0 {
 		r.Before = d.row()
 	}
 	if head&hasAfter != 0 {
 		r.After = d.row()
 	}
-	if d.damaged || r.Origin == nil {
+	if d.in.Failed() || r.Origin == nil {
 		return ErrCorrupt
 	}
 	return nil
 }
 
 func (d *decoder) readOrigin() {
-	if len(d.origins) == 0 {
-		d.origins = make([]Origin, 1+min(len(d.rest)/128, 63))
+	if len(d.spareOrigins) == 0 {
+		d.spareOrigins = make([]Origin, 1+min(d.in.Len()/128, 63))
 	}
-	o := &d.origins[0]
-	o.Time = time.UnixMicro(int64(d.number()))
-	o.Transaction, o.PreviousCommit = d.number(), d.number()
-	o.Server, o.Thread = uint32(d.number()), uint32(d.number())
-	o.GTID = string(d.bytes())
-	if file := d.bytes(); d.origin != nil && d.origin.File == string(file) {
-		o.File = d.origin.File
+	o := &d.spareOrigins[0]
+	d.spareOrigins = d.spareOrigins[1:]
+	o.Time = time.UnixMicro(int64(d.in.Uvarint()))
+	o.Transaction = d.in.Uvarint()
+	o.PreviousCommit = d.in.Uvarint()
+	o.Server = uint32(d.in.Uvarint())
+	o.Thread = uint32(d.in.Uvarint())
+	o.GTID = string(d.in.Counted())
+	file := d.in.Counted()
+	if d.origin != nil && d.origin.File == string(file) {
+		o.File = d.origin.File // which saves an allocation
 	} else {
 		o.File = string(file)
 	}
-	d.origin, d.origins = o, d.origins[1:]
-}
-
-func (d *decoder) number() uint64 {
-	n, width := binary.Uvarint(d.rest)
-	if width <= 0 {
-		d.damaged, d.rest = true, nil
-		return 0
-	}
-	d.rest = d.rest[width:]
-	return n
-}
-
-func (d *decoder) bytes() []byte {
-	length := d.number()
-	if length > uint64(len(d.rest)) {
-		d.damaged, d.rest = true, nil
-		return nil
-	}
-	data := d.rest[:length:length]
-	d.rest = d.rest[length:]
-	return data
+	d.origin = o
 }
 
 func (d *decoder) row() Row {
-	row := Row(d.bytes())
-	d.damaged = d.damaged || !row.holds(len(d.table.Columns))
+	row := Row(d.in.Counted())
+	if !row.holds(len(d.table.Columns)) {
+		d.in.Fail()
+	}
 	return row
 }

@@ -41,16 +41,20 @@ func (e *Encoder) Append(r *Record) {
 	e.count++
 	if r.Op == Commit {
 		e.buffer = append(e.buffer, byte(Commit))
-		e.wholeSize, e.wholeCount, e.hasOrigin = len(e.buffer), e.count, false
+		e.wholeSize = len(e.buffer)
+		e.wholeCount = e.count
+		e.hasOrigin = false
 		return
 	}
-	b, head := e.buffer, len(e.buffer)
+	b := e.buffer
+	head := len(e.buffer)
 	b = append(b, byte(r.Op))
 	b = binary.AppendUvarint(b, uint64(r.Table.ID))
 	b = binary.AppendUvarint(b, uint64(r.Table.Version))
 	if r.Op.concernsRows() {
 		if !e.hasOrigin || e.origin != *r.Origin {
-			e.origin, e.hasOrigin = *r.Origin, true
+			e.origin = *r.Origin
+			e.hasOrigin = true
 			b[head] |= hasOrigin
 			b = appendOrigin(b, r.Origin)
 		}
@@ -86,7 +90,9 @@ func (e *Encoder) Size() int { return len(e.buffer) }
 
 // Rollback drops the records after the last Commit.
 func (e *Encoder) Rollback() {
-	e.buffer, e.count, e.hasOrigin = e.buffer[:e.wholeSize], e.wholeCount, false
+	e.buffer = e.buffer[:e.wholeSize]
+	e.count = e.wholeCount
+	e.hasOrigin = false
 }
 
 // HasCommit reports whether a Commit has been gathered.
@@ -95,17 +101,23 @@ func (e *Encoder) HasCommit() bool { return e.wholeCount > 0 }
 // Cut appends a batch to dst, and forgets its records: those up to the last
 // Commit, or all if there is none.
 func (e *Encoder) Cut(dst []byte) (batch []byte, count int) {
-	size, count := e.wholeSize, e.wholeCount
+	size := e.wholeSize
+	count = e.wholeCount
 	if count == 0 {
-		size, count, e.hasOrigin = len(e.buffer), e.count, false
+		size = len(e.buffer)
+		count = e.count
+		e.hasOrigin = false
 	}
 	batch = append(append(dst, batchFormat), e.buffer[:size]...)
-	if rest := e.buffer[size:]; size > maxKeptBuffer {
+	rest := e.buffer[size:]
+	if size > maxKeptBuffer {
 		e.buffer = slices.Clone(rest)
 	} else {
 		e.buffer = append(e.buffer[:0], rest...)
 	}
-	e.count, e.wholeSize, e.wholeCount = e.count-count, 0, 0
+	e.count -= count
+	e.wholeSize = 0
+	e.wholeCount = 0
 	return batch, count
 }
 

@@ -28,7 +28,8 @@ func testDefinitions(id TableID, version uint32) (*Table, error) {
 func drawRow(t *rapid.T, columns int) (row Row) {
 	for range columns {
 		state := State(rapid.IntRange(0, 2).Draw(t, "state"))
-		row = row.Append(Value{State: state, Data: bytes.Repeat([]byte{0x80}, rapid.SampledFrom([]int{0, 1, 125, 126, 300}).Draw(t, "length"))})
+		length := rapid.SampledFrom([]int{0, 1, 125, 126, 300}).Draw(t, "length")
+		row = row.Append(Value{State: state, Data: bytes.Repeat([]byte{0x80}, length)})
 	}
 	return row
 }
@@ -45,7 +46,9 @@ func drawRecord(t *rapid.T) Record {
 		{Time: time.UnixMicro(1_700_000_000_000_001), Transaction: 7, PreviousCommit: 1 << 60},
 		{Time: time.UnixMicro(-5), GTID: "a:1", File: "binlog.000002", Server: 1<<32 - 1, Thread: 9},
 	}).Draw(t, "origin")
-	record.Edge, record.Offset, record.Index = Edge(rapid.IntRange(0, 15).Draw(t, "edge")), rapid.Uint64().Draw(t, "offset"), rapid.Uint32().Draw(t, "index")
+	record.Edge = Edge(rapid.IntRange(0, 15).Draw(t, "edge"))
+	record.Offset = rapid.Uint64().Draw(t, "offset")
+	record.Index = rapid.Uint32().Draw(t, "index")
 	if rapid.Bool().Draw(t, "before") {
 		record.Before = drawRow(t, len(record.Table.Columns))
 	}
@@ -76,7 +79,8 @@ func TestEveryBatchDecodesAloneWhereverItIsCut(t *testing.T) {
 				record := drawRecord(t)
 				encoder.Append(&record)
 				record.Seq = uint64(len(want) + 1)
-				if want = append(want, record); record.Op == Commit {
+				want = append(want, record)
+				if record.Op == Commit {
 					whole = len(want)
 				}
 			},
@@ -107,8 +111,9 @@ var storedBatch = []byte{1, 0x52, 1, 1, 5, 7, 0, 0, 0, 0, 0, 0, 9, 0, 3, 4, 'h',
 
 func TestStoredFormatStaysReadable(t *testing.T) {
 	got, err := Decode(nil, storedBatch, 4, testDefinitions)
+	origin := &Origin{Time: time.UnixMicro(5), Transaction: 7}
 	want := []Record{
-		{Op: Insert, Seq: 4, Table: testTables[0], Offset: 9, After: Row(nil).AppendData([]byte("hi")), Origin: &Origin{Time: time.UnixMicro(5), Transaction: 7}},
+		{Op: Insert, Seq: 4, Table: testTables[0], Offset: 9, After: Row(nil).AppendData([]byte("hi")), Origin: origin},
 		{Op: Commit, Seq: 5},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -154,7 +159,8 @@ func BenchmarkEncodeThousandTransactions(b *testing.B) {
 }
 
 func BenchmarkDecodeThousandTransactions(b *testing.B) {
-	batch, records := benchmarkBatch(new(Encoder), nil), make([]Record, 0, 2000)
+	batch := benchmarkBatch(new(Encoder), nil)
+	records := make([]Record, 0, 2000)
 	for b.Loop() {
 		if _, err := Decode(records, batch, 1, testDefinitions); err != nil {
 			b.Fatal(err)

@@ -49,7 +49,7 @@ type Record struct {
 	Edge Edge
 	// Index counts the rows of one source event from 0.
 	Index uint32
-	// Offset is the source event's place: an LSN, or a position in Origin.File.
+	// Offset is the source event's position: an LSN, or an offset in Origin.File.
 	Offset uint64
 	// Seq numbers the records of a log from 1. The log assigns it.
 	Seq uint64
@@ -94,11 +94,11 @@ type Origin struct {
 	Thread uint32 `json:"thread,omitempty"`
 }
 
-// Position is a place in a log: just after the record Seq. Each run of a
+// Position is a point in a log: just after the record Seq. Each run of a
 // pipeline starts a later epoch, so that no position ever means two things.
 type Position struct {
 	Epoch uint64 `json:"epoch"`
 	Seq   uint64 `json:"seq"`
-	// Part, if set, moves the place on to just after that [Record.Part] of the next record.
+	// Part, if set, moves the point on to just after that [Record.Part] of the next record.
 	Part uint64 `json:"part,omitempty"`
 }

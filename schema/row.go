@@ -14,7 +14,7 @@ const (
 	Absent
 )
 
-// Value is one column of one row. The package comment gives the forms of Data.
+// Value is one column of one row. Data is in the form of the table's engine.
 type Value struct {
 	Data  []byte `json:"data,omitempty"`
 	State State  `json:"state,omitempty"`
@@ -57,7 +57,8 @@ func (r Row) Append(v Value) Row {
 // Next splits off the first value, whose data points into the row. The row must
 // be well formed and not empty, as those from the Append methods and [Decode] are.
 func (r Row) Next() (Value, Row) {
-	tag, width := uint64(r[0]), 1
+	tag := uint64(r[0])
+	width := 1
 	if tag >= 0x80 {
 		tag, width = binary.Uvarint(r)
 	}
@@ -108,7 +109,8 @@ func (r Row) Overlay(top Row) Row {
 	for len(top) > 0 {
 		var under, over Value
 		under, r = r.Next()
-		if over, top = top.Next(); over.State == Absent {
+		over, top = top.Next()
+		if over.State == Absent {
 			over = under
 		}
 		row = row.Append(over)
@@ -120,7 +122,8 @@ func (r Row) Overlay(top Row) Row {
 func (r Row) IsWhole() bool {
 	for len(r) > 0 {
 		var v Value
-		if v, r = r.Next(); v.State == Absent {
+		v, r = r.Next()
+		if v.State == Absent {
 			return false
 		}
 	}

@@ -80,7 +80,7 @@ type Table struct {
 	Metadata []byte `json:"memo,omitempty"`
 }
 
-// Logged is a statement's place in the source's log.
+// Logged is a statement's position in the source's log.
 type Logged struct {
 	Origin Origin `json:"origin"`
 	Offset uint64 `json:"offset"`
@@ -131,7 +131,7 @@ type Column struct {
 	// Masked says that it excludes, masks or cuts the column, so that its values are shown to nobody.
 	Withheld bool `json:"withheld,omitempty"`
 	Masked   bool `json:"masked,omitempty"`
-	// Slot is the column's place, from 1, in the pack of a table that is too wide for MySQL. Only a target's own bookkeeping has it.
+	// Slot is the column's number, from 1, in the pack of a table that is too wide for MySQL. Only a target's own bookkeeping has it.
 	Slot int `json:"slot,omitempty"`
 }
 

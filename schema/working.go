@@ -26,7 +26,9 @@ const longestTableName = 64
 var (
 	ghostName   = regexp.MustCompile(`^_(.+)_(gho|del|ghc|ghk)$`)
 	ghostStamp  = regexp.MustCompile(`_\d{14}$`)
-	suffixRoles = map[string]Role{"gho": Successor, "new": Successor, "del": Predecessor, "old": Predecessor, "ghc": Journal, "ghk": Journal}
+	suffixRoles = map[string]Role{
+		"gho": Successor, "new": Successor, "del": Predecessor, "old": Predecessor, "ghc": Journal, "ghk": Journal,
+	}
 )
 
 // RoleFor returns the role that a table of this name would have in the rebuilding of another.
@@ -47,7 +49,8 @@ func (n Name) RoleFor(rebuilt Name) Role {
 	for rest := n.Local; strings.HasPrefix(rest, "_"); {
 		rest = rest[1:]
 		for _, suffix := range []string{"new", "old"} {
-			if whole := rebuilt.Local + "_" + suffix; rest == whole || isCut && rest != "" && strings.HasPrefix(whole, rest) {
+			whole := rebuilt.Local + "_" + suffix
+			if rest == whole || isCut && rest != "" && strings.HasPrefix(whole, rest) {
 				return suffixRoles[suffix]
 			}
 		}
@@ -68,7 +71,8 @@ func (t *Table) Follow(before *Table) {
 // WorksFor reports whether a table is a tool's for rebuilding another.
 // People use names such as _orders_old too, so most names aren't enough.
 func (t *Table) WorksFor(rebuilt *Table) bool {
-	role, isYounger := t.Name.RoleFor(rebuilt.Name), t.ID > rebuilt.ID
+	role := t.Name.RoleFor(rebuilt.Name)
+	isYounger := t.ID > rebuilt.ID
 	switch {
 	case role == NoRole:
 		return false

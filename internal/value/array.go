@@ -79,7 +79,8 @@ func (s *scanner) element(delimiter byte) (Token, []byte) {
 		end++
 	}
 	text := s.rest[:end:end]
-	s.rest, s.failed = s.rest[end:], end == 0
+	s.rest = s.rest[end:]
+	s.failed = end == 0
 	if string(text) == "NULL" {
 		return Null, nil
 	}

@@ -33,7 +33,8 @@ func (s *scanner) number(least, most int) uint64 {
 	for ; i < most && i < len(s.rest) && isDigit(s.rest[i]); i++ {
 		n = n*10 + uint64(s.rest[i]-'0')
 	}
-	s.rest, s.failed = s.rest[i:], s.failed || i < least
+	s.rest = s.rest[i:]
+	s.failed = s.failed || i < least
 	return n
 }
 

@@ -108,7 +108,8 @@ func ParseTimeTZ(raw []byte) (micros int64, offset int, err error) {
 func AppendTime(dst []byte, micros int64, digits int) []byte {
 	n := uint64(micros)
 	if micros < 0 {
-		dst, n = append(dst, '-'), -n
+		dst = append(dst, '-')
+		n = -n
 	}
 	dst = append(appendPadded(dst, n/Hour, 2), ':')
 	dst = append(appendPadded(dst, n/Minute%60, 2), ':')

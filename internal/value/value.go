@@ -91,7 +91,8 @@ func AppendPackedBits(dst, text []byte) ([]byte, error) {
 		}
 		b = b<<1 | digit&1
 		if (len(text)-1-i)%8 == 0 {
-			dst, b = append(dst, b), 0
+			dst = append(dst, b)
+			b = 0
 		}
 	}
 	return dst, nil
@@ -100,7 +101,8 @@ func AppendPackedBits(dst, text []byte) ([]byte, error) {
 // AppendMoney appends PostgreSQL's money, such as -$1,234.50, as a plain decimal: -1234.50.
 func AppendMoney(dst, raw []byte) ([]byte, error) {
 	if len(raw) > 0 && raw[0] == '-' {
-		dst, raw = append(dst, '-'), raw[1:]
+		dst = append(dst, '-')
+		raw = raw[1:]
 	}
 	point := len(raw) - 3
 	if point < 2 || raw[0] != '$' || raw[point] != '.' || !isDigit(raw[1]) {

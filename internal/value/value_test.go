@@ -64,13 +64,15 @@ var parseCases = [][3]string{
 	{"money", "-$1,234,567.80", "-1234567.80"}, {"money", "$0.00", "0.00"}, {"money", "1.00", bad}, {"money", "$1.,0", bad},
 	{"timestamp", "2024-02-29", "{0 2024 2 29 0} true"}, {"timestamp", "2023-02-29", "{0 2023 2 29 0} false"},
 	{"timestamp", "0000-00-00 00:00:01.5", "{0 0 0 0 1500000} false"}, {"timestamp", "-infinity", "{-1 0 0 0 0} false"},
-	{"timestamp", "0001-02-29 00:00:00+00 BC", "{0 0 2 29 0} true"}, {"timestamp", "2024-13-01", bad}, {"timestamp", "2024-01-01 00:00:00+01", bad},
+	{"timestamp", "0001-02-29 00:00:00+00 BC", "{0 0 2 29 0} true"}, {"timestamp", "2024-13-01", bad},
+	{"timestamp", "2024-01-01 00:00:00+01", bad},
 	{"time", "-838:59:59.25", "-838:59:59.250"}, {"time", "-00:00:00.001", "-00:00:00.001"}, {"time", "00:60:00", bad},
 	{"timetz", "00:00:01-15:59:59", "1000000 -57599"}, {"timetz", "24:00:00+05:30", "86400000000 19800"}, {"timetz", "00:00:00", bad},
 	{"interval", "1 year -2 mons +3 days -00:00:06.7", "{0 10 3 -6700000}"}, {"interval", "-1 days", "{0 0 -1 0}"},
 	{"interval", "1 day", "{0 0 1 0}"}, {"interval", "-2562047788:00:54.775808", "{0 0 0 -9223372036854775808}"},
 	{"interval", "infinity", "{1 0 0 0}"}, {"interval", "1 week", bad}, {"interval", "", bad},
-	{"array", "{}", "()"}, {"array", `[0:1][1:2]={{a,NULL},{"NULL",""}}`, "((<a>-)(<NULL><>))"}, {"array", `{"\\\"{,","\\"}`, `(<\"{,><\>)`},
+	{"array", "{}", "()"}, {"array", `[0:1][1:2]={{a,NULL},{"NULL",""}}`, "((<a>-)(<NULL><>))"},
+	{"array", `{"\\\"{,","\\"}`, `(<\"{,><\>)`},
 	{"array", `{"a}`, bad}, {"array", "{a}}", bad}, {"array", "{a,}", bad}, {"array", "{{{{{{{1}}}}}}}", bad}, {"array", "", bad},
 	{"hstore", "", ""}, {"hstore", `"a"=>NULL, "\""=>"NULL"`, `<a||true><"|NULL|false>`}, {"hstore", `"a"=>`, bad},
 }
@@ -89,7 +91,8 @@ func TestParsers(t *testing.T) {
 
 func TestTimesAgreeWithPostgres(t *testing.T) {
 	db := testenv.Postgres(t).NewDatabase(t)
-	for _, row := range db.Rows(t, `SELECT d::text, d - '1970-01-01' FROM generate_series(0, 2147483493, 1000003) AS n, LATERAL (SELECT date '4714-11-24 BC' + n) AS x (d)`) {
+	for _, row := range db.Rows(t, `SELECT d::text, d - '1970-01-01' FROM generate_series(0, 2147483493, 1000003) AS n,
+		LATERAL (SELECT date '4714-11-24 BC' + n) AS x (d)`) {
 		text, want, _ := strings.Cut(row, "|")
 		if at, err := ParseTimestamp([]byte(text)); err != nil || !at.Real() || fmt.Sprint(at.UnixDays()) != want {
 			t.Errorf("%s gives %v, %v; want day %s", text, at, err, want)

@@ -30,10 +30,16 @@ type coder interface {
 
 // Named returns the character set that MySQL or MariaDB calls so.
 func Named(name string) (*Charset, error) {
-	if charset, ok := known[name]; ok {
-		return charset, nil
+	charset, ok := known[name]
+	if !ok {
+		return nil, fmt.Errorf("unknown character set %q", name)
 	}
-	return nil, fmt.Errorf("unknown character set %q", name)
+	if _, byTable := legacySets[name]; byTable {
+		if _, err := differences(); err != nil {
+			return nil, err
+		}
+	}
+	return charset, nil
 }
 
 // MaxBytes returns the length of the longest character.
@@ -49,9 +55,11 @@ func (c *Charset) AppendUTF8(dst, text []byte) (out []byte, exact bool) {
 	for coder := c.coder(); len(text) > 0; {
 		r, width := coder.decode(text)
 		if r == noRune {
-			r, exact = utf8.RuneError, false
+			r = utf8.RuneError
+			exact = false
 		}
-		dst, text = utf8.AppendRune(dst, r), text[width:]
+		dst = utf8.AppendRune(dst, r)
+		text = text[width:]
 	}
 	return dst, exact
 }
@@ -67,17 +75,21 @@ func (c *Charset) AppendDistinct(dst, text []byte) (out []byte, exact bool) {
 	exact = true
 	for coder := c.coder(); len(text) > 0; {
 		r, width := coder.decode(text)
-		code, end, returns := text[:width], len(dst), false
+		code := text[:width]
+		text = text[width:]
 		if r != noRune && r != 0xFFFF {
-			dst, returns = coder.encode(dst, r)
-			dst, returns = dst[:end], returns && bytes.Equal(dst[end:], code)
-		}
-		if text = text[width:]; returns {
-			dst = utf8.AppendRune(dst, r)
-			continue
+			// The end of dst is scratch space for the way back.
+			end := len(dst)
+			back, ok := coder.encode(dst, r)
+			dst = back[:end]
+			if ok && bytes.Equal(back[end:], code) {
+				dst = utf8.AppendRune(dst, r)
+				continue
+			}
 		}
 		for _, b := range code {
-			dst, exact = append(append(dst, escape...), digits[b>>4], digits[b&15]), false
+			dst = append(append(dst, escape...), digits[b>>4], digits[b&15])
+			exact = false
 		}
 	}
 	return dst, exact
@@ -96,7 +108,8 @@ func (c *Charset) AppendEncoded(dst, text []byte) (out []byte, exact bool) {
 		if ok {
 			dst, ok = coder.encode(dst, r)
 		}
-		if text = text[width:]; !ok {
+		text = text[width:]
+		if !ok {
 			dst, _ = coder.encode(dst, '?')
 			exact = false
 		}

@@ -55,7 +55,8 @@ func candidates(name string, maxBytes int) (codes [][]byte) {
 		add(byte(n>>8), byte(n))
 	}
 	for n := 0xA0A0; name == "ujis" || name == "eucjpms"; n++ {
-		if add(0x8F, byte(n>>8), byte(n)); n == 0xFFFF {
+		add(0x8F, byte(n>>8), byte(n))
+		if n == 0xFFFF {
 			break
 		}
 	}
@@ -74,8 +75,9 @@ func serverConverts(t *testing.T, db *testenv.Database, texts [][]byte, from, to
 	for i, text := range texts {
 		list[i] = fmt.Sprintf(`"%X"`, text)
 	}
-	// Where MySQL gives NULL for a malformed text, MariaDB mends it.
-	rows := db.Rows(t, fmt.Sprintf(`SELECT IF(HEX(CONVERT(UNHEX(h) USING %[1]s)) = h, HEX(CONVERT(CONVERT(UNHEX(h) USING %[1]s) USING %[2]s)), NULL)
+	// Where MySQL gives NULL for a malformed text, MariaDB repairs it.
+	rows := db.Rows(t, fmt.Sprintf(`SELECT IF(HEX(CONVERT(UNHEX(h) USING %[1]s)) = h,
+			HEX(CONVERT(CONVERT(UNHEX(h) USING %[1]s) USING %[2]s)), NULL)
 		FROM JSON_TABLE(?, '$[*]' COLUMNS (n FOR ORDINALITY, h varchar(8) CHARACTER SET ascii PATH '$')) AS list ORDER BY n`, from, to),
 		"["+strings.Join(list, ",")+"]")
 	converted := make([][]byte, len(texts))
@@ -95,10 +97,12 @@ func serverEncodes(t *testing.T, db *testenv.Database, name string, runes []rune
 		text.WriteString(string(r) + "\n\r\n\r")
 	}
 	convert := func(text string) []byte {
-		code, _ := hex.DecodeString(db.Value(t, "SELECT HEX(CONVERT(CONVERT(UNHEX(?) USING utf8mb4) USING "+name+"))", hex.EncodeToString([]byte(text))))
+		query := "SELECT HEX(CONVERT(CONVERT(UNHEX(?) USING utf8mb4) USING " + name + "))"
+		code, _ := hex.DecodeString(db.Value(t, query, hex.EncodeToString([]byte(text))))
 		return code
 	}
-	codes, question := bytes.Split(convert(text.String()), convert("\n\r\n\r")), convert("?")
+	codes := bytes.Split(convert(text.String()), convert("\n\r\n\r"))
+	question := convert("?")
 	if len(codes) != len(runes)+1 {
 		t.Fatalf("%d codes for %d runes", len(codes)-1, len(runes))
 	}
@@ -139,17 +143,20 @@ func TestCharsetsConvertAsTheServerDoes(t *testing.T) {
 	allRunes := testRunes()
 	// No one-byte set reaches into the ideographs. Beyond the BMP, the server's tis620 drops a rune's high bits.
 	fewRunes := slices.DeleteFunc(slices.Clone(allRunes), func(r rune) bool { return r >= 0x2800 && r < 0xF800 || r > lastOfBMP })
-	for _, row := range db.Rows(t, `SELECT CHARACTER_SET_NAME, MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME <> 'binary'`) {
+	const query = `SELECT CHARACTER_SET_NAME, MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME <> 'binary'`
+	for _, row := range db.Rows(t, query) {
 		name, maxBytes, _ := strings.Cut(row, "|")
 		t.Run(name, func(t *testing.T) {
-			charset, runes := named(t, name), allRunes
+			charset := named(t, name)
+			runes := allRunes
 			if maxBytes == "1" {
 				runes = fewRunes
 			}
 			if fmt.Sprint(charset.MaxBytes()) != maxBytes {
 				t.Errorf("MaxBytes is %d, want %s", charset.MaxBytes(), maxBytes)
 			}
-			codes, distinct := candidates(name, charset.MaxBytes()), map[string][]byte{}
+			codes := candidates(name, charset.MaxBytes())
+			distinct := map[string][]byte{}
 			for i, want := range serverConverts(t, db, codes, name, "utf8mb4") {
 				got, exact := charset.AppendUTF8(nil, codes[i])
 				if exact != lossless(name, codes[i], want) || exact && !bytes.Equal(got, want) || !utf8.Valid(got) {
@@ -177,14 +184,17 @@ const differencesHeader = `# Where MySQL's character sets differ from the standa
 `
 
 func rewriteDifferences(t *testing.T, db *testenv.Database) {
-	file, runes := differencesHeader, testRunes()
+	file := differencesHeader
+	runes := testRunes()
 	for _, name := range slices.Sorted(maps.Keys(legacySets)) {
 		c := &tableCoder{legacySet: legacySets[name]}
 		c.fillRunes()
-		standard, codes := slices.Clone(c.runes), candidates(name, c.maxBytes)
+		standard := slices.Clone(c.runes)
+		codes := candidates(name, c.maxBytes)
 		for i, text := range serverConverts(t, db, codes, name, "utf8mb4") {
 			if slot, width := c.slot(codes[i]); width == len(codes[i]) && slot < len(c.runes) {
-				if c.runes[slot] = noRune; lossless(name, codes[i], text) {
+				c.runes[slot] = noRune
+				if lossless(name, codes[i], text) {
 					c.runes[slot], _ = utf8.DecodeRune(text)
 				}
 			}
@@ -194,7 +204,8 @@ func rewriteDifferences(t *testing.T, db *testenv.Database) {
 		inverse := slices.Clone(c.slots)
 		for i, code := range serverEncodes(t, db, name, runes)[:len(runes)] {
 			if r := runes[i]; r <= lastOfBMP {
-				if c.slots[r] = noSlot; code != nil {
+				c.slots[r] = noSlot
+				if code != nil {
 					slot, _ := c.slot(code)
 					c.slots[r] = int32(slot)
 				}
@@ -219,7 +230,8 @@ func runLines(prefix string, have, want []int32) (lines string) {
 				last = j
 			}
 		}
-		runs, i = append(runs, fmt.Sprintf("%X+%X=%X", first, last-first+1, want[first])), last
+		runs = append(runs, fmt.Sprintf("%X+%X=%X", first, last-first+1, want[first]))
+		i = last
 	}
 	for line := range slices.Chunk(runs, 8) {
 		lines += prefix + " " + strings.Join(line, " ") + "\n"
@@ -230,7 +242,8 @@ func runLines(prefix string, have, want []int32) (lines string) {
 func TestCharsetsDontAllocate(t *testing.T) {
 	dst := make([]byte, 0, 256)
 	for name, text := range map[string]string{"latin1": "Gr\xF6\xDFe", "sjis": "\x95\x5Cab", "utf16": "\x00a", "utf8mb4": "é"} {
-		charset, text := named(t, name), []byte(text)
+		charset := named(t, name)
+		text := []byte(text)
 		if n := testing.AllocsPerRun(10, func() { charset.AppendUTF8(dst, text); charset.AppendDistinct(dst, text) }); n > 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 //go:embed differences.txt
-var differences string
+var differencesText string
 
 // tableCoder is made on first use: a set that no column has takes no memory.
 type tableCoder struct {
@@ -28,11 +29,12 @@ type tableCoder struct {
 }
 
 func newTableCoder(name string, set legacySet) *tableCoder {
+	runs, _ := differences() // Named has returned any error
 	c := &tableCoder{legacySet: set}
 	c.fillRunes()
-	correct(c.runes, name+" decode ")
+	correct(c.runes, runs[name+" decode"])
 	c.fillSlots()
-	correct(c.slots, name+" encode ")
+	correct(c.slots, runs[name+" encode"])
 	return c
 }
 
@@ -51,7 +53,8 @@ func (c *tableCoder) fillRunes() {
 			continue
 		}
 		n, _, err := decoder.Transform(text[:], code, true)
-		if r, width := utf8.DecodeRune(text[:n]); err == nil && width == n && r != utf8.RuneError && r <= lastOfBMP {
+		r, width := utf8.DecodeRune(text[:n])
+		if err == nil && width == n && r != utf8.RuneError && r <= lastOfBMP {
 			c.runes[slot] = r
 		}
 	}
@@ -67,23 +70,38 @@ func (c *tableCoder) fillSlots() {
 	}
 }
 
-// correct applies the runs on the lines of differences.txt that start with prefix.
-func correct(table []int32, prefix string) {
-	for line := range strings.Lines(differences) {
-		runs, ok := strings.CutPrefix(line, prefix)
-		if !ok {
+// run sets count entries of a table, from first on, to numbers that rise from to, or all to -1.
+type run struct {
+	first, count int
+	to           int32
+}
+
+// differences has the runs of differences.txt, by a set's name and direction, such as "big5 decode".
+var differences = sync.OnceValues(func() (map[string][]run, error) {
+	all := map[string][]run{}
+	for line := range strings.Lines(differencesText) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 || fields[0] == "#" {
 			continue
 		}
-		for run := range strings.FieldsSeq(runs) {
-			var first, count int
-			var to int32
-			if _, err := fmt.Sscanf(run, "%x+%x=%x", &first, &count, &to); err != nil {
-				panic(fmt.Sprintf("differences.txt: %q: %v", run, err))
+		table := fields[0] + " " + fields[1]
+		for _, text := range fields[2:] {
+			var r run
+			if _, err := fmt.Sscanf(text, "%x+%x=%x", &r.first, &r.count, &r.to); err != nil {
+				return nil, fmt.Errorf("differences.txt: %q: %w", text, err)
 			}
-			for i := range count {
-				if table[first+i] = to; to >= 0 {
-					to++
-				}
+			all[table] = append(all[table], r)
+		}
+	}
+	return all, nil
+})
+
+func correct(table []int32, runs []run) {
+	for _, r := range runs {
+		for i := range r.count {
+			table[r.first+i] = r.to
+			if r.to >= 0 {
+				r.to++
 			}
 		}
 	}
