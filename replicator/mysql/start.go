@@ -2,207 +2,188 @@ package mysql
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	"rowrelay/internal/fault"
 	"rowrelay/replicator"
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
-	"rowrelay/schema"
+	"rowrelay/replicator/mysql/internal/position"
+	"rowrelay/replicator/mysql/internal/resume"
+	"rowrelay/replicator/mysql/internal/server"
 )
 
-// start opens the binlog where the log ends, or at its head if the log has no position.
-func (c *capture) start(ctx context.Context) error {
-	head, err := c.server.head(ctx)
+// open opens the binlog where the log ends, or at its head if the log has no position, and restores the schema history.
+func (f *follower) open(ctx context.Context) error {
+	head, err := f.server.Head(ctx)
 	if err != nil {
-		return c.server.noteGap(c.log, err)
+		return f.noteGap(err)
 	}
-	replica, err := c.server.checkWhole(ctx, head)
+	replica, err := f.server.CheckComplete(ctx, head)
 	if err != nil {
-		return c.server.noteGap(c.log, err)
+		return f.noteGap(err)
 	}
-	c.findGap(replica)
-	c.startHead = head.Point
-	switch handover := c.state.Handover; {
-	case c.state.Position != nil:
-		err = c.resume(ctx)
-	case handover != nil && handover.From.File != "":
-		err = c.openAt(ctx, handover.From)
-	default:
-		err = c.openAtHead(ctx, head)
-	}
+	f.gaps = findGaps(f.initial, f.server.Info(), replica)
+	f.startGoal = goal{head: head.Point}
+	f.stream, err = f.openStream(ctx, head)
 	if err != nil {
 		return err
 	}
-	if made, err := parseMemo(c.state.Metadata); err == nil && c.state.Position != nil {
-		c.unread = made.Unread
-	}
-	if err := c.remember(); err != nil {
+	f.progress.setRead(f.at.Point)
+	if err := f.remember(); err != nil {
 		return err
 	}
-	if err := c.restoreHistory(ctx); err != nil {
-		return err
-	}
-	c.log.Offer(c.slicer)
-	if err := c.checkTables(ctx); err != nil {
-		return err
-	}
-	if c.state.Position == nil {
-		return c.defineAll(ctx)
-	}
-	if !c.at.byGTID {
-		c.lastCommit = c.at.Point
-	}
-	if c.gaps.pending {
-		c.staleAll(reasonGap)
-	}
-	return c.save()
+	return f.restoreHistory(ctx)
 }
 
-func (c *capture) remember() error {
-	next := memo{
-		Version: formatVersion, Identity: c.server.identity, Database: c.server.config.DBName, Unread: c.unread, Replica: c.gaps.replica,
+func (f *follower) openStream(ctx context.Context, head server.Head) (*binlog.Stream, error) {
+	if f.initial.Position != nil {
+		return f.resume(ctx)
 	}
-	if c.gaps.pending {
-		next.Gaps = []uint64{c.server.key()}
+	if f.continuesHandover() {
+		return f.opener.AfterHandover(ctx, &f.at, f.initial.Handover.From, head)
 	}
-	current, err := json.Marshal(next)
-	if err != nil || slices.Equal(current, c.state.Metadata) {
-		return err
-	}
-	c.state.Metadata = current
-	return c.log.Remember(current)
+	return f.opener.AtHead(ctx, &f.at, head)
 }
 
-func (c *capture) restoreHistory(ctx context.Context) (err error) {
-	options := history.Options{Database: c.server.config.DBName, Filter: c.options.Filter, Unread: c.unread}
-	c.history, err = history.Restore(ctx, c.server.db, c.log, options, c.log.lastState())
-	if err == nil {
-		c.slicer.history.Store(c.history)
-	}
-	c.tables.outdate()
-	return err
+// continuesHandover reports whether it is known where another reader has stopped.
+func (f *follower) continuesHandover() bool {
+	return f.initial.Handover != nil && f.initial.Handover.From.File != ""
 }
 
-func (c *capture) checkTables(ctx context.Context) error {
-	names, err := c.history.List(ctx, c.server.db)
+func (f *follower) resume(ctx context.Context) (*binlog.Stream, error) {
+	stored, err := parseMetadata(f.initial.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	f.unread = stored.Unread
+	f.at, err = position.Parse(f.initial.Position)
+	if err != nil {
+		return nil, err
+	}
+	return f.opener.Resume(ctx, &f.at, resume.Source{Identity: stored.Identity, Database: stored.Database})
+}
+
+// restoreHistory makes the history that of the last commit.
+func (f *follower) restoreHistory(ctx context.Context) (err error) {
+	options := history.Options{Database: f.server.Info().Database, Filter: f.options.Filter, Unread: f.unread}
+	f.history, err = history.Restore(ctx, f.server.DB(), historyLog{Log: f.log, Monitor: f.monitor}, options, f.log.LastState())
 	if err != nil {
 		return err
 	}
-	patterns := c.options.Filter.Tables
-	databases := map[string][]schema.Name{}
-	if len(patterns) == 0 && c.options.Filter.Pick == nil {
-		databases[c.server.config.DBName] = nil
-	}
-	for _, name := range names {
-		databases[name.Namespace] = append(databases[name.Namespace], name)
-	}
-	// A hidden table that is asked for by name shows as a pattern that matches nothing.
-	byName := len(patterns) > 0 && !strings.ContainsAny(strings.Join(patterns, ""), "*?[")
-	for _, database := range slices.Sorted(maps.Keys(databases)) {
-		if err := c.server.checkVisible(ctx, c.log, database, databases[database], byName); err != nil {
-			return err
-		}
-	}
+	f.progress.history.Store(f.history)
+	f.rows.SetHistory(f.history)
 	return nil
 }
 
-func (c *capture) adoptCatalog(ctx context.Context) error {
-	catalog, err := c.history.Read(ctx, c.server.db, nil)
+type historyLog struct {
+	replicator.Log
+	replicator.Monitor
+}
+
+// start checks the tables, and makes the first commit.
+func (f *follower) start(ctx context.Context, copies replicator.Scheduler) error {
+	if err := f.checkTables(ctx); err != nil {
+		return err
+	}
+	if f.initial.Position == nil {
+		return f.defineAll(ctx, copies)
+	}
+	if !f.at.ByGTID {
+		f.lastCommit = f.at.Point
+	}
+	if f.gaps.pending {
+		f.staleAll(reasonGap)
+	}
+	return f.save()
+}
+
+func (f *follower) adoptWholeCatalog(ctx context.Context) error {
+	catalog, err := f.history.Read(ctx, f.server.DB(), nil)
 	if err != nil {
 		return err
 	}
-	return c.history.Adopt(catalog)
+	return f.history.Adopt(catalog)
 }
 
 // defineAll defines the tables as they are now, a little after the position. The
 // stream brings any that are made meanwhile, and each copy reads its definition again.
-func (c *capture) defineAll(ctx context.Context) error {
-	if err := c.adoptCatalog(ctx); err != nil {
+func (f *follower) defineAll(ctx context.Context, copies replicator.Scheduler) error {
+	handover := f.initial.Handover
+	hadTables := len(f.initial.Tables) > 0
+	if err := f.adoptWholeCatalog(ctx); err != nil {
 		return err
 	}
-	if err := c.refuseAtFirst(); err != nil && c.state.Handover == nil && len(c.state.Tables) == 0 {
-		return err
-	}
-	// Slices take no lock, but any table may come to need one, and the start is the time to say so.
-	if c.state.Handover == nil && !c.server.mariaDB {
-		if err := c.checkLocks(ctx); err != nil {
+	if handover == nil && !hadTables {
+		if err := f.refuseNewPipeline(); err != nil {
 			return err
 		}
 	}
-	if h := c.state.Handover; h != nil && !h.Copies(h.From.File != "") {
-		for _, table := range c.history.Tables() {
-			if err := replicator.Empty(c.log, table.Definition); err != nil {
+	// Chunks take no lock, but any table may come to need one, and the start is the time to say so.
+	if handover == nil && !f.server.Info().MariaDB {
+		if err := f.checkLocks(ctx); err != nil {
+			return err
+		}
+	}
+	if handover != nil && !handover.Copies(f.continuesHandover()) {
+		for _, table := range f.history.Tables() {
+			if err := replicator.Empty(f.log, table.Definition); err != nil {
 				return err
 			}
 		}
 	}
-	if err := c.save(); err != nil || c.state.Handover != nil && c.state.Handover.From.File != "" || len(c.state.Tables) > 0 {
+	if err := f.save(); err != nil {
 		return err
 	}
-	for _, id := range c.log.Wanted() {
-		if !c.log.Chunked(id) {
-			c.log.uncopied[id] = true
+	if f.continuesHandover() || hadTables {
+		return nil
+	}
+	for _, id := range copies.Wanted() {
+		if !copies.Chunked(id) {
+			f.log.AwaitFirstCopy(id)
 		}
 	}
 	return nil
 }
 
-func (c *capture) openAtHead(ctx context.Context, head status) (err error) {
-	s := c.server
-	if s.mariaDB {
-		if err := s.db.QueryRowContext(ctx, "SELECT COALESCE(BINLOG_GTID_POS(?, ?), @@gtid_binlog_pos)", head.File, head.Offset).Scan(&head.executed); isError(err, errPrivilegeDenied) {
-			return s.needsReplication(errors.New("the user may not read the binlog"))
-		} else if err != nil {
-			return fmt.Errorf("read the binlog's GTIDs: %w", err)
-		}
+// isCaughtUp reports whether the stream has reached what was the head at the start.
+func (f *follower) isCaughtUp() bool { return !f.startGoal.isSet() }
+
+// finishCatchingUp does nothing until the stream reaches that head, nor afterwards. From there on the catalog is about
+// as old as the history, and so can add what the binlog lacked.
+func (f *follower) finishCatchingUp(ctx context.Context) error {
+	if !f.startGoal.take(f.at.Point) {
+		return nil
 	}
-	// MySQL's GTIDs and its offset aren't read at one instant. The GTIDs must be
-	// the exact ones, as only they count after a failover.
-	c.at = position{Place: binlog.PlaceAt(head.Point), mariaDB: s.mariaDB, anonymous: !s.gtids, byGTID: s.gtids && !s.mariaDB}
-	if c.at.gtids, err = binlog.ParseGTIDSet(head.executed, s.mariaDB); err != nil {
+	f.at.ByGTID = false
+	f.rows.Invalidate()
+	if err := f.closeGap(ctx); err != nil {
 		return err
 	}
-	return c.open(ctx)
+	if err := f.history.Discover(ctx, f.server.DB()); err != nil {
+		return err
+	}
+	if f.initial.Position != nil {
+		if err := f.completeDefinitions(ctx); err != nil {
+			return err
+		}
+	}
+	return f.save()
 }
 
-// openAt starts where another reader has stopped.
-func (c *capture) openAt(ctx context.Context, from replicator.Place) (err error) {
-	s := c.server
-	point := binlog.Point{File: from.File, Offset: from.Offset}
-	c.at = position{Place: binlog.PlaceAt(point), mariaDB: s.mariaDB, anonymous: from.GTIDs == "", byGTID: s.gtids && from.GTIDs != ""}
-	if c.at.gtids, err = binlog.ParseGTIDSet(from.GTIDs, s.mariaDB); err != nil {
-		return fault.Setup(fmt.Errorf("the offset's GTIDs: %w", err), "correct the offset")
+// completeDefinitions has those tables read and copied again of which the catalog shows more than the log. An earlier
+// release made such definitions under sql_select_limit, and so does DDL that is kept out of the binlog.
+func (f *follower) completeDefinitions(ctx context.Context) error {
+	suspects, err := f.history.Incomplete(ctx, f.server.DB())
+	if err != nil || len(suspects) == 0 {
+		return err
 	}
-	if c.at.byGTID {
-		c.at.Place = binlog.PlaceAt(c.startHead)
+	// The catalog may have been ahead of the stream. A table that any statement has changed since is no longer the same one.
+	head, err := f.head(ctx)
+	if err != nil {
+		return err
 	}
-	if err = c.open(ctx); isGone(err) {
-		return c.lost(fmt.Errorf("at the offset %s, %w", point, err))
+	if err := f.advanceTo(ctx, head); err != nil {
+		return err
 	}
-	return err
-}
-
-// open starts the stream at the position.
-func (c *capture) open(ctx context.Context) error {
-	if c.stream != nil {
-		c.stream.Close()
-	}
-	request := binlog.Request{Reader: c.reader, From: c.at.Place}
-	if c.at.byGTID {
-		request.After = c.at.gtids
-	}
-	var err error
-	if c.stream, err = binlog.Open(ctx, c.server.config, request); isError(err, errPrivilegeDenied, errLoginDenied) {
-		return c.server.needsReplication(errors.New("the user may not read the binlog"))
-	} else if err != nil {
-		return fmt.Errorf("open the binlog: %w", err)
-	}
-	c.at.server, c.at.serverID, c.at.Place = hashIdentity(c.server.identity), c.server.id, c.stream.Place()
-	return nil
+	f.rows.Invalidate()
+	return f.history.Complete(ctx, f.server.DB(), suspects, "its definition lacked columns or keys that the source has")
 }

@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"rowrelay/replicator/mysql/internal/binlog"
 	"rowrelay/replicator/mysql/internal/history"
+	"rowrelay/replicator/mysql/internal/rows"
 	"rowrelay/schema"
 )
 
@@ -37,37 +39,44 @@ type transaction struct {
 // span is the steps after from, up to and with to.
 type span struct{ from, to int }
 
-func (c *capture) isUndone() bool {
-	return slices.ContainsFunc(c.undone, func(s span) bool { return s.from < c.txn.steps && c.txn.steps <= s.to })
+func (f *follower) isUndone() bool {
+	return slices.ContainsFunc(f.undone, func(s span) bool { return s.from < f.txn.steps && f.txn.steps <= s.to })
 }
 
-func (c *capture) origin() *schema.Origin {
-	if t := &c.txn; t.origin == nil {
-		var room [96]byte
-		t.origin = &schema.Origin{Time: t.Time, GTID: string(t.GTID.Append(room[:0])), File: c.at.File, Server: t.server, Thread: t.thread, Transaction: t.begunAt}
+// origin returns the transaction's, which is made when its first record needs it, and the offset of the latest event.
+func (f *follower) origin() (*schema.Origin, uint64) {
+	t := &f.txn
+	if t.origin == nil {
+		var buffer [96]byte
+		gtid := string(t.GTID.Append(buffer[:0]))
+		t.origin = &schema.Origin{Time: t.Time, GTID: gtid, File: f.at.File, Server: t.server, Thread: t.thread, Transaction: t.begunAt}
 	}
-	return c.txn.origin
+	return t.origin, t.offset
 }
 
-func (c *capture) handle(ctx context.Context, event *binlog.Event) error {
-	c.txn.offset = event.Offset
+func (f *follower) handle(ctx context.Context, event *binlog.Event) error {
+	f.txn.offset = event.Offset
 	if event.Change() != 0 {
-		return c.rows(ctx, event)
+		return f.rowsEvent(ctx, event)
 	}
 	switch event.Type {
 	case replication.GTID_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT:
-		return c.begin(ctx, event)
+		return f.begin(ctx, event)
 	case replication.TABLE_MAP_EVENT:
-		return c.tables.note(event)
+		tableMap, err := event.TableMap()
+		if err == nil {
+			f.rows.AddTableMap(tableMap)
+		}
+		return err
 	case replication.XID_EVENT:
-		return c.commit(ctx)
+		return f.commit(ctx)
 	case replication.QUERY_EVENT, replication.EXECUTE_LOAD_QUERY_EVENT, replication.MARIADB_QUERY_COMPRESSED_EVENT:
-		return c.query(ctx, event)
+		return f.query(ctx, event)
 	case replication.XA_PREPARE_LOG_EVENT:
-		return c.prepare(ctx, event.OnePhase())
+		return f.prepare(ctx, event.OnePhase())
 	case replication.FORMAT_DESCRIPTION_EVENT:
-		c.gaps.restarted = c.gaps.restarted || event.FollowsRestart()
-		return c.abandon(ctx)
+		f.gaps.restarted = f.gaps.restarted || event.FollowsRestart()
+		return f.abandon(ctx)
 	case replication.HEARTBEAT_EVENT, replication.ROTATE_EVENT, replication.STOP_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 		replication.ROWS_QUERY_EVENT, replication.IGNORABLE_EVENT, replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT,
 		replication.MARIADB_ANNOTATE_ROWS_EVENT, replication.MARIADB_BINLOG_CHECKPOINT_EVENT, replication.MARIADB_GTID_LIST_EVENT,
@@ -77,90 +86,132 @@ func (c *capture) handle(ctx context.Context, event *binlog.Event) error {
 		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT:
 		return nil
 	case replication.INCIDENT_EVENT:
-		c.staleAll("the source reports that changes are missing from its binlog")
-		return c.commit(ctx)
+		f.staleAll("the source reports that changes are missing from its binlog")
+		return f.commit(ctx)
 	}
 	if event.Ignorable {
 		return nil
 	}
-	if c.staleAll(fmt.Sprintf("the binlog has an event of the unknown type %d", event.Type)); c.txn.open {
+	f.staleAll(fmt.Sprintf("the binlog has an event of the unknown type %d", event.Type))
+	if f.txn.open {
 		return nil
 	}
-	return c.commit(ctx)
+	return f.commit(ctx)
 }
 
-func (c *capture) staleAll(reason string) {
-	for _, table := range c.history.Tables() {
-		c.log.Stale(table.Definition.ID, reason)
+func (f *follower) rowsEvent(ctx context.Context, event *binlog.Event) error {
+	changes, err := event.Rows()
+	if err != nil {
+		return err
+	}
+	f.txn.steps++
+	if !f.rows.Knows(changes.Table) {
+		if len(changes.Images) == 0 { // it only ends a statement
+			return nil
+		}
+		return errors.New("a rows event has no table map")
+	}
+	if f.txn.undone != nil {
+		f.txn.lastLogged = f.txn.steps
+		return nil
+	}
+	given := rows.Circumstances{RolledBack: f.isUndone(), Prepared: f.txn.XA != ""}
+	if f.gaps.pending { // after DDL that the binlog lacks, values would go to the wrong columns
+		given.Doubt = reasonGap
+	}
+	matters, err := f.rows.Write(ctx, &changes, given)
+	if matters {
+		f.txn.lastLogged = f.txn.steps
+	}
+	return err
+}
+
+func (f *follower) staleAll(reason string) {
+	for _, table := range f.history.Tables() {
+		f.log.Stale(table.Definition.ID, reason)
 	}
 }
 
-func (c *capture) begin(ctx context.Context, event *binlog.Event) error {
-	if err := c.abandon(ctx); err != nil {
+func (f *follower) begin(ctx context.Context, event *binlog.Event) error {
+	if err := f.abandon(ctx); err != nil {
 		return err
 	}
 	group, err := event.Group()
 	if err != nil {
 		return err
 	}
-	c.txn = transaction{Group: group, open: true, server: event.Server}
-	c.tables.trim()
+	f.txn = transaction{Group: group, open: true, server: event.Server}
+	f.rows.Begin()
 	if group.XA != "" {
-		return c.log.Hold(group.XA)
+		return f.prepared.Hold(group.XA)
 	}
 	return nil
 }
 
 // abandon drops a transaction that a crash of the server cut short.
-func (c *capture) abandon(ctx context.Context) error {
-	if !c.txn.open {
+func (f *follower) abandon(ctx context.Context) error {
+	if !f.txn.open {
 		return nil
 	}
-	c.undone = nil
-	return c.rollBack(ctx)
+	f.undone = nil
+	return f.rollBack(ctx)
 }
 
-func (c *capture) rollBack(ctx context.Context) error {
-	c.txn = transaction{}
-	redefined := c.log.gap || len(c.log.defined) > 0 || c.log.exclusions != nil
-	if err := c.log.Rollback(); err != nil || !redefined {
+func (f *follower) rollBack(ctx context.Context) error {
+	f.txn = transaction{}
+	redefined := f.log.MayHaveChangedHistory()
+	if err := f.log.Rollback(); err != nil || !redefined {
 		return err
 	}
-	if err := c.restoreHistory(ctx); err != nil {
+	if err := f.restoreHistory(ctx); err != nil {
 		return err
 	}
-	return c.log.Commit(nil)
+	return f.log.Commit(nil)
 }
 
-func (c *capture) commit(ctx context.Context) error {
-	if undone := c.txn.undone; undone != nil {
-		if err := c.rollBack(ctx); err != nil {
-			return err
-		}
-		c.undone = undone
-		return c.open(ctx)
+func (f *follower) commit(ctx context.Context) error {
+	if f.txn.undone != nil {
+		return f.readAgain(ctx)
 	}
-	if c.txn.GTID.Number != 0 {
-		c.at.gtids.Add(c.txn.GTID)
+	if f.txn.GTID.Number != 0 {
+		f.at.GTIDs.Add(f.txn.GTID)
 	}
-	if c.txn.open {
-		c.at.anonymous = c.txn.GTID.Number == 0
+	if f.txn.open {
+		f.at.Anonymous = f.txn.GTID.Number == 0
 	}
-	c.at.Place = c.stream.Place()
-	c.lastCommit, c.txn, c.undone = c.at.Point, transaction{}, nil
-	if !c.log.dirty {
-		c.log.gap = false
+	f.at.Place = f.stream.Place()
+	f.lastCommit = f.at.Point
+	f.txn = transaction{}
+	f.undone = nil
+	if !f.log.IsDirty() {
+		f.log.SkipCommit()
 		return nil
 	}
-	return c.save()
+	return f.save()
 }
 
-func (c *capture) query(ctx context.Context, event *binlog.Event) error {
+// readAgain goes back to the start of a transaction, now that it is known which of its steps are rolled back.
+func (f *follower) readAgain(ctx context.Context) error {
+	undone := f.txn.undone
+	if err := f.rollBack(ctx); err != nil {
+		return err
+	}
+	f.undone = undone
+	f.stream.Close()
+	stream, err := f.opener.Open(ctx, &f.at)
+	if err != nil {
+		return err
+	}
+	f.stream = stream
+	return nil
+}
+
+func (f *follower) query(ctx context.Context, event *binlog.Event) error {
 	query, err := event.Query()
 	if err != nil {
 		return err
 	}
-	c.txn.thread = query.Thread
+	f.txn.thread = query.Thread
 	// The server writes these statements itself, always in the same spelling.
 	after := func(prefix string) (string, bool) {
 		if rest, ok := bytes.CutPrefix(query.Text, []byte(prefix)); ok {
@@ -170,114 +221,119 @@ func (c *capture) query(ctx context.Context, event *binlog.Event) error {
 	}
 	switch string(query.Text) {
 	case "BEGIN":
-		if !c.txn.open { // Debezium's offsets point past the GTID event
-			c.txn.open, c.txn.server, c.txn.Time = true, event.Server, time.Unix(int64(event.Time), 0)
+		if !f.txn.open { // Debezium's offsets point past the GTID event
+			f.txn.open = true
+			f.txn.server = event.Server
+			f.txn.Time = time.Unix(int64(event.Time), 0)
 		}
-		c.txn.Begun, c.txn.begunAt = true, event.Offset
+		f.txn.Begun = true
+		f.txn.begunAt = event.Offset
 		return nil
 	case "COMMIT":
-		return c.commit(ctx)
+		return f.commit(ctx)
 	case "ROLLBACK":
-		c.undo(0, math.MaxInt)
-		return c.commit(ctx)
+		f.undo(0, math.MaxInt)
+		return f.commit(ctx)
 	}
 	if name, ok := after("SAVEPOINT "); ok {
-		if c.txn.savepoints == nil {
-			c.txn.savepoints = map[string]int{}
+		if f.txn.savepoints == nil {
+			f.txn.savepoints = map[string]int{}
 		}
-		c.txn.savepoints[strings.Trim(name, "`\"")] = c.txn.steps
+		f.txn.savepoints[strings.Trim(name, "`\"")] = f.txn.steps
 		return nil
 	}
 	if name, ok := after("ROLLBACK TO "); ok {
-		if from, known := c.txn.savepoints[strings.Trim(name, "`\"")]; known {
-			c.undo(from, c.txn.steps)
-		} else if c.txn.lastLogged > 0 {
-			c.staleAll("the binlog rolls back to a savepoint that it doesn't show")
+		if from, known := f.txn.savepoints[strings.Trim(name, "`\"")]; known {
+			f.undo(from, f.txn.steps)
+		} else if f.txn.lastLogged > 0 {
+			f.staleAll("the binlog rolls back to a savepoint that it doesn't show")
 		}
 		return nil
 	}
 	if rest, ok := after("XA "); ok {
 		verb, id, _ := strings.Cut(rest, " ")
-		return c.xa(ctx, verb, strings.ReplaceAll(id, "x'", "X'"))
+		return f.xa(ctx, verb, strings.ReplaceAll(id, "x'", "X'"))
 	}
-	if !c.txn.Tentative {
-		if err := c.statement(ctx, query, event.Time); err != nil {
+	if !f.txn.Tentative {
+		if err := f.statement(ctx, query, event.Time); err != nil {
 			return err
 		}
 	}
-	if c.txn.Begun {
+	if f.txn.Begun {
 		return nil
 	}
-	return c.commit(ctx)
+	return f.commit(ctx)
 }
 
 // undo notes a rollback, which the binlog has when the transaction also touched
 // something that can't be rolled back.
-func (c *capture) undo(from, to int) {
-	if c.undone == nil && c.txn.lastLogged > from {
-		c.txn.undone = append(c.txn.undone, span{from, to})
+func (f *follower) undo(from, to int) {
+	if f.undone == nil && f.txn.lastLogged > from {
+		f.txn.undone = append(f.txn.undone, span{from: from, to: to})
 	}
 }
 
-func (c *capture) statement(ctx context.Context, query binlog.Query, seconds uint32) error {
-	c.tables.outdate()
-	_, err := c.history.Apply(ctx, c.server.db, history.Query{
+func (f *follower) statement(ctx context.Context, query binlog.Query, seconds uint32) error {
+	f.rows.Invalidate()
+	_, err := f.history.Apply(ctx, f.server.DB(), history.Query{
 		Database: string(query.Database), Text: query.Text, StatusVars: query.StatusVars, Time: time.Unix(int64(seconds), 0),
 	})
-	if err == nil {
-		err = c.noteUnread()
-	}
-	if err != nil || !c.at.Before(c.at.doubt) {
+	if err != nil {
 		return err
 	}
-	for _, table := range c.log.defined {
-		if old := c.log.committed[table.ID]; old != nil && old.Name != table.Name && !table.Dropped {
-			c.log.Stale(table.ID, "it was renamed during a copy")
+	if err := f.rememberUnread(); err != nil {
+		return err
+	}
+	if f.at.Before(f.at.Doubt) {
+		for _, id := range f.log.Renamed() {
+			f.log.Stale(id, "it was renamed during a copy")
 		}
 	}
 	return nil
 }
 
 // xa follows a two-phase transaction, whose rows are logged before its outcome.
-func (c *capture) xa(ctx context.Context, verb, id string) error {
+func (f *follower) xa(ctx context.Context, verb, id string) error {
 	switch verb {
 	case "start":
-		c.txn.Begun, c.txn.XA = true, id
-		return c.log.Hold(id)
+		f.txn.Begun = true
+		f.txn.XA = id
+		return f.prepared.Hold(id)
 	case "commit":
-		return c.release(ctx, id)
+		return f.release(ctx, id)
 	case "rollback":
-		c.log.Discard(id)
-		c.log.dirty = true
-		return c.commit(ctx)
+		f.prepared.Discard(id)
+		f.log.MarkDirty()
+		return f.commit(ctx)
 	}
 	return nil
 }
 
-func (c *capture) prepare(ctx context.Context, onePhase bool) error {
-	id, incomplete := c.txn.XA, c.log.gap
-	c.log.dirty = true
-	if c.txn.undone != nil || !onePhase && !incomplete {
-		return c.commit(ctx)
+func (f *follower) prepare(ctx context.Context, onePhase bool) error {
+	id := f.txn.XA
+	f.log.MarkDirty()
+	if f.txn.undone != nil || !onePhase && !f.log.IsIncomplete() {
+		return f.commit(ctx)
 	}
-	if err := c.log.Commit(nil); err != nil {
+	if err := f.log.Commit(nil); err != nil {
 		return err
 	}
 	if onePhase {
-		return c.release(ctx, id)
+		return f.release(ctx, id)
 	}
 	// A copy made before the outcome would lack what the records lack. Forgetting
 	// the transaction makes its commit mark the tables stale again.
-	return c.xa(ctx, "rollback", id)
+	return f.xa(ctx, "rollback", id)
 }
 
-func (c *capture) release(ctx context.Context, id string) error {
-	known, err := c.log.Release(id)
+func (f *follower) release(ctx context.Context, id string) error {
+	known, err := f.prepared.Release(id)
 	if err != nil {
 		return err
 	}
-	if c.log.dirty = true; !known {
-		c.staleAll("an XA transaction was committed whose changes the log doesn't have")
+	f.log.MarkDirty()
+	if !known {
+		f.staleAll("an XA transaction was committed whose changes the log doesn't have")
 	}
-	return c.commit(ctx)
+	return f.commit(ctx)
 }

@@ -7,6 +7,7 @@ import (
 
 	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/mysql/internal/server"
 	"rowrelay/schema"
 )
 
@@ -18,7 +19,7 @@ type triggerReader struct {
 
 // triggerSession is a connection, and grants that it is known to have.
 type triggerSession struct {
-	server *server
+	server *server.Server
 	grants []string
 }
 
@@ -34,37 +35,37 @@ func (r *triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (sc
 }
 
 func (r *triggerReader) session(ctx context.Context) (*triggerSession, error) {
-	if running := r.source.running.Load(); running != nil && running.hasOneSession() {
+	if running := r.source.running.Load(); running != nil && running.HasOneSession() {
 		r.Close()
 		return r.source.lendForTriggers(ctx, running)
 	}
 	if r.own != nil {
 		return r.own, nil
 	}
-	server, err := connect(ctx, r.source.config)
+	own, err := server.Connect(ctx, r.source.config)
 	if err != nil {
 		return nil, err
 	}
-	grants, err := server.query(ctx, "SHOW GRANTS")
+	grants, err := own.Grants(ctx)
 	if err != nil {
-		server.close()
+		own.Close()
 		return nil, err
 	}
-	r.own = &triggerSession{server, slices.Concat(grants...)}
+	r.own = &triggerSession{server: own, grants: grants}
 	return r.own, nil
 }
 
 // lendForTriggers renews the capture's session if the grants have changed: one that predates a grant would see no trigger.
-func (s *source) lendForTriggers(ctx context.Context, running *server) (*triggerSession, error) {
-	rows, err := running.query(ctx, "SHOW GRANTS")
+func (s *source) lendForTriggers(ctx context.Context, running *server.Server) (*triggerSession, error) {
+	grants, err := running.Grants(ctx)
 	if err != nil {
 		return nil, err
 	}
-	session := &triggerSession{running, slices.Concat(rows...)}
+	session := &triggerSession{server: running, grants: grants}
 	if last := s.lent.Load(); last != nil && last.server == running && slices.Equal(last.grants, session.grants) {
 		return session, nil
 	}
-	if err := running.renew(ctx); err != nil {
+	if err := running.RenewSession(ctx); err != nil {
 		return nil, err
 	}
 	s.lent.Store(session)
@@ -80,7 +81,7 @@ func (r *triggerSession) read(ctx context.Context, query schema.TriggerQuery) (s
 		return list, nil
 	}
 	const exists = "SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
-	rows, err := r.server.query(ctx, exists, query.Table.Namespace, query.Table.Local)
+	rows, err := r.server.Query(ctx, exists, query.Table.Namespace, query.Table.Local)
 	list.Gone = len(rows) == 0
 	return list, err
 }
@@ -89,7 +90,7 @@ func (r *triggerSession) list(ctx context.Context, query schema.TriggerQuery) (s
 	const listing = "SELECT " + mydb.TriggerColumns +
 		" FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ? ORDER BY 1"
 	var list schema.TriggerList
-	rows, err := r.server.query(ctx, listing, query.Table.Namespace, query.Table.Local)
+	rows, err := r.server.Query(ctx, listing, query.Table.Namespace, query.Table.Local)
 	if err != nil {
 		return list, err
 	}
@@ -98,14 +99,14 @@ func (r *triggerSession) list(ctx context.Context, query schema.TriggerQuery) (s
 	}
 	if len(rows) == 0 && !mydb.SeesTriggers(r.grants, query.Table) {
 		list.Hidden = true
-		list.Triggers, err = mydb.FindTriggers(ctx, r.server.db, query.Table.Namespace, query.Names)
+		list.Triggers, err = mydb.FindTriggers(ctx, r.server.DB(), query.Table.Namespace, query.Names)
 	}
 	return list, err
 }
 
 func (r *triggerReader) Close() {
 	if r.own != nil {
-		r.own.server.close()
+		r.own.server.Close()
 		r.own = nil
 	}
 }

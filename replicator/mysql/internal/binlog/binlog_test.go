@@ -11,7 +11,8 @@ func TestOffsetsPassFourGigabytes(t *testing.T) {
 	const limit = 1 << 32
 	s := Stream{place: PlaceAt(Point{File: "binlog.000001", Offset: limit - 150})}
 	for i, want := range []uint64{limit - 50, limit + 50, limit + 150} {
-		if s.pass(header{size: 100, end: uint32(want)}, uint32(i+1)); s.place.Offset != want || s.event.Offset != want-100 {
+		s.pass(header{size: 100, end: uint32(want)}, uint32(i+1))
+		if s.place.Offset != want || s.event.Offset != want-100 {
 			t.Fatalf("event %d spans %d to %d, want it to end at %d", i, s.event.Offset, s.place.Offset, want)
 		}
 	}
@@ -54,16 +55,20 @@ func TestGTIDSetsSurviveTheirText(t *testing.T) {
 		for _, g := range c.added {
 			set.Add(g)
 		}
-		if set, err = ParseGTIDSet(string(set.Append(nil)), c.mariaDB); err != nil {
+		set, err = ParseGTIDSet(string(set.Append(nil)), c.mariaDB)
+		if err != nil {
 			t.Fatal(err)
-		} else if got := string(set.Append(nil)); got != c.want {
+		}
+		if got := string(set.Append(nil)); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
 }
 
 func FuzzEvent(f *testing.F) {
-	for _, kind := range []replication.EventType{replication.QUERY_EVENT, replication.UPDATE_ROWS_EVENTv2, replication.GTID_EVENT, replication.MARIADB_GTID_EVENT} {
+	for _, kind := range []replication.EventType{
+		replication.QUERY_EVENT, replication.UPDATE_ROWS_EVENTv2, replication.GTID_EVENT, replication.MARIADB_GTID_EVENT,
+	} {
 		f.Add(byte(kind), append([]byte{1, 0, 0, 0, 0, 0, 1, 0, 2, 0, 1}, make([]byte, 50)...))
 	}
 	f.Fuzz(func(t *testing.T, kind byte, body []byte) {

@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 
 	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // Group is what a GTID event says of the events that follow it.
@@ -28,49 +29,57 @@ type Group struct {
 // Group parses any kind of GTID event.
 func (e *Event) Group() (Group, error) {
 	group := Group{Time: time.Unix(int64(e.Time), 0)}
-	fields := wire.NewCursor(e.Body)
+	fields := binread.New(e.Body)
 	switch e.Type {
 	case replication.MARIADB_GTID_EVENT:
-		group.GTID = GTID{Number: fields.Uint(8), Domain: uint32(fields.Uint(4)), Server: e.Server}
+		group.GTID = GTID{Number: fields.Uint64LE(), Domain: fields.Uint32LE(), Server: e.Server}
 		group.readMariaDBFlags(&fields)
 	case replication.GTID_TAGGED_LOG_EVENT:
 		return parseTagged(e.Body)
 	default:
-		fields.Bytes(1)
+		fields.Skip(1) // the flags
 		copy(group.GTID.Source[:], fields.Bytes(16))
-		group.GTID.Number = fields.Uint(8)
-		if fields.Len() >= 17+7 {
-			fields.Bytes(17) // the logical clock
-			micros := fields.Uint(7)
+		group.GTID.Number = fields.Uint64LE()
+		const logicalClockSize, timeSize = 17, 7
+		if fields.Len() >= logicalClockSize+timeSize {
+			fields.Skip(logicalClockSize)
+			micros := fields.UintLE(timeSize)
 			if micros>>55 != 0 { // the original time differs, and follows
-				micros = fields.Uint(7)
+				micros = fields.UintLE(timeSize)
 			}
 			if micros != 0 {
 				group.Time = time.UnixMicro(int64(micros))
 			}
 		}
 	}
-	return group, fields.Err()
+	return group, fields.Err(wire.ErrMalformed)
 }
 
-func (g *Group) readMariaDBFlags(fields *wire.Cursor) {
+func (g *Group) readMariaDBFlags(fields *binread.Reader) {
 	const (
-		standalone, hasCommitID, preparedXA, completedXA = 1, 2, 64, 128
-		startAlter, rollbackAlter                        = 2, 8
+		standalone  = 1
+		hasCommitID = 2
+		preparedXA  = 64
+		completedXA = 128
+		// These are in a second byte of flags.
+		startAlter    = 2
+		rollbackAlter = 8
 	)
-	flags := fields.Uint(1)
+	flags := fields.Byte()
 	g.Begun = flags&standalone == 0
 	if flags&hasCommitID != 0 {
-		fields.Bytes(8)
+		fields.Skip(8)
 	}
 	if flags&(preparedXA|completedXA) != 0 {
-		format, global, branch := int32(fields.Uint(4)), int(fields.Uint(1)), int(fields.Uint(1))
-		id := fmt.Sprintf("X'%x',X'%x',%d", fields.Bytes(global), fields.Bytes(branch), format)
+		format := int32(fields.Uint32LE())
+		globalSize := int(fields.Byte())
+		branchSize := int(fields.Byte())
+		id := fmt.Sprintf("X'%x',X'%x',%d", fields.Bytes(globalSize), fields.Bytes(branchSize), format)
 		if flags&preparedXA != 0 {
 			g.XA = id
 		}
 	}
-	g.Tentative = fields.Len() > 0 && fields.Uint(1)&(startAlter|rollbackAlter) != 0
+	g.Tentative = fields.Len() > 0 && fields.Byte()&(startAlter|rollbackAlter) != 0
 }
 
 func parseTagged(body []byte) (group Group, err error) {
@@ -96,18 +105,23 @@ type Query struct {
 
 // Query parses any kind of event that holds a statement.
 func (e *Event) Query() (query Query, err error) {
-	fields := wire.NewCursor(e.Body)
-	query.Thread = uint32(fields.Uint(4))
-	fields.Bytes(4)
-	databaseSize := int(fields.Uint(1))
-	fields.Bytes(2)
-	statusSize := int(fields.Uint(2))
+	fields := binread.New(e.Body)
+	query.Thread = fields.Uint32LE()
+	fields.Skip(4) // how long it ran
+	databaseSize := int(fields.Byte())
+	fields.Skip(2) // its error
+	statusSize := int(fields.Uint16LE())
 	if e.Type == replication.EXECUTE_LOAD_QUERY_EVENT {
-		fields.Bytes(13)
+		fields.Skip(13) // which file it loads
 	}
-	query.StatusVars, query.Database = fields.Bytes(statusSize), fields.Bytes(databaseSize)
-	fields.Bytes(1)
-	if query.Text, err = fields.Rest(), fields.Err(); err == nil && e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT {
+	query.StatusVars = fields.Bytes(statusSize)
+	query.Database = fields.Bytes(databaseSize)
+	fields.Skip(1) // a NUL
+	query.Text = fields.Rest()
+	if fields.Failed() {
+		return query, wire.ErrMalformed
+	}
+	if e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT {
 		query.Text, err = inflate(query.Text)
 	}
 	return query, err
@@ -125,10 +139,10 @@ type TableMap struct {
 
 // TableMap parses a table map event.
 func (e *Event) TableMap() (TableMap, error) {
-	fields := wire.NewCursor(e.Body)
-	number := fields.Uint(6)
-	fields.Bytes(2)
-	return TableMap{Number: number, Description: fields.Rest()}, fields.Err()
+	fields := binread.New(e.Body)
+	number := fields.UintLE(6)
+	fields.Skip(2) // the flags
+	return TableMap{Number: number, Description: fields.Rest()}, fields.Err(wire.ErrMalformed)
 }
 
 // Change is what a rows event does.
@@ -174,19 +188,25 @@ type Rows struct {
 // Rows parses an event that has a [Change].
 func (e *Event) Rows() (rows Rows, err error) {
 	const noForeignKeyChecks, cascadesLogged = 2, 16 // MySQL 9.6 began to log them
-	fields := wire.NewCursor(e.Body)
-	rows = Rows{Change: e.Change(), Table: fields.Uint(6), Cascades: fields.Uint(2)&(noForeignKeyChecks|cascadesLogged) == 0}
+	fields := binread.New(e.Body)
+	rows.Change = e.Change()
+	rows.Table = fields.UintLE(6)
+	rows.Cascades = fields.Uint16LE()&(noForeignKeyChecks|cascadesLogged) == 0
 	if e.Type >= replication.WRITE_ROWS_EVENTv2 && e.Type <= replication.PARTIAL_UPDATE_ROWS_EVENT {
-		fields.Bytes(int(fields.Uint(2)) - 2)
+		fields.Skip(int(fields.Uint16LE()) - 2) // extra data, whose length counts itself
 	}
-	rows.Columns = int(uint16(fields.Packed()))
+	rows.Columns = int(uint16(wire.ReadInt(&fields)))
 	if rows.Change != Insert {
 		rows.Before = fields.Bytes((rows.Columns + 7) / 8)
 	}
 	if rows.Change != Delete {
 		rows.After = fields.Bytes((rows.Columns + 7) / 8)
 	}
-	if rows.Images, err = fields.Rest(), fields.Err(); err == nil && e.Type >= replication.MARIADB_WRITE_ROWS_COMPRESSED_EVENT_V1 {
+	rows.Images = fields.Rest()
+	if fields.Failed() {
+		return rows, wire.ErrMalformed
+	}
+	if e.Type >= replication.MARIADB_WRITE_ROWS_COMPRESSED_EVENT_V1 {
 		rows.Images, err = inflate(rows.Images)
 	}
 	return rows, err
@@ -194,8 +214,8 @@ func (e *Event) Rows() (rows Rows, err error) {
 
 // inflate undoes MariaDB's log_bin_compress.
 func inflate(data []byte) ([]byte, error) {
-	fields := wire.NewCursor(data)
-	size := wire.BigEndian(fields.Bytes(int(fields.Uint(1) & 7)))
+	fields := binread.New(data)
+	size := fields.UintBE(int(fields.Byte() & 7))
 	reader, err := zlib.NewReader(bytes.NewReader(fields.Rest()))
 	if err != nil {
 		return nil, wire.ErrMalformed
@@ -209,7 +229,7 @@ func inflate(data []byte) ([]byte, error) {
 
 // FollowsRestart reports whether a format description heads the first file after a start of the server. Only that has a creation time.
 func (e *Event) FollowsRestart() bool {
-	fields := wire.NewCursor(e.Body)
-	fields.Bytes(2 + 50) // the versions of the format and of the server
-	return fields.Uint(4) != 0
+	fields := binread.New(e.Body)
+	fields.Skip(2 + 50) // the versions of the format and of the server
+	return fields.Uint32LE() != 0
 }

@@ -79,7 +79,8 @@ type intervalSet struct {
 
 func (s *intervalSet) Add(g GTID) {
 	next := s.last
-	if next.Number++; g != next {
+	next.Number++
+	if g != next {
 		s.fold()
 		if s.text != "" {
 			s.text += ","
@@ -93,12 +94,14 @@ func (s *intervalSet) fold() {
 	if s.last.Number != 0 {
 		whole := string(s.Append(nil))
 		_ = s.older.Update(whole[strings.LastIndexByte(whole, ',')+1:]) // our own text
-		s.text, s.last = s.older.String(), GTID{}
+		s.text = s.older.String()
+		s.last = GTID{}
 	}
 }
 
 func (s *intervalSet) Append(dst []byte) []byte {
-	if dst = append(dst, s.text...); s.last.Number != 0 {
+	dst = append(dst, s.text...)
+	if s.last.Number != 0 {
 		dst = strconv.AppendUint(append(dst, '-'), s.last.Number, 10)
 	}
 	return dst
@@ -106,10 +109,13 @@ func (s *intervalSet) Append(dst []byte) []byte {
 
 func (s *intervalSet) dump(conn *wire.Conn, serverID uint32) error {
 	s.fold()
-	le, set := binary.LittleEndian, s.older.Encode()
-	body := le.AppendUint32([]byte{0, 0}, serverID)
-	body = le.AppendUint64(le.AppendUint32(body, 0), firstOffset) // no file
-	return conn.Send(protocol.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(set))), set...))
+	set := s.older.Encode()
+	body := []byte{0, 0} // no flags
+	body = binary.LittleEndian.AppendUint32(body, serverID)
+	body = binary.LittleEndian.AppendUint32(body, 0) // no file
+	body = binary.LittleEndian.AppendUint64(body, firstOffset)
+	body = binary.LittleEndian.AppendUint32(body, uint32(len(set)))
+	return conn.Send(protocol.COM_BINLOG_DUMP_GTID, append(body, set...))
 }
 
 // domainSet is MariaDB's: the last transaction of each domain.

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // payload inflates a compressed transaction as it comes off the network, so
@@ -27,25 +28,30 @@ type payload struct {
 }
 
 func (p *payload) begin(conn *wire.Conn, h header, chunk []byte, more, checksums bool) (err error) {
-	fields := wire.NewCursor(chunk[headerSize:])
+	fields := binread.New(chunk[headerSize:])
 	compression := uint64(replication.ZSTD)
-	for kind := fields.Packed(); kind != replication.OTW_PAYLOAD_HEADER_END_MARK; kind = fields.Packed() {
-		value := wire.NewCursor(fields.Counted())
+	for kind := wire.ReadInt(&fields); kind != replication.OTW_PAYLOAD_HEADER_END_MARK; kind = wire.ReadInt(&fields) {
+		value := binread.New(wire.ReadString(&fields))
 		if kind == replication.OTW_PAYLOAD_COMPRESSION_TYPE_FIELD {
-			compression = value.Packed()
+			compression = wire.ReadInt(&value)
 		}
 	}
-	if err := fields.Err(); err != nil {
+	if err := fields.Err(wire.ErrMalformed); err != nil {
 		return err
 	}
 	start := len(chunk) - fields.Len()
-	p.open, p.header, p.checksums = true, h, checksums
-	p.source = packetReader{conn: conn, chunk: fields.Rest(), more: more, sum: crc32.ChecksumIEEE(chunk[:start]), left: int64(h.size) - int64(start)}
+	p.open = true
+	p.header = h
+	p.checksums = checksums
+	p.source = packetReader{conn: conn, chunk: fields.Rest(), more: more}
+	p.source.sum = crc32.ChecksumIEEE(chunk[:start])
+	p.source.left = int64(h.size) - int64(start)
 	if checksums {
 		p.source.left -= checksumSize
 	}
 	if p.inflater == nil {
-		if p.inflater, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+		p.inflater, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		if err != nil {
 			return err
 		}
 		p.events = bufio.NewReaderSize(nil, 64<<10)
@@ -68,14 +74,17 @@ func (p *payload) next() (header, []byte, error) {
 	if h.size < headerSize {
 		return h, nil, wire.ErrMalformed
 	}
-	if p.event.Reset(); p.event.Cap() > 4<<20 {
+	p.event.Reset()
+	if p.event.Cap() > 4<<20 {
 		p.event = bytes.Buffer{}
 	}
 	if _, err := io.CopyN(&p.event, p.events, int64(h.size)); err != nil {
 		return h, nil, err
 	}
-	if _, err = p.events.Peek(1); errors.Is(err, io.EOF) {
-		p.open, err = false, p.finish()
+	_, err = p.events.Peek(1)
+	if errors.Is(err, io.EOF) {
+		p.open = false
+		err = p.finish()
 	}
 	return h, p.event.Bytes()[headerSize:], err
 }
@@ -108,7 +117,8 @@ type packetReader struct {
 
 func (r *packetReader) Read(p []byte) (n int, err error) {
 	if len(r.chunk) == 0 && r.more && r.left > 0 {
-		if r.chunk, r.more, err = r.conn.Chunk(); err != nil {
+		r.chunk, r.more, err = r.conn.Chunk()
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -116,6 +126,8 @@ func (r *packetReader) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	n = copy(p, r.chunk[:min(int64(len(r.chunk)), r.left)])
-	r.chunk, r.left, r.sum = r.chunk[n:], r.left-int64(n), crc32.Update(r.sum, crc32.IEEETable, p[:n])
+	r.chunk = r.chunk[n:]
+	r.left -= int64(n)
+	r.sum = crc32.Update(r.sum, crc32.IEEETable, p[:n])
 	return n, nil
 }

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -19,9 +20,11 @@ func (p Point) Before(q Point) bool {
 		return p.Offset < q.Offset
 	}
 	// Files are numbered with at least six digits, so the longer number is the later.
-	a, b := p.File[strings.LastIndexByte(p.File, '.')+1:], q.File[strings.LastIndexByte(q.File, '.')+1:]
+	a, b := p.fileNumber(), q.fileNumber()
 	return len(a) < len(b) || len(a) == len(b) && a < b
 }
+
+func (p Point) fileNumber() string { return p.File[strings.LastIndexByte(p.File, '.')+1:] }
 
 // Place is a Point with the means to tell that a binlog is still the one that
 // it was taken from: names and offsets come round again after a reset or a restore.
@@ -49,8 +52,9 @@ func PlaceAt(point Point) Place {
 // unwrap widens the 32-bit offset of an event that ends at about offset. One
 // large transaction can take a file past 4 GB.
 func unwrap(offset uint64, low uint32) uint64 {
-	if wide := offset&^(1<<32-1) | uint64(low); wide+1<<31 >= offset {
-		return wide
+	wide := offset&^math.MaxUint32 | uint64(low)
+	if wide+1<<31 < offset { // the low half has wrapped around
+		wide += 1 << 32
 	}
-	return offset&^(1<<32-1) + 1<<32 | uint64(low)
+	return wide
 }

@@ -20,6 +20,7 @@ import (
 
 	"rowrelay/replicator/internal/gather"
 	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // Heartbeat is the longest that [Stream.Next] waits on a quiet server.
@@ -77,7 +78,8 @@ func Open(ctx context.Context, config *mysql.Config, request Request) (*Stream, 
 		return nil, err
 	}
 	s := &Stream{conn: conn}
-	if err = s.ask(request); err == nil {
+	err = s.ask(request)
+	if err == nil {
 		err = s.seek(request)
 	}
 	if err != nil {
@@ -99,10 +101,10 @@ func (s *Stream) Place() Place { return s.place }
 func (s *Stream) ask(request Request) error {
 	// NONE only spares the first, made-up event its checksum. The long time-out lets the reader pause for a copy,
 	// or while the log is full. With skip_replication, MariaDB would leave out what sessions that have it write.
-	err := s.conn.Exec(fmt.Sprintf(`SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',
+	const settings = `SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',
 		@master_heartbeat_period = %d, @source_heartbeat_period = %[1]d, @slave_uuid = '%s', @replica_uuid = '%[2]s',
-		@mariadb_slave_capability = 4, net_write_timeout = 31536000 /*M! , skip_replication = 0 */`, Heartbeat.Nanoseconds(), request.Reader))
-	if err != nil {
+		@mariadb_slave_capability = 4, net_write_timeout = 31536000 /*M! , skip_replication = 0 */`
+	if err := s.conn.Exec(fmt.Sprintf(settings, Heartbeat.Nanoseconds(), request.Reader)); err != nil {
 		return err
 	}
 	serverID := binary.LittleEndian.Uint32(request.Reader[:]) | 1<<31 // clear of the small ids that people choose
@@ -113,8 +115,10 @@ func (s *Stream) ask(request Request) error {
 }
 
 func dumpFile(conn *wire.Conn, serverID uint32, file string, offset uint32) error {
-	body := append(binary.LittleEndian.AppendUint32(nil, offset), 0, 0)
-	return conn.Send(protocol.COM_BINLOG_DUMP, append(binary.LittleEndian.AppendUint32(body, serverID), file...))
+	body := binary.LittleEndian.AppendUint32(nil, offset)
+	body = append(body, 0, 0) // no flags
+	body = binary.LittleEndian.AppendUint32(body, serverID)
+	return conn.Send(protocol.COM_BINLOG_DUMP, append(body, file...))
 }
 
 // seek reads up to the place asked for, and checks what it can on the way.
@@ -131,20 +135,23 @@ func (s *Stream) seek(request Request) error {
 	if from.Created != 0 && from.Created != s.place.Created {
 		return ErrDiverged
 	}
-	for checked := from.Sum == 0; s.place.Offset < from.Offset; {
+	checked := from.Sum == 0
+	for s.place.Offset < from.Offset {
 		_, err := s.Next()
 		if errors.Is(err, errChecksum) || errors.Is(err, wire.ErrMalformed) || isNoEvent(err) {
 			return ErrDiverged
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if s.place.File != from.File || s.event.Type == replication.HEARTBEAT_EVENT && s.place.Offset < from.Offset {
 			return ErrDiverged
 		}
 		if !checked && s.place.Sum != 0 {
-			if checked = true; s.place.Sum != from.Sum {
+			if s.place.Sum != from.Sum {
 				return ErrDiverged
 			}
+			checked = true
 		}
 	}
 	if s.place.Offset != from.Offset && from.Offset != firstOffset {
@@ -191,7 +198,8 @@ func (s *Stream) Next() (*Event, error) {
 		return &s.event, s.nextInPayload()
 	}
 	if more {
-		if packet, err = s.conn.Rest(1 + int(h.size)); err != nil {
+		packet, err = s.conn.Rest(1 + int(h.size))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -224,7 +232,8 @@ func (s *Stream) take(h header, data []byte) error {
 		// It always has room for a checksum, after the byte that names the algorithm.
 		s.checksums = data[len(data)-checksumSize-1] == 1
 		s.set(h, data[headerSize:])
-		s.place.Created, s.place.Offset = h.time, max(s.place.Offset, uint64(h.end))
+		s.place.Created = h.time
+		s.place.Offset = max(s.place.Offset, uint64(h.end))
 		return nil
 	}
 	whole := data
@@ -245,10 +254,10 @@ func (s *Stream) take(h header, data []byte) error {
 	case s.checksums && sum != binary.LittleEndian.Uint32(whole[len(data):]):
 		return errChecksum
 	case h.kind == replication.ROTATE_EVENT:
-		fields := wire.NewCursor(s.event.Body)
-		offset := fields.Uint(8)
+		fields := binread.New(s.event.Body)
+		offset := fields.Uint64LE()
 		s.place = PlaceAt(Point{File: string(fields.Rest()), Offset: offset})
-		return fields.Err()
+		return fields.Err(wire.ErrMalformed)
 	case h.flags&replication.LOG_EVENT_ARTIFICIAL_F == 0 && h.kind != replication.MARIADB_START_ENCRYPTION_EVENT:
 		s.pass(h, sum)
 	}
@@ -269,7 +278,8 @@ func (s *Stream) pass(h header, sum uint32) {
 		return
 	}
 	if s.event.Offset < 1<<32 {
-		s.place.Anchor, s.place.Sum = uint32(s.event.Offset), sum
+		s.place.Anchor = uint32(s.event.Offset)
+		s.place.Sum = sum
 		s.anchorEnd = s.place.Offset
 	}
 }

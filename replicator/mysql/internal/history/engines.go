@@ -43,8 +43,8 @@ func (h *History) Borrowers() (causes []string) {
 	return causes
 }
 
-// Astray returns the mirrored tables that a rows event of a table leaves other than it says, and why.
-func (h *History) Astray(ctx context.Context, conn Conn, name schema.Name) (tables []schema.TableID, reason string, err error) {
+// SideEffects returns the mirrored tables that a rows event of a table leaves other than it says, and why.
+func (h *History) SideEffects(ctx context.Context, conn Conn, name schema.Name) (tables []schema.TableID, reason string, err error) {
 	if s := h.shapes[h.key(name)]; s != nil && s.id != 0 && s.Engine == blackhole {
 		return []schema.TableID{s.id}, "it is a BLACKHOLE table, which keeps no row", nil
 	}

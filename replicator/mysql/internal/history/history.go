@@ -196,14 +196,22 @@ func (h *History) Tables() (tables []*Table) {
 	return tables
 }
 
-// Distrust is for a table map that doesn't fit. It reads the table from the catalog,
-// and marks it stale with the mirrored tables that its changes cascade to.
+// Reread reads a table from the catalog, and marks it stale with the mirrored tables that its changes cascade to.
+// That includes a search of its rows for what its doubtful labels stand for.
+func (h *History) Reread(ctx context.Context, conn Conn, table schema.Name, reason string) error {
+	step := h.newStep(conn)
+	step.guess(table, reason)
+	return step.finish(ctx)
+}
+
+// Distrust is [History.Reread] for a table map that doesn't fit. It notes a selected table that the catalog lacks or hides.
 func (h *History) Distrust(ctx context.Context, conn Conn, database, table, reason string) error {
 	name := h.stored(schema.Name{Namespace: database, Local: table})
-	step := h.newStep(conn)
-	step.guess(name, reason)
-	if err := step.finish(ctx); err != nil || h.shapes[h.key(name)] != nil || !h.selects(name) {
+	if err := h.Reread(ctx, conn, name, reason); err != nil {
 		return err
+	}
+	if h.shapes[h.key(name)] != nil || !h.selects(name) {
+		return nil
 	}
 	h.absent[h.key(name)] = true
 	denied, err := isDenied(ctx, conn, name)

@@ -159,16 +159,6 @@ func (r *reading) searchLabels(ctx context.Context, table schema.Name, c *column
 	return nil
 }
 
-// Clarify is for a row with a doubtful label. It searches the table for what that stands for, and marks it stale.
-func (h *History) Clarify(ctx context.Context, conn Conn, table schema.Name) error {
-	step := h.newStep(conn)
-	step.guess(table, DoubtfulLabel)
-	return step.finish(ctx)
-}
-
-// DoubtfulLabel is why a table is stale after such a row.
-const DoubtfulLabel = `a row has a label whose "?" may stand for an emoji`
-
 func labelsWarning(id schema.TableID) string { return fmt.Sprint("labels ", id) }
 
 func (h *History) warnOfLabels(s *shape) {

@@ -205,7 +205,7 @@ func (h *History) layout(s *shape, definition *schema.Table) []Field {
 		fields[i] = Field{
 			Name: c.Name, Type: c.Type, Position: -1, Nullable: c.Nullable, Omitted: c.omitted(),
 			Generated: c.Generated, Virtual: c.Virtual, RowEnd: c.RowEnd, Compressed: c.Compressed, Doubtful: c.doubtfulLabels(),
-			Elusive: c.Virtual && h.mariaDB,
+			ChangesUnlogged: c.Virtual && h.mariaDB,
 		}
 		if definition != nil {
 			fields[i].Position = definition.Position(c.ID)

@@ -37,8 +37,8 @@ type Field struct {
 	Omitted *schema.Value
 	// Generated marks a generated column, and Virtual one that isn't stored.
 	Generated, Virtual bool
-	// Elusive marks a field that an update may change though its partial image lacks it: a virtual column of MariaDB.
-	Elusive bool
+	// ChangesUnlogged marks a field that an update may change though its partial image lacks it: a virtual column of MariaDB.
+	ChangesUnlogged bool
 	// Hidden marks a field that no query shows: MariaDB's hash of a long unique key,
 	// its row_start and row_end, or before MySQL 8.0.18 the value of a functional index.
 	Hidden bool
@@ -47,7 +47,7 @@ type Field struct {
 	RowEnd bool
 	// Compressed marks a COMPRESSED column of MariaDB.
 	Compressed bool
-	// Doubtful are the places of the labels whose question marks may stand for other characters: see [History.Clarify].
+	// Doubtful are the places of the labels whose question marks may stand for other characters: see [History.Reread].
 	Doubtful []int
 }
 

@@ -18,17 +18,21 @@ func decimalSize(precision, scale int) int {
 func appendDecimal(dst, data []byte, precision, scale int) []byte {
 	var invert byte
 	if data[0]&0x80 == 0 {
-		invert, dst = 0xff, append(dst, '-')
+		invert = 0xff
+		dst = append(dst, '-')
 	}
 	flip := invert ^ 0x80
 	group := func(digits int) {
 		var n uint64
 		for _, b := range data[:groupSizes[digits]] {
-			n, flip = n<<8|uint64(b^flip), invert
+			n = n<<8 | uint64(b^flip)
+			flip = invert // only the first byte has the sign
 		}
-		data, dst = data[groupSizes[digits]:], appendPadded(dst, n, digits)
+		data = data[groupSizes[digits]:]
+		dst = appendPadded(dst, n, digits)
 	}
-	start, whole := len(dst), precision-scale
+	start := len(dst)
+	whole := precision - scale
 	dst = append(dst, '0')
 	group(whole % 9)
 	for range whole / 9 {
@@ -57,7 +61,8 @@ func trimZeros(number []byte) []byte {
 func appendPadded(dst []byte, n uint64, digits int) []byte {
 	dst = append(dst, "000000000"[:digits]...)
 	for i := len(dst) - 1; i >= len(dst)-digits; i-- {
-		dst[i], n = byte('0'+n%10), n/10
+		dst[i] = byte('0' + n%10)
+		n /= 10
 	}
 	return dst
 }

@@ -12,6 +12,7 @@ import (
 
 	"rowrelay/replicator/mysql/internal/wire"
 	"rowrelay/schema"
+	"rowrelay/schema/binread"
 )
 
 // ErrDifference says that a JSON value was logged as a difference from one that
@@ -39,11 +40,13 @@ func NewDecoder(table *Table, types []*schema.Type) *Decoder {
 	d := &Decoder{fields: make([]field, len(table.Columns))}
 	for i, column := range table.Columns {
 		f := &d.fields[i]
-		if f.Column = column; column.code == protocol.MYSQL_TYPE_JSON {
+		f.Column = column
+		if column.code == protocol.MYSQL_TYPE_JSON {
 			d.jsonColumns++
 		}
 		if t := types[i]; t != nil {
-			f.keep, f.unsigned = true, t.Unsigned
+			f.keep = true
+			f.unsigned = t.Unsigned
 			if t.Base == "binary" {
 				f.pad = t.Length
 			} else if printedSizes[t.Base] != 0 {
@@ -54,19 +57,19 @@ func NewDecoder(table *Table, types []*schema.Type) *Decoder {
 	return d
 }
 
-// Scratch is room to work in, which decoders on one goroutine can share.
+// Scratch is a buffer, which decoders on one goroutine can share.
 type Scratch struct{ text []byte }
 
 // Image reads an image that has the present columns, and appends it to dst.
-func (d *Decoder) Image(dst schema.Row, images *wire.Cursor, present []byte, scratch *Scratch) (schema.Row, error) {
+func (d *Decoder) Image(dst schema.Row, images *binread.Reader, present []byte, scratch *Scratch) (schema.Row, error) {
 	return d.image(dst, images, present, nil, scratch)
 }
 
 // Patched reads the after image of a partial update, whose before image was the
 // last one read. On [ErrDifference] the image has been read, with that value absent.
-func (d *Decoder) Patched(dst schema.Row, images *wire.Cursor, present []byte, scratch *Scratch) (schema.Row, error) {
+func (d *Decoder) Patched(dst schema.Row, images *binread.Reader, present []byte, scratch *Scratch) (schema.Row, error) {
 	var partial []byte
-	if images.Packed()&1 != 0 {
+	if wire.ReadInt(images)&1 != 0 {
 		partial = images.Bytes((d.jsonColumns + 7) / 8)
 	}
 	return d.image(dst, images, present, partial, scratch)
@@ -80,52 +83,66 @@ func count(bitmap []byte, n int) (set int) {
 		if n < 8 {
 			b &= 1<<max(n, 0) - 1
 		}
-		set, n = set+bits.OnesCount8(b), n-8
+		set += bits.OnesCount8(b)
+		n -= 8
 	}
 	return set
 }
 
-func (d *Decoder) image(dst schema.Row, images *wire.Cursor, present, partial []byte, scratch *Scratch) (_ schema.Row, failure error) {
+// image takes three bitmaps: present has a bit for each column, the image's own of nulls one for each column that is present,
+// and partial one for each JSON column, which is set if the value is a difference.
+func (d *Decoder) image(dst schema.Row, images *binread.Reader, present, partial []byte, scratch *Scratch) (schema.Row, error) {
 	nulls := images.Bytes((count(present, len(d.fields)) + 7) / 8)
-	seen, documents := 0, 0
+	var failure error
+	var seen, documents int
 	for i := range d.fields {
 		f := &d.fields[i]
-		state, data := schema.Absent, []byte(nil)
+		state := schema.Absent
+		var data []byte
 		if has(present, i) {
-			if state = schema.Null; !has(nulls, seen) {
+			state = schema.Null
+			if !has(nulls, seen) {
 				size := f.size
 				if f.counted {
-					size = int(images.Uint(size))
+					size = int(images.UintLE(size))
 				}
-				state, data = schema.Present, images.Bytes(size)
+				state = schema.Present
+				data = images.Bytes(size)
 			}
 			seen++
 		}
-		if err := images.Err(); err != nil {
-			return dst, err
+		if images.Failed() {
+			return dst, wire.ErrMalformed
 		}
 		isDifference := false
 		if f.code == protocol.MYSQL_TYPE_JSON {
-			if isDifference = state == schema.Present && has(partial, documents); !isDifference {
-				f.before, f.known = data, state == schema.Present
+			isDifference = state == schema.Present && has(partial, documents)
+			if !isDifference {
+				f.before = data
+				f.known = state == schema.Present
 			}
 			documents++
 		}
+		if !f.keep {
+			continue
+		}
 		var ok bool
 		switch {
-		case !f.keep:
 		case state != schema.Present:
 			dst = dst.Append(schema.Value{State: state})
 		case isDifference:
-			if scratch.text, ok = appendPatched(scratch.text[:0], f.before, data); ok && f.known {
+			scratch.text, ok = appendPatched(scratch.text[:0], f.before, data)
+			if ok && f.known {
 				dst = dst.AppendData(scratch.text)
 			} else {
-				dst, failure = dst.AppendAbsent(), ErrDifference
+				dst = dst.AppendAbsent()
+				failure = ErrDifference
 			}
 		case f.counted && f.isVerbatim(data):
 			dst = dst.AppendData(data)
 		default:
-			if scratch.text, ok = f.format(scratch.text[:0], data); !ok {
+			scratch.text, ok = f.format(scratch.text[:0], data)
+			if !ok {
 				return dst, wire.ErrMalformed
 			}
 			dst = dst.AppendData(scratch.text)
@@ -157,17 +174,18 @@ func (f *field) isVerbatim(data []byte) bool {
 // format appends a value in the form that package schema gives.
 func (f *field) format(dst, data []byte) (_ []byte, ok bool) {
 	switch f.code {
-	case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24, protocol.MYSQL_TYPE_LONG, protocol.MYSQL_TYPE_LONGLONG:
+	case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24,
+		protocol.MYSQL_TYPE_LONG, protocol.MYSQL_TYPE_LONGLONG:
 		if f.unsigned {
-			return strconv.AppendUint(dst, wire.LittleEndian(data), 10), true
+			return strconv.AppendUint(dst, binread.LittleEndian(data), 10), true
 		}
 		return strconv.AppendInt(dst, signed(data), 10), true
 	case protocol.MYSQL_TYPE_ENUM, protocol.MYSQL_TYPE_SET:
-		return strconv.AppendUint(dst, wire.LittleEndian(data), 10), true
+		return strconv.AppendUint(dst, binread.LittleEndian(data), 10), true
 	case protocol.MYSQL_TYPE_FLOAT:
-		return strconv.AppendFloat(dst, float64(math.Float32frombits(uint32(wire.LittleEndian(data)))), 'g', -1, 32), true
+		return strconv.AppendFloat(dst, float64(math.Float32frombits(uint32(binread.LittleEndian(data)))), 'g', -1, 32), true
 	case protocol.MYSQL_TYPE_DOUBLE:
-		return strconv.AppendFloat(dst, math.Float64frombits(wire.LittleEndian(data)), 'g', -1, 64), true
+		return strconv.AppendFloat(dst, math.Float64frombits(binread.LittleEndian(data)), 'g', -1, 64), true
 	case protocol.MYSQL_TYPE_NEWDECIMAL:
 		return appendDecimal(dst, data, f.precision, f.scale), true
 	case protocol.MYSQL_TYPE_BIT:
@@ -187,7 +205,7 @@ func (f *field) format(dst, data []byte) (_ []byte, ok bool) {
 
 func signed(data []byte) int64 {
 	spare := 64 - 8*len(data)
-	return int64(wire.LittleEndian(data)<<spare) >> spare
+	return int64(binread.LittleEndian(data)<<spare) >> spare
 }
 
 // Whole reports whether an image has all of a table's columns. One that an event lacks does.

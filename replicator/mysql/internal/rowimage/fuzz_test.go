@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"rowrelay/replicator/mysql/internal/wire"
 	"rowrelay/schema"
+	"rowrelay/schema/binread"
 )
 
 // document is {"a": [1, "x"]} in binary JSON.
@@ -35,10 +35,14 @@ func sample(t testing.TB) (decode func() schema.Row) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	decoder, scratch, present, row := keepAll(table), new(Scratch), []byte{0xff}, schema.Row(nil)
+	decoder := keepAll(table)
+	scratch := new(Scratch)
+	present := []byte{0xff}
+	var row schema.Row
 	return func() schema.Row {
-		from := wire.NewCursor(image)
-		if row, err = decoder.Image(row[:0], &from, present, scratch); err != nil {
+		from := binread.New(image)
+		row, err = decoder.Image(row[:0], &from, present, scratch)
+		if err != nil {
 			t.Fatal(err)
 		}
 		return row
@@ -78,8 +82,10 @@ func FuzzImage(f *testing.F) {
 		for i := range table.Columns {
 			table.Columns[i].Holds(schema.Type{Kind: schema.Text})
 		}
-		decoder, from, present := keepAll(table), wire.NewCursor(images), bytes.Repeat([]byte{0xff}, len(description))
-		for _, read := range []func(schema.Row, *wire.Cursor, []byte, *Scratch) (schema.Row, error){decoder.Image, decoder.Patched} {
+		decoder := keepAll(table)
+		from := binread.New(images)
+		present := bytes.Repeat([]byte{0xff}, len(description))
+		for _, read := range []func(schema.Row, *binread.Reader, []byte, *Scratch) (schema.Row, error){decoder.Image, decoder.Patched} {
 			row, err := read(nil, &from, present, new(Scratch))
 			if got := len(row.Values(nil)); err == nil && got != len(table.Columns) {
 				t.Fatalf("got %d values for %d columns", got, len(table.Columns))
@@ -104,7 +110,7 @@ func FuzzFromQuery(f *testing.F) {
 	f.Add([]byte("\x03007\x031e5\xfb"))
 	table := &schema.Table{Columns: []schema.Column{{Type: schema.Type{Kind: schema.Int}}, {Type: schema.Type{Kind: schema.Float32}}, {}}}
 	f.Fuzz(func(t *testing.T, packet []byte) {
-		if row, err := FromQuery(nil, wire.NewCursor(packet), table); err == nil && len(row.Values(nil)) != len(table.Columns) {
+		if row, err := FromQuery(nil, binread.New(packet), table); err == nil && len(row.Values(nil)) != len(table.Columns) {
 			t.Fatalf("got the row %q", row)
 		}
 	})

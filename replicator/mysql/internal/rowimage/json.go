@@ -3,13 +3,12 @@ package rowimage
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"math"
 	"strconv"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
-	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // The types of MySQL's binary JSON.
@@ -59,14 +58,17 @@ type container struct {
 }
 
 func (v jsonValue) container() (c container, ok bool) {
-	c.width, c.object = 2<<(v.kind&1), v.kind <= jsonLargeObject
-	fields := wire.NewCursor(v.data)
-	c.count, c.values = int(fields.Uint(c.width)), 2*c.width
-	size := int(fields.Uint(c.width))
+	c.width = 2 << (v.kind & 1) // the large kinds are odd
+	c.object = v.kind <= jsonLargeObject
+	fields := binread.New(v.data)
+	c.count = int(fields.UintLE(c.width))
+	size := int(fields.UintLE(c.width))
+	c.values = 2 * c.width
 	if c.object {
 		c.values += c.count * (c.width + 2)
 	}
-	if c.end = c.values + c.count*(1+c.width); v.kind > jsonLargeArray || size > len(v.data) || c.end > size {
+	c.end = c.values + c.count*(1+c.width)
+	if v.kind > jsonLargeArray || size > len(v.data) || c.end > size {
 		return c, false
 	}
 	c.data = v.data[:size]
@@ -74,8 +76,9 @@ func (v jsonValue) container() (c container, ok bool) {
 }
 
 func (c *container) key(i int) (key []byte, ok bool) {
-	entry := wire.NewCursor(c.data[2*c.width+i*(c.width+2):])
-	offset, size := int(entry.Uint(c.width)), int(entry.Uint(2))
+	entry := binread.New(c.data[2*c.width+i*(c.width+2):])
+	offset := int(entry.UintLE(c.width))
+	size := int(entry.Uint16LE())
 	if offset+size > len(c.data) {
 		return nil, false
 	}
@@ -89,7 +92,7 @@ func (c *container) value(i int) jsonValue {
 	if kind >= jsonLiteral && kind <= jsonUint16 || c.width == 4 && (kind == jsonInt32 || kind == jsonUint32) {
 		return jsonValue{kind, entry[1:]}
 	}
-	offset := int(wire.LittleEndian(entry[1:]))
+	offset := int(binread.LittleEndian(entry[1:]))
 	if offset < c.end || offset > len(c.data) {
 		return jsonValue{kind: kind}
 	}
@@ -111,7 +114,8 @@ func appendDocument(dst, data []byte) (_ []byte, ok bool) {
 }
 
 func (p *printer) value(v jsonValue, depth int) (ok bool) {
-	if p.budget--; p.budget < 0 || depth > maxDepth {
+	p.budget--
+	if p.budget < 0 || depth > maxDepth {
 		return false
 	}
 	if v.kind > jsonLargeArray {
@@ -128,7 +132,8 @@ func (p *printer) value(v jsonValue, depth int) (ok bool) {
 		if c.object {
 			key, ok = c.key(i)
 		}
-		if p.member(i, c.object, key); !ok || !p.value(c.value(i), depth+1) {
+		p.member(i, c.object, key)
+		if !ok || !p.value(c.value(i), depth+1) {
 			return false
 		}
 	}
@@ -162,10 +167,10 @@ func (p *printer) member(i int, object bool, key []byte) {
 }
 
 func appendScalar(dst []byte, v jsonValue) (_ []byte, ok bool) {
-	fields := wire.NewCursor(v.data)
+	fields := binread.New(v.data)
 	switch v.kind {
 	case jsonLiteral:
-		literal := fields.Uint(1)
+		literal := fields.Byte()
 		if literal > 2 {
 			return dst, false
 		}
@@ -173,45 +178,36 @@ func appendScalar(dst []byte, v jsonValue) (_ []byte, ok bool) {
 	case jsonInt16, jsonInt32, jsonInt64:
 		dst = strconv.AppendInt(dst, signed(fields.Bytes(2<<((v.kind-jsonInt16)/2))), 10)
 	case jsonUint16, jsonUint32, jsonUint64:
-		dst = strconv.AppendUint(dst, fields.Uint(2<<((v.kind-jsonUint16)/2)), 10)
+		dst = strconv.AppendUint(dst, fields.UintLE(2<<((v.kind-jsonUint16)/2)), 10)
 	case jsonDouble:
-		number := math.Float64frombits(fields.Uint(8))
+		number := math.Float64frombits(fields.Uint64LE())
 		if math.IsNaN(number) || math.IsInf(number, 0) {
 			return dst, false
 		}
 		dst = appendDouble(dst, number)
 	case jsonString:
-		dst = appendString(dst, readSized(&fields))
+		dst = appendString(dst, fields.Counted())
 	case jsonOpaque:
-		code := byte(fields.Uint(1))
-		dst, ok = appendOpaque(dst, code, readSized(&fields))
-		return dst, ok && fields.Err() == nil
+		code := fields.Byte()
+		dst, ok = appendOpaque(dst, code, fields.Counted())
+		return dst, ok && !fields.Failed()
 	default:
 		return dst, false
 	}
-	return dst, fields.Err() == nil
-}
-
-func readSized(fields *wire.Cursor) []byte {
-	size, width := binary.Uvarint(fields.Rest())
-	if width <= 0 {
-		fields.Fail()
-		return nil
-	}
-	fields.Bytes(width)
-	return fields.Bytes(int(size))
+	return dst, !fields.Failed()
 }
 
 // appendDouble uses the shortest digits. It uses an exponent only for whole
 // numbers from 1e15 up and for those below 1e-15, and marks other whole ones with ".0".
 func appendDouble(dst []byte, number float64) []byte {
-	var room [32]byte
+	var buffer [32]byte
 	size := math.Abs(number)
 	if size != 0 && size < 1e-15 || size >= 1e15 && size == math.Trunc(size) {
-		digits, exponent, _ := bytes.Cut(strconv.AppendFloat(room[:0], number, 'e', -1, 64), []byte("e"))
+		digits, exponent, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], number, 'e', -1, 64), []byte("e"))
 		return append(append(append(dst, digits...), 'e'), bytes.TrimPrefix(exponent, []byte("+"))...)
 	}
-	if dst = strconv.AppendFloat(dst, number, 'f', -1, 64); size == math.Trunc(size) {
+	dst = strconv.AppendFloat(dst, number, 'f', -1, 64)
+	if size == math.Trunc(size) {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -227,7 +223,9 @@ func appendString(dst, text []byte) []byte {
 		if b >= ' ' && escapes[b] == 0 {
 			continue
 		}
-		if dst, plain = append(dst, text[plain:i]...), i+1; escapes[b] != 0 {
+		dst = append(dst, text[plain:i]...)
+		plain = i + 1
+		if escapes[b] != 0 {
 			dst = append(dst, '\\', escapes[b])
 		} else {
 			dst = append(dst, '\\', 'u', '0', '0', digits[b>>4], digits[b&15])
@@ -238,7 +236,7 @@ func appendString(dst, text []byte) []byte {
 
 // appendOpaque prints a value of an SQL type that JSON lacks.
 func appendOpaque(dst []byte, code byte, data []byte) (_ []byte, ok bool) {
-	packed := int64(wire.LittleEndian(data[:min(len(data), 8)]))
+	packed := int64(binread.LittleEndian(data[:min(len(data), 8)]))
 	switch code {
 	case protocol.MYSQL_TYPE_NEWDECIMAL:
 		if len(data) < 3 || decimalSize(int(data[0]), int(data[1])) != len(data)-2 {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // The operations of a difference.
@@ -30,14 +31,15 @@ type node struct {
 // operation, a path and, unless it removes, a value.
 func appendPatched(dst, document, differences []byte) (_ []byte, ok bool) {
 	root := node{jsonValue: parseDocument(document)}
-	for fields := wire.NewCursor(differences); fields.Len() > 0; {
-		op, path := fields.Uint(1), fields.Counted()
+	for fields := binread.New(differences); fields.Len() > 0; {
+		op := fields.Byte()
+		path := wire.ReadString(&fields)
 		var value jsonValue
 		if op != removeOp {
-			value = parseDocument(fields.Counted())
+			value = parseDocument(wire.ReadString(&fields))
 		}
 		path, rooted := bytes.CutPrefix(path, []byte("$"))
-		if fields.Err() != nil || op > removeOp || !rooted || !root.edit(op, path, value) {
+		if fields.Failed() || op > removeOp || !rooted || !root.edit(op, path, value) {
 			return dst, false
 		}
 	}
@@ -69,7 +71,7 @@ func (n *node) open() bool {
 // leg matches the first step of a path: a quoted key, a bare key, or an index from either end.
 var leg = regexp.MustCompile(`^(?:\.("(?:[^"\\]|\\.)*")|\.([^.\["]+)|\[(last)?-?(\d*)\])`)
 
-func (n *node) edit(op uint64, path []byte, value jsonValue) bool {
+func (n *node) edit(op byte, path []byte, value jsonValue) bool {
 	if len(path) == 0 {
 		*n = node{jsonValue: value, key: n.key}
 		return op == replaceOp
@@ -78,7 +80,8 @@ func (n *node) edit(op uint64, path []byte, value jsonValue) bool {
 	if step == nil {
 		return false
 	}
-	rest, key := path[len(step[0]):], step[2]
+	rest := path[len(step[0]):]
+	key := step[2]
 	i, _ := strconv.Atoi(string(step[4]))
 	var found bool
 	switch {
@@ -126,7 +129,8 @@ func (p *printer) node(n *node) bool {
 	}
 	p.open(n.isObject())
 	for i := range n.members {
-		if p.member(i, n.isObject(), n.members[i].key); !p.node(&n.members[i]) {
+		p.member(i, n.isObject(), n.members[i].key)
+		if !p.node(&n.members[i]) {
 			return false
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // printedSizes are the sizes of the types that MariaDB logs as BINARY(n), and shows as text.
@@ -34,13 +34,17 @@ func appendPrinted(dst, data []byte, base string) []byte {
 // appendInet6 differs from package netip: MariaDB shortens even a single zero
 // group, and shows IPv4-compatible addresses with dots.
 func appendInet6(dst []byte, address [16]byte) []byte {
-	group := func(i int) uint64 { return wire.BigEndian(address[2*i : 2*i+2]) }
+	group := func(i int) uint64 { return binread.BigEndian(address[2*i : 2*i+2]) }
 	gap, gapSize := -1, 0
-	for i, run := 0, 0; i < 8; i++ {
-		if run++; group(i) != 0 {
-			run = 0
-		} else if run > gapSize {
-			gap, gapSize = i+1-run, run
+	zeros := 0
+	for i := range 8 {
+		if group(i) != 0 {
+			zeros = 0
+			continue
+		}
+		zeros++
+		if zeros > gapSize {
+			gap, gapSize = i+1-zeros, zeros
 		}
 	}
 	for i := 0; i < 8; i++ {
@@ -49,11 +53,13 @@ func appendInet6(dst []byte, address [16]byte) []byte {
 			if i == 0 {
 				dst = append(dst, ':')
 			}
-			dst, i = append(dst, ':'), i+gapSize-1
+			dst = append(dst, ':')
+			i += gapSize - 1
 		case i == 6 && gap == 0 && (gapSize == 6 || gapSize == 5 && group(5) == 0xffff):
 			return netip.AddrFrom4([4]byte(address[12:])).AppendTo(dst)
 		default:
-			if dst = strconv.AppendUint(dst, group(i), 16); i < 7 {
+			dst = strconv.AppendUint(dst, group(i), 16)
+			if i < 7 {
 				dst = append(dst, ':')
 			}
 		}
@@ -67,16 +73,16 @@ func appendInflated(dst, data []byte) (_ []byte, ok bool) {
 	if len(data) == 0 {
 		return dst, true
 	}
-	fields := wire.NewCursor(data)
-	header := fields.Uint(1)
+	fields := binread.New(data)
+	header := fields.Byte()
 	if header == 0 {
 		return append(dst, fields.Rest()...), true
 	}
-	size := wire.BigEndian(fields.Bytes(int(header & 7)))
+	size := fields.UintBE(int(header & 7))
 	if header&8 == 0 {
-		fields.Bytes(2) // zlib's wrapper
+		fields.Skip(2) // zlib's wrapper
 	}
 	out := bytes.NewBuffer(dst)
 	_, err := io.CopyN(out, flate.NewReader(bytes.NewReader(fields.Rest())), int64(size))
-	return out.Bytes(), err == nil && fields.Err() == nil
+	return out.Bytes(), err == nil && !fields.Failed()
 }

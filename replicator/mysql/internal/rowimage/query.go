@@ -9,6 +9,7 @@ import (
 	"rowrelay/internal/mydb"
 	"rowrelay/replicator/mysql/internal/wire"
 	"rowrelay/schema"
+	"rowrelay/schema/binread"
 )
 
 // Session makes a session print values in the forms that [FromQuery] expects.
@@ -18,7 +19,8 @@ const Session = "SET character_set_results = NULL, time_zone = '+00:00', sql_mod
 func SelectList(table *schema.Table) string {
 	list := make([]string, len(table.Columns))
 	for i, column := range table.Columns {
-		switch list[i] = mydb.Quote(column.Name); column.Type.Kind {
+		list[i] = mydb.Quote(column.Name)
+		switch column.Type.Kind {
 		case schema.Float32:
 			// Left alone, a FLOAT prints six digits. MariaDB prints -0 as 0, so that is read as a number that underflows to it.
 			list[i] = fmt.Sprintf("IF(%[1]s = 0 AND atan2(%[1]s, -1) < 0, -1e-50, %[1]s * 1e0)", list[i])
@@ -33,14 +35,14 @@ func SelectList(table *schema.Table) string {
 }
 
 // FromQuery appends a query's row to dst, just as a [Decoder] would its image.
-func FromQuery(dst schema.Row, row wire.Cursor, table *schema.Table) (schema.Row, error) {
+func FromQuery(dst schema.Row, row binread.Reader, table *schema.Table) (schema.Row, error) {
 	for i := range table.Columns {
-		data, null := row.Value()
+		data, null := wire.ReadValue(&row)
 		if null {
 			dst = dst.AppendNull()
 			continue
 		}
-		var room [32]byte
+		var buffer [32]byte
 		switch kind := table.Columns[i].Type.Kind; kind {
 		case schema.Int, schema.Year, schema.Decimal:
 			data = trimZeros(data) // ZEROFILL
@@ -53,9 +55,9 @@ func FromQuery(dst schema.Row, row wire.Cursor, table *schema.Table) (schema.Row
 			if kind == schema.Float32 {
 				width = 32
 			}
-			data = strconv.AppendFloat(room[:0], number, 'g', -1, width)
+			data = strconv.AppendFloat(buffer[:0], number, 'g', -1, width)
 		}
 		dst = dst.AppendData(data)
 	}
-	return dst, row.Err()
+	return dst, row.Err(wire.ErrMalformed)
 }

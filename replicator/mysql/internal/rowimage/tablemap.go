@@ -8,6 +8,7 @@ import (
 
 	"rowrelay/replicator/mysql/internal/wire"
 	"rowrelay/schema"
+	"rowrelay/schema/binread"
 )
 
 // The types of MariaDB's COMPRESSED columns.
@@ -40,46 +41,48 @@ type Column struct {
 
 // ParseName reads only the table's name from the description in a table map.
 func ParseName(description []byte) schema.Name {
-	fields := wire.NewCursor(description)
+	fields := binread.New(description)
 	return readName(&fields)
 }
 
-func readName(fields *wire.Cursor) (name schema.Name) {
-	for _, part := range []*string{&name.Namespace, &name.Local} {
-		*part = string(fields.Bytes(int(fields.Uint(1))))
-		fields.Bytes(1)
-	}
+func readName(fields *binread.Reader) (name schema.Name) {
+	name.Namespace = string(fields.Bytes(int(fields.Byte())))
+	fields.Skip(1) // a NUL
+	name.Local = string(fields.Bytes(int(fields.Byte())))
+	fields.Skip(1)
 	return name
 }
 
 // ParseTable reads the description in a table map.
 func ParseTable(description []byte) (*Table, error) {
-	fields := wire.NewCursor(description)
+	fields := binread.New(description)
 	table := &Table{Name: readName(&fields)}
-	codes := fields.Counted()
-	metadata := wire.NewCursor(fields.Counted())
+	codes := wire.ReadString(&fields)
+	metadata := binread.New(wire.ReadString(&fields))
 	table.Columns = make([]Column, len(codes))
 	for i, code := range codes {
 		if !table.Columns[i].read(code, &metadata) {
 			return nil, fmt.Errorf("column %d has the unknown type %d", i+1, code)
 		}
 	}
-	fields.Bytes((len(codes) + 7) / 8) // which are nullable
+	fields.Skip((len(codes) + 7) / 8) // which are nullable
 	for fields.Len() > 0 {
 		const signedness, names = 1, 4
-		switch kind, value := fields.Uint(1), wire.NewCursor(fields.Counted()); kind {
+		kind := fields.Byte()
+		value := binread.New(wire.ReadString(&fields))
+		switch kind {
 		case signedness:
 			table.readSigns(value.Rest())
 		case names:
 			for i := range table.Columns {
-				table.Columns[i].Name = string(value.Counted())
+				table.Columns[i].Name = string(wire.ReadString(&value))
 			}
 		}
 	}
-	if metadata.Err() != nil {
+	if metadata.Failed() {
 		fields.Fail()
 	}
-	return table, fields.Err()
+	return table, fields.Err(wire.ErrMalformed)
 }
 
 var fixedSizes = map[byte]int{
@@ -90,51 +93,59 @@ var fixedSizes = map[byte]int{
 }
 
 // read takes a column's metadata, and reports whether it makes sense.
-func (c *Column) read(code byte, metadata *wire.Cursor) bool {
-
-	c.code, c.size = code, fixedSizes[code]
+func (c *Column) read(code byte, metadata *binread.Reader) bool {
+	c.code = code
+	c.size = fixedSizes[code]
 	switch code {
 	case protocol.MYSQL_TYPE_FLOAT, protocol.MYSQL_TYPE_DOUBLE:
-		metadata.Bytes(1)
+		metadata.Skip(1)
 	case protocol.MYSQL_TYPE_TIME2, protocol.MYSQL_TYPE_TIMESTAMP2, protocol.MYSQL_TYPE_DATETIME2:
-		c.scale = int(metadata.Uint(1))
+		c.scale = int(metadata.Byte())
 		c.size += (c.scale + 1) / 2
 		return c.scale <= 6
 	case protocol.MYSQL_TYPE_NEWDECIMAL:
-		c.precision, c.scale = int(metadata.Uint(1)), int(metadata.Uint(1))
+		c.precision = int(metadata.Byte())
+		c.scale = int(metadata.Byte())
 		c.size = decimalSize(c.precision, c.scale)
 	case protocol.MYSQL_TYPE_BIT:
-		c.precision = int(metadata.Uint(1) + 8*metadata.Uint(1))
+		c.precision = int(metadata.Byte())
+		c.precision += 8 * int(metadata.Byte())
 		c.size = (c.precision + 7) / 8
 	case protocol.MYSQL_TYPE_VARCHAR, typeCompressedVarchar:
-		c.countUpTo(metadata.Uint(2))
+		c.countUpTo(metadata.UintLE(2))
 	case protocol.MYSQL_TYPE_STRING:
 		// The first byte is the real type, with two high bits of the length folded in.
-		first, second := metadata.Uint(1), metadata.Uint(1)
-		if first == uint64(protocol.MYSQL_TYPE_ENUM) || first == uint64(protocol.MYSQL_TYPE_SET) {
-			c.code, c.size = byte(first), int(second)
+		first := metadata.Byte()
+		second := metadata.Byte()
+		if first == protocol.MYSQL_TYPE_ENUM || first == protocol.MYSQL_TYPE_SET {
+			c.code = first
+			c.size = int(second)
 			return c.size >= 1 && c.size <= 8
 		}
-		c.countUpTo((first&0x30^0x30)<<4 | second)
+		c.countUpTo(uint64(first&0x30^0x30)<<4 | uint64(second))
 	case protocol.MYSQL_TYPE_BLOB, protocol.MYSQL_TYPE_GEOMETRY, protocol.MYSQL_TYPE_JSON, protocol.MYSQL_TYPE_VECTOR, typeCompressedBlob:
-		c.counted, c.size = true, int(metadata.Uint(1))
+		c.counted = true
+		c.size = int(metadata.Byte())
 		return c.size >= 1 && c.size <= 4
 	case typedArray:
-		switch byte(metadata.Uint(1)) {
+		switch metadata.Byte() {
 		case protocol.MYSQL_TYPE_VARCHAR:
-			metadata.Bytes(3)
+			metadata.Skip(3)
 		case protocol.MYSQL_TYPE_NEWDECIMAL:
-			metadata.Bytes(2)
+			metadata.Skip(2)
 		case protocol.MYSQL_TYPE_TIME2, protocol.MYSQL_TYPE_DATETIME2, protocol.MYSQL_TYPE_TIMESTAMP2:
-			metadata.Bytes(1)
+			metadata.Skip(1)
 		}
-		c.counted, c.size = true, 4
+		c.counted = true
+		c.size = 4
 	}
 	return c.size > 0
 }
 
 func (c *Column) countUpTo(limit uint64) {
-	if c.counted, c.size = true, 1; limit > 255 {
+	c.counted = true
+	c.size = 1
+	if limit > 255 {
 		c.size = 2
 	}
 }
@@ -148,7 +159,8 @@ func (t *Table) readSigns(bits []byte) {
 		case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24, protocol.MYSQL_TYPE_LONG,
 			protocol.MYSQL_TYPE_LONGLONG, protocol.MYSQL_TYPE_NEWDECIMAL, protocol.MYSQL_TYPE_FLOAT, protocol.MYSQL_TYPE_DOUBLE:
 			if n/8 < len(bits) {
-				c.signKnown, c.unsigned = true, bits[n/8]&(0x80>>(n%8)) != 0
+				c.signKnown = true
+				c.unsigned = bits[n/8]&(0x80>>(n%8)) != 0
 			}
 			n++
 		}
@@ -159,7 +171,8 @@ func (t *Table) readSigns(bits []byte) {
 func (c *Column) Holds(t schema.Type) bool {
 	text := t.Kind == schema.Text || t.Kind == schema.Bytes
 	switch c.code {
-	case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24, protocol.MYSQL_TYPE_LONG, protocol.MYSQL_TYPE_LONGLONG:
+	case protocol.MYSQL_TYPE_TINY, protocol.MYSQL_TYPE_SHORT, protocol.MYSQL_TYPE_INT24,
+		protocol.MYSQL_TYPE_LONG, protocol.MYSQL_TYPE_LONGLONG:
 		return t.Kind == schema.Int && t.Length == c.size && (!c.signKnown || c.unsigned == t.Unsigned)
 	case protocol.MYSQL_TYPE_NEWDECIMAL:
 		return t.Kind == schema.Decimal && t.Precision == c.precision && t.Scale == c.scale

@@ -6,7 +6,7 @@ import (
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
-	"rowrelay/replicator/mysql/internal/wire"
+	"rowrelay/schema/binread"
 )
 
 // microsPerUnit is the worth of a stored fraction, by its size in bytes.
@@ -20,21 +20,21 @@ func (c *Column) formatTime(dst, data []byte) (_ []byte, ok bool) {
 		}
 		return strconv.AppendInt(dst, 1900+int64(data[0]), 10), true
 	case protocol.MYSQL_TYPE_DATE:
-		n := wire.LittleEndian(data)
+		n := binread.LittleEndian(data)
 		return appendDate(dst, n>>9, n>>5&15, n&31), true
 	case protocol.MYSQL_TYPE_DATETIME2:
 		return appendPackedDateTime(dst, repack(data, 5), c.scale), true
 	case protocol.MYSQL_TYPE_TIME2:
 		return appendPackedTime(dst, repack(data, 3), c.scale), true
 	case protocol.MYSQL_TYPE_TIMESTAMP2:
-		micros := wire.BigEndian(data[4:]) * uint64(microsPerUnit[len(data)-4])
-		return appendInstant(dst, wire.BigEndian(data[:4]), micros, c.scale), true
+		micros := binread.BigEndian(data[4:]) * uint64(microsPerUnit[len(data)-4])
+		return appendInstant(dst, binread.BigEndian(data[:4]), micros, c.scale), true
 
 	// These are the forms from before fractions of a second, which old tables keep.
 	case protocol.MYSQL_TYPE_TIMESTAMP:
-		return appendInstant(dst, wire.LittleEndian(data), 0, 0), true
+		return appendInstant(dst, binread.LittleEndian(data), 0, 0), true
 	case protocol.MYSQL_TYPE_DATETIME:
-		n := wire.LittleEndian(data)
+		n := binread.LittleEndian(data)
 		dst = append(appendDate(dst, n/1e10, n/1e8%100, n/1e6%100), ' ')
 		return appendClock(dst, n/1e4%100, n/100%100, n%100, 0, 0), true
 	case protocol.MYSQL_TYPE_TIME:
@@ -47,18 +47,22 @@ func (c *Column) formatTime(dst, data []byte) (_ []byte, ok bool) {
 // repack turns a stored time, whose whole seconds take the first bytes, into the
 // server's packed form: a signed number with microseconds in its low 24 bits.
 func repack(data []byte, whole int) int64 {
-	n := int64(wire.BigEndian(data) - 1<<(8*len(data)-1))
+	n := int64(binread.BigEndian(data) - 1<<(8*len(data)-1))
 	sign := int64(1)
 	if n < 0 {
-		sign, n = -1, -n
+		sign = -1
+		n = -n
 	}
-	fraction := len(data) - whole
-	return sign * (n>>(8*fraction)<<24 | n&(1<<(8*fraction)-1)*microsPerUnit[fraction])
+	fractionSize := len(data) - whole
+	seconds := n >> (8 * fractionSize)
+	fraction := n & (1<<(8*fractionSize) - 1)
+	return sign * (seconds<<24 | fraction*microsPerUnit[fractionSize])
 }
 
 func appendPackedDate(dst []byte, packed int64) []byte {
-	day := uint64(packed) >> 41
-	return appendDate(dst, day>>5/13, day>>5%13, day&31)
+	date := uint64(packed) >> 41
+	months := date >> 5 // 13 to a year, since a month may be 0
+	return appendDate(dst, months/13, months%13, date&31)
 }
 
 func appendPackedDateTime(dst []byte, packed int64, scale int) []byte {
@@ -98,7 +102,8 @@ func appendClock(dst []byte, hour, minute, second, micros uint64, scale int) []b
 	}
 	dst = append(appendPadded(dst, hour, 2), ':')
 	dst = append(appendPadded(dst, minute, 2), ':')
-	if dst = appendPadded(dst, second, 2); scale == 0 {
+	dst = appendPadded(dst, second, 2)
+	if scale == 0 {
 		return dst
 	}
 	dst = appendPadded(append(dst, '.'), micros, 6)

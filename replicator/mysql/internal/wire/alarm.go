@@ -17,19 +17,32 @@ type Alarm struct {
 func (a *Alarm) Ring() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.rung = true; a.waiting != nil {
+	a.rung = true
+	if a.waiting != nil {
 		_ = a.waiting.SetReadDeadline(time.Now()) // a closed connection fails its reader anyway
 	}
 }
 
-// arm sets the deadline of a read that may be ended. Without a socket it ends that state.
-func (a *Alarm) arm(socket net.Conn) (rung bool) {
+// arm lets Ring end a read of the socket, and sets that read's deadline. It reports false if the alarm has rung already.
+func (a *Alarm) arm(socket net.Conn) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if rung, a.rung, a.waiting = a.rung, false, nil; socket != nil && !rung {
-		a.waiting = socket
-		_ = socket.SetReadDeadline(time.Now().Add(silence))
+	if a.rung {
+		a.rung = false
+		return false
 	}
+	a.waiting = socket
+	_ = socket.SetReadDeadline(time.Now().Add(silence))
+	return true
+}
+
+// disarm reports whether the alarm has rung since arm.
+func (a *Alarm) disarm() (rung bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	rung = a.rung
+	a.rung = false
+	a.waiting = nil
 	return rung
 }
 
@@ -38,12 +51,13 @@ func (c *Conn) Await(alarm *Alarm) (sent bool, err error) {
 	if c.in.Buffered() > 0 {
 		return true, nil
 	}
-	if alarm.arm(c.socket) {
+	if !alarm.arm(c.socket) {
 		return false, nil
 	}
 	c.armed = true
 	_, err = c.in.Peek(1)
-	if c.armed = false; alarm.arm(nil) {
+	c.armed = false
+	if alarm.disarm() {
 		return false, nil // any other failure comes again
 	}
 	return err == nil, err

@@ -18,6 +18,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"rowrelay/internal/mydb"
+	"rowrelay/schema/binread"
 )
 
 const (
@@ -47,7 +48,8 @@ type Conn struct {
 func Dial(ctx context.Context, config *mysql.Config) (*Conn, error) {
 	return mydb.RetryWhileFull(ctx, func() (*Conn, error) {
 		c, err := dial(ctx, config, config.Net)
-		// Over a socket the library sends the password in clear. That suits caching_sha2_password, but sha256_password wants it encrypted.
+		// Over a socket the library sends the password in clear.
+		// That suits caching_sha2_password, but sha256_password wants it encrypted.
 		refusal, _ := errors.AsType[*protocol.MyError](err)
 		if refusal != nil && refusal.Code == protocol.ER_ACCESS_DENIED_ERROR && config.Net == "unix" {
 			return dial(ctx, config, "tcp")
@@ -63,7 +65,10 @@ func dial(ctx context.Context, config *mysql.Config, network string) (*Conn, err
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	c := &Conn{close: func() { stop(); _ = raw.Close() }}
+	c := &Conn{close: func() {
+		stop()
+		_ = raw.Close()
+	}}
 	_ = raw.SetDeadline(time.Now().Add(config.Timeout))
 	dialed := func(context.Context, string, string) (net.Conn, error) { return raw, nil }
 	configure := func(session *client.Conn) error {
@@ -77,7 +82,8 @@ func dial(ctx context.Context, config *mysql.Config, network string) (*Conn, err
 		return nil, fmt.Errorf("connect to MySQL at %s: %w", config.Addr, err)
 	}
 	// The server is silent until the first command, so the library has buffered nothing.
-	c.ID, c.socket = session.GetConnectionID(), session.Conn.Conn
+	c.ID = session.GetConnectionID()
+	c.socket = session.Conn.Conn
 	c.in = bufio.NewReaderSize(watchedReader{c}, bufferSize)
 	if err := c.Exec(mydb.SessionSetup(config)...); err != nil {
 		c.Close()
@@ -133,9 +139,9 @@ func (c *Conn) First() (chunk []byte, more bool, err error) {
 	case len(chunk) == 0:
 		return nil, false, ErrMalformed
 	case chunk[0] == protocol.ERR_HEADER:
-		fields := NewCursor(chunk[1:])
-		refusal := &mysql.MySQLError{Number: uint16(fields.Uint(2))}
-		fields.Bytes(6) // the SQL state
+		fields := binread.New(chunk[1:])
+		refusal := &mysql.MySQLError{Number: fields.Uint16LE()}
+		fields.Skip(6) // the SQL state
 		refusal.Message = string(fields.Rest())
 		return nil, false, refusal
 	}
@@ -155,7 +161,8 @@ func (c *Conn) Chunk() (chunk []byte, more bool, err error) {
 	if cap(c.large) > maxChunk/4 {
 		c.large = nil
 	}
-	if chunk, err = c.in.Peek(size); err == nil {
+	chunk, err = c.in.Peek(size)
+	if err == nil {
 		_, err = c.in.Discard(size)
 	}
 	return chunk, false, err
@@ -197,15 +204,15 @@ func IsEnd(packet []byte) bool { return packet[0] == protocol.EOF_HEADER && len(
 // Exec runs statements in turn, and ignores their rows.
 func (c *Conn) Exec(statements ...string) error {
 	for _, statement := range statements {
-		if err := c.Query(statement, func(Cursor) error { return nil }); err != nil {
+		if err := c.Query(statement, func(binread.Reader) error { return nil }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Query calls each with every row, whose values are read with [Cursor.Value].
-func (c *Conn) Query(query string, each func(row Cursor) error) error {
+// Query calls each with every row, whose values are read with [ReadValue].
+func (c *Conn) Query(query string, each func(row binread.Reader) error) error {
 	if err := c.Send(protocol.COM_QUERY, []byte(query)); err != nil {
 		return err
 	}
@@ -213,7 +220,8 @@ func (c *Conn) Query(query string, each func(row Cursor) error) error {
 	if err != nil || packet[0] == protocol.OK_HEADER {
 		return err
 	}
-	for inRows := false; ; {
+	inRows := false
+	for {
 		packet, more, err := c.First()
 		if more {
 			packet, err = c.Rest(0)
@@ -226,7 +234,7 @@ func (c *Conn) Query(query string, each func(row Cursor) error) error {
 		case IsEnd(packet): // of the columns' descriptions
 			inRows = true
 		case inRows:
-			if err := each(NewCursor(packet)); err != nil {
+			if err := each(binread.New(packet)); err != nil {
 				return err
 			}
 		}
