@@ -29,7 +29,8 @@ func (s *Store) Apply(encoded, stamp []byte) error {
 func (s *Store) Fork(epoch uint32, stamp []byte) error {
 	return s.change(stamp, func(c *change) error {
 		c.forgetPartial()
-		c.state.epoch, c.visible = epoch, true
+		c.state.epoch = epoch
+		c.visible = true
 		for name := range c.from.logs {
 			c.dropTail(name)
 			l := c.log(name)
@@ -46,7 +47,8 @@ type change struct {
 	batch *pebble.Batch
 	state storeState
 	// logs has the logs that were touched, with nil for a dropped one.
-	logs    map[string]*logState
+	logs map[string]*logState
+	// visible says that readers can see a difference, and are to be woken.
 	visible bool
 	// failed is a failure of the storage, as opposed to a refusal.
 	failed error
@@ -102,6 +104,7 @@ func (s *Store) commit(c *change) error {
 	return nil
 }
 
+// check remembers the first failure of the storage.
 func (c *change) check(err error) {
 	if c.failed == nil {
 		c.failed = err

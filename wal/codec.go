@@ -1,11 +1,19 @@
 package wal
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+
+	"rowrelay/schema/binread"
+)
+
+// Numbers are varints, and texts and lists start with their length.
 
 func appendNumber(to []byte, n uint64) []byte { return binary.AppendUvarint(to, n) }
 
 func appendText[T string | []byte](to []byte, text T) []byte {
-	return append(appendNumber(to, uint64(len(text))), text...)
+	to = appendNumber(to, uint64(len(text)))
+	return append(to, text...)
 }
 
 func appendTexts(to []byte, texts []string) []byte {
@@ -23,67 +31,21 @@ func appendFlag(to []byte, flag bool) []byte {
 	return append(to, 0)
 }
 
-// decoder reads what the append functions wrote. After a fault it yields zeros,
-// so that callers check once, at the end.
-type decoder struct {
-	rest []byte
-	err  error
-}
-
-func (d *decoder) fail() { d.rest, d.err = nil, ErrFormat }
-
-func (d *decoder) number() uint64 {
-	n, width := binary.Uvarint(d.rest)
-	if width <= 0 {
-		d.fail()
-		return 0
-	}
-	d.rest = d.rest[width:]
-	return n
-}
-
-func (d *decoder) number32() uint32 {
-	n := d.number()
-	if n != uint64(uint32(n)) {
-		d.fail()
+func readNumber32(r *binread.Reader) uint32 {
+	n := r.Uvarint()
+	if n > math.MaxUint32 {
+		r.Fail()
 	}
 	return uint32(n)
 }
 
-func (d *decoder) flag() bool { return d.number() != 0 }
+func readText(r *binread.Reader) string { return string(r.Counted()) }
 
-// count reads the length of something whose items take at least a byte each.
-func (d *decoder) count() int {
-	n := d.number()
-	if n > uint64(len(d.rest)) {
-		d.fail()
-		return 0
-	}
-	return int(n)
-}
-
-// bytes points into the input.
-func (d *decoder) bytes() []byte {
-	n := d.count()
-	taken := d.rest[:n:n]
-	d.rest = d.rest[n:]
-	return taken
-}
-
-func (d *decoder) text() string { return string(d.bytes()) }
-
-func (d *decoder) texts() []string {
-	var texts []string
-	for n := d.count(); n > 0 && d.err == nil; n-- {
-		texts = append(texts, d.text())
+func readTexts(r *binread.Reader) (texts []string) {
+	for n := r.Count(); n > 0 && !r.Failed(); n-- {
+		texts = append(texts, readText(r))
 	}
 	return texts
 }
 
-// end returns the first fault, of which input that is left over is one.
-func (d *decoder) end() error {
-	if len(d.rest) > 0 {
-		d.fail()
-	}
-	return d.err
-}
+func readFlag(r *binread.Reader) bool { return r.Uvarint() != 0 }

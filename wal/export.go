@@ -24,11 +24,13 @@ type Export struct {
 	// Size is the exact length of the stream.
 	Size int64
 
-	disk        pebbledb.Disk
-	view        view
+	disk pebbledb.Disk
+	view view
+	// head and value are what is still to be read of the current frame.
 	head, value []byte
-	// more says that the view is at a key that has not been framed.
-	more, framed, closed bool
+	// valid says that the view is at a key, and started that the first key has been framed.
+	valid, started bool
+	closed         bool
 }
 
 // Export reads no entry until the stream does. The caller must close it.
@@ -55,7 +57,7 @@ func (s *Store) Export() (*Export, error) {
 		return nil, e.checkRead(err)
 	}
 	e.view.SetBounds(nil, nil)
-	e.more = e.view.First()
+	e.valid = e.view.First()
 	return e, nil
 }
 
@@ -70,31 +72,35 @@ func (e *Export) Read(into []byte) (int, error) {
 	}
 	fromHead := copy(into, e.head)
 	fromValue := copy(into[fromHead:], e.value)
-	e.head, e.value = e.head[fromHead:], e.value[fromValue:]
+	e.head = e.head[fromHead:]
+	e.value = e.value[fromValue:]
 	return fromHead + fromValue, nil
 }
 
 func (e *Export) nextFrame() (err error) {
-	if e.framed && e.more {
-		e.more = e.view.Next()
+	if e.started && e.valid {
+		e.valid = e.view.Next()
 	}
-	if !e.more {
+	if !e.valid {
 		if err := e.view.Error(); err != nil {
 			return e.checkRead(err)
 		}
 		return io.EOF
 	}
-	if e.value, err = e.view.ValueAndErr(); err != nil {
+	e.value, err = e.view.ValueAndErr()
+	if err != nil {
 		return e.checkRead(err)
 	}
 	key := e.view.Key()
-	e.head = binary.BigEndian.AppendUint32(make([]byte, 0, frameHeaderBytes+len(key)), uint32(len(key)))
-	e.head = append(binary.BigEndian.AppendUint32(e.head, uint32(len(e.value))), key...)
-	e.framed = true
+	e.head = make([]byte, 0, frameHeaderBytes+len(key))
+	e.head = binary.BigEndian.AppendUint32(e.head, uint32(len(key)))
+	e.head = binary.BigEndian.AppendUint32(e.head, uint32(len(e.value)))
+	e.head = append(e.head, key...)
+	e.started = true
 	return nil
 }
 
-func (e *Export) checkRead(err error) error { return e.disk.CheckRead(e.view.of.dir, err) }
+func (e *Export) checkRead(err error) error { return e.disk.CheckRead(e.view.generation.dir, err) }
 
 // Close lets go of the data that the Export kept on disk. It can be called twice.
 func (e *Export) Close() error {

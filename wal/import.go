@@ -1,10 +1,11 @@
 package wal
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"rowrelay/schema/binread"
 )
 
 const importBatchBytes = 256 << 10
@@ -37,16 +38,19 @@ func (s *Store) Import() (*Import, error) {
 func (i *Import) Write(stream []byte) (int, error) {
 	i.unframed = append(i.unframed, stream...)
 	rest := i.unframed
-	for len(rest) >= frameHeaderBytes {
-		keyEnd := frameHeaderBytes + int(binary.BigEndian.Uint32(rest))
-		end := keyEnd + int(binary.BigEndian.Uint32(rest[4:]))
-		if len(rest) < end {
-			break
+	for {
+		frame := binread.New(rest)
+		keyBytes := frame.Uint32BE()
+		valueBytes := frame.Uint32BE()
+		key := frame.Bytes(int(keyBytes))
+		value := frame.Bytes(int(valueBytes))
+		if frame.Failed() {
+			break // the frame isn't whole yet
 		}
-		if err := i.add(rest[frameHeaderBytes:keyEnd], rest[keyEnd:end]); err != nil {
+		if err := i.add(key, value); err != nil {
 			return 0, err
 		}
-		rest = rest[end:]
+		rest = frame.Rest()
 	}
 	if len(rest) < len(i.unframed) {
 		i.unframed = append(i.unframed[:0], rest...)
@@ -61,8 +65,11 @@ func (i *Import) add(key, value []byte) error {
 		}
 		i.hasState = true
 	}
-	if err := i.batch.Set(key, value, nil); err != nil || i.batch.Len() < importBatchBytes {
+	if err := i.batch.Set(key, value, nil); err != nil {
 		return err
+	}
+	if i.batch.Len() < importBatchBytes {
+		return nil
 	}
 	defer i.batch.Reset()
 	return i.batch.Commit(pebble.NoSync)
@@ -114,6 +121,7 @@ func (i *Import) Install() error {
 	return nil
 }
 
+// promote makes the imported database durable, and opens it as a generation.
 func (i *Import) promote(number int) (*generation, error) {
 	s := i.store
 	if err := errors.Join(i.batch.Commit(pebble.NoSync), i.db.Flush(), i.closeDB()); err != nil {

@@ -3,6 +3,8 @@ package wal
 import (
 	"encoding/binary"
 	"slices"
+
+	"rowrelay/schema/binread"
 )
 
 // The first byte of a Pebble key says what it holds. Numbers in keys are
@@ -24,7 +26,8 @@ const (
 )
 
 func logKey(space byte, log string, numbers ...uint64) []byte {
-	key := appendText(append(make([]byte, 0, len(log)+20), space), log)
+	key := append(make([]byte, 0, len(log)+20), space)
+	key = appendText(key, log)
 	for _, n := range numbers {
 		key = binary.BigEndian.AppendUint64(key, n)
 	}
@@ -56,9 +59,7 @@ type mark struct {
 	blob uint64
 }
 
-const markBytes = 32
-
-// A mark has a fixed width, since it counts the size of the entry that holds it.
+// appendTo writes a fixed width, since a mark counts the size of the entry that holds it.
 func (m mark) appendTo(to []byte) []byte {
 	for _, n := range [...]uint64{m.seq, m.bytes, m.exported, m.blob} {
 		to = binary.BigEndian.AppendUint64(to, n)
@@ -66,17 +67,11 @@ func (m mark) appendTo(to []byte) []byte {
 	return to
 }
 
-func (d *decoder) mark() mark {
-	if len(d.rest) < markBytes {
-		d.fail()
-		return mark{}
-	}
-	at, number := d.rest, binary.BigEndian.Uint64
-	d.rest = d.rest[markBytes:]
-	return mark{number(at), number(at[8:]), number(at[16:]), number(at[24:])}
+func readMark(r *binread.Reader) mark {
+	return mark{seq: r.Uint64BE(), bytes: r.Uint64BE(), exported: r.Uint64BE(), blob: r.Uint64BE()}
 }
 
-// header starts an entry's value. If pieces isn't zero, end.blob holds them.
+// header starts an entry's value. pieces counts the leading pieces of its Data, which are in the blob end.blob.
 type header struct {
 	first, size, pieces uint64
 	end                 mark
@@ -84,13 +79,16 @@ type header struct {
 
 func (h header) encode() []byte {
 	to := make([]byte, 0, 64)
-	return h.end.appendTo(appendNumber(appendNumber(appendNumber(to, h.first), h.size), h.pieces))
+	to = appendNumber(to, h.first)
+	to = appendNumber(to, h.size)
+	to = appendNumber(to, h.pieces)
+	return h.end.appendTo(to)
 }
 
 func decodeEntry(value []byte) (h header, data []byte, err error) {
-	d := decoder{rest: value}
-	h = header{first: d.number(), size: d.number(), pieces: d.number(), end: d.mark()}
-	return h, d.rest, d.err
+	r := binread.New(value)
+	h = header{first: r.Uvarint(), size: r.Uvarint(), pieces: r.Uvarint(), end: readMark(&r)}
+	return h, r.Rest(), r.Err(ErrFormat)
 }
 
 // fork says that the records after a sequence number belong to an epoch.
@@ -114,21 +112,26 @@ func (l logState) epochAt(seq uint64) uint32 {
 }
 
 func (l logState) encode() []byte {
-	to := l.end.appendTo(l.committed.appendTo(l.trimmed.appendTo(make([]byte, 0, 128))))
+	to := make([]byte, 0, 128)
+	to = l.trimmed.appendTo(to)
+	to = l.committed.appendTo(to)
+	to = l.end.appendTo(to)
 	to = appendNumber(to, uint64(len(l.forks)))
 	for _, f := range l.forks {
-		to = appendNumber(appendNumber(to, f.after), uint64(f.epoch))
+		to = appendNumber(to, f.after)
+		to = appendNumber(to, uint64(f.epoch))
 	}
 	return to
 }
 
 func decodeLogState(value []byte) (logState, error) {
-	d := decoder{rest: value}
-	l := logState{trimmed: d.mark(), committed: d.mark(), end: d.mark()}
-	for n := d.count(); n > 0 && d.err == nil; n-- {
-		l.forks = append(l.forks, fork{after: d.number(), epoch: d.number32()})
+	r := binread.New(value)
+	l := logState{trimmed: readMark(&r), committed: readMark(&r), end: readMark(&r)}
+	for n := r.Count(); n > 0 && !r.Failed(); n-- {
+		l.forks = append(l.forks, fork{after: r.Uvarint(), epoch: readNumber32(&r)})
 	}
-	return l, d.end()
+	r.ExpectEnd()
+	return l, r.Err(ErrFormat)
 }
 
 // partial is a Write whose last step is still to come.
@@ -156,16 +159,18 @@ func (s storeState) encode() []byte {
 	for _, n := range [...]uint64{stateFormat, uint64(s.epoch), s.blob, p.dataPieces, p.planPieces, p.bytes, p.exported} {
 		to = appendNumber(to, n)
 	}
-	return appendText(appendText(to, p.log), s.stamp)
+	to = appendText(to, p.log)
+	return appendText(to, s.stamp)
 }
 
 func decodeStoreState(value []byte) (storeState, error) {
-	d := decoder{rest: value}
-	if d.number() != stateFormat {
+	r := binread.New(value)
+	if r.Uvarint() != stateFormat {
 		return storeState{}, ErrFormat
 	}
-	s := storeState{epoch: d.number32(), blob: d.number()}
-	s.partial = partial{dataPieces: d.number(), planPieces: d.number(), bytes: d.number(), exported: d.number(), log: d.text()}
-	s.stamp = slices.Clone(d.bytes())
-	return s, d.end()
+	s := storeState{epoch: readNumber32(&r), blob: r.Uvarint()}
+	s.partial = partial{dataPieces: r.Uvarint(), planPieces: r.Uvarint(), bytes: r.Uvarint(), exported: r.Uvarint(), log: readText(&r)}
+	s.stamp = slices.Clone(r.Counted())
+	r.ExpectEnd()
+	return s, r.Err(ErrFormat)
 }

@@ -73,7 +73,8 @@ func (m model) after(w Write) (model, error) {
 	}
 	maps.Copy(next.keys, w.Puts)
 	maps.DeleteFunc(next.keys, func(key string, _ []byte) bool {
-		return slices.Contains(w.Deletes, key) || slices.ContainsFunc(w.DeletePrefixes, func(p string) bool { return strings.HasPrefix(key, p) })
+		isPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+		return slices.Contains(w.Deletes, key) || slices.ContainsFunc(w.DeletePrefixes, isPrefix)
 	})
 	for _, trim := range w.Trims {
 		l := next.logs[trim.Log]
@@ -99,8 +100,11 @@ func (m model) check(t *testing.T, s *Store) {
 			var wantErr error
 			if e.Last <= l.trimmed {
 				wantErr = ErrTrimmed
-			} else if want.Bytes += int64(len(e.Data)); e.Last > l.committed {
-				wantErr = ErrNoEntry
+			} else {
+				want.Bytes += int64(len(e.Data))
+				if e.Last > l.committed {
+					wantErr = ErrNoEntry
+				}
 			}
 			for _, seq := range []uint64{e.First, e.Last} {
 				got, err := s.Read(name, seq-1)
@@ -119,7 +123,8 @@ func (m model) check(t *testing.T, s *Store) {
 		maps.DeleteFunc(want, func(k string, _ []byte) bool { return !strings.HasPrefix(k, key) })
 		listed, listErr := s.List(key)
 		value, err := s.Get(key)
-		if err := errors.Join(err, listErr); err != nil || !maps.EqualFunc(listed, want, bytes.Equal) || !reflect.DeepEqual(value, m.keys[key]) {
+		err = errors.Join(err, listErr)
+		if err != nil || !maps.EqualFunc(listed, want, bytes.Equal) || !reflect.DeepEqual(value, m.keys[key]) {
 			t.Fatalf("key %q is not as written: %v", key, err)
 		}
 	}
@@ -153,7 +158,8 @@ func (d dice) write(m model) Write {
 	if d.IntN(5) > 0 {
 		name := testLogs[d.IntN(len(testLogs))]
 		l := m.logs[name]
-		w.Append = &Append{Log: name, After: []uint64{l.end(), l.end(), l.committed}[d.IntN(3)], Count: d.Uint32N(5), Closed: d.IntN(2) == 0}
+		after := []uint64{l.end(), l.end(), l.committed}[d.IntN(3)]
+		w.Append = &Append{Log: name, After: after, Count: d.Uint32N(5), Closed: d.IntN(2) == 0}
 		if w.Append.Count > 0 {
 			w.Append.Data = d.data()
 		}
@@ -244,7 +250,8 @@ func (h *history) move() {
 	next := open(h.t, h.fs)
 	must(h.t, receive(h.t, h.store, next).Install())
 	must(h.t, h.store.Close())
-	h.store, h.synced = next, len(h.states)-1
+	h.store = next
+	h.synced = len(h.states) - 1
 }
 
 func (h *history) crash() {
@@ -278,7 +285,8 @@ func TestStoreFollowsTheModelThroughCrashesAndInstalls(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			h := &history{t: t, dice: dice{rand.New(rand.NewPCG(seed, 0)), noise}, fs: vfs.NewCrashableMem()}
-			h.store, h.states = open(t, h.fs), []model{{logs: map[string]modelLog{}, keys: map[string][]byte{}}}
+			h.store = open(t, h.fs)
+			h.states = []model{{logs: map[string]modelLog{}, keys: map[string][]byte{}}}
 			for range 200 {
 				switch h.dice.IntN(40) {
 				case 0:

@@ -36,7 +36,7 @@ func (g *generation) log(name string) logState {
 // view is the Store at one instant. It keeps trimmed data on disk until closed.
 type view struct {
 	*pebble.Iterator
-	of *generation
+	generation *generation
 }
 
 // view calls look at the instant that the view shows, and gives up if that fails.
@@ -58,7 +58,7 @@ func (s *Store) view(look func(*generation) error) (view, error) {
 }
 
 func (v view) Close() error {
-	defer v.of.users.Done()
+	defer v.generation.users.Done()
 	return v.Iterator.Close()
 }
 
@@ -76,7 +76,8 @@ func (s *Store) ReadOpen(log string, after uint64) (Entry, error) {
 func (s *Store) read(log string, after uint64, last func(logState) uint64) (Entry, error) {
 	var l logState
 	v, err := s.view(func(g *generation) error {
-		switch l = g.logs[log]; {
+		l = g.logs[log]
+		switch {
 		case after < l.trimmed.seq:
 			return ErrTrimmed
 		case after >= last(l):
@@ -90,7 +91,7 @@ func (s *Store) read(log string, after uint64, last func(logState) uint64) (Entr
 	defer v.Close()
 	entry, err := v.entry(log, after+1, last(l))
 	if err != nil {
-		return Entry{}, s.disk.CheckRead(v.of.dir, fmt.Errorf("read record %d of log %q: %w", after+1, log, err))
+		return Entry{}, s.disk.CheckRead(v.generation.dir, fmt.Errorf("read record %d of log %q: %w", after+1, log, err))
 	}
 	entry.Epoch = l.epochAt(entry.First)
 	return entry, nil
@@ -107,11 +108,15 @@ func (v view) entry(log string, seq, through uint64) (Entry, error) {
 	if h.first > seq || filled > len(data) {
 		return Entry{}, ErrFormat
 	}
-	room := data[:len(data)-filled]
-	copy(data[len(room):], last)
+	// The last piece goes to the end, and the leading ones fill what is before it.
+	unfilled := data[:len(data)-filled]
+	copy(data[len(unfilled):], last)
 	if h.pieces > 0 {
-		err = walk(v.Iterator, logKey(spaceBlobs, log, h.end.blob), logKey(spaceBlobs, log, h.end.blob+1), func(_, piece []byte) error {
-			room = room[copy(room, piece):]
+		from := logKey(spaceBlobs, log, h.end.blob)
+		to := logKey(spaceBlobs, log, h.end.blob+1)
+		err = walk(v.Iterator, from, to, func(_, piece []byte) error {
+			copied := copy(unfilled, piece)
+			unfilled = unfilled[copied:]
 			filled += len(piece)
 			return nil
 		})
@@ -173,7 +178,8 @@ func (s *Store) Scan(prefix, from string, visit func(key string, value []byte) b
 	if err != nil {
 		return err
 	}
-	first, end := namedKey(spaceKeys, max(prefix, from)), prefixEnd(namedKey(spaceKeys, prefix))
+	first := namedKey(spaceKeys, max(prefix, from))
+	end := prefixEnd(namedKey(spaceKeys, prefix))
 	if bytes.Compare(first, end) < 0 {
 		err = walk(it, first, end, func(key, value []byte) error {
 			if !visit(string(key[1:]), value) {

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"rowrelay/schema/binread"
 )
 
 // A step is a format byte, a kind, its number within its Write, a head and a
@@ -38,7 +40,7 @@ func (w Write) Steps(headroom int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var number uint64
 		emit := func(kind uint64, head, body []byte) bool {
-			encoded := step{kind, number, head, body}.encode(headroom)
+			encoded := step{kind: kind, number: number, head: head, body: body}.encode(headroom)
 			number++
 			return yield(encoded)
 		}
@@ -65,57 +67,66 @@ func (w Write) Steps(headroom int) iter.Seq[[]byte] {
 
 func (s step) encode(headroom int) []byte {
 	to := make([]byte, headroom, headroom+len(s.head)+len(s.body)+24)
-	to = appendNumber(append(to, stepFormat, byte(s.kind)), s.number)
-	return append(appendText(to, s.head), s.body...)
+	to = append(to, stepFormat, byte(s.kind))
+	to = appendNumber(to, s.number)
+	to = appendText(to, s.head)
+	return append(to, s.body...)
 }
 
 func decodeStep(encoded []byte) (step, error) {
-	d := decoder{rest: encoded}
-	format := d.number()
-	s := step{kind: d.number(), number: d.number(), head: d.bytes()}
-	s.body = d.rest
+	r := binread.New(encoded)
+	format := r.Uvarint()
+	s := step{kind: r.Uvarint(), number: r.Uvarint(), head: r.Counted()}
+	s.body = r.Rest()
 	if format != stepFormat || s.kind < stepData || s.kind > stepLast {
 		return step{}, ErrFormat
 	}
-	return s, d.err
+	return s, r.Err(ErrFormat)
 }
 
 func encodePlan(w Write) []byte {
 	to := appendTexts(make([]byte, 0, 256), w.DropTails)
 	to = appendFlag(to, w.Append != nil)
 	if a := w.Append; a != nil {
-		to = appendNumber(appendText(to, a.Log), a.After)
-		to = appendFlag(appendNumber(to, uint64(a.Count)), a.Closed)
+		to = appendText(to, a.Log)
+		to = appendNumber(to, a.After)
+		to = appendNumber(to, uint64(a.Count))
+		to = appendFlag(to, a.Closed)
 	}
 	to = appendNumber(to, uint64(len(w.Puts)))
 	for _, key := range slices.Sorted(maps.Keys(w.Puts)) {
-		to = appendText(appendText(to, key), w.Puts[key])
+		to = appendText(to, key)
+		to = appendText(to, w.Puts[key])
 	}
-	to = appendTexts(appendTexts(to, w.Deletes), w.DeletePrefixes)
+	to = appendTexts(to, w.Deletes)
+	to = appendTexts(to, w.DeletePrefixes)
 	to = appendNumber(to, uint64(len(w.Trims)))
 	for _, trim := range w.Trims {
-		to = appendNumber(appendText(to, trim.Log), trim.Through)
+		to = appendText(to, trim.Log)
+		to = appendNumber(to, trim.Through)
 	}
 	return appendTexts(to, w.DropLogs)
 }
 
 func decodePlan(plan []byte) (Write, error) {
-	d := decoder{rest: plan}
-	w := Write{DropTails: d.texts()}
-	if d.flag() {
-		w.Append = &Append{Log: d.text(), After: d.number(), Count: d.number32(), Closed: d.flag()}
+	r := binread.New(plan)
+	w := Write{DropTails: readTexts(&r)}
+	if readFlag(&r) {
+		w.Append = &Append{Log: readText(&r), After: r.Uvarint(), Count: readNumber32(&r), Closed: readFlag(&r)}
 	}
-	for n := d.count(); n > 0 && d.err == nil; n-- {
+	for n := r.Count(); n > 0 && !r.Failed(); n-- {
 		if w.Puts == nil {
 			w.Puts = map[string][]byte{}
 		}
-		key := d.text()
-		w.Puts[key] = d.bytes()
+		key := readText(&r)
+		w.Puts[key] = r.Counted()
 	}
-	w.Deletes, w.DeletePrefixes = d.texts(), d.texts()
-	for n := d.count(); n > 0 && d.err == nil; n-- {
-		w.Trims = append(w.Trims, Trim{Log: d.text(), Through: d.number()})
+	w.Deletes = readTexts(&r)
+	w.DeletePrefixes = readTexts(&r)
+	for n := r.Count(); n > 0 && !r.Failed(); n-- {
+		w.Trims = append(w.Trims, Trim{Log: readText(&r), Through: r.Uvarint()})
 	}
-	w.DropLogs = d.texts()
-	return w, d.end()
+	w.DropLogs = readTexts(&r)
+	r.ExpectEnd()
+	return w, r.Err(ErrFormat)
 }

@@ -50,7 +50,8 @@ func Open(disk pebbledb.Disk, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.current, err = s.openGeneration(newest); err != nil {
+	s.current, err = s.openGeneration(newest)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -166,7 +167,7 @@ func (s *Store) Changed() <-chan struct{} {
 	return s.changed
 }
 
-// announce needs mu held for writing.
+// announce wakes those who wait on Changed. It needs mu held for writing.
 func (s *Store) announce() {
 	close(s.changed)
 	s.changed = make(chan struct{})
@@ -191,10 +192,11 @@ func (s *Store) Sync() error {
 // Close waits for readers and open Exports, syncs, and closes the Store.
 func (s *Store) Close() error {
 	s.mu.Lock()
-	g, again := s.current, s.closed
+	g := s.current
+	wasClosed := s.closed
 	s.closed = true
 	s.mu.Unlock()
-	if again {
+	if wasClosed {
 		return nil
 	}
 	g.users.Wait()

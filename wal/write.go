@@ -8,7 +8,7 @@ import (
 )
 
 func (c *change) write(w Write) error {
-	if err := c.admit(w); err != nil {
+	if err := c.validate(w); err != nil {
 		return err
 	}
 	c.visible = true
@@ -39,9 +39,10 @@ func (c *change) write(w Write) error {
 	return nil
 }
 
-// admit makes every refusal, before anything has changed.
-func (c *change) admit(w Write) error {
-	a, p := w.Append, c.state.partial
+// validate makes every refusal, before anything has changed.
+func (c *change) validate(w Write) error {
+	a := w.Append
+	p := c.state.partial
 	if p.dataPieces > 0 && (a == nil || a.Log != p.log) {
 		return ErrFormat
 	}
@@ -108,7 +109,8 @@ func (c *change) addEntry(a Append, end mark) mark {
 
 	set := c.batch.SetDeferred(len(key), size)
 	copy(set.Key, key)
-	copy(set.Value[copy(set.Value, h.encode()):], a.Data)
+	headerBytes := copy(set.Value, h.encode())
+	copy(set.Value[headerBytes:], a.Data)
 	c.check(set.Finish())
 	return h.end
 }

@@ -22,10 +22,10 @@ type dataFile struct {
 
 func (f dataFile) ReadAt(into []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(into, offset)
-	switch {
-	case n == len(into):
+	if n == len(into) {
 		return n, nil
-	case errors.Is(err, io.EOF):
+	}
+	if errors.Is(err, io.EOF) {
 		err = errors.New("it has been cut short")
 	}
 	return n, f.disk.checkAccess(f.path, err)
@@ -58,7 +58,8 @@ func (f blobFile) ReadAt(into []byte, offset int64) (int, error) {
 	}
 	var checksummer block.Checksummer
 	checksummer.Init(block.ChecksumTypeCRC32c)
-	content, trailer := into[:n-block.TrailerLen], into[n-block.TrailerLen:]
+	content := into[:n-block.TrailerLen]
+	trailer := into[n-block.TrailerLen:]
 	if checksummer.Checksum(content, trailer[0]) != binary.LittleEndian.Uint32(trailer[1:]) {
 		f.disk.Damaged(f.path, fmt.Errorf("the block at byte %d fails its checksum", offset))
 	}

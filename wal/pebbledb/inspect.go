@@ -27,14 +27,14 @@ func (d Disk) inspect(dir string) error {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
 	}
 	for _, marker := range []string{"marker.manifest.", "marker.format-version."} {
-		switch {
-		case has(marker):
-		case has("OPTIONS-"):
-			// Pebble writes its options last when it makes a database, and would now make another over this one.
-			d.Damaged(d.FS.PathJoin(dir, marker+"*"), ErrMissing)
-		default:
-			return nil
+		if has(marker) {
+			continue
 		}
+		// Pebble writes its options last when it makes a database, and would now make another over this one.
+		if has("OPTIONS-") {
+			d.Damaged(d.FS.PathJoin(dir, marker+"*"), ErrMissing)
+		}
+		return nil // the database was never finished, and so holds nothing
 	}
 	for _, kind := range []journal{manifest, writeAheadLog} {
 		if err := d.checkReceipt(dir, names, kind); err != nil {

@@ -11,11 +11,13 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"rowrelay/schema/binread"
 )
 
 // Pebble appends to two kinds of file, its write-ahead log and its manifest. At
 // start it reads each up to the first bad record, and takes the rest for a write
-// that a crash has torn. So it opens such a file in silence when it has been
+// that a crash has cut off. So it opens such a file in silence when it has been
 // damaged, cut short or, for a log, deleted, and forgets what it had synced.
 //
 // A receipt tells the two apart. After each sync, a small file beside them says
@@ -37,7 +39,8 @@ func (j journal) name(number uint64) string {
 
 // number returns 0 for a file of another kind.
 func (j journal) number(name string) uint64 {
-	number, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, j.prefix), j.suffix), 10, 64)
+	digits := strings.TrimSuffix(strings.TrimPrefix(name, j.prefix), j.suffix)
+	number, err := strconv.ParseUint(digits, 10, 64)
 	if err != nil || j.name(number) != name {
 		return 0
 	}
@@ -61,13 +64,11 @@ func (r receipt) encode() []byte {
 }
 
 func decodeReceipt(encoded []byte) (r receipt, whole bool) {
-	if len(encoded) != receiptFieldBytes+crc32.Size {
-		return r, false
-	}
-	r.number = binary.BigEndian.Uint64(encoded)
-	r.length = binary.BigEndian.Uint64(encoded[8:])
-	r.checksum = binary.BigEndian.Uint32(encoded[16:])
-	return r, binary.BigEndian.Uint32(encoded[receiptFieldBytes:]) == crc32.Checksum(encoded[:receiptFieldBytes], castagnoli)
+	fields := binread.New(encoded)
+	r = receipt{number: fields.Uint64BE(), length: fields.Uint64BE(), checksum: fields.Uint32BE()}
+	checksum := fields.Uint32BE()
+	fields.ExpectEnd()
+	return r, !fields.Failed() && checksum == crc32.Checksum(encoded[:receiptFieldBytes], castagnoli)
 }
 
 // journalFile writes a receipt after each sync. Pebble writes and syncs it from one goroutine at a time.

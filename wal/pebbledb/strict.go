@@ -17,6 +17,7 @@ type strictFS struct {
 	journals []journal
 }
 
+// must returns only if there is no error.
 func (s strictFS) must(err error) error {
 	if err != nil {
 		s.disk.Fail(s.dir, err)
