@@ -15,7 +15,8 @@ func diskRig(b *testing.B, names ...string) *rig {
 	dir := b.TempDir()
 	r := newRig(b, names...)
 	for _, n := range r.nodes {
-		n.disk, n.config.Dir, n.config.tuning = nil, dir+"/"+n.config.Name, tuning{}
+		n.useRealDisk(dir + "/" + n.config.Name)
+		n.storage = realStorage
 		n.config.Logger = slog.New(slog.NewTextHandler(&n.logs, nil))
 		n.start()
 	}
@@ -29,11 +30,13 @@ func BenchmarkAppend(b *testing.B) {
 		for _, size := range []int{256, 512 << 10} {
 			b.Run(fmt.Sprintf("nodes=%d/bytes=%d", len(names), size), func(b *testing.B) {
 				_, term := diskRig(b, names...).leader()
-				data, end := payload(0, size), uint64(0)
+				data := payload(0, size)
+				var end uint64
 				b.SetBytes(int64(size))
 				for b.Loop() {
 					w := wal.Write{Append: &wal.Append{Log: testLog, After: end, Count: 1, Closed: true, Data: data}}
-					if end++; end%100 == 0 {
+					end++
+					if end%100 == 0 {
 						w.Trims = []wal.Trim{{Log: testLog, Through: end - 20}}
 						must(b, term.Write(b.Context(), w))
 					} else {
@@ -61,7 +64,8 @@ func BenchmarkFailover(b *testing.B) {
 				fault(leader)
 				r.write(1, 100)
 				gaps = append(gaps, time.Since(start))
-				if leader.frozen.Store(false); leader.Node == nil {
+				leader.frozen.Store(false)
+				if leader.Node == nil {
 					leader.start()
 				}
 				r.check()

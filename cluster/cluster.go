@@ -10,13 +10,11 @@ package cluster
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
 
@@ -31,76 +29,51 @@ var (
 	ErrNotLeader = errors.New("this node is not the leader")
 )
 
-// Config describes one node.
-type Config struct {
-	// Dir is the data folder, which the caller must have locked.
-	Dir string
-	// Name defaults to the host's name.
-	Name string
-	// Peers has each node's host:port by name, including this node's.
-	Peers map[string]string
-	// Listen defaults to the port of Peers[Name]: on that address if it is a
-	// loopback one, and otherwise on all interfaces.
-	Listen string
-	// Secret is what the nodes know each other by. Peers requires it.
-	Secret string
-	// PreviousSecret, if set, is what the nodes that lack Secret are known by.
-	PreviousSecret string
-	Logger         *slog.Logger
-	// Fatal is required, and is expected to end the process at once. It is called when the node's storage has failed, or Raft
-	// is stuck. Such a node can't be closed, and if it went on sending heartbeats it would keep another from taking over.
-	Fatal func(error)
-	// Handler serves the requests of LeaderTransport while this node leads.
-	Handler http.Handler
-	// FS defaults to the real file system.
-	FS vfs.FS
-
-	// tuning is zero except in tests.
-	tuning tuning
-}
-
 // Node is one running member of a cluster.
 type Node struct {
-	config Config
+	config  Config
+	storage storage
 	*folder
-	machine   *machine
-	snapshots *snapshots
-	port      *port
-	transport *transport
-	raft      *raft.Raft
-	stopRaft  func() raft.Future
-	servers   []*http.Server
-	survey    *survey
-	reigns    reigns
+	machine    *machine
+	snapshots  *snapshots
+	port       *port
+	transport  *transport
+	raft       *raft.Raft
+	stopRaft   func() raft.Future
+	servers    []*http.Server
+	survey     *survey
+	leadership leadership
 
 	// queue orders proposals, and inFlight bounds their bytes.
 	queue, inFlight *semaphore.Weighted
 	// changing is held through a change of membership or of leader.
 	changing *semaphore.Weighted
 
-	// life ends when Close has handed leadership over.
-	life       context.Context
-	end        context.CancelFunc
+	// lifetime ends when Close has handed leadership over.
+	lifetime   context.Context
+	cancel     context.CancelFunc
 	background sync.WaitGroup
 	close      func() error
 }
 
 // Open starts a node and returns at once. Forming or joining the cluster goes
 // on in the background, and Status tells how far it is.
-func Open(config Config) (*Node, error) {
-	config, err := config.complete()
+func Open(config Config) (*Node, error) { return open(config, realStorage) }
+
+func open(config Config, storage storage) (*Node, error) {
+	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	folder, err := openFolder(config)
+	folder, err := openFolder(config, storage.fs)
 	if err != nil {
 		return nil, err
 	}
 	n := &Node{
-		config: config, folder: folder,
+		config: config, storage: storage, folder: folder,
 		queue: semaphore.NewWeighted(1), inFlight: semaphore.NewWeighted(inFlightBytes), changing: semaphore.NewWeighted(1),
 	}
-	n.life, n.end = context.WithCancel(context.Background())
+	n.lifetime, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	if err := n.start(); err != nil {
 		return nil, errors.Join(err, n.release())
@@ -112,16 +85,19 @@ func (n *Node) start() (err error) {
 	if n.self.get().Recovering {
 		return errors.New("the recovery of " + n.config.Dir + " was interrupted; run `rowrelay cluster recover` again")
 	}
-	if n.machine, err = newMachine(n.folder); err != nil {
+	n.machine, err = newMachine(n.folder)
+	if err != nil {
 		return err
 	}
-	if n.port, err = newPort(n.life, n.config, n.self); err != nil {
+	n.port, err = newPort(n.lifetime, n.config, n.self)
+	if err != nil {
 		return err
 	}
 	n.snapshots = &snapshots{machine: n.machine}
 	n.transport = newTransport(n)
 	logs := pacedLog{n.log, n.machine}
-	if n.raft, err = raft.NewRaft(n.raftConfig(), n.machine, logs, n.log, n.snapshots, n.transport); err != nil {
+	n.raft, err = raft.NewRaft(n.raftConfig(), n.machine, logs, n.log, n.snapshots, n.transport)
+	if err != nil {
 		return err
 	}
 	n.stopRaft = sync.OnceValue(n.raft.Shutdown)
@@ -137,16 +113,16 @@ func (n *Node) start() (err error) {
 	n.background.Go(n.watchLeadership)
 	n.background.Go(n.compactLog)
 	if len(n.config.Peers) == 0 {
-		close(n.survey.made)
+		close(n.survey.firstRound)
 		defer n.checkOnLeader()
 		return n.bootstrap(nil)
 	}
 	if err := n.port.listen(&n.background); err != nil {
 		return err
 	}
-	n.background.Go(n.findPlace)
+	n.background.Go(n.watchPeers)
 	n.background.Go(n.watchLeader)
-	n.background.Go(n.tendMembers)
+	n.background.Go(n.promoteMembers)
 	return nil
 }
 
@@ -154,13 +130,18 @@ func (n *Node) raftConfig() *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = n.self.get().ID
 	c.Logger = raftLogger(n.config.Logger)
-	c.HeartbeatTimeout, c.LeaderLeaseTimeout = n.config.tuning.silence, n.config.tuning.silence
-	c.ElectionTimeout = n.config.tuning.silence + time.Millisecond
-	c.MaxAppendEntries, c.BatchApplyCh = entriesPerAppend, true
-	c.ShutdownOnRemove, c.NoLegacyTelemetry = false, true
+	c.HeartbeatTimeout = heartbeatTimeout
+	c.LeaderLeaseTimeout = heartbeatTimeout
+	c.ElectionTimeout = heartbeatTimeout + time.Millisecond // Raft wants it no lower than the highest value that checkOnLeader sets
+	c.MaxAppendEntries = entriesPerAppend
+	c.BatchApplyCh = true
+	c.ShutdownOnRemove = false
+	c.NoLegacyTelemetry = true
 	// The Store is its own snapshot, and compactLog counts bytes where Raft would count entries.
 	c.NoSnapshotRestoreOnStart = true
-	c.SnapshotThreshold, c.TrailingLogs, c.SnapshotInterval = math.MaxUint64, math.MaxUint64, 24*time.Hour
+	c.SnapshotThreshold = math.MaxUint64
+	c.TrailingLogs = math.MaxUint64
+	c.SnapshotInterval = 24 * time.Hour
 	return c
 }
 
@@ -178,16 +159,16 @@ func (n *Node) IsLeader() bool { return n.raft.State() == raft.Leader }
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
-	n.reigns.abdicate()
-	ctx, cancel := context.WithTimeout(n.life, 5*n.config.tuning.silence)
+	n.leadership.resign()
+	ctx, cancel := context.WithTimeout(n.lifetime, 5*heartbeatTimeout)
 	defer cancel()
 	if n.IsLeader() && len(voters(n.members())) > 1 {
 		if err := n.Transfer(ctx, ""); err != nil {
 			n.config.Logger.Warn("stopping without a new leader", "error", err.Error())
 		}
 	}
-	// Raft never answers a proposal that is queued when it stops.
-	if n.inFlight.Acquire(ctx, inFlightBytes) == nil {
+	// Raft never answers a proposal that is queued when it stops, so those in flight get time to finish.
+	if err := n.inFlight.Acquire(ctx, inFlightBytes); err == nil {
 		n.inFlight.Release(inFlightBytes)
 	}
 	return n.release()
@@ -195,7 +176,7 @@ func (n *Node) shutDown() error {
 
 // release stops whatever start has started.
 func (n *Node) release() error {
-	n.end()
+	n.cancel()
 	var errs []error
 	for _, server := range n.servers {
 		errs = append(errs, server.Close())
@@ -210,11 +191,12 @@ func (n *Node) release() error {
 	if n.raft != nil {
 		errs = append(errs, n.compact())
 	}
-	return errors.Join(append(errs, n.folder.close())...)
+	errs = append(errs, n.folder.close())
+	return errors.Join(errs...)
 }
 
-// pause waits, and says whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep waits, and says whether ctx is still alive.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -235,7 +217,7 @@ func (n *Node) await(ctx context.Context, future raft.Future) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-n.life.Done():
+	case <-n.lifetime.Done():
 		return ErrNotLeader
 	}
 }

@@ -18,7 +18,9 @@ import (
 func TestFormsOnlyOnceEveryPeerAnswersBlank(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "a", "b", "c")
-	a, b, c := r.nodes[0], r.nodes[1], r.nodes[2]
+	a := r.nodes[0]
+	b := r.nodes[1]
+	c := r.nodes[2]
 	c.start()
 	a.start()
 	a.awaitProblem("waiting for peers b")
@@ -48,12 +50,14 @@ func TestFormsOnlyOnceEveryPeerAnswersBlank(t *testing.T) {
 func TestFormsThoughTheFounderDiedAfterItsFirstEntry(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "a", "b", "c")
-	a, b, c := r.nodes[0], r.nodes[1], r.nodes[2]
+	a := r.nodes[0]
+	b := r.nodes[1]
+	c := r.nodes[2]
 	b.start()
 	c.start()
 	a.frozen.Store(true)
 	a.start()
-	must(t, a.bootstrap(map[string]sighting{"b": {hello: b.hello()}, "c": {hello: c.hello()}}))
+	must(t, a.bootstrap(map[string]probeResult{"b": {hello: b.hello()}, "c": {hello: c.hello()}}))
 	a.kill()
 	c.wipe()
 	a.start()
@@ -155,8 +159,8 @@ func TestTransferAndCleanStopHandLeadershipOver(t *testing.T) {
 	t.Parallel()
 	r := startedRig(t, "a", "b", "c")
 	wantError(t, r.onLeader(func(n *testNode, _ *Term) error { return n.Transfer(t.Context(), "z") }), "no node named")
-	for _, heir := range r.nodes {
-		eventually(t, heir.config.Name+" takes over", func() bool {
+	for _, successor := range r.nodes {
+		eventually(t, successor.config.Name+" takes over", func() bool {
 			leader, term := r.leader()
 			var load sync.WaitGroup
 			defer load.Wait()
@@ -167,7 +171,7 @@ func TestTransferAndCleanStopHandLeadershipOver(t *testing.T) {
 					}
 				}
 			})
-			return leader.Transfer(t.Context(), heir.config.Name) == nil && heir.IsLeader()
+			return leader.Transfer(t.Context(), successor.config.Name) == nil && successor.IsLeader()
 		})
 		r.write(2, 100)
 	}
@@ -185,10 +189,10 @@ func TestTransferAndCleanStopHandLeadershipOver(t *testing.T) {
 func TestFailedTransferLeavesTheTermWriting(t *testing.T) {
 	t.Parallel()
 	r := startedRig(t, "a", "b", "c")
-	heir := r.followers()[0]
-	heir.frozen.Store(true)
+	successor := r.followers()[0]
+	successor.frozen.Store(true)
 	must(t, r.onLeader(func(leader *testNode, term *Term) error {
-		if leader.Transfer(t.Context(), heir.config.Name) == nil {
+		if leader.Transfer(t.Context(), successor.config.Name) == nil {
 			return errors.New("a frozen node took over")
 		}
 		return term.Write(t.Context(), wal.Write{})
@@ -215,22 +219,23 @@ func TestPortAdmitsOnlyItsOwn(t *testing.T) {
 	stranger, err := mutualTLS("another")
 	must(t, err)
 	stranger.RootCAs = a.port.keys.current.RootCAs
+	anonymous := &tls.Config{RootCAs: stranger.RootCAs, ServerName: certificateName}
 	for want, c := range map[string]struct {
 		tls      *tls.Config
 		greeting greeting
 	}{
 		"tls: unknown certificate authority": {stranger, greeting{Service: servicePeer}},
-		"tls: certificate required":          {&tls.Config{RootCAs: stranger.RootCAs, ServerName: certificateName}, greeting{Service: servicePeer}},
+		"tls: certificate required":          {anonymous, greeting{Service: servicePeer}},
 		"calls in format 1, not 2":           {a.port.keys.current, greeting{serviceRaft, 2, me.Cluster, me.ID}},
 		"not the one that this member had":   {a.port.keys.current, greeting{serviceRaft, format, me.Cluster, "an older id"}},
-		"another cluster":                    {a.port.keys.current, greeting{serviceRaft, format, lineage{Origin: "other"}, me.ID}},
+		"another cluster":                    {a.port.keys.current, greeting{serviceRaft, format, clusterID{Origin: "other"}, me.ID}},
 	} {
 		conn, err := tls.Dial("tcp", a.config.Listen, c.tls)
 		must(t, err)
 		if c.tls == a.port.keys.current {
 			err = greet(conn, c.greeting)
 		} else {
-			err = receiveJSON(conn, new(verdict))
+			err = receiveJSON(conn, new(greetingReply))
 		}
 		wantError(t, err, want)
 		_ = conn.Close()
@@ -276,7 +281,7 @@ func TestAnchorKeepsOnlyTheTail(t *testing.T) {
 		"past the end":        {9, 2, 9, 9},
 	} {
 		_, n := alone(t)
-		f, err := openFolder(n.settings())
+		f, err := openFolder(n.config, n.disk)
 		must(t, err)
 		for index := range uint64(5) {
 			must(t, f.log.StoreLog(&raft.Log{Index: index + 1, Term: 1}))
@@ -290,7 +295,7 @@ func TestAnchorKeepsOnlyTheTail(t *testing.T) {
 			}
 			wantError(t, f.log.StoreLog(&raft.Log{Index: c.last + 2}), "does not follow")
 			must(t, f.close())
-			f, err = openFolder(n.settings())
+			f, err = openFolder(n.config, n.disk)
 			must(t, err)
 		}
 		must(t, f.close())
@@ -318,9 +323,9 @@ func TestRefusedPreVoteIsAskedAgain(t *testing.T) {
 func TestFollowersStandForElectionInTurn(t *testing.T) {
 	t.Parallel()
 	r := startedRig(t, "a", "b", "c")
-	eventually(t, "the followers' patience differs", func() bool {
+	eventually(t, "the followers' timeouts differ", func() bool {
 		followers := r.followers()
-		one, other := followers[0].patience(), followers[1].patience()
-		return min(one, other) == followers[0].Node.config.tuning.silence && one != other
+		one, other := followers[0].followerTimeout(), followers[1].followerTimeout()
+		return min(one, other) == heartbeatTimeout && one != other
 	})
 }

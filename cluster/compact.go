@@ -15,13 +15,15 @@ const (
 func (n *Node) compactLog() {
 	ticker := time.NewTicker(compactEvery)
 	defer ticker.Stop()
-	for compacted := uint64(0); ; {
+	// compacted is what the log had written at the last compaction.
+	var compacted uint64
+	for {
 		select {
-		case <-n.life.Done():
+		case <-n.lifetime.Done():
 			return
 		case <-ticker.C:
 		case <-n.log.grew:
-			if n.log.written() < compacted+n.config.tuning.compactBytes {
+			if n.log.written() < compacted+n.storage.compactBytes {
 				continue
 			}
 		}
@@ -37,11 +39,12 @@ func (n *Node) compactLog() {
 func (n *Node) compact() error {
 	keep := n.machine.state().index
 	if len(n.members()) > 1 {
-		keep = min(keep, n.log.indexWithin(n.config.tuning.trailingBytes))
+		keep = min(keep, n.log.indexWithin(n.storage.trailingBytes))
 	}
 	for _, p := range n.transport.followers.all() {
 		if p.sending || time.Since(p.advanced) < 2*ioTimeout {
-			keep = min(keep, max(p.needs, n.log.indexWithin(catchUpBytes+p.snapshotBytes)))
+			oldestAllowed := n.log.indexWithin(catchUpBytes + p.snapshotBytes)
+			keep = min(keep, max(p.needs, oldestAllowed))
 		}
 	}
 	if keep == 0 {

@@ -1,58 +1,62 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/hashicorp/go-hclog"
 )
 
 const (
+	// heartbeatTimeout is how long a follower goes without its leader before it stands for election,
+	// and how long a leader goes without a quorum before it steps down.
+	heartbeatTimeout = 600 * time.Millisecond
 	entriesPerAppend = 8
-	inFlightBytes    = 8 << 20
+	// inFlightBytes bounds what is proposed and not yet applied.
+	inFlightBytes = 8 << 20
 )
 
-type tuning struct {
-	// silence is how long a follower bears without its leader, and a leader without a quorum.
-	silence time.Duration
-	// compactBytes is how much Raft's log grows between compactions, and
-	// trailingBytes how much it keeps for a follower that is away.
-	compactBytes, trailingBytes uint64
-	// resolver is nil for the system's.
-	resolver *net.Resolver
-	// formats are those that the node says it reads.
-	formats []int
+// Config describes one node.
+type Config struct {
+	// Dir is the data folder, which the caller must have locked.
+	Dir string
+	// Name defaults to the host's name.
+	Name string
+	// Peers has each node's host:port by name, including this node's.
+	Peers map[string]string
+	// Listen defaults to the port of Peers[Name]: on that address if it is a
+	// loopback one, and otherwise on all interfaces.
+	Listen string
+	// Secret is what the nodes know each other by. Peers requires it.
+	Secret string
+	// PreviousSecret, if set, is what the nodes that lack Secret are known by.
+	PreviousSecret string
+	Logger         *slog.Logger
+	// Fatal is required, and is expected to end the process at once. It is called when the node's storage has failed, or Raft
+	// is stuck. Such a node can't be closed, and if it went on sending heartbeats it would keep another from taking over.
+	Fatal func(error)
+	// Handler serves the requests of LeaderTransport while this node leads.
+	Handler http.Handler
 }
 
-func (c Config) complete() (Config, error) {
+// withDefaults also checks the peers.
+func (c Config) withDefaults() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.tuning.silence = cmp.Or(c.tuning.silence, 600*time.Millisecond)
-	c.tuning.compactBytes = cmp.Or(c.tuning.compactBytes, 32<<20)
-	c.tuning.trailingBytes = cmp.Or(c.tuning.trailingBytes, 64<<20)
-	if c.tuning.formats == nil {
-		c.tuning.formats = readableFormats
-	}
 	c.Peers = maps.Clone(c.Peers)
-	if c.FS == nil {
-		c.FS = vfs.Default
-	}
 	if c.Name == "" {
-		var err error
-		if c.Name, err = os.Hostname(); err != nil {
+		name, err := os.Hostname()
+		if err != nil {
 			return c, fmt.Errorf("%w; set cluster.node", err)
 		}
+		c.Name = name
 	}
 	if len(c.Peers) == 0 {
 		return c, nil
@@ -60,9 +64,9 @@ func (c Config) complete() (Config, error) {
 	if err := c.checkPeers(); err != nil {
 		return c, err
 	}
-	host, port, _ := net.SplitHostPort(c.Peers[c.Name])
+	host, port, _ := net.SplitHostPort(c.Peers[c.Name]) // which has just been checked
 	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		host = ""
+		host = "" // all interfaces
 	}
 	c.Listen = cmp.Or(c.Listen, net.JoinHostPort(host, port))
 	return c, nil
@@ -72,7 +76,8 @@ func (c Config) peerNames() []string { return slices.Sorted(maps.Keys(c.Peers)) 
 
 func (c Config) checkPeers() error {
 	if _, listed := c.Peers[c.Name]; !listed {
-		return fmt.Errorf("this node's name %q is not in cluster.peers; set cluster.node to one of %s", c.Name, strings.Join(c.peerNames(), ", "))
+		return fmt.Errorf("this node's name %q is not in cluster.peers; set cluster.node to one of %s",
+			c.Name, strings.Join(c.peerNames(), ", "))
 	}
 	if c.Secret == "" {
 		return errors.New("a cluster needs a secret; set cluster.secret to the same long random text on every node")
@@ -101,18 +106,4 @@ func checkPeer(name, address string) error {
 		return fmt.Errorf("node %s has the address %q; write it as host:port", name, address)
 	}
 	return nil
-}
-
-// raftLogger passes all of Raft's log on at the debug level: it calls every failed
-// heartbeat an error, and this package reports what matters in its own words.
-func raftLogger(to *slog.Logger) hclog.Logger {
-	unwanted := func(hclog.Level, string, ...any) bool { return !to.Enabled(context.Background(), slog.LevelDebug) }
-	return hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Trace, DisableTime: true, Exclude: unwanted, Output: debugWriter{to}})
-}
-
-type debugWriter struct{ to *slog.Logger }
-
-func (w debugWriter) Write(line []byte) (int, error) {
-	w.to.Debug(string(bytes.TrimSpace(line)))
-	return len(line), nil
 }

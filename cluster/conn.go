@@ -16,15 +16,15 @@ const (
 )
 
 // conn is a TLS connection that closes with the node. It closes without TLS's
-// farewell, which would wait on a frozen peer.
+// close_notify, which would wait on a frozen peer.
 type conn struct {
 	net.Conn
 	raw     net.Conn
 	unwatch func() bool
 }
 
-func newConn(life context.Context, secured, raw net.Conn) *conn {
-	return &conn{Conn: secured, raw: raw, unwatch: context.AfterFunc(life, func() { _ = raw.Close() })}
+func newConn(lifetime context.Context, secured, raw net.Conn) *conn {
+	return &conn{Conn: secured, raw: raw, unwatch: context.AfterFunc(lifetime, func() { _ = raw.Close() })}
 }
 
 func (c *conn) Close() error {
@@ -36,18 +36,19 @@ func (c *conn) Close() error {
 // call, which for a snapshot is days away, and none on the receiving side.
 type raftConn struct {
 	net.Conn
-	// patience is how long a Read may wait.
-	patience time.Duration
-	leave    func()
+	// readTimeout is how long a Read may wait.
+	readTimeout time.Duration
+	// onClose may be nil.
+	onClose func()
 }
 
 func (c *raftConn) SetDeadline(deadline time.Time) error {
-	c.patience = min(time.Until(deadline), installTimeout)
+	c.readTimeout = min(time.Until(deadline), installTimeout)
 	return nil
 }
 
 func (c *raftConn) Read(into []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(c.readTimeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(into)
@@ -61,8 +62,8 @@ func (c *raftConn) Write(data []byte) (int, error) {
 }
 
 func (c *raftConn) Close() error {
-	if c.leave != nil {
-		c.leave()
+	if c.onClose != nil {
+		c.onClose()
 	}
 	return c.Conn.Close()
 }
@@ -75,9 +76,9 @@ type inbox struct {
 	address raft.ServerAddress
 }
 
-func newInbox(life context.Context, address raft.ServerAddress) *inbox {
+func newInbox(lifetime context.Context, address raft.ServerAddress) *inbox {
 	i := &inbox{conns: make(chan net.Conn), address: address}
-	i.open, i.close = context.WithCancel(life)
+	i.open, i.close = context.WithCancel(lifetime)
 	return i
 }
 

@@ -48,8 +48,7 @@ func killedFolder(t *testing.T) string {
 // readFolder starts a node, and reads all that it has.
 func readFolder(t *testing.T, dir string) {
 	r, n := alone(t)
-	n.disk = nil
-	n.config.Dir = dir
+	n.useRealDisk(dir)
 	n.config.Logger = slog.Default()
 	n.start()
 	r.leader()

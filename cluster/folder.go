@@ -13,6 +13,16 @@ import (
 	"rowrelay/wal/pebbledb"
 )
 
+// storage is the file system under a node, and how much of it Raft's log takes.
+type storage struct {
+	fs vfs.FS
+	// compactBytes is how much Raft's log grows between compactions, and
+	// trailingBytes how much it keeps for a follower that is away.
+	compactBytes, trailingBytes uint64
+}
+
+var realStorage = storage{fs: vfs.Default, compactBytes: 32 << 20, trailingBytes: 64 << 20}
+
 // folder is what a node keeps on disk: the file format, raft/ and wal/.
 type folder struct {
 	dir      string
@@ -23,9 +33,9 @@ type folder struct {
 	self     *self
 }
 
-func openFolder(c Config) (*folder, error) {
+func openFolder(c Config, files vfs.FS) (*folder, error) {
 	f := &folder{dir: c.Dir}
-	f.disk, f.endWatch = pebbledb.Disk{FS: c.FS, Logger: c.Logger, Fatal: c.Fatal, Cure: c.cureForDamage()}.Watched()
+	f.disk, f.endWatch = pebbledb.Disk{FS: files, Logger: c.Logger, Fatal: c.Fatal, Cure: c.cureForDamage()}.Watched()
 	if err := f.open(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
@@ -51,16 +61,19 @@ func (f *folder) open() (err error) {
 	if formatErr != nil && !fresh {
 		return formatErr
 	}
-	if f.log, err = openRaftLog(f.disk, f.path("raft")); err != nil {
+	f.log, err = openRaftLog(f.disk, f.path("raft"))
+	if err != nil {
 		return err
 	}
-	if f.store, err = wal.Open(f.disk, f.path("wal")); err != nil {
+	f.store, err = wal.Open(f.disk, f.path("wal"))
+	if err != nil {
 		return err
 	}
 	if fresh && (f.log.last() > 0 || f.store.Stamp() != nil) {
 		f.disk.Damaged(f.path("format"), pebbledb.ErrMissing)
 	}
-	if f.self, err = loadSelf(f.log, fresh); err != nil {
+	f.self, err = loadSelf(f.log, fresh)
+	if err != nil {
 		return err
 	}
 	if fresh {
@@ -110,5 +123,6 @@ func (f *folder) close() error {
 	if f.log != nil {
 		errs = append(errs, f.log.db.Close())
 	}
-	return errors.Join(append(errs, f.endWatch())...)
+	errs = append(errs, f.endWatch())
+	return errors.Join(errs...)
 }

@@ -32,7 +32,8 @@ func (f *followers) update(id raft.ServerID, term uint64, change func(*progress)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if term > f.term {
-		f.term, f.byID = term, map[raft.ServerID]progress{}
+		f.term = term
+		f.byID = map[raft.ServerID]progress{}
 	}
 	if term == f.term {
 		p := f.byID[id]
@@ -60,7 +61,7 @@ func (n *Node) progress(m member) progress {
 	return n.transport.followers.get(m.id, n.raft.CurrentTerm())
 }
 
-// answers says whether a member has been heard of late by this node, as its leader.
+// answers says whether a member has lately answered this node, as its leader.
 func (n *Node) answers(m member) bool {
-	return m.id == n.self.get().ID || time.Since(n.progress(m).heard) < n.config.tuning.silence
+	return m.id == n.self.get().ID || time.Since(n.progress(m).heard) < heartbeatTimeout
 }

@@ -42,7 +42,7 @@ func (n *Node) CommonFormat(ctx context.Context) int {
 // formatsOf returns nil unless the member itself answers.
 func (n *Node) formatsOf(ctx context.Context, m member) []int {
 	if m.id == n.self.get().ID {
-		return n.config.tuning.formats
+		return readableFormats
 	}
 	seen := n.survey.probe(ctx, m.name, m.address)
 	if seen.err != nil || seen.ID != m.id {

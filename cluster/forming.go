@@ -5,61 +5,61 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-// findPlace surveys the peers for as long as the node runs, and forms or joins
+// watchPeers surveys the peers for as long as the node runs, and forms or joins
 // the cluster when that is called for.
-func (n *Node) findPlace() {
+func (n *Node) watchPeers() {
 	var problems problemLog
-	for first := true; ; first = false {
-		seen := n.survey.round(n.life)
-		if first {
-			close(n.survey.made)
-		}
-		refusal := n.takePlace(seen)
-		n.survey.mu.Lock()
-		n.survey.refusal = refusal
-		n.survey.mu.Unlock()
-		if n.life.Err() == nil {
+	markSurveyed := sync.OnceFunc(func() { close(n.survey.firstRound) })
+	for {
+		seen := n.survey.round(n.lifetime)
+		markSurveyed()
+		refusal := n.formOrJoin(seen)
+		n.survey.setRefusal(refusal)
+		if n.lifetime.Err() == nil {
 			problems.note(n.config.Logger, n.problem(seen))
 		}
 		interval := time.Second
 		if n.self.blank() && refusal == nil {
 			interval = 100 * time.Millisecond
 		}
-		if !pause(n.life, interval) {
+		if !sleep(n.lifetime, interval) {
 			return
 		}
 	}
 }
 
-func (n *Node) takePlace(seen map[string]sighting) error {
+// formOrJoin returns why the node can't join, if it has tried.
+func (n *Node) formOrJoin(seen map[string]probeResult) error {
 	me := n.self.get()
 	if me.Superseded || n.IsLeader() {
 		return nil
 	}
-	if n.self.blank() && n.mayFound(seen) {
+	if n.self.blank() && n.mayBootstrap(seen) {
 		return n.bootstrap(seen)
 	}
 	leader, err := leaderToJoin(seen)
 	if err != nil || leader.ID == "" || slices.Contains(leader.Members, me.ID) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(n.life, 2*changeTimeout)
+	ctx, cancel := context.WithTimeout(n.lifetime, 2*changeTimeout)
 	defer cancel()
 	_, err = n.survey.call(ctx, n.others()[leader.Name], "/join")
 	return err
 }
 
-// mayFound is true on one node only, the first by name, and only while every
+// mayBootstrap is true on one node only, the first by name, and only while every
 // listed peer answers that it is blank and has the same list.
-func (n *Node) mayFound(seen map[string]sighting) bool {
+func (n *Node) mayBootstrap(seen map[string]probeResult) bool {
 	names := n.config.peerNames()
 	for _, name := range names[1:] {
-		if peer := seen[name]; peer.err != nil || !peer.Blank || !slices.Equal(peer.Peers, names) {
+		peer := seen[name]
+		if peer.err != nil || !peer.Blank || !slices.Equal(peer.Peers, names) {
 			return false
 		}
 	}
@@ -69,14 +69,14 @@ func (n *Node) mayFound(seen map[string]sighting) bool {
 // bootstrap makes a blank node the first of a new cluster, with its blank peers
 // as voters. They learn of it from its call for votes. Storing the first entry
 // is the one step that counts: before it the node is still blank.
-func (n *Node) bootstrap(peers map[string]sighting) error {
+func (n *Node) bootstrap(peers map[string]probeResult) error {
 	if !n.self.blank() {
 		return nil
 	}
-	if err := n.self.enter(lineage{Origin: rand.Text()}); err != nil {
+	if err := n.self.addCaller(clusterID{Origin: rand.Text()}); err != nil {
 		return err
 	}
-	defer n.self.leave()
+	defer n.self.removeCaller()
 	servers := []raft.Server{{ID: n.self.get().ID, Address: n.transport.LocalAddr()}}
 	for _, name := range n.config.peerNames() {
 		if name != n.config.Name {
@@ -88,18 +88,19 @@ func (n *Node) bootstrap(peers map[string]sighting) error {
 		return err
 	}
 	defer n.checkOnLeader()
-	return n.await(n.life, n.raft.BootstrapCluster(raft.Configuration{Servers: servers}))
+	return n.await(n.lifetime, n.raft.BootstrapCluster(raft.Configuration{Servers: servers}))
 }
 
 // leaderToJoin returns the leader of the newest epoch, if it has one.
-func leaderToJoin(seen map[string]sighting) (leader hello, err error) {
-	var newest lineage
+func leaderToJoin(seen map[string]probeResult) (leader hello, err error) {
+	var newest clusterID
 	for _, peer := range seen {
-		switch {
-		case peer.err != nil || peer.Blank:
-		case newest.Origin == "" || peer.Cluster.supersedes(newest):
+		if peer.err != nil || peer.Blank {
+			continue
+		}
+		if newest.Origin == "" || peer.Cluster.supersedes(newest) {
 			newest = peer.Cluster
-		case peer.Cluster.Origin != newest.Origin:
+		} else if peer.Cluster.Origin != newest.Origin {
 			return hello{}, errors.New("the peers belong to different clusters; empty the data folders of those whose data you don't need")
 		}
 	}
@@ -111,14 +112,14 @@ func leaderToJoin(seen map[string]sighting) (leader hello, err error) {
 	return leader, nil
 }
 
-// meet retires this node for good if a peer shows that the cluster was recovered
-// without it. Two such nodes could otherwise elect a second leader.
-func (n *Node) meet(peer hello) {
+// retireIfSuperseded stops this node's Raft for good if a peer shows that the cluster
+// was recovered without it. Two such nodes could otherwise elect a second leader.
+func (n *Node) retireIfSuperseded(peer hello) {
 	me := n.self.get()
 	if me.Superseded || n.self.blank() || !peer.Cluster.supersedes(me.Cluster) {
 		return
 	}
-	n.reigns.abdicate()
+	n.leadership.resign()
 	n.stopRaft()
 	if err := n.self.update(func(i *identity) { i.Superseded = true }); err != nil {
 		n.disk.Fail(n.dir, err)

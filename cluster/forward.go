@@ -40,9 +40,10 @@ func (f forwarder) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.URL.Host = "leader"
 	}
 	// A connection of its own can't be stale, nor lead to an earlier leader.
-	once := http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return f.dial(ctx, leader)
-	}}
+	once := http.Transport{
+		DisableKeepAlives: true, DisableCompression: true,
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return f.dial(ctx, leader) },
+	}
 	response, err := once.RoundTrip(request)
 	switch {
 	case err == nil && response.Header.Get(deposedHeader) == "":
@@ -73,8 +74,10 @@ func (f forwarder) dial(ctx context.Context, leader member) (net.Conn, error) {
 
 // watch ends a call to a leader that is frozen or deposed.
 func (f forwarder) watch(ctx context.Context, cancel context.CancelCauseFunc, leader member) {
-	for followed := time.Now(); pause(ctx, deposedGrace/10); {
-		if current, known := f.node.leader(); known && current.id == leader.id {
+	followed := time.Now()
+	for sleep(ctx, deposedGrace/10) {
+		current, known := f.node.leader()
+		if known && current.id == leader.id {
 			followed = time.Now()
 		} else if time.Since(followed) > deposedGrace {
 			cancel(ErrNoLeader)

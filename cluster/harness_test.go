@@ -26,13 +26,13 @@ import (
 )
 
 const (
-	patience = 90 * time.Second
-	testLog  = "changes"
+	testTimeout = 90 * time.Second
+	testLog     = "changes"
 )
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -65,8 +65,10 @@ type testNode struct {
 	*Node
 	rig    *rig
 	config Config
-	disk   *vfs.MemFS
-	logs   lockedBuffer
+	// disk, unless it is nil, takes the place of the file system in storage.
+	disk    *vfs.MemFS
+	storage storage
+	logs    lockedBuffer
 	// frozen holds up all that the node sends and receives.
 	frozen atomic.Bool
 	term   atomic.Pointer[Term]
@@ -111,12 +113,13 @@ func (r *rig) add(name string) *testNode {
 			body, _ := io.ReadAll(request.Body)
 			fmt.Fprintf(w, "%s %s %s", name, request.URL.Path, body)
 		}),
-		tuning: tuning{compactBytes: 256 << 10, trailingBytes: 256 << 10},
 	}
+	n.storage = storage{fs: vfs.Default, compactBytes: 256 << 10, trailingBytes: 256 << 10}
 	r.nodes = append(r.nodes, n)
 	r.t.Cleanup(func() {
 		n.kill()
-		if logs := n.logs.String(); r.t.Failed() {
+		if r.t.Failed() {
+			logs := n.logs.String()
 			r.t.Logf("node %s:\n%s", name, logs[max(0, len(logs)-5000):])
 		}
 	})
@@ -138,11 +141,13 @@ func (r *rig) introduce(n *testNode) {
 func (r *rig) link(from, to *testNode) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(r.t, err)
-	ctx, address := r.t.Context(), to.config.Listen
+	ctx := r.t.Context()
+	address := to.config.Listen
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	relay := func(source, sink net.Conn) {
 		defer sink.Close()
-		for buffer := make([]byte, 32<<10); ; {
+		buffer := make([]byte, 32<<10)
+		for {
 			size, err := source.Read(buffer)
 			for (from.frozen.Load() || to.frozen.Load()) && ctx.Err() == nil {
 				time.Sleep(5 * time.Millisecond)
@@ -174,20 +179,29 @@ func startedRig(t testing.TB, names ...string) *rig {
 	return r
 }
 
-func (n *testNode) settings() Config {
-	config := n.config
+func (n *testNode) currentStorage() storage {
+	current := n.storage
 	if n.disk != nil {
-		config.FS = n.disk
+		current.fs = n.disk
 	}
-	return config
+	return current
 }
+
+// useRealDisk puts the node's data folder on the real file system.
+func (n *testNode) useRealDisk(dir string) {
+	n.disk = nil
+	n.config.Dir = dir
+}
+
+func (n *testNode) recover() error { return recoverFolder(n.config, n.currentStorage().fs) }
 
 func (n *testNode) start() {
 	n.rig.t.Helper()
-	node, err := Open(n.settings())
+	node, err := open(n.config, n.currentStorage())
 	must(n.rig.t, err)
 	led := make(chan struct{})
-	n.Node, n.led = node, led
+	n.Node = node
+	n.led = led
 	go func() {
 		defer close(led)
 		node.Lead(context.Background(), func(ctx context.Context, term *Term) {
@@ -215,7 +229,7 @@ func (n *testNode) kill() {
 	}
 	n.frozen.Store(true)
 	defer n.frozen.Store(false)
-	n.end()
+	n.cancel()
 	if n.disk != nil {
 		n.disk = n.disk.CrashClone(vfs.CrashCloneCfg{})
 	}
@@ -242,7 +256,8 @@ func (r *rig) leader() (leader *testNode, term *Term) {
 	r.t.Helper()
 	eventually(r.t, "a node leads", func() bool {
 		for _, leader = range r.running() {
-			if term = leader.term.Load(); term != nil && term.life.Err() == nil && leader.IsLeader() {
+			term = leader.term.Load()
+			if term != nil && term.lifetime.Err() == nil && leader.IsLeader() {
 				return true
 			}
 		}

@@ -9,15 +9,15 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// lineage names a cluster. Raft is spoken only within one.
-type lineage struct {
+// clusterID names a cluster. Raft is spoken only within one.
+type clusterID struct {
 	// Origin is drawn when the cluster forms.
 	Origin string
 	// Epoch rises with each recovery from a lost quorum.
 	Epoch uint32
 }
 
-func (l lineage) supersedes(other lineage) bool {
+func (l clusterID) supersedes(other clusterID) bool {
 	return l.Origin == other.Origin && l.Epoch > other.Epoch
 }
 
@@ -26,7 +26,7 @@ type identity struct {
 	// ID is drawn with the data folder, so that a node which has lost its disk
 	// can't vote as the one that had it.
 	ID      raft.ServerID
-	Cluster lineage
+	Cluster clusterID
 	// Superseded says that the cluster has been recovered without this node.
 	Superseded bool
 	// Recovering is set from the first change that Recover makes to its last.
@@ -48,12 +48,13 @@ type self struct {
 func loadSelf(log *raftLog, fresh bool) (*self, error) {
 	s := &self{log: log}
 	stored, err := log.Get(identityKey)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case stored != nil:
+	}
+	if stored != nil {
 		return s, json.Unmarshal(stored, &s.identity)
-	case !fresh:
+	}
+	if !fresh {
 		log.disk.Damaged(log.dir, errors.New("the node's identity is missing from it"))
 	}
 	return s, s.update(func(i *identity) { i.ID = raft.ServerID(rand.Text()) })
@@ -90,15 +91,16 @@ func (s *self) save(next identity) error {
 
 var errOtherCluster = errors.New("it belongs to another cluster")
 
-// enter lets a caller speak Raft to this node for a cluster, until leave. A
-// blank node that nobody else is speaking to becomes that cluster's.
-func (s *self) enter(cluster lineage) error {
+// addCaller lets a caller speak Raft to this node for a cluster, until removeCaller.
+// A blank node that nobody else is speaking to becomes that cluster's.
+func (s *self) addCaller(cluster clusterID) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if next := s.identity; next.Cluster != cluster || next.Superseded {
+	if s.identity.Cluster != cluster || s.identity.Superseded {
 		if !s.blank() || s.callers > 0 {
 			return errOtherCluster
 		}
+		next := s.identity
 		next.Cluster = cluster
 		if err := s.save(next); err != nil {
 			return err
@@ -108,7 +110,7 @@ func (s *self) enter(cluster lineage) error {
 	return nil
 }
 
-func (s *self) leave() {
+func (s *self) removeCaller() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.callers--

@@ -6,13 +6,14 @@ import (
 )
 
 // Lease asks a quorum whether this node still leads, and returns a time until which no other can.
-// A follower that has just heard from its leader votes for nobody else until a spell of silence has passed.
+// A follower that has just heard from its leader votes for nobody else until heartbeatTimeout has passed.
 func (t *Term) Lease(ctx context.Context) (time.Time, error) {
-	asked, answer := time.Now(), make(chan error, 1)
-	until := asked.Add(t.node.config.tuning.silence / 2)
+	// The lease counts from before the question, since the answer may be of any age.
+	until := time.Now().Add(heartbeatTimeout / 2)
 	if t.node.isAlone() {
 		return until, t.interruption(ctx)
 	}
+	answer := make(chan error, 1)
 	go func() { answer <- t.node.raft.VerifyLeader().Error() }()
 	select {
 	case err := <-answer:
@@ -20,7 +21,7 @@ func (t *Term) Lease(ctx context.Context) (time.Time, error) {
 			return time.Time{}, ErrNotLeader
 		}
 	case <-ctx.Done():
-	case <-t.life.Done():
+	case <-t.lifetime.Done():
 	}
 	if err := t.interruption(ctx); err != nil {
 		return time.Time{}, err

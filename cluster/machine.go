@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"rowrelay/schema/binread"
 	"rowrelay/wal"
 )
 
@@ -24,15 +25,16 @@ const (
 	commandBegin commandKind = iota + 1
 	// commandStep carries a step of a wal.Write.
 	commandStep
-	// commandBar and commandUnbar carry a name that may not join by itself, or may again.
-	commandBar
-	commandUnbar
-	// commandNothing only moves the Store's index on.
-	commandNothing
+	// commandBan and commandUnban carry a name that may not join by itself, or may again.
+	commandBan
+	commandUnban
+	// commandNoop only moves the Store's index on.
+	commandNoop
 )
 
 func putHeader(command []byte, kind commandKind, fence, step uint64) {
-	command[0], command[1] = format, byte(kind)
+	command[0] = format
+	command[1] = byte(kind)
 	binary.BigEndian.PutUint64(command[2:], fence)
 	binary.BigEndian.PutUint64(command[10:], step)
 }
@@ -43,8 +45,8 @@ func newCommand(kind commandKind, body string) []byte {
 	return command
 }
 
-// outcome is what a command's proposer gets back.
-type outcome struct {
+// applyResult is what a command's proposer gets back.
+type applyResult struct {
 	fence uint64
 	err   error
 }
@@ -71,7 +73,8 @@ func (m *machine) load() error {
 	if err != nil {
 		return err
 	}
-	if first, _ := m.log.span(); first > max(s.index, 1) {
+	first, _ := m.log.span()
+	if first > max(s.index, 1) {
 		m.disk.Damaged(m.path("wal"), errors.New("it lacks changes that it once had"))
 	}
 	if s.index > 0 {
@@ -95,12 +98,12 @@ func (m *machine) set(s stamp) {
 
 // advance applies one entry, unless the Store holds it. decide changes the
 // stamp, and returns the step for the Store or a refusal.
-func (m *machine) advance(index, term uint64, decide func(*stamp) ([]byte, error)) outcome {
+func (m *machine) advance(index, term uint64, decide func(*stamp) ([]byte, error)) applyResult {
 	m.applying.Lock()
 	defer m.applying.Unlock()
 	s := m.state()
 	if index <= s.index {
-		return outcome{err: ErrNotLeader}
+		return applyResult{err: ErrNotLeader}
 	}
 	s.index, s.term = index, term
 	step, err := decide(&s)
@@ -112,38 +115,46 @@ func (m *machine) advance(index, term uint64, decide func(*stamp) ([]byte, error
 		m.disk.Fail(m.dir, fmt.Errorf("apply entry %d: %w; run the release that the other nodes run", index, err))
 	}
 	m.set(s)
-	return outcome{s.fence, err}
+	return applyResult{fence: s.fence, err: err}
 }
 
 // Apply implements raft.FSM.
 func (m *machine) Apply(entry *raft.Log) any {
-	return m.advance(entry.Index, entry.Term, func(s *stamp) ([]byte, error) { return s.obey(entry.Data) })
+	return m.advance(entry.Index, entry.Term, func(s *stamp) ([]byte, error) { return s.apply(entry.Data) })
 }
 
-func (s *stamp) obey(command []byte) (step []byte, refusal error) {
-	if len(command) < commandHeaderBytes || command[0] != format {
+// apply changes the stamp by a command, and returns the command's step for the Store, if it has one.
+func (s *stamp) apply(command []byte) (step []byte, refusal error) {
+	r := binread.New(command)
+	version := r.Byte()
+	kind := commandKind(r.Byte())
+	fence := r.Uint64BE()
+	number := r.Uint64BE()
+	body := r.Rest()
+	if r.Failed() || version != format {
 		return nil, wal.ErrFormat
 	}
-	body := command[commandHeaderBytes:]
-	switch kind := commandKind(command[1]); kind {
+	switch kind {
 	case commandBegin:
-		s.fence, s.fenceTerm, s.steps = s.fence+1, s.term, 0
+		s.fence++
+		s.fenceTerm = s.term
+		s.steps = 0
 	case commandStep:
 		// A Term's steps take effect in order, with none missing, and only while it lasts.
-		fence, number := binary.BigEndian.Uint64(command[2:]), binary.BigEndian.Uint64(command[10:])
 		if fence != s.fence || s.term != s.fenceTerm || number != s.steps {
 			return nil, ErrNotLeader
 		}
 		s.steps++
 		return body, nil
-	case commandBar, commandUnbar:
-		r := s.roster
-		r.Removed = slices.DeleteFunc(slices.Clone(r.Removed), func(name string) bool { return name == string(body) })
-		if kind == commandBar {
-			r.Removed = append(r.Removed, string(body))
+	case commandBan, commandUnban:
+		next := s.membership
+		next.Removed = slices.DeleteFunc(slices.Clone(next.Removed), func(name string) bool { return name == string(body) })
+		if kind == commandBan {
+			next.Removed = append(next.Removed, string(body))
 		}
-		s.setRoster(r)
-	case commandNothing:
+		s.setMembership(next)
+	case commandNoop:
+		return nil, nil
 	default:
 		return nil, wal.ErrFormat
 	}
@@ -153,12 +164,12 @@ func (s *stamp) obey(command []byte) (step []byte, refusal error) {
 // StoreConfiguration implements raft.ConfigurationStore.
 func (m *machine) StoreConfiguration(index uint64, configuration raft.Configuration) {
 	var entry raft.Log
-	if m.log.GetLog(index, &entry) != nil {
+	if err := m.log.GetLog(index, &entry); err != nil {
 		// The log forgets only what the Store holds.
 		return
 	}
 	m.advance(index, entry.Term, func(s *stamp) ([]byte, error) {
-		s.setRoster(roster{Configuration: configuration, Index: index, Removed: s.roster.Removed})
+		s.setMembership(membership{Configuration: configuration, Index: index, Removed: s.membership.Removed})
 		return nil, nil
 	})
 }
@@ -206,7 +217,9 @@ type pacedLog struct {
 }
 
 func (l pacedLog) StoreLogs(entries []*raft.Log) error {
-	for applied := l.machine.state().index; entries[0].Index > applied+4*entriesPerAppend; {
+	const maxBacklog = 4 * entriesPerAppend
+	applied := l.machine.state().index
+	for entries[0].Index > applied+maxBacklog {
 		// Only entries that are being applied are waited for: the rest may be uncommitted.
 		l.machine.applying.Lock()
 		before := applied

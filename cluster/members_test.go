@@ -76,12 +76,13 @@ func TestOneNodeWithDataGrowsToThree(t *testing.T) {
 	r.write(1, 10)
 	r.check()
 
-	settings := first.settings()
-	settings.Name, settings.Peers = "d", map[string]string{"d": first.config.Listen}
-	_, err := Open(settings)
+	settings := first.config
+	settings.Name = "d"
+	settings.Peers = map[string]string{"d": first.config.Listen}
+	_, err := open(settings, first.currentStorage())
 	wantError(t, err, "is node c's, not d's")
 	settings.Peers = nil
-	_, err = Open(settings)
+	_, err = open(settings, first.currentStorage())
 	wantError(t, err, "a node in a cluster")
 }
 
@@ -143,10 +144,13 @@ func TestFourthNodeJoinsAndUnsafeChangesAreRefused(t *testing.T) {
 func TestRecoveryForksAndShutsOldMembersOut(t *testing.T) {
 	t.Parallel()
 	r := startedRig(t, "a", "b", "c")
-	a, b, c := r.nodes[0], r.nodes[1], r.nodes[2]
+	a := r.nodes[0]
+	b := r.nodes[1]
+	c := r.nodes[2]
 	r.write(5, 100)
 	must(t, r.onLeader(func(_ *testNode, term *Term) error {
-		return term.Write(t.Context(), wal.Write{DropTails: []string{"open"}, Append: &wal.Append{Log: "open", Count: 2, Data: []byte("x")}})
+		uncommitted := &wal.Append{Log: "open", Count: 2, Data: []byte("x")}
+		return term.Write(t.Context(), wal.Write{DropTails: []string{"open"}, Append: uncommitted})
 	}))
 	r.check()
 	c.kill()
@@ -155,14 +159,15 @@ func TestRecoveryForksAndShutsOldMembersOut(t *testing.T) {
 	a.kill()
 	b.kill()
 
-	must(t, Recover(c.settings()))
+	must(t, c.recover())
 	c.disk = c.disk.CrashClone(vfs.CrashCloneCfg{})
 	c.start()
 	r.acknowledged = 5
 	r.write(2, 300)
 	_, term := r.leader()
 	store := c.Store()
-	if term.Fence() <= lost.Fence() || term.Fence() > math.MaxInt64 || store.EpochAt(testLog, 5) != 0 || store.EpochAt(testLog, 6) == 0 || store.Bounds("open").End != 0 {
+	forked := store.EpochAt(testLog, 5) == 0 && store.EpochAt(testLog, 6) != 0
+	if term.Fence() <= lost.Fence() || term.Fence() > math.MaxInt64 || !forked || store.Bounds("open").End != 0 {
 		t.Fatalf("fence %d after %d, epochs %d and %d", term.Fence(), lost.Fence(), store.EpochAt(testLog, 5), store.EpochAt(testLog, 6))
 	}
 
@@ -198,16 +203,18 @@ func TestInterruptedRecoveryMustBeRepeated(t *testing.T) {
 	r.write(3, 10)
 	must(t, n.self.update(func(i *identity) { i.Recovering = true }))
 	n.kill()
-	_, err := Open(n.settings())
+	_, err := open(n.config, n.currentStorage())
 	wantError(t, err, "was interrupted")
-	must(t, Recover(n.settings()))
+	must(t, n.recover())
 	n.start()
 	r.check()
 }
 
 func TestEpochsRiseWhateverTheClock(t *testing.T) {
 	t.Parallel()
-	if got := [...]uint32{nextEpoch(0, time.Unix(0, 0)), nextEpoch(0, epochZero.Add(time.Minute)), nextEpoch(70, epochZero.Add(time.Minute))}; got != [...]uint32{1, 60, 71} {
+	later := epochZero.Add(time.Minute)
+	got := [...]uint32{nextEpoch(0, time.Unix(0, 0)), nextEpoch(0, later), nextEpoch(70, later)}
+	if got != [...]uint32{1, 60, 71} {
 		t.Fatal(got)
 	}
 }

@@ -15,6 +15,14 @@ import (
 // zone is a name server in memory, with one IPv4 address for every name, or none.
 type zone struct{ address atomic.Pointer[net.IP] }
 
+// names answers for the whole test binary. Only TestNamesAreResolvedAtEachDial dials a name.
+var names zone
+
+func TestMain(m *testing.M) {
+	net.DefaultResolver = names.resolver()
+	m.Run()
+}
+
 func (z *zone) resolver() *net.Resolver {
 	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		near, far := net.Pipe()
@@ -51,9 +59,9 @@ func TestNamesAreResolvedAtEachDial(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "a", "b")
 	a, b := r.nodes[0], r.nodes[1]
-	var names zone
 	_, port, _ := net.SplitHostPort(b.config.Listen)
-	a.config.Peers["b"], a.config.tuning.resolver = "node-b.invalid.:"+port, names.resolver()
+	a.config.Peers["b"] = "node-b.invalid.:" + port
+	names.address.Store(nil)
 	a.start()
 	b.start()
 	a.awaitProblem("no such host")

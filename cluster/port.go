@@ -26,33 +26,34 @@ const (
 	serviceForward service = "forward"
 )
 
-// greeting is the first thing sent after the TLS handshake. The reply is a verdict.
+// greeting is the first thing sent after the TLS handshake. The answer is a greetingReply.
 type greeting struct {
 	Service service
 	Format  int
-	Cluster lineage
+	Cluster clusterID
 	// To is the member that a Raft connection is meant for.
 	To raft.ServerID
 }
 
-type verdict struct{ Refusal string }
+// greetingReply has no Refusal if the connection is admitted.
+type greetingReply struct{ Refusal string }
 
 // port is the node's one mutual-TLS listener, and its way to the others'.
 type port struct {
-	life   context.Context
-	config Config
-	self   *self
-	keys   keyring
+	lifetime context.Context
+	config   Config
+	self     *self
+	keys     keyring
 	// inboxes hand the accepted connections to each service.
 	inboxes map[service]*inbox
 	// warned is the Unix time of the last warning about a caller's secret.
 	warned atomic.Int64
 }
 
-func newPort(life context.Context, config Config, self *self) (p *port, err error) {
-	p = &port{life: life, config: config, self: self, inboxes: map[service]*inbox{}}
+func newPort(lifetime context.Context, config Config, self *self) (p *port, err error) {
+	p = &port{lifetime: lifetime, config: config, self: self, inboxes: map[service]*inbox{}}
 	for _, s := range [...]service{serviceRaft, servicePeer, serviceForward} {
-		p.inboxes[s] = newInbox(life, memberAddress(config.Name, config.Peers[config.Name]))
+		p.inboxes[s] = newInbox(lifetime, memberAddress(config.Name, config.Peers[config.Name]))
 	}
 	if len(config.Peers) > 0 {
 		p.keys, err = newKeyring(config.Secret, config.PreviousSecret)
@@ -66,16 +67,17 @@ func (p *port) listen(background *sync.WaitGroup) error {
 		return fmt.Errorf("open the cluster's port: %w; stop what is using it, or change this node's address in cluster.peers", err)
 	}
 	background.Go(func() {
-		<-p.life.Done()
+		<-p.lifetime.Done()
 		_ = listener.Close()
 	})
 	background.Go(func() {
-		for p.life.Err() == nil {
-			if raw, err := listener.Accept(); err == nil {
-				background.Go(func() { p.receive(raw) })
-			} else {
-				pause(p.life, 50*time.Millisecond)
+		for p.lifetime.Err() == nil {
+			raw, err := listener.Accept()
+			if err != nil {
+				sleep(p.lifetime, 50*time.Millisecond)
+				continue
 			}
+			background.Go(func() { p.receive(raw) })
 		}
 	})
 	return nil
@@ -83,7 +85,7 @@ func (p *port) listen(background *sync.WaitGroup) error {
 
 func (p *port) receive(raw net.Conn) {
 	secured := tls.Server(raw, p.keys.server())
-	c := newConn(p.life, secured, raw)
+	c := newConn(p.lifetime, secured, raw)
 	_ = raw.SetDeadline(time.Now().Add(ioTimeout))
 	if err := secured.Handshake(); err != nil {
 		p.warnOf(raw.RemoteAddr(), err)
@@ -91,20 +93,24 @@ func (p *port) receive(raw net.Conn) {
 		return
 	}
 	var g greeting
-	if receiveJSON(c, &g) != nil {
+	if err := receiveJSON(c, &g); err != nil {
 		_ = c.Close()
 		return
 	}
 	if err := p.admit(g); err != nil {
-		_ = sendJSON(c, verdict{err.Error()})
+		_ = sendJSON(c, greetingReply{err.Error()})
 		_ = c.Close()
 		return
 	}
 	var admitted net.Conn = c
 	if g.Service == serviceRaft {
-		admitted = &raftConn{Conn: c, patience: 2 * ioTimeout, leave: sync.OnceFunc(p.self.leave)}
+		admitted = &raftConn{Conn: c, readTimeout: 2 * ioTimeout, onClose: sync.OnceFunc(p.self.removeCaller)}
 	}
-	if sendJSON(c, verdict{}) != nil || raw.SetDeadline(time.Time{}) != nil || !p.inboxes[g.Service].deliver(admitted) {
+	err := sendJSON(c, greetingReply{})
+	if err == nil {
+		err = raw.SetDeadline(time.Time{})
+	}
+	if err != nil || !p.inboxes[g.Service].deliver(admitted) {
 		_ = admitted.Close()
 	}
 }
@@ -126,7 +132,7 @@ func (p *port) admit(g greeting) error {
 	case g.To != p.self.get().ID:
 		return errors.New("its data folder is not the one that this member had")
 	}
-	return p.self.enter(g.Cluster)
+	return p.self.addCaller(g.Cluster)
 }
 
 // warnOf reports a caller with another secret, once a minute at most. Such a
@@ -137,7 +143,9 @@ func (p *port) warnOf(caller net.Addr, handshake error) {
 	if !unverified && (op == nil || op.Op != "remote error") {
 		return
 	}
-	if last, now := p.warned.Load(), time.Now().Unix(); now-last >= 60 && p.warned.CompareAndSwap(last, now) {
+	last := p.warned.Load()
+	now := time.Now().Unix()
+	if now-last >= 60 && p.warned.CompareAndSwap(last, now) {
 		p.config.Logger.Warn("refused a node: "+errWrongSecret.Error(), "from", caller.String())
 	}
 }
@@ -151,15 +159,15 @@ func (e dialError) Unwrap() error { return e.error }
 func (p *port) dial(ctx context.Context, address string, s service, to raft.ServerID) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	defer context.AfterFunc(p.life, cancel)()
-	raw, err := (&net.Dialer{Resolver: p.config.tuning.resolver}).DialContext(ctx, "tcp", address)
+	defer context.AfterFunc(p.lifetime, cancel)()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, dialError{err}
 	}
-	c := newConn(p.life, tls.Client(raw, p.keys.client()), raw)
-	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	c := newConn(p.lifetime, tls.Client(raw, p.keys.client()), raw)
+	stopWatching := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	err = greet(c, greeting{Service: s, Format: format, Cluster: p.self.get().Cluster, To: to})
-	if !keep() {
+	if timedOut := !stopWatching(); timedOut {
 		err = errNoAnswer
 	}
 	if err != nil {
@@ -175,28 +183,30 @@ func greet(c net.Conn, g greeting) error {
 	err := sendJSON(c, g)
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
 		return errWrongSecret
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	var v verdict
-	if err := receiveJSON(c, &v); err != nil {
+	var reply greetingReply
+	if err := receiveJSON(c, &reply); err != nil {
 		return err
 	}
-	if v.Refusal != "" {
-		return errors.New(v.Refusal)
+	if reply.Refusal != "" {
+		return errors.New(reply.Refusal)
 	}
 	return nil
 }
 
 // sendJSON sends no newline, so that its reader leaves nothing behind.
-func sendJSON[T greeting | verdict](to io.Writer, message T) error {
+func sendJSON[T greeting | greetingReply](to io.Writer, message T) error {
 	encoded, err := json.Marshal(message)
-	if err == nil {
-		_, err = to.Write(encoded)
+	if err != nil {
+		return err
 	}
+	_, err = to.Write(encoded)
 	return err
 }
 
-func receiveJSON[T greeting | verdict](from io.Reader, message *T) error {
+func receiveJSON[T greeting | greetingReply](from io.Reader, message *T) error {
 	return json.NewDecoder(io.LimitReader(from, 64<<10)).Decode(message)
 }

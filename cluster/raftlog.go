@@ -11,6 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
 
+	"rowrelay/schema/binread"
+	"rowrelay/wal"
 	"rowrelay/wal/pebbledb"
 )
 
@@ -19,7 +21,7 @@ import (
 // or the file that holds them would overlap every new entry.
 const (
 	entryHeaderBytes = 9
-	// entryOverhead makes small entries count for something.
+	// entryOverhead is added to each entry's size, so that many small ones fill the log too.
 	entryOverhead = 256
 )
 
@@ -53,26 +55,31 @@ func openRaftLog(disk pebbledb.Disk, dir string) (*raftLog, error) {
 		return nil, err
 	}
 	l := &raftLog{disk: disk, dir: dir, db: db, grew: make(chan struct{}, 1), offsets: []uint64{0}}
-	it, err := db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
-	if err == nil {
-		for it.First(); it.Valid(); it.Next() {
-			index := binary.BigEndian.Uint64(it.Key()[1:])
-			last := l.last()
-			if last > 0 && index != last+1 {
-				disk.Damaged(dir, fmt.Errorf("it lacks the entries between %d and %d", last, index))
-			}
-			value := it.LazyValue()
-			l.note(index, value.Len()-entryHeaderBytes)
-		}
-		err = it.Close()
-	}
-	if err != nil {
+	if err := l.loadOffsets(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read %s: %w", dir, disk.CheckRead(dir, err)), db.Close())
 	}
 	return l, nil
 }
 
-func (l *raftLog) note(index uint64, size int) {
+// loadOffsets reads the size of each entry, but not its data.
+func (l *raftLog) loadOffsets() error {
+	it, err := l.db.NewIter(&pebble.IterOptions{LowerBound: entryKey(0), UpperBound: entryKey(math.MaxUint64)})
+	if err != nil {
+		return err
+	}
+	for it.First(); it.Valid(); it.Next() {
+		index := binread.BigEndian(it.Key()[1:])
+		last := l.last()
+		if last > 0 && index != last+1 {
+			l.disk.Damaged(l.dir, fmt.Errorf("it lacks the entries between %d and %d", last, index))
+		}
+		value := it.LazyValue()
+		l.addOffset(index, value.Len()-entryHeaderBytes)
+	}
+	return it.Close()
+}
+
+func (l *raftLog) addOffset(index uint64, size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.offsets) == 1 {
@@ -125,7 +132,9 @@ func (l *raftLog) GetLog(index uint64, into *raft.Log) error {
 	if value == nil {
 		return raft.ErrLogNotFound
 	}
-	*into = raft.Log{Index: index, Term: binary.BigEndian.Uint64(value), Type: raft.LogType(value[8]), Data: value[entryHeaderBytes:]}
+	r := binread.New(value)
+	*into = raft.Log{Index: index, Term: r.Uint64BE(), Type: raft.LogType(r.Byte()), Data: r.Rest()}
+	l.must(r.Err(wal.ErrFormat))
 	return nil
 }
 
@@ -160,7 +169,7 @@ func (l *raftLog) StoreLogs(entries []*raft.Log) error {
 	}
 	l.must(batch.Commit(pebble.Sync))
 	for _, entry := range entries {
-		l.note(entry.Index, len(entry.Data))
+		l.addOffset(entry.Index, len(entry.Data))
 	}
 	select {
 	case l.grew <- struct{}{}:
@@ -184,7 +193,8 @@ func (l *raftLog) DeleteRange(from, through uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	first, last := l.span()
-	from, through = max(from, first), min(through, last)
+	from = max(from, first)
+	through = min(through, last)
 	switch {
 	case last == 0 || from > through:
 		return nil
@@ -197,7 +207,8 @@ func (l *raftLog) DeleteRange(from, through uint64) error {
 	if through == last {
 		l.offsets = l.offsets[:from-first+1]
 	} else {
-		l.first, l.offsets = through+1, l.offsets[through+1-first:]
+		l.first = through + 1
+		l.offsets = l.offsets[through+1-first:]
 	}
 	return nil
 }
@@ -210,7 +221,7 @@ func (l *raftLog) anchor(index, term uint64) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	var held raft.Log
-	if l.GetLog(index, &held) == nil && held.Term == term {
+	if err := l.GetLog(index, &held); err == nil && held.Term == term {
 		return
 	}
 	batch := l.db.NewBatch()
@@ -247,5 +258,7 @@ func (l *raftLog) GetUint64(key []byte) (uint64, error) {
 	if value == nil {
 		return 0, err
 	}
-	return binary.BigEndian.Uint64(value), nil
+	r := binread.New(value)
+	n := r.Uint64BE()
+	return n, r.Err(wal.ErrFormat)
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 )
 
@@ -16,15 +17,18 @@ var epochZero = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 // blank nodes can then join. What only the lost nodes held is gone, so it
 // starts a new epoch and records where each log forked. If it is interrupted,
 // the node doesn't open until it has been run again.
-func Recover(config Config) (err error) {
-	if config, err = config.complete(); err != nil {
+func Recover(config Config) error { return recoverFolder(config, realStorage.fs) }
+
+func recoverFolder(config Config, files vfs.FS) (err error) {
+	config, err = config.withDefaults()
+	if err != nil {
 		return err
 	}
 	errBlank := fmt.Errorf("the data folder %s holds nothing to recover; run this on a node that still has its data", config.Dir)
-	if _, err := config.FS.Stat(config.FS.PathJoin(config.Dir, "format")); errors.Is(err, fs.ErrNotExist) {
+	if _, err := files.Stat(files.PathJoin(config.Dir, "format")); errors.Is(err, fs.ErrNotExist) {
 		return errBlank
 	}
-	f, err := openFolder(config)
+	f, err := openFolder(config, files)
 	if err != nil {
 		return err
 	}
@@ -42,17 +46,24 @@ func Recover(config Config) (err error) {
 	if err := m.applyAll(); err != nil {
 		return err
 	}
-	epoch := nextEpoch(max(f.self.get().Cluster.Epoch, uint32(m.state().fence>>fenceEpochShift)), time.Now())
+	previous := max(f.self.get().Cluster.Epoch, uint32(m.state().fence>>fenceEpochShift))
+	epoch := nextEpoch(previous, time.Now())
 	if err := m.fork(epoch, memberAddress(config.Name, config.Peers[config.Name])); err != nil {
 		return err
 	}
-	return f.self.update(func(i *identity) { i.Cluster.Epoch, i.Superseded, i.Recovering = epoch, false, false })
+	return f.self.update(func(i *identity) {
+		i.Cluster.Epoch = epoch
+		i.Superseded = false
+		i.Recovering = false
+	})
 }
 
 // nextEpoch goes by the clock, so that two survivors which are recovered one
 // after the other, unaware of each other, don't give one epoch two histories.
 func nextEpoch(previous uint32, now time.Time) uint32 {
-	seconds := min(max(now.Unix()-epochZero.Unix(), 0), math.MaxUint32-1<<20)
+	// A clock that is far ahead must leave numbers for later recoveries.
+	const latest = math.MaxUint32 - 1<<20
+	seconds := min(max(now.Unix()-epochZero.Unix(), 0), latest)
 	return max(previous+1, uint32(seconds))
 }
 
@@ -79,7 +90,7 @@ func (m *machine) fork(epoch uint32, address raft.ServerAddress) error {
 	}
 	s := stamp{index: m.log.last() + 1, term: term, fence: uint64(epoch) << fenceEpochShift}
 	alone := raft.Configuration{Servers: []raft.Server{{ID: m.self.get().ID, Address: address}}}
-	s.setRoster(roster{Configuration: alone, Index: s.index})
+	s.setMembership(membership{Configuration: alone, Index: s.index})
 	if err := errors.Join(m.store.Fork(epoch, s.encode()), m.store.Sync()); err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ func (k keyring) client() *tls.Config {
 	if k.previous == nil {
 		return settings
 	}
-	own, previous := &k.current.Certificates[0], &k.previous.Certificates[0]
+	own := &k.current.Certificates[0]
+	previous := &k.previous.Certificates[0]
 	settings.RootCAs = settings.RootCAs.Clone()
 	settings.RootCAs.AddCert(previous.Leaf)
 	settings.VerifyConnection = func(state tls.ConnectionState) error {

@@ -20,7 +20,9 @@ func TestASecretChangesOneNodeAtATime(t *testing.T) {
 		must(t, err)
 		return keys
 	}
-	both, final, stranger := ring("new", "old"), ring("new", ""), ring("other", "another")
+	both := ring("new", "old")
+	final := ring("new", "")
+	stranger := ring("other", "another")
 	listener, err := net.Listen("tcp", testenv.FreeAddr(t))
 	must(t, err)
 	defer listener.Close()
@@ -42,7 +44,7 @@ func TestASecretChangesOneNodeAtATime(t *testing.T) {
 		must(t, err)
 		far, err := listener.Accept()
 		must(t, err)
-		must(t, far.SetDeadline(time.Now().Add(patience)))
+		must(t, far.SetDeadline(time.Now().Add(testTimeout)))
 		served := make(chan error)
 		go func() { served <- tls.Server(far, c.server).Handshake() }()
 		err = tls.Client(near, c.client).Handshake()

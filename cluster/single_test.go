@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,11 +94,15 @@ func TestLargeWritesFromSeveralGoroutinesStayWhole(t *testing.T) {
 	for i, size := range []int{inFlightBytes + 1<<20, 2 << 20, 10} {
 		writers.Go(func() {
 			log, data := fmt.Sprint("log", i), payload(uint64(i), size)
-			w := wal.Write{Append: &wal.Append{Log: log, Count: 3, Closed: true, Data: data}, Puts: map[string][]byte{log: data[:size/4]}}
+			w := wal.Write{
+				Append: &wal.Append{Log: log, Count: 3, Closed: true, Data: data},
+				Puts:   map[string][]byte{log: data[:size/4]},
+			}
 			err := term.Write(t.Context(), w)
 			entry, readErr := n.Store().Read(log, 1)
 			value, getErr := n.Store().Get(log)
-			if err := errors.Join(err, readErr, getErr); err != nil || !bytes.Equal(entry.Data, data) || !bytes.Equal(value, data[:size/4]) {
+			err = errors.Join(err, readErr, getErr)
+			if err != nil || !bytes.Equal(entry.Data, data) || !bytes.Equal(value, data[:size/4]) {
 				t.Errorf("%s is not as written: %v", log, err)
 			}
 			if err := term.Write(t.Context(), w); !errors.Is(err, wal.ErrConflict) {
@@ -123,7 +128,7 @@ func TestStateMachineRefusesStaleAndOutOfOrderSteps(t *testing.T) {
 		s := stamp{term: c.raftTerm, fence: 7, fenceTerm: 5, steps: 3}
 		command := newCommand(commandStep, "step")
 		putHeader(command, commandStep, c.fence, c.number)
-		if step, err := s.obey(command); !errors.Is(err, c.want) || (step == nil) != (c.want != nil) {
+		if step, err := s.apply(command); !errors.Is(err, c.want) || (step == nil) != (c.want != nil) {
 			t.Errorf("%s: got %q, %v", name, step, err)
 		}
 	}
@@ -159,7 +164,8 @@ func TestDiskIsGivenBack(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	r, n := alone(t)
-	n.disk, n.config.Dir, n.config.tuning.compactBytes = nil, dir, 2<<20
+	n.useRealDisk(dir)
+	n.storage.compactBytes = 2 << 20
 	n.start()
 	r.write(128, 512<<10)
 	must(t, n.Store().Sync())
@@ -185,11 +191,11 @@ func TestBadSettingsAndFoldersAreRefused(t *testing.T) {
 		"needs a secret":        {Peers: map[string]string{"a": "localhost:1"}},
 		"write it as host:port": {Peers: map[string]string{"a": "localhost"}, Secret: "s"},
 		"both have the address": {Peers: map[string]string{"a": "localhost:1", "b": "localhost:1"}, Secret: "s"},
-		"stop what is using it": {Peers: map[string]string{"a": taken.Addr().String()}, Secret: "s", FS: vfs.NewMem()},
+		"stop what is using it": {Peers: map[string]string{"a": taken.Addr().String()}, Secret: "s", Dir: t.TempDir()},
 		"run the newer release": {},
 	} {
 		config.Name = "a"
-		config.Dir = newer
+		config.Dir = cmp.Or(config.Dir, newer)
 		config.Fatal = damage.Exit
 		_, err := Open(config)
 		wantError(t, err, want)
@@ -199,8 +205,10 @@ func TestBadSettingsAndFoldersAreRefused(t *testing.T) {
 
 func TestListenDefaults(t *testing.T) {
 	t.Parallel()
-	for address, want := range map[string]string{"127.0.0.1:7": "127.0.0.1:7", "[::1]:7": "[::1]:7", "localhost:7": "localhost:7", "node-a:7": ":7"} {
-		config, err := Config{Name: "a", Peers: map[string]string{"a": address}, Secret: "s"}.complete()
+	for address, want := range map[string]string{
+		"127.0.0.1:7": "127.0.0.1:7", "[::1]:7": "[::1]:7", "localhost:7": "localhost:7", "node-a:7": ":7",
+	} {
+		config, err := Config{Name: "a", Peers: map[string]string{"a": address}, Secret: "s"}.withDefaults()
 		if err != nil || config.Listen != want {
 			t.Errorf("%s listens on %q (%v)", address, config.Listen, err)
 		}
@@ -214,7 +222,8 @@ func TestStorageFailureEndsTheProcess(t *testing.T) {
 		var full atomic.Bool
 		r, n := alone(t)
 		n.config.Logger = nil
-		n.disk, n.config.FS = nil, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		n.disk = nil
+		n.storage.fs = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 			if full.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, folder) {
 				return syscall.ENOSPC
 			}
@@ -231,7 +240,8 @@ func TestStorageFailureEndsTheProcess(t *testing.T) {
 		child.Env = append(os.Environ(), variable+"="+folder)
 		output, _ := child.CombinedOutput()
 		text := string(output)
-		if child.ProcessState.ExitCode() != 1 || !strings.Contains(text, "storage failed") || !strings.Contains(text, "no space left") || strings.Contains(text, "panic") {
+		saysWhy := strings.Contains(text, "storage failed") && strings.Contains(text, "no space left")
+		if child.ProcessState.ExitCode() != 1 || !saysWhy || strings.Contains(text, "panic") {
 			t.Errorf("a full %s ended with %v:\n%s", folder, child.ProcessState, text)
 		}
 	}

@@ -18,13 +18,14 @@ func TestSnapshotIsStreamedInBoundedMemory(t *testing.T) {
 	const records, recordBytes = 256, 512 << 10
 	dir := t.TempDir()
 	r, sender := alone(t)
-	sender.disk, sender.config.Dir, sender.config.tuning.compactBytes = nil, dir+"/sender", 16<<20
+	sender.useRealDisk(dir + "/sender")
+	sender.storage.compactBytes = 16 << 20
 	sender.start()
 	r.write(records, recordBytes)
 	sender.stop()
 
 	receiver := r.add("receiver")
-	receiver.disk, receiver.config.Dir = nil, dir+"/receiver"
+	receiver.useRealDisk(dir + "/receiver")
 	r.introduce(sender)
 	r.introduce(receiver)
 	sender.start()

@@ -23,7 +23,7 @@ type snapshots struct{ machine *machine }
 func (s *stamp) meta() *raft.SnapshotMeta {
 	return &raft.SnapshotMeta{
 		Version: raft.SnapshotVersionMax, ID: liveSnapshot, Index: s.index, Term: s.term,
-		Configuration: s.roster.Configuration, ConfigurationIndex: s.roster.Index,
+		Configuration: s.membership.Configuration, ConfigurationIndex: s.membership.Index,
 	}
 }
 
@@ -54,7 +54,9 @@ func (s *snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 }
 
 // Create starts to receive the leader's snapshot.
-func (s *snapshots) Create(_ raft.SnapshotVersion, index, _ uint64, _ raft.Configuration, _ uint64, _ raft.Transport) (raft.SnapshotSink, error) {
+func (s *snapshots) Create(
+	_ raft.SnapshotVersion, index, _ uint64, _ raft.Configuration, _ uint64, _ raft.Transport,
+) (raft.SnapshotSink, error) {
 	if held := s.machine.state().index; index < held {
 		return nil, fmt.Errorf("the snapshot ends at entry %d, before this node's %d", index, held)
 	}
@@ -76,6 +78,7 @@ func (s *snapshots) discard() error {
 	return nil
 }
 
+// sink builds a received snapshot beside the Store, for the machine's Restore.
 type sink struct {
 	*wal.Import
 	index   uint64

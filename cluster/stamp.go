@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"rowrelay/schema/binread"
 	"rowrelay/wal"
 )
 
@@ -21,13 +22,13 @@ type stamp struct {
 	// fence is the current Term's, fenceTerm the Raft term in which that began,
 	// and steps the number that it has applied.
 	fence, fenceTerm, steps uint64
-	roster                  roster
-	// rosterJSON saves encoding the roster with every entry.
-	rosterJSON []byte
+	membership              membership
+	// membershipJSON saves encoding the membership with every entry.
+	membershipJSON []byte
 }
 
-// roster is replaced whole, never changed in place.
-type roster struct {
+// membership is replaced whole, never changed in place.
+type membership struct {
 	Configuration raft.Configuration
 	// Index is that of the entry that held the Configuration.
 	Index uint64
@@ -41,32 +42,34 @@ func (s *stamp) numbers() [stampNumbers]*uint64 {
 	return [...]*uint64{&s.index, &s.term, &s.fence, &s.fenceTerm, &s.steps}
 }
 
-func (s *stamp) setRoster(r roster) {
+func (s *stamp) setMembership(r membership) {
 	// Strings and numbers always encode.
-	s.rosterJSON, _ = json.Marshal(r)
-	s.roster = r
+	s.membershipJSON, _ = json.Marshal(r)
+	s.membership = r
 }
 
 func (s *stamp) encode() []byte {
-	to := append(make([]byte, 0, 1+8*stampNumbers+len(s.rosterJSON)), format)
+	to := append(make([]byte, 0, 1+8*stampNumbers+len(s.membershipJSON)), format)
 	for _, n := range s.numbers() {
 		to = binary.BigEndian.AppendUint64(to, *n)
 	}
-	return append(to, s.rosterJSON...)
+	return append(to, s.membershipJSON...)
 }
 
 func decodeStamp(encoded []byte) (stamp, error) {
 	var s stamp
 	if len(encoded) == 0 {
-		s.setRoster(roster{})
+		s.setMembership(membership{})
 		return s, nil
 	}
-	if len(encoded) <= 8*stampNumbers || encoded[0] != format {
-		return s, fmt.Errorf("read the cluster's state: %w", wal.ErrFormat)
+	r := binread.New(encoded)
+	version := r.Byte()
+	for _, n := range s.numbers() {
+		*n = r.Uint64BE()
 	}
-	for i, n := range s.numbers() {
-		*n = binary.BigEndian.Uint64(encoded[1+8*i:])
+	if r.Failed() || version != format {
+		return stamp{}, fmt.Errorf("read the cluster's state: %w", wal.ErrFormat)
 	}
-	s.rosterJSON = encoded[1+8*stampNumbers:]
-	return s, json.Unmarshal(s.rosterJSON, &s.roster)
+	s.membershipJSON = r.Rest()
+	return s, json.Unmarshal(s.membershipJSON, &s.membership)
 }

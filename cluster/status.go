@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// statusPatience is how long Status waits for a peer before it uses its last answer.
-const statusPatience = 250 * time.Millisecond
+// statusTimeout is how long Status waits for a peer before it uses its last answer.
+const statusTimeout = 250 * time.Millisecond
 
 // The roles of a Member.
 const (
@@ -50,16 +50,17 @@ func (n *Node) leader() (member, bool) {
 
 // Status asks the peers how they are, and waits only briefly for a silent one.
 func (n *Node) Status(ctx context.Context) Status {
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	seen := n.survey.round(ctx)
 	status := Status{Node: n.config.Name, Problem: n.problem(seen)}
 	if leader, known := n.leader(); known {
 		status.Leader = leader.name
 	}
-	addresses, members := n.others(), n.members()
+	addresses := n.others()
+	members := n.members()
 	addresses[n.config.Name] = n.config.Peers[n.config.Name]
-	seen[n.config.Name] = sighting{hello: n.hello()}
+	seen[n.config.Name] = probeResult{hello: n.hello()}
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
 		peer := seen[name]
 		m := Member{Name: name, Address: addresses[name], Role: RoleJoining, Reachable: peer.err == nil, Formats: peer.Formats}
@@ -78,25 +79,24 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
-func (n *Node) problem(seen map[string]sighting) string {
+func (n *Node) problem(seen map[string]probeResult) string {
 	if n.self.get().Superseded {
-		return fmt.Sprintf("the cluster was recovered without this node, so its data is out of date; stop it, empty %s and start it again", n.dir)
+		return fmt.Sprintf("the cluster was recovered without this node, so its data is out of date; "+
+			"stop it, empty %s and start it again", n.dir)
 	}
-	_, led := n.leader()
-	lead := ""
-	if !led && !n.self.blank() {
-		lead = "no leader: "
+	_, hasLeader := n.leader()
+	prefix := ""
+	if !hasLeader && !n.self.blank() {
+		prefix = "no leader: "
 	}
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
 		if seen[name].conflict {
-			return fmt.Sprintf("%snode %s: %v", lead, name, seen[name].err)
+			return fmt.Sprintf("%snode %s: %v", prefix, name, seen[name].err)
 		}
 	}
-	n.survey.mu.Lock()
-	refusal := n.survey.refusal
-	n.survey.mu.Unlock()
+	refusal := n.survey.lastRefusal()
 	switch {
-	case led:
+	case hasLeader:
 		return ""
 	case refusal != nil:
 		return "can't join: " + refusal.Error()
@@ -106,10 +106,11 @@ func (n *Node) problem(seen map[string]sighting) string {
 	return n.quorumProblem(seen)
 }
 
-func (n *Node) formingProblem(seen map[string]sighting) string {
+func (n *Node) formingProblem(seen map[string]probeResult) string {
 	var silent, holders []string
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
-		switch peer := seen[name]; {
+		peer := seen[name]
+		switch {
 		case peer.err != nil:
 			silent = append(silent, fmt.Sprintf("%s (%v)", name, peer.err))
 		case !peer.Blank:
@@ -127,8 +128,9 @@ func (n *Node) formingProblem(seen map[string]sighting) string {
 	return "the cluster is forming"
 }
 
-func (n *Node) quorumProblem(seen map[string]sighting) string {
-	all, id := voters(n.members()), n.self.get().ID
+func (n *Node) quorumProblem(seen map[string]probeResult) string {
+	all := voters(n.members())
+	id := n.self.get().ID
 	var missing []string
 	for _, m := range all {
 		if m.id != id && seen[m.name].ID != m.id {
@@ -136,7 +138,8 @@ func (n *Node) quorumProblem(seen map[string]sighting) string {
 		}
 	}
 	if answering := len(all) - len(missing); answering <= len(all)/2 {
-		return fmt.Sprintf("no quorum: only %d of %d voters can be reached with their data; start %s, or if that data is lost for good, stop this node and run `rowrelay cluster recover`",
+		return fmt.Sprintf("no quorum: only %d of %d voters can be reached with their data; start %s, "+
+			"or if that data is lost for good, stop this node and run `rowrelay cluster recover`",
 			answering, len(all), strings.Join(missing, " or "))
 	}
 	return "electing a leader; if this lasts, check that the nodes reach each other both ways"
@@ -150,10 +153,13 @@ type problemLog struct {
 
 func (l *problemLog) note(logger *slog.Logger, problem string) {
 	if problem != l.current {
-		l.current, l.since = problem, time.Now()
+		l.current = problem
+		l.since = time.Now()
+	}
+	if problem == l.logged {
+		return
 	}
 	switch {
-	case problem == l.logged:
 	case problem == "":
 		logger.Info("the cluster is in order again")
 		l.logged = ""

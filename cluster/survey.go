@@ -29,7 +29,7 @@ const (
 type hello struct {
 	Name, Address string
 	ID            raft.ServerID
-	Cluster       lineage
+	Cluster       clusterID
 	Blank         bool
 	Formats       []int
 	// Peers has the names in its settings.
@@ -42,7 +42,7 @@ func (n *Node) hello() hello {
 	me := n.self.get()
 	h := hello{
 		Name: n.config.Name, Address: n.config.Peers[n.config.Name], ID: me.ID, Cluster: me.Cluster,
-		Blank: n.self.blank(), Formats: n.config.tuning.formats, Peers: n.config.peerNames(),
+		Blank: n.self.blank(), Formats: readableFormats, Peers: n.config.peerNames(),
 	}
 	if n.IsLeader() {
 		for _, m := range n.members() {
@@ -52,8 +52,8 @@ func (n *Node) hello() hello {
 	return h
 }
 
-// sighting is the result of one probe. Its hello is zero if the peer didn't answer.
-type sighting struct {
+// probeResult is what one peer has answered. Its hello is zero if the peer didn't answer.
+type probeResult struct {
 	hello
 	err error
 	// conflict says that err is one which only an operator can cure.
@@ -64,22 +64,35 @@ type sighting struct {
 type survey struct {
 	node   *Node
 	client *http.Client
-	// made is closed after the first round.
-	made chan struct{}
+	// firstRound is closed after the first round.
+	firstRound chan struct{}
 
 	mu   sync.Mutex
-	seen map[string]sighting
+	seen map[string]probeResult
 	// refusal is the leader's answer to this node's last request to join.
 	refusal error
 }
 
 func newSurvey(n *Node) *survey {
-	return &survey{node: n, made: make(chan struct{}), seen: map[string]sighting{}, client: &http.Client{Transport: &http.Transport{
+	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			return n.port.dial(ctx, address, servicePeer, "")
 		},
 		MaxConnsPerHost: 4,
-	}}}
+	}
+	return &survey{node: n, firstRound: make(chan struct{}), seen: map[string]probeResult{}, client: &http.Client{Transport: transport}}
+}
+
+func (s *survey) setRefusal(refusal error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refusal = refusal
+}
+
+func (s *survey) lastRefusal() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.refusal
 }
 
 // others returns the addresses, by name, of the other members and of the
@@ -87,7 +100,7 @@ func newSurvey(n *Node) *survey {
 func (n *Node) others() map[string]string {
 	others := map[string]string{}
 	for name, address := range n.config.Peers {
-		if !n.barred(name) {
+		if !n.isBanned(name) {
 			others[name] = address
 		}
 	}
@@ -101,8 +114,8 @@ func (n *Node) others() map[string]string {
 	return others
 }
 
-// round probes all others at once. If ctx ends first, a peer's last sighting stands.
-func (s *survey) round(ctx context.Context) map[string]sighting {
+// round probes all others at once. If ctx ends first, a peer's last result stands.
+func (s *survey) round(ctx context.Context) map[string]probeResult {
 	others := s.node.others()
 	var probes sync.WaitGroup
 	for name, address := range others {
@@ -119,20 +132,20 @@ func (s *survey) round(ctx context.Context) map[string]sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	round := maps.Clone(s.seen)
-	maps.DeleteFunc(round, func(name string, _ sighting) bool { return others[name] == "" })
+	maps.DeleteFunc(round, func(name string, _ probeResult) bool { return others[name] == "" })
 	return round
 }
 
-func (s *survey) probe(ctx context.Context, name, address string) sighting {
+func (s *survey) probe(ctx context.Context, name, address string) probeResult {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	theirs, err := s.call(ctx, address, "/hello")
 	if err != nil {
-		return sighting{err: err, conflict: errors.Is(err, errWrongSecret)}
+		return probeResult{err: err, conflict: errors.Is(err, errWrongSecret)}
 	}
-	s.node.meet(theirs)
+	s.node.retireIfSuperseded(theirs)
 	err = conflict(s.node.hello(), theirs, name)
-	return sighting{hello: theirs, err: err, conflict: err != nil}
+	return probeResult{hello: theirs, err: err, conflict: err != nil}
 }
 
 // conflict says why a peer can't be in one cluster with this node.
@@ -141,7 +154,8 @@ func conflict(mine, theirs hello, name string) error {
 	case theirs.Name != name:
 		return fmt.Errorf("it calls itself %s; correct cluster.peers or its cluster.node", theirs.Name)
 	case !slices.Contains(theirs.Formats, format):
-		return fmt.Errorf("it reads formats %v and this node writes %d; upgrade the older of the two, one release at a time", theirs.Formats, format)
+		return fmt.Errorf("it reads formats %v and this node writes %d; upgrade the older of the two, one release at a time",
+			theirs.Formats, format)
 	case mine.Blank || theirs.Blank || mine.Cluster == theirs.Cluster:
 		return nil
 	case mine.Cluster.supersedes(theirs.Cluster):
@@ -171,7 +185,8 @@ func (s *survey) call(ctx context.Context, address, path string) (theirs hello, 
 		return theirs, errors.Unwrap(err)
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, messageLimit)); err != nil {
+	body, err = io.ReadAll(io.LimitReader(response.Body, messageLimit))
+	if err != nil {
 		return theirs, err
 	}
 	if response.StatusCode != http.StatusOK {
@@ -195,12 +210,13 @@ func (n *Node) serveHTTP() {
 	}
 }
 
+// answer serves a call on which two nodes exchange their hellos.
 func (n *Node) answer(act func(context.Context, hello) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var theirs hello
 		err := json.NewDecoder(io.LimitReader(r.Body, messageLimit)).Decode(&theirs)
 		if err == nil {
-			n.meet(theirs)
+			n.retireIfSuperseded(theirs)
 			err = act(r.Context(), theirs)
 		}
 		if err != nil {

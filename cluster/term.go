@@ -10,14 +10,14 @@ import (
 // stepOverhead bounds the number of small proposals in flight.
 const stepOverhead = 8 << 10
 
-// Term is one spell of leadership, and the only way to write.
+// Term is one period of leadership, and the only way to write.
 type Term struct {
 	node  *Node
 	fence uint64
 	// steps counts what has been queued. The node's queue guards it.
-	steps uint64
-	life  context.Context
-	end   context.CancelFunc
+	steps    uint64
+	lifetime context.Context
+	cancel   context.CancelFunc
 }
 
 // Fence is higher than that of every earlier Term of the cluster, also across a
@@ -43,8 +43,9 @@ func (t *Term) Propose(ctx context.Context, w wal.Write) func() error {
 		select {
 		case <-p.done:
 		case <-ctx.Done():
-		case <-t.life.Done():
+		case <-t.lifetime.Done():
 		}
+		// If several are ready, the result counts.
 		select {
 		case <-p.done:
 			return p.err
@@ -54,8 +55,9 @@ func (t *Term) Propose(ctx context.Context, w wal.Write) func() error {
 	}
 }
 
+// interruption returns why a call can't go on, or nil if both the Term and ctx last.
 func (t *Term) interruption(ctx context.Context) error {
-	if t.life.Err() != nil {
+	if t.lifetime.Err() != nil {
 		return ErrNotLeader
 	}
 	return ctx.Err()
@@ -73,15 +75,15 @@ func (t *Term) enqueue(ctx context.Context, w wal.Write) (last *proposal, err er
 	}
 	either, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(t.life, cancel)()
+	defer context.AfterFunc(t.lifetime, cancel)()
 
-	if t.node.queue.Acquire(either, 1) != nil {
+	if err := t.node.queue.Acquire(either, 1); err != nil {
 		return nil, t.interruption(ctx)
 	}
 	defer t.node.queue.Release(1)
 	for command := range w.Steps(commandHeaderBytes) {
 		weight := min(int64(len(command))+stepOverhead, inFlightBytes)
-		if t.node.inFlight.Acquire(either, weight) != nil {
+		if err := t.node.inFlight.Acquire(either, weight); err != nil {
 			return nil, t.interruption(ctx)
 		}
 		last = t.send(command, weight)
@@ -97,10 +99,10 @@ func (t *Term) send(command []byte, weight int64) *proposal {
 	go func() {
 		p.err = ErrNotLeader
 		if future.Error() == nil {
-			p.err = future.Response().(outcome).err
+			p.err = future.Response().(applyResult).err
 		}
 		if errors.Is(p.err, ErrNotLeader) {
-			t.end()
+			t.cancel()
 		}
 		t.node.inFlight.Release(weight)
 		close(p.done)

@@ -15,7 +15,7 @@ func (n *Node) Transfer(ctx context.Context, name string) error {
 		if name == n.config.Name {
 			return nil
 		}
-		heirs, err := n.heirs(name)
+		successors, err := n.successors(name)
 		if err != nil {
 			return err
 		}
@@ -24,65 +24,69 @@ func (n *Node) Transfer(ctx context.Context, name string) error {
 			return err
 		}
 		defer n.queue.Release(1)
-		heir, err := n.awaitHeir(ctx, heirs)
+		successor, err := n.awaitSuccessor(ctx, successors)
 		if err != nil {
 			return err
 		}
 		// The caller's context often ends with the leadership.
-		return n.handOver(heir)
+		return n.handOver(successor)
 	})
 }
 
-func (n *Node) heirs(name string) ([]member, error) {
+// successors returns the voters that answer, and that have the name if one is given.
+func (n *Node) successors(name string) ([]member, error) {
 	if _, isMember := n.named(name); name != "" && !isMember {
 		return nil, errUnknownNode(name)
 	}
 	id := n.self.get().ID
-	heirs := slices.DeleteFunc(voters(n.members()), func(m member) bool {
-		return m.id == id || name != "" && m.name != name || !n.answers(m)
+	successors := slices.DeleteFunc(voters(n.members()), func(m member) bool {
+		isAskedFor := name == "" || m.name == name
+		return m.id == id || !isAskedFor || !n.answers(m)
 	})
 	switch {
-	case len(heirs) > 0:
-		return heirs, nil
+	case len(successors) > 0:
+		return successors, nil
 	case name == "":
 		return nil, errors.New("no other voter answers, so none can take over; start or add one first")
 	}
 	return nil, fmt.Errorf("node %s does not answer or has no vote yet; wait until `rowrelay status` shows it as a voter", name)
 }
 
-// awaitHeir returns the first to store a new last entry. Raft would wait for a
-// lagging heir itself, but if it is deposed meanwhile, it can be left refusing
+// awaitSuccessor returns the first to store a new last entry. Raft would wait for a
+// lagging one itself, but if it is deposed meanwhile, it can be left refusing
 // writes whenever it next leads.
-func (n *Node) awaitHeir(ctx context.Context, heirs []member) (member, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*n.config.tuning.silence)
+func (n *Node) awaitSuccessor(ctx context.Context, successors []member) (member, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*heartbeatTimeout)
 	defer cancel()
-	err := n.await(ctx, n.raft.Barrier(n.config.tuning.silence))
+	holdsAll := func(m member) bool { return n.progress(m).holds >= n.raft.LastIndex() }
+	err := n.await(ctx, n.raft.Barrier(heartbeatTimeout))
 	for err == nil {
-		if heir, found := find(heirs, func(m member) bool { return n.progress(m).holds >= n.raft.LastIndex() }); found {
-			return heir, nil
+		if successor, found := find(successors, holdsAll); found {
+			return successor, nil
 		}
-		pause(ctx, time.Millisecond)
+		sleep(ctx, time.Millisecond)
 		err = ctx.Err()
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("node %s is too far behind to take over; try again when it has caught up", heirs[0].name)
+		err = fmt.Errorf("node %s is too far behind to take over; try again when it has caught up", successors[0].name)
 	}
 	return member{}, err
 }
 
-func (n *Node) handOver(heir member) error {
-	ctx, cancel := context.WithTimeout(n.life, 3*n.config.tuning.silence)
+func (n *Node) handOver(successor member) error {
+	ctx, cancel := context.WithTimeout(n.lifetime, 3*heartbeatTimeout)
 	defer cancel()
-	if err := n.await(ctx, n.raft.LeadershipTransferToServer(heir.id, memberAddress(heir.name, heir.address))); err != nil {
-		return fmt.Errorf("hand leadership to node %s: %w; try again", heir.name, err)
+	transfer := n.raft.LeadershipTransferToServer(successor.id, memberAddress(successor.name, successor.address))
+	if err := n.await(ctx, transfer); err != nil {
+		return fmt.Errorf("hand leadership to node %s: %w; try again", successor.name, err)
 	}
-	// The heir may still need this node's vote.
+	// The successor may still need this node's vote.
 	for {
-		if leader, known := n.leader(); known && leader.id == heir.id {
+		if leader, known := n.leader(); known && leader.id == successor.id {
 			return nil
 		}
-		if !pause(ctx, time.Millisecond) {
-			return fmt.Errorf("node %s did not win the election; see `rowrelay status` for the leader, and try again", heir.name)
+		if !sleep(ctx, time.Millisecond) {
+			return fmt.Errorf("node %s did not win the election; see `rowrelay status` for the leader, and try again", successor.name)
 		}
 	}
 }

@@ -23,20 +23,21 @@ type transport struct {
 	followers followers
 	// ready is closed once node.raft is set, which is after Raft has started.
 	ready chan struct{}
-	// hearing keeps Close from returning during a heartbeat, which Raft handles
+	// inHeartbeat keeps Close from returning during a heartbeat, which Raft handles
 	// outside the goroutines that it waits for.
-	hearing sync.RWMutex
+	inHeartbeat sync.RWMutex
 }
 
 func newTransport(n *Node) *transport {
-	return &transport{node: n, ready: make(chan struct{}), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:  stream{n.port.inboxes[serviceRaft], n.port},
 		Logger:  raftLogger(n.config.Logger),
 		MaxPool: pooledConns,
 		Timeout: ioTimeout,
 		// With more, a follower can get no further entry after one rejected append.
 		MaxRPCsInFlight: 1,
-	})}
+	})
+	return &transport{NetworkTransport: network, node: n, ready: make(chan struct{})}
 }
 
 // stream dials an address that route has made.
@@ -47,7 +48,7 @@ type stream struct {
 
 func (s stream) Dial(routed raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	id, address, _ := strings.Cut(string(routed), "@")
-	c, err := s.port.dial(s.port.life, address, serviceRaft, raft.ServerID(id))
+	c, err := s.port.dial(s.port.lifetime, address, serviceRaft, raft.ServerID(id))
 	if err != nil {
 		return nil, err
 	}
@@ -64,33 +65,45 @@ func (t *transport) route(id raft.ServerID, address raft.ServerAddress) raft.Ser
 func (t *transport) call(rpc func() error) (err error) {
 	for range pooledConns + 1 {
 		err = rpc()
-		if _, undialled := errors.AsType[dialError](err); err == nil || undialled || errors.Is(err, os.ErrDeadlineExceeded) {
+		_, undialled := errors.AsType[dialError](err)
+		if err == nil || undialled || errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 	}
 	return err
 }
 
-func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
+func (t *transport) RequestVote(
+	id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse,
+) error {
 	return t.call(func() error { return t.NetworkTransport.RequestVote(id, t.route(id, to), request, reply) })
 }
 
 // RequestPreVote asks twice. A peer refuses until it too misses the leader, and
 // if its own log is then too short to win, Raft would idle for a whole timeout.
-func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+func (t *transport) RequestPreVote(
+	id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse,
+) error {
 	ask := func() error { return t.NetworkTransport.RequestPreVote(id, t.route(id, to), request, reply) }
 	err := t.call(ask)
-	if err == nil && !reply.Granted && reply.Term <= request.Term && pause(t.node.life, t.node.config.tuning.silence/3) {
-		err = t.call(ask)
+	if err != nil || reply.Granted || reply.Term > request.Term {
+		return err
 	}
-	return err
+	if !sleep(t.node.lifetime, heartbeatTimeout/3) {
+		return nil
+	}
+	return t.call(ask)
 }
 
-func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress, request *raft.TimeoutNowRequest, reply *raft.TimeoutNowResponse) error {
+func (t *transport) TimeoutNow(
+	id raft.ServerID, to raft.ServerAddress, request *raft.TimeoutNowRequest, reply *raft.TimeoutNowResponse,
+) error {
 	return t.call(func() error { return t.NetworkTransport.TimeoutNow(id, t.route(id, to), request, reply) })
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse,
+) error {
 	through := request.PrevLogEntry + uint64(len(request.Entries))
 	heartbeat := through == 0
 	// A follower commits up to its own last entry, which past these may be a deposed leader's.
@@ -98,44 +111,54 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	err := t.call(func() error { return t.NetworkTransport.AppendEntries(id, t.route(id, to), request, reply) })
 	if err != nil {
 		if !heartbeat {
-			t.awaitReturn(id, request.Term)
+			t.awaitFollower(id, request.Term)
 		}
 		return err
 	}
 	t.followers.update(id, request.Term, func(p *progress) {
 		p.heard = time.Now()
 		if !heartbeat && reply.Success {
-			p.holds, p.needs, p.advanced = through, through, p.heard
+			p.holds = through
+			p.needs = through
+			p.advanced = p.heard
 		}
 	})
 	return nil
 }
 
-func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, reply *raft.InstallSnapshotResponse, data io.Reader) error {
+func (t *transport) InstallSnapshot(
+	id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, reply *raft.InstallSnapshotResponse, data io.Reader,
+) error {
 	t.followers.update(id, request.Term, func(p *progress) {
-		p.sending, p.needs, p.snapshotBytes = true, request.LastLogIndex, uint64(request.Size)
+		p.sending = true
+		p.needs = request.LastLogIndex
+		p.snapshotBytes = uint64(request.Size)
 	})
 	err := t.NetworkTransport.InstallSnapshot(id, t.route(id, to), request, reply, data)
-	t.followers.update(id, request.Term, func(p *progress) { p.sending, p.advanced = false, time.Now() })
+	t.followers.update(id, request.Term, func(p *progress) {
+		p.sending = false
+		p.advanced = time.Now()
+	})
 	if err != nil {
 		// An open export keeps trimmed data on disk.
 		err = errors.Join(err, data.(io.Closer).Close())
-		t.awaitReturn(id, request.Term)
+		t.awaitFollower(id, request.Term)
 		return err
 	}
 	// Raft remembers the term of a follower's last entry even if a snapshot that
 	// ends at the same index has replaced it. A later snapshot must end later.
 	<-t.ready
-	t.node.raft.Apply(newCommand(commandNothing, ""), time.Millisecond)
+	t.node.raft.Apply(newCommand(commandNoop, ""), time.Millisecond)
 	return nil
 }
 
-// awaitReturn holds a failure back until the follower answers a heartbeat. Raft
+// awaitFollower holds a failure back until the follower answers a heartbeat. Raft
 // then counts one failure for a whole outage, and doesn't back off for ten seconds.
-func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
+func (t *transport) awaitFollower(id raft.ServerID, term uint64) {
 	<-t.ready
-	n, failed := t.node, time.Now()
-	for pause(n.life, 25*time.Millisecond) {
+	n := t.node
+	failed := time.Now()
+	for sleep(n.lifetime, 25*time.Millisecond) {
 		_, isMember := find(n.members(), func(m member) bool { return m.id == id })
 		if !isMember || !n.IsLeader() || n.raft.CurrentTerm() != term || t.followers.get(id, term).heard.After(failed) {
 			return
@@ -145,8 +168,8 @@ func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
 
 func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
-		t.hearing.RLock()
-		defer t.hearing.RUnlock()
+		t.inHeartbeat.RLock()
+		defer t.inHeartbeat.RUnlock()
 		if !t.IsShutdown() {
 			handle(rpc)
 		}
@@ -154,7 +177,7 @@ func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 }
 
 func (t *transport) Close() error {
-	t.hearing.Lock()
-	defer t.hearing.Unlock()
+	t.inHeartbeat.Lock()
+	defer t.inHeartbeat.Unlock()
 	return t.NetworkTransport.Close()
 }
