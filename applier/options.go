@@ -1,6 +1,8 @@
 package applier
 
 import (
+	"encoding/json"
+
 	"rowrelay/internal/codec"
 	"rowrelay/schema"
 )
@@ -51,4 +53,17 @@ func (n Names) Of(table *schema.Table) schema.Name {
 		name.Namespace = n.Default
 	}
 	return name
+}
+
+// Shape sums the names up in a form that is stored, so that a change of them can be noticed.
+func (n Names) Shape() string {
+	shape, _ := json.Marshal([]map[string]string{{"": n.Default}, n.Namespaces, n.Tables}) // strings can't fail
+	return string(shape)
+}
+
+// NamesIn is the inverse of [Names.Shape]. Any other text renames nothing.
+func NamesIn(shape string) Names {
+	var parts [3]map[string]string
+	_ = json.Unmarshal([]byte(shape), &parts)
+	return Names{Default: parts[0][""], Namespaces: parts[1], Tables: parts[2]}
 }

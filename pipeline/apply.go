@@ -1,30 +1,19 @@
 package pipeline
 
 import (
-	"crypto/rand"
-	"encoding/hex"
+	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"rowrelay/config"
-	"rowrelay/wal"
+	"rowrelay/pipeline/registry"
+	"rowrelay/replicator"
 )
 
-// Change is what applying a pipeline's settings does.
-type Change struct {
-	Pipeline string `json:"pipeline"`
-	// Action is "create", "update" or "none".
-	Action  string   `json:"action"`
-	Details []string `json:"details,omitempty"`
-
-	// spec is the pipeline after the change, and stored before it.
-	spec, stored spec
-}
-
-const (
-	create = "create"
-	update = "update"
-	none   = "none"
-)
+// exclusionTimeout is how long an application waits for the sources to check their exclusions.
+const exclusionTimeout = 10 * time.Second
 
 // Application asks for pipelines to be created or updated.
 type Application struct {
@@ -36,33 +25,33 @@ type Application struct {
 }
 
 // Apply carries all of an application out, or refuses all of it. Its notes say what it had to leave behind.
-func (s *Supervisor) Apply(a Application) (changes []Change, notes []string, err error) {
+func (s *Supervisor) Apply(a Application) (changes []registry.Change, notes []string, err error) {
 	if err := config.Validate(a.Pipelines, s.options.Clustered); err != nil {
 		return nil, nil, err
 	}
 	err = s.command(func() error {
-		admitted, err := s.admit(a.Pipelines)
+		admitted, err := s.registry.Admit(a.Pipelines)
 		if err != nil {
 			return err
 		}
-		changes, err = s.plan(admitted)
-		if err == nil {
-			err = s.checkChanges(changes, a.Force)
+		changes, err = s.registry.Plan(admitted)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = s.checkExclusions(changes)
+		if err := s.checkTargets(changes, a.Force); err != nil {
+			return err
 		}
-		if err != nil || a.DryRun {
+		if err := s.checkExclusions(changes); err != nil || a.DryRun {
 			return err
 		}
 		for _, change := range changes {
-			if change.Action == none {
+			if change.Action == registry.None {
 				continue
 			}
-			if err := s.replace(change.spec); err != nil {
+			if err := s.replace(change.After); err != nil {
 				return err
 			}
-			notes = append(notes, s.release(change.stored, change.stored.droppedIn(change.spec))...)
+			notes = append(notes, s.release(change.Before, change.DroppedTargets())...)
 		}
 		s.locked(func() { s.warnings = nil })
 		return nil
@@ -70,20 +59,20 @@ func (s *Supervisor) Apply(a Application) (changes []Change, notes []string, err
 	return changes, notes, err
 }
 
-// checkChanges refuses those that would lose events.
-func (s *Supervisor) checkChanges(changes []Change, force bool) error {
+// checkTargets refuses the changes that would lose events.
+func (s *Supervisor) checkTargets(changes []registry.Change, force bool) error {
 	for _, change := range changes {
-		for name, identity := range change.spec.Identities {
-			if name != identity.ID && s.formatFor(change.stored) == firstFormat {
+		for _, target := range change.After.Config.Targets {
+			if change.After.TargetID(target.Name) != target.Name && s.formatFor(change.Before) == registry.FirstFormat {
 				return fmt.Errorf("target %s of pipeline %s is renamed or replaced, which a node of an older release would get wrong; "+
-					"have every node upgraded and running first", name, change.Pipeline)
+					"have every node upgraded and running first", target.Name, change.Pipeline)
 			}
 		}
 		if force {
 			continue
 		}
-		err := s.checkDropping(change.stored, change.stored.droppedIn(change.spec))
-		if err != nil && len(change.spec.droppedIn(change.stored)) > 0 {
+		err := s.checkDropping(change.Before, change.DroppedTargets())
+		if err != nil && len(change.After.TargetsNotIn(change.Before)) > 0 {
 			return fmt.Errorf(`%w; if it has only moved, give its name beside the new URL, as "name" in a file`, err)
 		}
 		if err != nil {
@@ -93,130 +82,83 @@ func (s *Supervisor) checkChanges(changes []Change, force bool) error {
 	return nil
 }
 
-// command runs a change to the pipelines in its turn.
-func (s *Supervisor) command(do func() error) error {
-	s.commanding.Lock()
-	defer s.commanding.Unlock()
-	if s.term == nil || s.ctx.Err() != nil {
-		return ErrRestarting
+// checkExclusions refuses an added exclusion that keeps nothing out, while the old settings still run.
+// If the source doesn't answer now, it refuses the exclusion itself when it starts.
+func (s *Supervisor) checkExclusions(changes []registry.Change) error {
+	ctx, cancel := context.WithTimeout(s.ctx, exclusionTimeout)
+	defer cancel()
+	for _, change := range changes {
+		added := change.AddedExclusions()
+		if len(added) == 0 {
+			continue
+		}
+		source, err := s.options.compile(change.After.Config).Source.Open()
+		if err != nil {
+			continue
+		}
+		_, err = source.Check(ctx)
+		if refusal := refusalOf(added, err); refusal != nil {
+			return fmt.Errorf("pipeline %s: %w", change.Pipeline, refusal)
+		}
 	}
-	err := do()
-	if err != nil && s.ctx.Err() != nil {
-		return ErrRestarting
-	}
-	return err
-}
-
-// replace stores a pipeline's new settings, and runs it with them.
-func (s *Supervisor) replace(changed spec) error {
-	changed.Format = s.formatFor(changed)
-	if err := s.save(changed); err != nil {
-		return err
-	}
-	s.halt(changed.Config.Name)
-	s.launch(changed)
 	return nil
 }
 
-func (s *Supervisor) save(changed spec) error {
-	changed.Format = s.formatFor(changed)
-	var write wal.Write
-	put(&write, specPrefix+changed.Config.Name, changed)
-	return s.term.Write(s.ctx, write)
-}
-
-func (s *Supervisor) plan(pipelines []config.Pipeline) (changes []Change, err error) {
-	specs, err := s.specs()
-	if err != nil {
-		return nil, err
-	}
-	for _, wanted := range pipelines {
-		stored, exists := specs[wanted.Name]
-		change := Change{Pipeline: wanted.Name, Action: none, stored: stored, spec: stored.edited(wanted)}
-		change.Details = differences(stored, change.spec)
-		if !exists {
-			id := make([]byte, 16)
-			_, _ = rand.Read(id) // it can't fail
-			change.spec.Log, change.Action = keys(hex.EncodeToString(id)), create
-		} else if len(change.Details) > 0 {
-			change.Action = update
+// refusalOf finds among joined errors the first that is about one of some exclusions.
+func refusalOf(exclusions []replicator.Exclusion, err error) error {
+	if joined, is := err.(interface{ Unwrap() []error }); is {
+		for _, part := range joined.Unwrap() {
+			if refusal := refusalOf(exclusions, part); refusal != nil {
+				return refusal
+			}
 		}
-		changes = append(changes, change)
-	}
-	return changes, checkGrowth(specs, changes)
-}
-
-func differences(stored, wanted spec) (details []string) {
-	before, after := stored.Config, wanted.Config
-	if before.Name != "" && !before.SameSource(after) {
-		details = append(details, "change the source")
-	}
-	if before.Name != "" && before.Retain != after.Retain {
-		details = append(details, "change retain")
-	}
-	if before.Name != "" && before.Verify != after.Verify {
-		details = append(details, "change verify")
-	}
-	for _, target := range after.Targets {
-		identity := wanted.identityOf(target)
-		earlier := stored.targetWithID(identity.ID)
-		switch {
-		case earlier == nil:
-			details = append(details, "add target "+target.Name)
-		case earlier.Name != target.Name:
-			details = append(details, "rename target "+earlier.Name+" to "+target.Name)
-		case !earlier.SameSettings(target) || stored.identityOf(*earlier) != identity:
-			details = append(details, "change target "+target.Name)
-		}
-	}
-	for _, target := range stored.droppedIn(wanted) {
-		details = append(details, "remove target "+target.Name)
-	}
-	return details
-}
-
-// storeFile stores the file's pipelines, at this node's first leadership.
-func (s *Supervisor) storeFile() error {
-	if s.filed {
 		return nil
 	}
-	changes, err := s.plan(s.options.Pipelines)
+	if idle, is := errors.AsType[*replicator.IdleExclusion](err); is && slices.Contains(exclusions, idle.Exclusion) {
+		return err
+	}
+	return nil
+}
+
+// storeFile stores the pipelines of the node's file, at its first leadership.
+func (s *Supervisor) storeFile() error {
+	if s.hasStoredFile {
+		return nil
+	}
+	changes, err := s.registry.Plan(s.options.Pipelines)
 	if err != nil {
 		return err
 	}
 	// In a cluster the file only creates pipelines, which drops nothing.
 	if !s.options.Clustered {
-		if err := s.checkChanges(changes, s.options.Force); err != nil {
+		if err := s.checkTargets(changes, s.options.Force); err != nil {
 			return err
 		}
 	}
 	var warnings []string
 	for _, change := range changes {
-		removed, err := s.node.Store().Get(removedPrefix + change.Pipeline)
-		switch {
-		case err != nil || change.Action == none:
-		case s.options.Clustered && (change.Action == update || removed != nil):
-			warning := fmt.Sprintf(`the leader's file differs from the cluster, whose settings hold; "rowrelay apply --config FILE" would %s pipeline %s`, change.Action, change.Pipeline)
-			s.options.Logger.Warn(warning)
-			warnings = append(warnings, warning)
-		default:
-			err = s.storeChange(change)
+		if change.Action == registry.None {
+			continue
 		}
+		wasRemoved, err := s.registry.WasRemoved(change.Pipeline)
 		if err != nil {
 			return err
 		}
+		if s.options.Clustered && (change.Action == registry.Update || wasRemoved) {
+			warning := fmt.Sprintf(`the leader's file differs from the cluster, whose settings hold; `+
+				`"rowrelay apply --config FILE" would %s pipeline %s`, change.Action, change.Pipeline)
+			s.options.Logger.Warn(warning)
+			warnings = append(warnings, warning)
+			continue
+		}
+		if err := s.save(change.After); err != nil {
+			return err
+		}
+		for _, note := range s.release(change.Before, change.DroppedTargets()) {
+			s.options.Logger.With("pipeline", change.Pipeline).Warn(note)
+		}
 	}
-	s.filed = true
+	s.hasStoredFile = true
 	s.locked(func() { s.warnings = warnings })
-	return nil
-}
-
-func (s *Supervisor) storeChange(change Change) error {
-	if err := s.save(change.spec); err != nil {
-		return err
-	}
-	for _, note := range s.release(change.stored, change.stored.droppedIn(change.spec)) {
-		s.options.Logger.With("pipeline", change.Pipeline).Warn(note)
-	}
 	return nil
 }

@@ -127,7 +127,8 @@ func (f *family) play(t *testing.T, db *testenv.Database) {
 	defer session.Close()
 	xa := fmt.Sprintf("'%s'", db.Name)
 	frame := oneOf(f.Rand, [2]string{"BEGIN", "COMMIT"}, [2]string{"BEGIN", "COMMIT"},
-		[2]string{"XA START " + xa, "XA END " + xa + "; XA PREPARE " + xa + "; XA " + oneOf(f.Rand, "COMMIT ", "COMMIT ", "ROLLBACK ") + xa})
+		[2]string{"XA START " + xa, "XA END " + xa + "; XA PREPARE " + xa +
+			"; XA " + oneOf(f.Rand, "COMMIT ", "COMMIT ", "ROLLBACK ") + xa})
 	_, err := session.ExecContext(t.Context(), frame[0])
 	must(t, err)
 	for range 1 + f.IntN(20) {
@@ -209,7 +210,8 @@ func TestAConsumerFollowsRandomCascadesThroughCopies(t *testing.T) {
 		for range 12 {
 			f.play(t, r.source)
 		}
-		_, err := r.Resync(r.settings.Name, Resync{Tables: []string{oneOf(f.Rand, f.tables...).name}, Target: oneOf(f.Rand, "file", "hook")})
+		request := Resync{Tables: []string{oneOf(f.Rand, f.tables...).name}, Target: oneOf(f.Rand, "file", "hook")}
+		_, err := r.Resync(r.settings.Name, request)
 		must(t, err)
 	}
 	f.expectSame(r)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 )
@@ -103,9 +105,9 @@ func (r cascadeRig) expectOps(want map[string]string) {
 
 // indexed returns the index's keys and values that lie under a prefix, as one text.
 func (r cascadeRig) indexed(prefix string) string {
-	stored, err := r.stored(r.settings.Name)
+	stored, err := r.registry.Get(r.settings.Name)
 	must(r.t, err)
-	found, err := r.node.Store().List(string(stored.Log.cascades()) + prefix)
+	found, err := r.node.Store().List(stored.Keys.Cascades() + prefix)
 	must(r.t, err)
 	text := ""
 	for key, value := range found {
@@ -116,7 +118,7 @@ func (r cascadeRig) indexed(prefix string) string {
 
 func (r cascadeRig) awaitIndex(what string, holds func() bool) {
 	r.t.Helper()
-	r.await(what, func(Status) bool { return holds() })
+	r.await(what, func(status.Pipeline) bool { return holds() })
 }
 
 const shop = `
@@ -138,11 +140,13 @@ func TestCascadesArriveAsRows(t *testing.T) {
 			INSERT INTO teams VALUES (1, NULL), (2, NULL); INSERT INTO players VALUES (1, 1), (2, 1); UPDATE teams SET captain = id;
 			CREATE TABLE ring (id int PRIMARY KEY, next int, FOREIGN KEY (next) REFERENCES ring (id) ON DELETE CASCADE);
 			INSERT INTO ring VALUES (1, NULL), (2, 1), (3, 2), (4, NULL); UPDATE ring SET next = 3 WHERE id = 1;
-			CREATE TABLE seats (team int, n int, note text, PRIMARY KEY (team, n), FOREIGN KEY (team) REFERENCES teams (id) ON UPDATE CASCADE);
+			CREATE TABLE seats (team int, n int, note text, PRIMARY KEY (team, n),
+				FOREIGN KEY (team) REFERENCES teams (id) ON UPDATE CASCADE);
 			INSERT INTO seats VALUES (2, 1, 'front')`)
 		r.start()
 		r.catchUp()
-		r.live(`DELETE FROM teams WHERE id = 1; UPDATE teams SET id = 5; DELETE FROM ring WHERE id = 2; UPDATE shops SET id = 6 WHERE id = 4;
+		r.live(`DELETE FROM teams WHERE id = 1; UPDATE teams SET id = 5; DELETE FROM ring WHERE id = 2;
+			UPDATE shops SET id = 6 WHERE id = 4;
 			SET binlog_row_image = MINIMAL; UPDATE shelves SET shop = 1, note = 'elm' WHERE id = 2; DELETE FROM shops WHERE id IN (1, 2)`)
 		for _, table := range []string{"shops", "shelves", "items", "teams", "players", "ring"} {
 			r.expectSame(table, "id")
@@ -228,7 +232,7 @@ func TestRefusedRowsOfACascadeAreSkippedOrParked(t *testing.T) {
 	r.catchUp()
 	r.endpoint.RefuseText("pear")
 	r.source.Exec(t, `DELETE FROM shops WHERE id = 1`)
-	r.await("the refusal", func(s Status) bool { return s.Targets[0].Refused != nil })
+	r.await("the refusal", func(s status.Pipeline) bool { return s.Targets[0].Refused != nil })
 	skipped, err := r.Skip(r.settings.Name, Skip{})
 	must(t, err)
 	if skipped.Op != "update" || *skipped.After["id"] != "2" {
@@ -245,7 +249,7 @@ func TestRefusedRowsOfACascadeAreSkippedOrParked(t *testing.T) {
 		t.Fatalf("%d changes are parked, want 2", got)
 	}
 	r.endpoint.RefuseText("")
-	_, err = r.RetryLetters(r.settings.Name, Letters{All: true})
+	_, err = r.RetryDeadLetters(r.settings.Name, deadletter.Selection{All: true})
 	must(t, err)
 	r.catchUp()
 	r.expectHeld("items", "shelf", "1", "2", "null", "null", "null", "null", "null", "null")
@@ -267,7 +271,7 @@ func TestARewindRepeatsACascade(t *testing.T) {
 	r.endpoint.RefuseText(`"shelf":null`)
 	_, err := r.Rewind(r.settings.Name, Rewind{Time: time.Now().Add(-time.Minute)})
 	must(t, err)
-	r.await("the cascade's repeat", func(s Status) bool { return s.Targets[0].Refused != nil })
+	r.await("the cascade's repeat", func(s status.Pipeline) bool { return s.Targets[0].Refused != nil })
 	r.endpoint.RefuseText("")
 	r.catchUp()
 	if after := len(r.events()); after != before {
@@ -285,11 +289,11 @@ func TestACascadeLargerThanABatchGoesOnWhereItStopped(t *testing.T) {
 		SELECT i, 2, CONCAT('item ', i, REPEAT('.', 2000)) FROM n`, rows))
 	r.endpoint.RefuseText("item 500.")
 	r.source.Exec(t, `DELETE FROM shops WHERE id = 2`)
-	r.await("the refusal", func(s Status) bool { return s.Targets[0].Refused != nil })
+	r.await("the refusal", func(s status.Pipeline) bool { return s.Targets[0].Refused != nil })
 	testenv.Eventually(t, func() error {
 		p, err := r.running(r.settings.Name)
 		must(t, err)
-		if within := p.ledger.target("hook").Within; within.Part < 400 {
+		if within := p.state.Target("hook").Within; within.Part < 400 {
 			return fmt.Errorf("the target is recorded at %+v", within)
 		}
 		return nil

@@ -1,142 +1,168 @@
 package pipeline
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
-	"rowrelay/config"
-	"rowrelay/wal"
+	"rowrelay/config/spec"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/delivery"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/state"
+	"rowrelay/schema"
 )
 
-// cleanUpPatience is how long a removal waits for each server.
-const cleanUpPatience = 15 * time.Second
+// This file has the commands on a running pipeline and its targets.
 
-// Wait returns once a pipeline's targets have all that its source has committed by now. Its notes say what they have gone on without.
-func (s *Supervisor) Wait(ctx context.Context, name string) (notes []string, err error) {
-	p, err := s.running(name)
-	if err != nil {
-		return nil, err
-	}
-	return p.wait(ctx)
+// Resync says what to copy again. Without Tables, a database may also give up a history that the data
+// folder has lost. Without Target too, the pipeline may start over at the source's head if its position is lost.
+type Resync struct {
+	Tables []string `json:"tables,omitempty"`
+	Target string   `json:"target,omitempty"`
+	// TakeOver allows replacing the slot and the tables that another log has left behind.
+	TakeOver bool `json:"take_over,omitempty"`
 }
-
-// Pause stops a pipeline's delivery, and returns once its targets are left alone. Capture goes on.
-func (s *Supervisor) Pause(name string) error { return s.SetMode(name, ModePaused) }
-
-// Resume undoes Pause.
-func (s *Supervisor) Resume(name string) error { return s.SetMode(name, ModeRunning) }
 
 // Resync asks for new copies, and returns the names of the tables.
 func (s *Supervisor) Resync(name string, request Resync) (tables []string, err error) {
-	err = s.command(func() error {
-		p, err := s.running(name)
-		if err == nil {
-			tables, err = p.resync(request)
-		}
+	err = s.onRun(name, func(r *run) (err error) {
+		tables, err = r.resync(request)
 		return err
 	})
 	return tables, err
 }
 
-// Removal says what to remove of a pipeline.
-type Removal struct {
-	// Target is the one target to remove. Empty means the whole pipeline.
-	Target string `json:"target,omitempty"`
-	// Force gives up undelivered events, and forgets the pipeline even if its source can't be cleaned up.
-	Force bool `json:"force,omitempty"`
+func (r *run) resync(request Resync) (names []string, err error) {
+	selected, err := r.selectTargets(request.Target)
+	if err != nil {
+		return nil, err
+	}
+	only := ""
+	if request.Target != "" {
+		only = selected[0].ID()
+	}
+	var refusal error
+	err = r.state.Update(func(e *state.Edit) {
+		var tables []*schema.Table
+		tables, refusal = state.Pick(e.LiveTables(), request.Tables)
+		if refusal != nil {
+			return
+		}
+		for _, table := range tables {
+			names = append(names, table.Name.String())
+		}
+		e.Resync(only, tables, len(request.Tables) == 0)
+		if request.TakeOver {
+			e.AllowTakeOver(only)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.capture.NoteResync()
+	r.deliveries.Interrupt()
+	return names, refusal
 }
 
-// Remove takes a pipeline or one of its targets away, and says what it had to leave behind.
-func (s *Supervisor) Remove(name string, request Removal) (notes []string, err error) {
-	err = s.command(func() error {
-		stored, err := s.stored(name)
-		switch {
-		case err != nil:
-		case request.Target != "":
-			notes, err = s.removeTarget(stored, request.Target, request.Force)
-		default:
-			notes, err = s.removePipeline(stored, request.Force)
-		}
+// Skip names a refused change.
+type Skip struct {
+	// Target may be left out if the pipeline has only one.
+	Target string `json:"target,omitempty"`
+	// Position, if set, must be that of the change that holds the target.
+	Position uint64 `json:"position,omitempty"`
+}
+
+// Skip gives up the change that holds a target, and returns it.
+func (s *Supervisor) Skip(name string, request Skip) (skipped display.RowChange, err error) {
+	err = s.onTarget(name, request.Target, func(d *delivery.Delivery) (err error) {
+		skipped, err = d.Skip(request.Position)
 		return err
+	})
+	return skipped, err
+}
+
+// RetryDeadLetters has a target get the changes again, after all that the log has by now.
+func (s *Supervisor) RetryDeadLetters(name string, selection deadletter.Selection) (notes []string, err error) {
+	return s.changeDeadLetters(name, selection, (*deadletter.Queue).Retry)
+}
+
+// DiscardDeadLetters gives the changes up.
+func (s *Supervisor) DiscardDeadLetters(name string, selection deadletter.Selection) (notes []string, err error) {
+	return s.changeDeadLetters(name, selection, (*deadletter.Queue).Discard)
+}
+
+func (s *Supervisor) changeDeadLetters(
+	name string, selection deadletter.Selection, change func(*deadletter.Queue, deadletter.Selection) ([]string, error),
+) (notes []string, err error) {
+	err = s.onTarget(name, selection.Target, func(d *delivery.Delivery) error {
+		return d.WhileIdle(func() (err error) {
+			notes, err = change(d.DeadLetters(), selection)
+			return err
+		})
 	})
 	return notes, err
 }
 
-func (s *Supervisor) removeTarget(stored spec, name string, force bool) ([]string, error) {
-	at := slices.IndexFunc(stored.Config.Targets, func(t config.Target) bool { return t.Name == name })
-	if at < 0 {
-		return nil, noSuchTarget(s.options.compile(stored.Config), name)
-	}
-	if len(stored.Config.Targets) == 1 {
-		return nil, fmt.Errorf("%s is the only target of pipeline %s; leave out --target to remove the pipeline", name, stored.Config.Name)
-	}
-	remaining := stored.Config
-	remaining.Targets = slices.Delete(slices.Clone(remaining.Targets), at, at+1)
-	dropped := stored.Config.Targets[at : at+1]
-	if !force {
-		if err := s.checkDropping(stored, dropped); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.replace(stored.edited(remaining)); err != nil {
-		return nil, err
-	}
-	return s.release(stored, dropped), nil
+// Rewind says where an event target is to go back to.
+type Rewind struct {
+	// Target may be left out if the pipeline has only one.
+	Target string    `json:"target,omitempty"`
+	Time   time.Time `json:"time"`
 }
 
-func (s *Supervisor) removePipeline(stored spec, force bool) (notes []string, err error) {
-	if !force {
-		if err := s.checkDropping(stored, stored.Config.Targets); err != nil {
-			return nil, err
+// Rewind has an event target get all changes from a time on again.
+func (s *Supervisor) Rewind(name string, request Rewind) (notes []string, err error) {
+	err = s.onTarget(name, request.Target, func(d *delivery.Delivery) error {
+		if err := d.Rewind(request.Time); err != nil {
+			return err
 		}
-	}
-	name := stored.Config.Name
-	s.halt(name)
-	if err := s.cleanSource(stored); err != nil {
-		if !force {
-			s.launch(stored)
-			return nil, fmt.Errorf("nothing was removed, since the source couldn't be cleaned up (--force forgets the pipeline anyway): %w", err)
-		}
-		notes = append(notes, fmt.Sprintf("The source couldn't be cleaned up: %v. %s", err, s.Leftovers(name)))
-	}
-	notes = append(notes, s.release(stored, stored.Config.Targets)...)
-	held, err := heldLogs(s.node.Store(), stored.Log)
-	if err != nil {
-		return nil, err
-	}
-	write := wal.Write{Deletes: []string{specPrefix + name}, DeletePrefixes: []string{stored.Log.all()}, DropLogs: append(held, stored.Log.log())}
-	putBytes(&write, removedPrefix+name, present)
-	defer s.changed.raise()
-	return notes, s.term.Write(s.ctx, write)
+		notes = []string{fmt.Sprintf("Target %s gets the changes since %s again.", d.Name(), request.Time.UTC().Format(time.RFC3339))}
+		return nil
+	})
+	return notes, err
 }
 
-func (s *Supervisor) cleanSource(stored spec) error {
-	memo, err := s.node.Store().Get(stored.Log.memo())
-	if err != nil || memo == nil {
-		return err
-	}
-	source, err := s.options.compile(stored.Config).Source.Open()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, cleanUpPatience)
-	defer cancel()
-	return source.Remove(ctx, memo)
+// onRun carries out a command on a running pipeline.
+func (s *Supervisor) onRun(name string, do func(*run) error) error {
+	return s.command(func() error {
+		r, err := s.running(name)
+		if err != nil {
+			return err
+		}
+		return do(r)
+	})
 }
 
-// Leftovers says what a pipeline keeps in its source while it is stopped, if anything.
-func (s *Supervisor) Leftovers(name string) string {
-	stored, err := s.stored(name)
-	if err != nil {
-		return ""
+// onTarget carries out a command on one target, whose name may be left out if there is no other.
+func (s *Supervisor) onTarget(name, target string, do func(*delivery.Delivery) error) error {
+	return s.onRun(name, func(r *run) error {
+		selected, err := r.selectTargets(target)
+		if err != nil {
+			return err
+		}
+		if len(selected) != 1 {
+			return fmt.Errorf("pipeline %s has several targets; name one with --target", name)
+		}
+		return do(selected[0])
+	})
+}
+
+// selectTargets returns the one with a name, or all if that is empty.
+func (r *run) selectTargets(name string) (delivery.Group, error) {
+	if name == "" {
+		return r.deliveries, nil
 	}
-	memo, memoErr := s.node.Store().Get(stored.Log.memo())
-	source, sourceErr := s.options.compile(stored.Config).Source.Open()
-	if memo == nil || errors.Join(memoErr, sourceErr) != nil {
-		return ""
+	if d := r.deliveries.Named(name); d != nil {
+		return delivery.Group{d}, nil
 	}
-	return s.Mask(name).Text(source.Leftovers(memo))
+	return nil, noSuchTarget(r.settings, name)
+}
+
+func noSuchTarget(settings *spec.Pipeline, name string) error {
+	var names []string
+	for _, target := range settings.Targets {
+		names = append(names, target.Name)
+	}
+	return fmt.Errorf("%w target %q in pipeline %s; it has %s", ErrNotFound, name, settings.Name, strings.Join(names, ", "))
 }

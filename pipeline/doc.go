@@ -1,13 +1,10 @@
-// Package pipeline joins sources to targets through a cluster's log. A
-// [Supervisor] runs all pipelines while its node leads.
+// Package pipeline joins sources to targets through a cluster's log. A [Supervisor] runs all pipelines while its node
+// leads, and carries out the users' commands. run.go wires the parts of one pipeline together:
 //
-// Each pipeline has one log, and these positions in it:
+//	source ─▶ capture ─▶ changelog ─▶ delivery ─▶ target
+//	            │            │           │
+//	         backfill      state      deadletter, transform, loop, cascade
 //
-//	trimmed <= a target's recorded <= its delivered <= visible <= appended
-//
-// Records are appended by the capture, and become visible once a quorum has
-// their commit on disk. Only then is the source told to forget them, and only
-// then may a target show them. What targets have delivered is recorded in the
-// replicated state a few times a second, and the log is trimmed behind the
-// slowest of them.
+// Beside them, verify compares a target with the source, status tells how all are doing, registry has the stored
+// settings, and check rehearses a pipeline that isn't running. No part imports this package.
 package pipeline

@@ -9,13 +9,15 @@ import (
 
 	"rowrelay/config"
 	"rowrelay/config/connector"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 )
 
 // shownChanges returns all that the API shows of the log.
 func (h *harness) shownChanges() string {
-	page, err := h.Changes(h.t.Context(), h.settings.Name, ChangeQuery{Limit: 100})
+	page, err := h.Changes(h.t.Context(), h.settings.Name, display.Query{Limit: 100})
 	must(h.t, err)
 	shown, err := json.Marshal(page)
 	must(h.t, err)
@@ -50,14 +52,6 @@ func TestAnAddedExclusionIsCheckedBeforeItIsStored(t *testing.T) {
 	}
 }
 
-func TestOnlyAnEarlierReleasesExclusionsAreInherited(t *testing.T) {
-	earlier := spec{Config: config.Pipeline{Source: config.Source{ExcludeTables: []string{"old"}}}}
-	wanted := config.Pipeline{Source: config.Source{ExcludeTables: []string{"old", "added"}}}
-	if got := earlier.edited(wanted).edited(wanted).inherited(); len(got) != 1 || got[0].Pattern != "old" {
-		t.Errorf("inherited %v", got)
-	}
-}
-
 func TestAConnectorsExcludedColumnsStayOutOfTheLog(t *testing.T) {
 	t.Parallel()
 	h, endpoint := newHarness(t), receiver.New(t)
@@ -75,17 +69,17 @@ func TestAConnectorsExcludedColumnsStayOutOfTheLog(t *testing.T) {
 	h.settings = c.Pipeline(settings)
 	endpoint.Down()
 	h.start()
-	h.await("the copy", func(Status) bool { return strings.Contains(h.shownChanges(), "Oslo") })
+	h.await("the copy", func(status.Pipeline) bool { return strings.Contains(h.shownChanges(), "Oslo") })
 	h.source.Exec(t, `UPDATE users SET card = 'CARD-2', email = 'EMAIL-2'; INSERT INTO users VALUES ('KEY-2', 'CARD-3', NULL, 'Rome')`)
-	h.await("the changes", func(Status) bool { return strings.Contains(h.shownChanges(), "Rome") })
+	h.await("the changes", func(status.Pipeline) bool { return strings.Contains(h.shownChanges(), "Rome") })
 
 	if shown := h.shownChanges(); strings.Contains(shown, "CARD") || strings.Contains(shown, "EMAIL") || strings.Contains(shown, "KEY") {
 		t.Errorf("the API shows %s", shown)
 	}
 	p, err := h.running(h.settings.Name)
 	must(t, err)
-	for seq := uint64(1); seq <= p.ledger.visibleEnd(); seq++ {
-		for _, record := range p.ledger.around(seq) {
+	for seq := uint64(1); seq <= p.state.End(); seq++ {
+		for _, record := range p.log.Around(seq) {
 			if rows := string(record.Before) + string(record.After); strings.Contains(rows, "CARD") || strings.Contains(rows, "KEY") {
 				t.Fatalf("record %d has %q", record.Seq, rows)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"rowrelay/cluster"
 	"rowrelay/config"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/damage"
 )
@@ -77,13 +78,13 @@ func (h *harness) catchUp() {
 	}
 }
 
-func (h *harness) status() Status {
+func (h *harness) status() status.Pipeline {
 	statuses, _, err := h.Status("")
 	must(h.t, err)
 	return statuses[0]
 }
 
-func (h *harness) await(what string, holds func(Status) bool) {
+func (h *harness) await(what string, holds func(status.Pipeline) bool) {
 	h.t.Helper()
 	testenv.Eventually(h.t, func() error {
 		if status := h.status(); !holds(status) {
@@ -96,7 +97,8 @@ func (h *harness) await(what string, holds func(Status) bool) {
 // writeMegabytes adds 16 transactions of a row each per megabyte, which don't compress.
 func (h *harness) writeMegabytes(n int) {
 	for range 16 * n {
-		h.source.Exec(h.t, `INSERT INTO items SELECT (SELECT max(id) + 1 FROM items), string_agg(md5(random()::text), '') FROM generate_series(1, 2048)`)
+		h.source.Exec(h.t, `INSERT INTO items SELECT (SELECT max(id) + 1 FROM items), string_agg(md5(random()::text), '')
+			FROM generate_series(1, 2048)`)
 	}
 }
 

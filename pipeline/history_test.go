@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 )
@@ -54,9 +55,9 @@ func TestRestoredFolderIsHeldUntilAResync(t *testing.T) {
 
 			for range lostRuns + 1 {
 				h.start()
-				h.await("the finding", func(s Status) bool {
+				h.await("the finding", func(s status.Pipeline) bool {
 					db := s.Targets[0]
-					return s.Changes == 30 && db.State == Stopped && strings.Contains(db.Cure, "rowrelay resync "+h.settings.Name)
+					return s.Changes == 30 && db.State == status.Stopped && strings.Contains(db.Cure, "rowrelay resync "+h.settings.Name)
 				})
 				h.stop()
 			}
@@ -89,7 +90,7 @@ func TestResyncOfARestoredFolderPassesAHigherFence(t *testing.T) {
 	}
 	restore()
 	h.start()
-	h.await("the finding", func(s Status) bool { return s.Targets[0].State == Stopped })
+	h.await("the finding", func(s status.Pipeline) bool { return s.Targets[0].State == status.Stopped })
 	h.resync()
 	h.catchUp()
 	h.stop()

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/state"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 	"rowrelay/wal"
 )
 
 // items returns the status of that table in a target.
-func (h *harness) items(target string) ReplicaStatus {
+func (h *harness) items(target string) status.TargetTable {
 	h.t.Helper()
 	list, err := h.Tables(h.settings.Name)
 	must(h.t, err)
@@ -27,7 +29,7 @@ func (h *harness) items(target string) ReplicaStatus {
 		}
 	}
 	h.t.Fatalf("the tables are %+v", list)
-	return ReplicaStatus{}
+	return status.TargetTable{}
 }
 
 // requireOutOfStep checks that all the answers agree on a pipeline that is known to be held.
@@ -49,17 +51,17 @@ func TestWaitAsksTheTargetWhileTheSourceIsQuiet(t *testing.T) {
 	h := newHarness(t, target)
 	h.start()
 	h.catchUp()
-	h.await("a target in step", func(s Status) bool { return s.InStep && s.Targets[0].LagSeconds == 0 })
+	h.await("a target in step", func(s status.Pipeline) bool { return s.InStep && s.Targets[0].LagSeconds == 0 })
 	for i, loss := range []string{
 		`DROP TABLE items`,
 		`DROP SCHEMA public CASCADE; CREATE SCHEMA public`,
 		`TRUNCATE items; UPDATE _rowrelay_checkpoints SET seq = 1`,
 	} {
-		h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 })
+		h.await("an empty log", func(s status.Pipeline) bool { return s.LogBytes == 0 })
 		db.Exec(t, loss)
 		h.catchUp()
 		h.requireEqual(db)
-		if got := h.items("copy"); got.State != TableStreaming || got.Copies != i+2 || got.Rows != 1 || got.CopiedAt == nil {
+		if got := h.items("copy"); got.State != state.TableStreaming || got.Copies != i+2 || got.Rows != 1 || got.CopiedAt == nil {
 			t.Fatalf("after %s: %+v", loss, got)
 		}
 	}
@@ -78,7 +80,7 @@ func TestTargetThatWasNeverReachedIsNotInStep(t *testing.T) {
 	proxy.BlackHole(testenv.BothWays)
 	h.settings.Targets[0].URL = other.URLVia(proxy.Addr())
 	h.start()
-	h.await("the source", func(s Status) bool { return s.State == Streaming })
+	h.await("the source", func(s status.Pipeline) bool { return s.State == status.Streaming })
 	h.requireOutOfStep()
 	proxy.Heal()
 	h.catchUp()
@@ -111,7 +113,7 @@ func TestRefusedCopyHoldsUntilEitherCure(t *testing.T) {
 					db.Exec(t, `INSERT INTO notes VALUES (9, 'old')`)
 				}
 				h.start()
-				h.await("a refused table", func(s Status) bool { return s.Targets[0].Tables[TableRefused] == 1 })
+				h.await("a refused table", func(s status.Pipeline) bool { return s.Targets[0].Tables[state.TableRefused] == 1 })
 				h.requireOutOfStep()
 				command := fmt.Sprintf("rowrelay resync %s --target copy --table public.notes", h.settings.Name)
 				if got := h.status().Targets[0].Cure; !strings.Contains(got, command) || !strings.Contains(got, "exclude") {
@@ -122,7 +124,9 @@ func TestRefusedCopyHoldsUntilEitherCure(t *testing.T) {
 				h.source.Exec(t, `INSERT INTO items VALUES (2, 'second')`)
 				h.catchUp()
 				h.requireEqual(db)
-				h.await("a target in step", func(s Status) bool { return s.InStep && s.Targets[0].Tables[TableRefused] == 0 })
+				h.await("a target in step", func(s status.Pipeline) bool {
+					return s.InStep && s.Targets[0].Tables[state.TableRefused] == 0
+				})
 			})
 		}
 	}
@@ -134,7 +138,7 @@ func TestEndpointGetsPastARefusedCopyByAResync(t *testing.T) {
 	endpoint.Answer(422, "no")
 	h := newHarness(t, config.Target{URL: endpoint.URL()})
 	h.start()
-	h.await("a refused table", func(s Status) bool { return s.Targets[0].Tables[TableRefused] == 1 })
+	h.await("a refused table", func(s status.Pipeline) bool { return s.Targets[0].Tables[state.TableRefused] == 1 })
 	h.source.Exec(t, `DELETE FROM items`)
 	must(t, h.Pause(h.settings.Name))
 	_, err := h.Resync(h.settings.Name, Resync{Tables: []string{"items"}})
@@ -159,7 +163,7 @@ func TestOmissionsAndCountsSurviveARestart(t *testing.T) {
 		one.Exec(t, `ALTER TABLE items ADD CHECK (note <> 'bad')`)
 	}
 	h.source.Exec(t, `INSERT INTO items VALUES (2, 'bad'), (3, 'good')`)
-	h.await("a refusal", func(s Status) bool { return s.Targets[0].Refused != nil })
+	h.await("a refusal", func(s status.Pipeline) bool { return s.Targets[0].Refused != nil })
 	_, err := h.Skip(h.settings.Name, Skip{Target: "holding"})
 	must(t, err)
 	h.catchUp()
@@ -181,15 +185,17 @@ func TestDetachedTargetLagsAndReturnsToAFullLog(t *testing.T) {
 	h.logLimit = 1 << 20
 	h.start()
 	h.catchUp()
-	h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 })
+	h.await("an empty log", func(s status.Pipeline) bool { return s.LogBytes == 0 })
 
 	proxy.Cut()
 	endpoint.Down()
 	h.writeMegabytes(3)
-	h.await("a detached target that lags", func(s Status) bool { return s.Targets[0].State == Detached && s.Targets[0].LagSeconds > 1 })
+	h.await("a detached target that lags", func(s status.Pipeline) bool {
+		return s.Targets[0].State == status.Detached && s.Targets[0].LagSeconds > 1
+	})
 	h.requireOutOfStep()
 	proxy.Heal()
-	h.await("its return", func(s Status) bool { return s.Targets[0].State == Copying })
+	h.await("its return", func(s status.Pipeline) bool { return s.Targets[0].State == status.Copying })
 	must(t, endpoint.Up())
 	h.catchUp()
 	h.requireEqual(db)
@@ -206,17 +212,17 @@ func TestPipelineThatFailsToLoadIsTriedAgain(t *testing.T) {
 	db, target := newTarget(t, "copy")
 	h := newHarness(t, target)
 	h.start()
-	stored, err := h.stored(h.settings.Name)
+	stored, err := h.registry.Get(h.settings.Name)
 	must(t, err)
 	write := func(w wal.Write) { must(t, h.command(func() error { return h.term.Write(t.Context(), w) })) }
-	key := stored.Log.letters() + "unreadable"
+	key := stored.Keys.All() + "letter/unreadable"
 	write(wal.Write{Puts: map[string][]byte{key: []byte(`{"seq": "text"}`)}})
 	must(t, h.Restart(h.settings.Name))
 	if s := h.status(); !strings.Contains(s.Error, "tried again") || s.LagSeconds == 0 {
 		t.Fatalf("the status is %+v", s)
 	}
 	write(wal.Write{Deletes: []string{key}})
-	h.await("a new start", func(s Status) bool { return s.Error == "" })
+	h.await("a new start", func(s status.Pipeline) bool { return s.Error == "" })
 	h.catchUp()
 	h.requireEqual(db)
 }
@@ -235,7 +241,7 @@ func TestCascadeThroughAStaleTableReachesTheNext(t *testing.T) {
 	h.catchUp()
 	must(t, h.Pause(h.settings.Name))
 	h.source.Exec(t, `DELETE FROM shops WHERE id = 1`)
-	h.await("the capture", func(s Status) bool { return s.Changes > 0 })
+	h.await("the capture", func(s status.Pipeline) bool { return s.Changes > 0 })
 	// The next capture doesn't know that there was a cascade.
 	h.stop()
 	h.start()

@@ -7,6 +7,8 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/config"
+	"rowrelay/pipeline/check"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 )
 
@@ -30,14 +32,14 @@ func (h *harness) mirror() *harness {
 
 func (h *harness) awaitRefusal(words ...string) {
 	h.t.Helper()
-	h.await("a refusal with "+strings.Join(words, ", "), func(status Status) bool {
+	h.await("a refusal with "+strings.Join(words, ", "), func(status status.Pipeline) bool {
 		return containsAll(status.Targets[0].Error, words)
 	})
 }
 
 func (h *harness) expectCheck(words ...string) (text string) {
 	h.t.Helper()
-	text = strings.Join(Check(h.t.Context(), []config.Pipeline{h.settings}, CheckOptions{})[1].Errors, "\n")
+	text = strings.Join(check.Run(h.t.Context(), []config.Pipeline{h.settings}, check.Options{})[1].Errors, "\n")
 	if !containsAll(text, words) || words == nil && text != "" {
 		h.t.Errorf("the check found %q, want %q", text, words)
 	}
@@ -67,7 +69,9 @@ func TestASelectedTableOfTheSourceIsNeverWritten(t *testing.T) {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			server := testenv.Shared(t, engine)
-			shop, sales, replica := server.NewDatabase(t), server.NewDatabase(t), server.NewDatabase(t)
+			shop := server.NewDatabase(t)
+			sales := server.NewDatabase(t)
+			replica := server.NewDatabase(t)
 			shop.Exec(t, createK)
 			pipeline := func(tables ...string) *harness {
 				h := linking(t, shop, replica, tables...)
@@ -105,7 +109,9 @@ func TestASelectedTableOfTheSourceIsNeverWritten(t *testing.T) {
 
 func TestALoopIsRefusedUntilItsFirstLinkIsRemoved(t *testing.T) {
 	t.Parallel()
-	a, b, c := testenv.Postgres(t).NewDatabase(t), testenv.MySQL(t).NewDatabase(t), testenv.Postgres(t).NewDatabase(t)
+	a := testenv.Postgres(t).NewDatabase(t)
+	b := testenv.MySQL(t).NewDatabase(t)
+	c := testenv.Postgres(t).NewDatabase(t)
 	a.Exec(t, createK)
 	// The later link is added upstream, so the first has to pass the news on.
 	b.Exec(t, createK)

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/state"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 )
@@ -90,7 +91,7 @@ func TestAConsumerEndsWithTheSourcesRowsAfterGaps(t *testing.T) {
 	r.catchUp()
 	r.expectHeld("rebuilt", "id", "1", "2")
 	// The dropped table's name is still known once the log has forgotten its definition.
-	r.await("the trim", func(s Status) bool { return s.LogBytes == 0 })
+	r.await("the trim", func(s status.Pipeline) bool { return s.LogBytes == 0 })
 	r.stop()
 	r.source.Exec(t, gaps)
 	r.start()
@@ -161,9 +162,9 @@ func TestGapsDuringAnOutageMakeOneCopyWaitForAnother(t *testing.T) {
 	must(t, err)
 	for id := range 4 {
 		r.source.Exec(t, fmt.Sprintf(`DROP TABLE part%d`, id))
-		_, err := p.awaitHead(t.Context())
+		_, err := p.capture.AwaitHead(t.Context())
 		must(t, err)
-		r.await("the copy", func(s Status) bool { return len(s.Copies) == 0 })
+		r.await("the copy", func(s status.Pipeline) bool { return len(s.Copies) == 0 })
 	}
 	// The truncation has the same id and body after a restart, which the receiver checks.
 	r.stop()
@@ -176,32 +177,6 @@ func TestGapsDuringAnOutageMakeOneCopyWaitForAnother(t *testing.T) {
 	// The first copy, one that the outage held up, and one for the gaps since.
 	if parts := tables.Tables[1]; parts.Targets[0].Copies > 3 {
 		t.Errorf("four gaps caused too many copies: %+v", parts)
-	}
-}
-
-func TestATableRestsBetweenTwoCopiesUnlessSomebodyWaits(t *testing.T) {
-	t.Parallel()
-	r := replica{Stage: TableStreaming, From: 1, Begin: 1, End: 2}
-	r.owe(10, "first")
-	if r.Stage != TableOutdated {
-		t.Fatalf("the first gap left the table %s", r.Stage)
-	}
-	r.Resend.Asked = r.Resend.Asked.Add(-time.Minute)
-	r.begin(11)
-	r.end(12, 0, time.Now())
-	r.confirm(report{delivered: 12})
-	r.rest()
-	if rest := time.Until(r.Resend.Rests); rest < 8*time.Minute || rest > 10*time.Minute {
-		t.Errorf("after a copy of a minute it rests for %s", rest)
-	}
-	r.owe(20, "second")
-	r.askIfDue(19)
-	if r.Stage != TableStreaming || r.state() != TableOutdated || r.owes(19) || !r.owes(20) {
-		t.Fatalf("during its rest: %+v", r)
-	}
-	r.askIfDue(20)
-	if r.Stage != TableOutdated {
-		t.Errorf("somebody waits, yet the table is %s", r.Stage)
 	}
 }
 
@@ -261,7 +236,7 @@ func TestARefusedTruncationCanBeSkipped(t *testing.T) {
 	r.endpoint.RefuseText(`"op":"t"`)
 	_, err := r.Resync(r.settings.Name, Resync{})
 	must(t, err)
-	r.await("the refusal", func(s Status) bool { return s.Targets[0].Refused != nil })
+	r.await("the refusal", func(s status.Pipeline) bool { return s.Targets[0].Refused != nil })
 	_, err = r.Skip(r.settings.Name, Skip{})
 	must(t, err)
 	r.catchUp()
@@ -277,7 +252,7 @@ func TestATakeOverClearsWhatAnEarlierRunHasSent(t *testing.T) {
 	r.source.Exec(t, `DELETE FROM items WHERE id = 1`)
 	r.folder = t.TempDir()
 	r.start()
-	r.await("the refusal", func(s Status) bool { return strings.Contains(s.Error, "--take-over") })
+	r.await("the refusal", func(s status.Pipeline) bool { return strings.Contains(s.Error, "--take-over") })
 	_, err := r.Resync(r.settings.Name, Resync{TakeOver: true})
 	must(t, err)
 	r.catchUp()
@@ -289,7 +264,7 @@ func TestAnEndpointGetsNothingThatWasExcludedSinceItWasLogged(t *testing.T) {
 	r := newConsumerRig(t, config.Target{}, `CREATE TABLE cards (id int PRIMARY KEY, pan text)`)
 	r.endpoint.Answer(http.StatusServiceUnavailable, "back soon")
 	r.source.Exec(t, `INSERT INTO items VALUES (2, 'hunter2'); INSERT INTO cards VALUES (1, 'hunter2')`)
-	r.await("the capture", func(s Status) bool { return s.Changes == 2 })
+	r.await("the capture", func(s status.Pipeline) bool { return s.Changes == 2 })
 	r.stop()
 	r.settings.Source.ExcludeTables, r.settings.Source.ExcludeColumns = []string{"cards"}, []string{"items.note"}
 	r.endpoint.Answer(http.StatusOK, "")
@@ -323,8 +298,8 @@ func TestCascadesThatAnEarlierReleaseLeftOutAreReported(t *testing.T) {
 	r.catchUp()
 	p, err := r.running(r.settings.Name)
 	must(t, err)
-	must(t, p.ledger.update(t.Context(), func(e *edit) {
-		e.changeTarget("hook", func(target *targetRecord) { target.OnGap = "" })
+	must(t, p.state.Update(func(e *state.Edit) {
+		e.ChangeTarget("hook", func(target *state.Target) { target.OnGap = "" })
 	}))
 	r.stop()
 	r.start()

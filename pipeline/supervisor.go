@@ -3,27 +3,26 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"rowrelay/cluster"
 	"rowrelay/config"
-	compiled "rowrelay/config/spec"
+	"rowrelay/config/spec"
 	"rowrelay/internal/fault"
+	"rowrelay/pipeline/internal/notify"
+	"rowrelay/pipeline/registry"
+	"rowrelay/pipeline/state"
 )
 
 // Errors that callers act on.
 var (
 	// ErrRestarting is the answer while leadership or a pipeline's settings are changing. Asking again helps.
 	ErrRestarting = errors.New("the pipeline is starting or changing leader; try again")
-	// ErrNotFound is in the chain of an error about an unknown pipeline or target.
-	ErrNotFound = errors.New("there is no")
+	// ErrNotFound is in the chain of an error about an unknown pipeline, target or dead letter.
+	ErrNotFound = state.ErrNotFound
 )
 
 // Options are a supervisor's settings.
@@ -45,8 +44,10 @@ type Options struct {
 	Scratch string
 	// Idle keeps the pipelines from running, for a command on a folder whose node is stopped.
 	Idle bool
-	// Force lets Pipelines drop targets that have undelivered events, and TakeOver lets them replace what another log has left behind.
-	Force, TakeOver bool
+	// Force lets Pipelines drop targets that have undelivered events.
+	Force bool
+	// TakeOver lets them replace what another log has left behind.
+	TakeOver bool
 	// Foreground makes a setup fault at a pipeline's start call Abort, and Once any fault then.
 	Foreground, Once bool
 	// Abort is also called if Pipelines are refused.
@@ -61,36 +62,48 @@ func (o *Options) connected() {
 	}
 }
 
+func (o *Options) compile(settings config.Pipeline) *spec.Pipeline {
+	return spec.Compile(settings, spec.Node{Broker: o.Broker, Clustered: o.Clustered, Scratch: o.Scratch})
+}
+
 // Supervisor runs a cluster's pipelines while its node leads, and carries out commands on them.
 type Supervisor struct {
-	node    *cluster.Node
-	options Options
-	// filed is set once the file's pipelines have been stored.
-	filed   bool
-	started time.Time
+	node     *cluster.Node
+	options  Options
+	registry *registry.Registry
+	started  time.Time
 	// format is the newest that all nodes are known to read.
 	format atomic.Int32
+	// logLimit is for all logs, and logShare for each.
+	logLimit, logShare atomic.Int64
 
-	// commanding makes the commands that change pipelines take turns. It guards term and ctx.
+	// commanding makes the commands that change pipelines take turns. It guards the next three.
 	commanding sync.Mutex
 	term       *cluster.Term
 	ctx        context.Context
+	// hasStoredFile is set once the file's pipelines have been stored.
+	hasStoredFile bool
 
-	mu        sync.Mutex
-	leading   bool
-	pipelines map[string]*pipeline
-	// unloaded has why a stored pipeline isn't running.
-	unloaded map[string]error
-	warnings []string
-
-	logLimit, logShare atomic.Int64
-	changed            signal
+	mu      sync.Mutex
+	changed notify.Signal
+	leading bool
+	runs    map[string]*run
+	// notRunning has why a stored pipeline has no run.
+	notRunning map[string]error
+	warnings   []string
 }
 
 // NewSupervisor returns a supervisor for the node's Lead method.
 func NewSupervisor(node *cluster.Node, options Options) *Supervisor {
-	s := &Supervisor{node: node, options: options, started: time.Now(), pipelines: map[string]*pipeline{}, unloaded: map[string]error{}}
-	s.format.Store(firstFormat)
+	s := &Supervisor{
+		node:       node,
+		options:    options,
+		registry:   registry.New(node.Store(), options.Allowance, options.Clustered),
+		started:    time.Now(),
+		runs:       map[string]*run{},
+		notRunning: map[string]error{},
+	}
+	s.format.Store(registry.FirstFormat)
 	for _, warning := range options.Warnings {
 		options.Logger.Warn(warning)
 	}
@@ -99,187 +112,94 @@ func NewSupervisor(node *cluster.Node, options Options) *Supervisor {
 
 // Lead runs the pipelines until ctx ends.
 func (s *Supervisor) Lead(ctx context.Context, term *cluster.Term) {
+	s.beginTerm(ctx, term)
+	s.maintain(ctx)
+	s.endTerm()
+}
+
+func (s *Supervisor) beginTerm(ctx context.Context, term *cluster.Term) {
 	s.commanding.Lock()
-	s.term, s.ctx = term, ctx
+	defer s.commanding.Unlock()
+	defer s.locked(func() { s.leading = true })
+	s.term = term
+	s.ctx = ctx
 	for ctx.Err() == nil {
 		err := s.startAll()
 		if err == nil || ctx.Err() != nil {
-			break
+			return
 		}
 		if fault.Of(err) != nil && s.options.Abort != nil {
 			s.options.Abort(err)
 			<-ctx.Done()
-			break
+			return
 		}
 		s.options.Logger.Error("can't start the pipelines: " + err.Error())
-		_ = sleep(ctx, time.Second)
+		_ = notify.Sleep(ctx, time.Second)
 	}
-	s.locked(func() { s.leading = true })
-	s.commanding.Unlock()
+}
 
-	s.tend(ctx)
-
+func (s *Supervisor) endTerm() {
 	s.commanding.Lock()
 	defer s.commanding.Unlock()
-	var running map[string]*pipeline
-	s.locked(func() { s.leading, running, s.pipelines = false, s.pipelines, map[string]*pipeline{} })
+	var runs map[string]*run
+	s.locked(func() {
+		s.leading = false
+		runs = s.runs
+		s.runs = map[string]*run{}
+	})
 	var halting sync.WaitGroup
-	for _, p := range running {
-		halting.Go(p.halt)
+	for _, r := range runs {
+		halting.Go(r.halt)
 	}
 	halting.Wait()
 	s.term = nil
 }
 
 func (s *Supervisor) locked(do func()) {
-	defer s.changed.raise()
+	defer s.changed.Raise()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
 }
 
-func (s *Supervisor) startAll() error {
-	// A cluster's leader doesn't wait for the others' answers.
-	if !s.options.Clustered {
-		s.learnFormat(s.ctx)
-	}
-	if err := s.migrate(); err != nil {
-		return err
-	}
-	if err := s.storeFile(); err != nil {
-		return err
-	}
-	specs, err := s.specs()
-	if err != nil {
-		return err
-	}
-	free, err := s.node.Store().FreeDisk()
-	if err != nil {
-		return err
-	}
-	for _, stored := range specs {
-		free += s.node.Store().Bounds(stored.Log.log()).Bytes
-	}
-	if s.logLimit.Store(s.options.LogLimit); s.options.LogLimit == 0 {
-		s.logLimit.Store(free / 2)
-	}
-	for _, stored := range specs {
-		s.launch(stored)
-	}
-	return nil
-}
-
-// specs returns the stored pipelines by name, as far as this node knows them.
-func (s *Supervisor) specs() (map[string]spec, error) {
-	stored, err := list[spec](s.node.Store(), specPrefix)
-	specs := map[string]spec{}
-	for _, one := range stored {
-		specs[one.Config.Name] = s.confined(one)
-	}
-	return specs, err
-}
-
-// launch starts a pipeline that isn't running. The caller holds commanding.
-func (s *Supervisor) launch(stored spec) {
-	name := stored.Config.Name
-	if why := stored.Mode.halted(name); why != nil {
-		s.locked(func() { s.unloaded[name] = why })
-		return
-	}
-	p, err := load(s.ctx, s.term, s.node.Store(), stored, &s.options, s.logShare.Load)
-	if err != nil {
-		var earlier error
-		s.locked(func() { earlier, s.unloaded[name] = s.unloaded[name], err })
-		if s.ctx.Err() == nil && (earlier == nil || earlier.Error() != err.Error()) {
-			s.options.Logger.Error(err.Error(), "pipeline", name)
-		}
-		return
-	}
-	s.locked(func() {
-		delete(s.unloaded, name)
-		s.pipelines[name] = p
-		s.logShare.Store(s.logLimit.Load() / int64(len(s.pipelines)))
-	})
-	if !s.options.Idle {
-		p.start()
-	}
-	context.AfterFunc(p.ctx, func() { s.relaunch(p) })
-}
-
-// relaunch replaces a pipeline that stopped by itself, after a write that failed.
-func (s *Supervisor) relaunch(p *pipeline) {
-	if errors.Is(context.Cause(p.ctx), ErrRestarting) {
-		return
-	}
+// command runs a change to the pipelines in its turn.
+func (s *Supervisor) command(do func() error) error {
 	s.commanding.Lock()
 	defer s.commanding.Unlock()
-	if current, _ := s.running(p.config.Name); current != p || sleep(s.ctx, time.Second) != nil {
-		return
+	if s.term == nil || s.ctx.Err() != nil {
+		return ErrRestarting
 	}
-	p.logger.Warn("starting again after a failed write to the log: " + context.Cause(p.ctx).Error())
-	s.halt(p.config.Name)
-	if specs, err := s.specs(); err == nil {
-		s.launch(specs[p.config.Name])
+	err := do()
+	if err != nil && s.ctx.Err() != nil {
+		return ErrRestarting
 	}
+	return err
 }
 
-// halt stops a pipeline if it is running. The caller holds commanding.
-func (s *Supervisor) halt(name string) {
-	var p *pipeline
-	s.locked(func() {
-		p = s.pipelines[name]
-		delete(s.pipelines, name)
-		delete(s.unloaded, name)
-		s.logShare.Store(s.logLimit.Load() / int64(max(1, len(s.pipelines))))
-	})
-	if p != nil {
-		p.halt()
-	}
-}
-
-func (s *Supervisor) running(name string) (*pipeline, error) {
+// running returns a pipeline's run, or why it has none.
+func (s *Supervisor) running(name string) (*run, error) {
 	s.mu.Lock()
-	p, leading, unloaded := s.pipelines[name], s.leading, s.unloaded[name]
+	leading := s.leading
+	r := s.runs[name]
+	why := s.notRunning[name]
 	s.mu.Unlock()
 	switch {
 	case !leading:
 		return nil, ErrRestarting
-	case p != nil:
-		return p, nil
-	case unloaded != nil:
-		return nil, unloaded
+	case r != nil:
+		return r, nil
+	case why != nil:
+		return nil, why
 	}
-	_, err := s.stored(name)
-	if err == nil {
-		err = ErrRestarting
+	if _, err := s.registry.Get(name); err != nil {
+		return nil, err
 	}
-	return nil, err
-}
-
-func (s *Supervisor) stored(name string) (spec, error) {
-	specs, err := s.specs()
-	found, exists := specs[name]
-	switch {
-	case err != nil || exists:
-		return found, err
-	case len(specs) == 0:
-		return found, fmt.Errorf("%w pipeline %q; this node has none", ErrNotFound, name)
-	default:
-		return found, fmt.Errorf("%w pipeline %q; this node has %s", ErrNotFound, name, strings.Join(slices.Sorted(maps.Keys(specs)), ", "))
-	}
-}
-
-func noSuchTarget(pipeline *compiled.Pipeline, name string) error {
-	var names []string
-	for _, target := range pipeline.Targets {
-		names = append(names, target.Name)
-	}
-	return fmt.Errorf("%w target %q in pipeline %s; it has %s", ErrNotFound, name, pipeline.Name, strings.Join(names, ", "))
+	return nil, ErrRestarting
 }
 
 // AwaitLeading returns once this node runs the pipelines.
 func (s *Supervisor) AwaitLeading(ctx context.Context) error {
-	return s.changed.await(ctx, func() bool {
+	return s.changed.Await(ctx, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return s.leading
@@ -291,8 +211,8 @@ func (s *Supervisor) AwaitRemoval(ctx context.Context, name string) error {
 	if err := s.AwaitLeading(ctx); err != nil {
 		return err
 	}
-	return s.changed.await(ctx, func() bool {
-		_, err := s.stored(name)
+	return s.changed.Await(ctx, func() bool {
+		_, err := s.registry.Get(name)
 		return errors.Is(err, ErrNotFound)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv"
 	"rowrelay/testenv/receiver"
 )
@@ -43,8 +44,8 @@ func TestFullLogWaitsForAnEndpoint(t *testing.T) {
 
 	endpoint.Down()
 	h.writeMegabytes(6)
-	h.await("a full log", func(s Status) bool { return mentions(s.Warnings, "the log is at its limit") })
-	if s := h.status(); s.LogBytes > 4<<20 || s.Targets[0].State != Waiting || s.Targets[0].LagSeconds < 1 {
+	h.await("a full log", func(s status.Pipeline) bool { return mentions(s.Warnings, "the log is at its limit") })
+	if s := h.status(); s.LogBytes > 4<<20 || s.Targets[0].State != status.Waiting || s.Targets[0].LagSeconds < 1 {
 		t.Fatalf("at the limit: %+v", s)
 	}
 
@@ -53,7 +54,7 @@ func TestFullLogWaitsForAnEndpoint(t *testing.T) {
 	if got := opsOf(t, endpoint); got != "r"+strings.Repeat("c", 96) {
 		t.Fatalf("the endpoint got %s", got)
 	}
-	h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 && len(s.Warnings) == 0 })
+	h.await("an empty log", func(s status.Pipeline) bool { return s.LogBytes == 0 && len(s.Warnings) == 0 })
 }
 
 func TestFullLogGoesOnWithoutADatabaseThatIsDown(t *testing.T) {
@@ -70,7 +71,7 @@ func TestFullLogGoesOnWithoutADatabaseThatIsDown(t *testing.T) {
 	h.source.Exec(t, `DELETE FROM items; INSERT INTO items VALUES (2, 'second')`)
 	h.writeMegabytes(6)
 	testenv.Eventually(t, func() error { return steady.Expect(`SELECT count(*) FROM items`, "97") })
-	if got := h.status().Targets[1]; got.State != Detached || len(got.Suspended) != 1 {
+	if got := h.status().Targets[1]; got.State != status.Detached || len(got.Suspended) != 1 {
 		t.Fatalf("the target that is down: %+v", got)
 	}
 
@@ -87,7 +88,7 @@ func TestTargetThatWentBackInTimeIsCopiedAgain(t *testing.T) {
 		h.source.Exec(t, change)
 		h.start()
 		h.catchUp()
-		h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 })
+		h.await("an empty log", func(s status.Pipeline) bool { return s.LogBytes == 0 })
 		h.stop()
 	}
 	run(`INSERT INTO items VALUES (2, 'second')`)
@@ -128,12 +129,13 @@ func TestTargetsComeAndGoWithoutARepeatToTheOthers(t *testing.T) {
 
 	endpoint.Down()
 	h.writeMegabytes(1)
-	h.await("a backlog", func(s Status) bool { return s.LogBytes > 500_000 })
+	h.await("a backlog", func(s status.Pipeline) bool { return s.LogBytes > 500_000 })
 	_, err = h.Remove(h.settings.Name, Removal{Target: "events", Force: true})
 	must(t, err)
 	h.catchUp()
-	h.await("an empty log", func(s Status) bool { return s.LogBytes == 0 })
-	if _, err = h.Remove(h.settings.Name, Removal{Target: "events"}); !errors.Is(err, ErrNotFound) {
+	h.await("an empty log", func(s status.Pipeline) bool { return s.LogBytes == 0 })
+	_, err = h.Remove(h.settings.Name, Removal{Target: "events"})
+	if !errors.Is(err, ErrNotFound) {
 		t.Fatalf("a second removal gave %v", err)
 	}
 }
@@ -149,7 +151,7 @@ func TestPauseHoldsDeliveryButNotCaptureThroughARestart(t *testing.T) {
 
 	h.start()
 	h.source.Exec(t, `INSERT INTO items VALUES (2, 'second')`)
-	h.await("the capture", func(s Status) bool { return s.State == Paused && s.Position > s.Targets[0].Position })
+	h.await("the capture", func(s status.Pipeline) bool { return s.State == status.Paused && s.Position > s.Targets[0].Position })
 	must(t, db.Expect(`SELECT id FROM items`, "1"))
 
 	must(t, h.Resume(h.settings.Name))
@@ -166,7 +168,7 @@ func TestResyncCuresAStuckTarget(t *testing.T) {
 
 	db.Exec(t, `ALTER TABLE items ADD CHECK (note <> 'bad'); UPDATE items SET note = 'drifted'`)
 	h.source.Exec(t, `INSERT INTO items VALUES (2, 'bad')`)
-	h.await("a refusal", func(s Status) bool { return s.Targets[0].State == Stopped })
+	h.await("a refusal", func(s status.Pipeline) bool { return s.Targets[0].State == status.Stopped })
 	h.source.Exec(t, `UPDATE items SET note = 'good' WHERE id = 2`)
 
 	if _, err := h.Resync(h.settings.Name, Resync{Tables: []string{"itmes"}}); err == nil {
@@ -192,7 +194,7 @@ func TestOnlyAResyncGoesOnFromALostSlot(t *testing.T) {
 	h.source.Exec(t, `UPDATE items SET id = 2`)
 
 	h.start()
-	h.await("a stop", func(s Status) bool { return s.State == Stopped && strings.Contains(s.Error, "resync") })
+	h.await("a stop", func(s status.Pipeline) bool { return s.State == status.Stopped && strings.Contains(s.Error, "resync") })
 	_, err := h.Resync(h.settings.Name, Resync{})
 	must(t, err)
 	h.catchUp()
@@ -211,9 +213,9 @@ func TestDefinitionsLastAsLongAsTheirRecords(t *testing.T) {
 	h.catchUp()
 	endpoint.Down()
 	h.source.Exec(t, `INSERT INTO items VALUES (2); INSERT INTO brief VALUES (1)`)
-	h.await("the capture", func(s Status) bool { return s.Changes == 2 })
+	h.await("the capture", func(s status.Pipeline) bool { return s.Changes == 2 })
 	h.source.Exec(t, `DROP TABLE brief; ALTER TABLE items ADD extra int; INSERT INTO items VALUES (3)`)
-	h.await("the capture", func(s Status) bool { return s.Changes == 3 && s.Tables == 1 })
+	h.await("the capture", func(s status.Pipeline) bool { return s.Changes == 3 && s.Tables == 1 })
 	h.stop()
 
 	h.start()
@@ -222,11 +224,11 @@ func TestDefinitionsLastAsLongAsTheirRecords(t *testing.T) {
 	if got := opsOf(t, endpoint); got != "rccc" {
 		t.Fatalf("the endpoint got %s", got)
 	}
-	stored, err := h.stored(h.settings.Name)
+	stored, err := h.registry.Get(h.settings.Name)
 	must(t, err)
 	testenv.Eventually(t, func() error {
-		definitions, err := h.node.Store().List(stored.Log.definitions())
-		copies, _ := h.node.Store().List(stored.Log.copies())
+		definitions, err := h.node.Store().List(stored.Keys.All() + "definition/")
+		copies, _ := h.node.Store().List(stored.Keys.All() + "copy/")
 		if len(definitions) != 1 || len(copies) != 1 {
 			return fmt.Errorf("%d definitions and %d copy records are left", len(definitions), len(copies))
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"rowrelay/config"
+	"rowrelay/pipeline/status"
 	"rowrelay/testenv/receiver"
 )
 
@@ -23,7 +24,8 @@ func TestPublicationThatOmitsAnOperation(t *testing.T) {
 			h.catchUp()
 			h.source.Exec(t, `SET application_name = 'rowrelay test'; INSERT INTO part VALUES (3, 'c'), (4, 'd');
 				UPDATE part SET v = 'e' WHERE id = 3; DELETE FROM part WHERE id IN (1, 4); UPDATE part SET id = 1 WHERE id = 2;
-				INSERT INTO part VALUES (2, 'f'); DO $$ BEGIN PERFORM pg_stat_force_next_flush(); EXCEPTION WHEN undefined_function THEN END $$`)
+				INSERT INTO part VALUES (2, 'f');
+				DO $$ BEGIN PERFORM pg_stat_force_next_flush(); EXCEPTION WHEN undefined_function THEN END $$`)
 			h.catchUp()
 			must(t, db.Expect(`SELECT id, v FROM part ORDER BY 1`, "1|b", "2|f", "3|e"))
 			consumerRig{h, endpoint}.expectHeld("part", "v", `"b"`, `"e"`, `"f"`)
@@ -44,12 +46,12 @@ func TestTableThatTheSourceLacksKeepsTargetsOutOfStep(t *testing.T) {
 		t.Fatalf("wait gave %v", err)
 	}
 	h.requireEqual(db)
-	h.await("the shortfall", func(s Status) bool { return !s.InStep && s.Targets[0].Shortfall == err.Error() })
+	h.await("the shortfall", func(s status.Pipeline) bool { return !s.InStep && s.Targets[0].Shortfall == err.Error() })
 	_, cure, _ := strings.Cut(err.Error(), "run: ")
 	h.source.Exec(t, cure)
 	h.catchUp()
 	must(t, db.Expect(`SELECT id FROM later`, "1"))
-	h.await("a target in step", func(s Status) bool { return s.InStep })
+	h.await("a target in step", func(s status.Pipeline) bool { return s.InStep })
 }
 
 func TestWaitEndsThoughNothingCountsChanges(t *testing.T) {

@@ -3,6 +3,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,4 +135,11 @@ type Options struct {
 	FullReplicaIdentity bool
 	// Scratch is a folder for files that have no name, on the log's disk.
 	Scratch string
+}
+
+// Compare orders two places of one server's log.
+func (p Place) Compare(other Place) int {
+	// A binlog file's number may grow by a digit.
+	files := cmp.Or(cmp.Compare(len(p.File), len(other.File)), cmp.Compare(p.File, other.File))
+	return cmp.Or(cmp.Compare(p.LSN, other.LSN), files, cmp.Compare(p.Offset, other.Offset))
 }

@@ -7,6 +7,7 @@ import (
 
 	"rowrelay/config"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
 )
 
 func applyCommand() *cobra.Command {
@@ -39,10 +40,10 @@ unless it has undelivered events.`,
 			if err != nil {
 				return err
 			}
-			verbs := map[string]string{"create": "created", "update": "updated", "none": "unchanged"}
+			verbs := map[registry.Action]string{registry.Create: "created", registry.Update: "updated", registry.None: "unchanged"}
 			if request.DryRun {
-				verbs["create"] = "would be created"
-				verbs["update"] = "would be updated"
+				verbs[registry.Create] = "would be created"
+				verbs[registry.Update] = "would be updated"
 			}
 			for _, change := range result.Changes {
 				headline := "pipeline " + change.Pipeline + " " + verbs[change.Action]

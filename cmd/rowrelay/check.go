@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/config"
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/check"
 )
 
 func checkCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func checkCommand() *cobra.Command {
 		f       pipelineFlags
 		path    string
 		asJSON  bool
-		options pipeline.CheckOptions
+		options check.Options
 	)
 	command := &cobra.Command{
 		Use:   "check {SOURCE [TARGET...] | --config FILE}",
@@ -39,8 +39,8 @@ It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't ge
 			}
 			options.Broker = settings.Kafka.URL()
 			options.Clustered = len(settings.Cluster.Peers) > 0
-			checkups := pipeline.Check(command.Context(), settings.Pipelines, options)
-			return printCheckups(command, checkups, nodeWarnings(settings), asJSON)
+			results := check.Run(command.Context(), settings.Pipelines, options)
+			return printResults(command, results, nodeWarnings(settings), asJSON)
 		},
 	}
 	f.add(command)
@@ -51,13 +51,13 @@ It takes the arguments of "mirror", and exits with 1 if the pipeline couldn't ge
 	return command
 }
 
-// printCheckups fails if any of them has an error.
-func printCheckups(command *cobra.Command, checkups []pipeline.Checkup, nodeWarnings []string, asJSON bool) error {
+// printResults fails if any of them has an error.
+func printResults(command *cobra.Command, results []check.Result, nodeWarnings []string, asJSON bool) error {
 	lines := problemLines("", "", nodeWarnings)
 	faults := 0
 	warnings := len(nodeWarnings)
-	for _, c := range checkups {
-		lines = append(lines, checkupLines(c)...)
+	for _, c := range results {
+		lines = append(lines, resultLines(c)...)
 		faults += len(c.Errors)
 		warnings += len(c.Warnings)
 	}
@@ -74,13 +74,13 @@ func printCheckups(command *cobra.Command, checkups []pipeline.Checkup, nodeWarn
 	for _, warning := range nodeWarnings {
 		printWarning(command, warning)
 	}
-	if err := printJSON(command, checkups, "  "); err != nil {
+	if err := printJSON(command, results, "  "); err != nil {
 		return err
 	}
 	return notReady
 }
 
-func checkupLines(c pipeline.Checkup) []string {
+func resultLines(c check.Result) []string {
 	part := "source"
 	result := "ok"
 	if c.Target != "" {
@@ -101,7 +101,7 @@ func checkupLines(c pipeline.Checkup) []string {
 	return append(lines, problemLines("  ", "", c.Warnings)...)
 }
 
-func describeSample(sample *pipeline.Sample) string {
+func describeSample(sample *check.Sample) string {
 	rows := count(int(sample.Rows), "row")
 	partial := count(sample.Partial, "table")
 	switch {

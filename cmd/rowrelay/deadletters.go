@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/deadletter"
 	"rowrelay/server/api"
 )
 
@@ -80,7 +80,7 @@ func printDeadLetters(command *cobra.Command, client api.Client, name, target st
 	return nil
 }
 
-func deadLetterLines(letter pipeline.DeadLetter) []string {
+func deadLetterLines(letter deadletter.Entry) []string {
 	note := ""
 	if letter.Superseded {
 		note += ", superseded"
@@ -95,7 +95,7 @@ func deadLetterLines(letter pipeline.DeadLetter) []string {
 func resolveDeadLettersCommand(action, short string) *cobra.Command {
 	var (
 		where   locator
-		request pipeline.Letters
+		request deadletter.Selection
 	)
 	command := &cobra.Command{
 		Use:     action + " PIPELINE {POSITION... | --all}",

@@ -15,6 +15,7 @@ import (
 
 	"rowrelay/config"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/status"
 	"rowrelay/server/api"
 	"rowrelay/server/node"
 )
@@ -123,8 +124,8 @@ func findMirror(ctx context.Context, name string) (location, error) {
 }
 
 func hasPipeline(ctx context.Context, client api.Client, name string) bool {
-	status, _ := askStatus(ctx, client)
-	return slices.ContainsFunc(status.Pipelines, func(p pipeline.Status) bool { return p.Name == name })
+	shown, _ := askStatus(ctx, client)
+	return slices.ContainsFunc(shown.Pipelines, func(p status.Pipeline) bool { return p.Name == name })
 }
 
 func locationOf(folder node.Folder) (location, error) {

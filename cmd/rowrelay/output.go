@@ -11,7 +11,11 @@ import (
 
 	"rowrelay/cmd/rowrelay/internal/terminal"
 	"rowrelay/config"
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/check"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/status"
+	"rowrelay/pipeline/verify"
 	"rowrelay/server/api"
 )
 
@@ -29,7 +33,7 @@ func printWarning(command *cobra.Command, warning string) {
 
 // printable is what a command may print as JSON.
 type printable interface {
-	api.Status | pipeline.TableList | pipeline.Report | []pipeline.Checkup | pipeline.RowChange | pipeline.DeadLetter
+	api.Status | status.TableList | verify.Report | []check.Result | display.RowChange | deadletter.Entry
 }
 
 func printJSON[T printable](command *cobra.Command, result T, indent string) error {

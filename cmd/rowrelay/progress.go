@@ -12,6 +12,7 @@ import (
 
 	"rowrelay/cmd/rowrelay/internal/terminal"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/status"
 )
 
 const (
@@ -43,19 +44,19 @@ func showProgress(ctx context.Context, screen *terminal.Screen, supervisor *pipe
 	}
 }
 
-func progressLines(status pipeline.Status, rate float64) []string {
-	lines := []string{fmt.Sprintf("%s: %s, %s, %s changes/s, %s in all", status.Name, status.State,
-		count(status.Tables, "table"), humanize.Comma(int64(rate)), humanize.Comma(status.Changes))}
-	lines = append(lines, copyLines(status.Copies)...)
-	for _, target := range status.Targets {
+func progressLines(p status.Pipeline, rate float64) []string {
+	lines := []string{fmt.Sprintf("%s: %s, %s, %s changes/s, %s in all", p.Name, p.State,
+		count(p.Tables, "table"), humanize.Comma(int64(rate)), humanize.Comma(p.Changes))}
+	lines = append(lines, copyLines(p.Copies)...)
+	for _, target := range p.Targets {
 		lines = append(lines, "  "+targetLine(target))
 	}
 	return lines
 }
 
 // copyLines shows the tables being read first.
-func copyLines(copies []pipeline.CopyStatus) (lines []string) {
-	slices.SortStableFunc(copies, func(a, b pipeline.CopyStatus) int { return cmp.Compare(b.Rows, a.Rows) })
+func copyLines(copies []status.Copy) (lines []string) {
+	slices.SortStableFunc(copies, func(a, b status.Copy) int { return cmp.Compare(b.Rows, a.Rows) })
 	for _, c := range copies[:min(len(copies), shownCopies)] {
 		lines = append(lines, copyLine(c))
 	}
@@ -65,7 +66,7 @@ func copyLines(copies []pipeline.CopyStatus) (lines []string) {
 	return lines
 }
 
-func copyLine(c pipeline.CopyStatus) string {
+func copyLine(c status.Copy) string {
 	bar := ""
 	rows := humanize.Comma(c.Rows)
 	if c.EstimatedRows > 0 {
@@ -79,7 +80,7 @@ func copyLine(c pipeline.CopyStatus) string {
 	return line
 }
 
-func targetLine(target pipeline.TargetStatus) string {
+func targetLine(target status.Target) string {
 	applied := ""
 	if target.AppliedPosition != "" {
 		applied = ", applied " + target.AppliedPosition

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/status"
 	"rowrelay/server/api"
 	"rowrelay/server/node"
 )
@@ -101,7 +101,7 @@ func statusLines(status api.Status) (lines []string) {
 	return lines
 }
 
-func pipelineLines(p pipeline.Status) []string {
+func pipelineLines(p status.Pipeline) []string {
 	lines := []string{fmt.Sprintf("pipeline %s: %s, %s (%s)", p.Name, p.State, count(p.Tables, "table"), p.Source)}
 	lines = append(lines, problemLines("  ", p.Error, p.Warnings)...)
 	if p.CapturedPosition != "" {

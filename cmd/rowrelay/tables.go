@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/cmd/rowrelay/internal/terminal"
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/status"
 )
 
 func tablesCommand() *cobra.Command {
@@ -45,7 +45,7 @@ COPIES says how many there were, and REASON why the last one was made, or the ne
 	return command
 }
 
-func printTables(command *cobra.Command, list pipeline.TableList) error {
+func printTables(command *cobra.Command, list status.TableList) error {
 	out := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "TABLE\tTARGET\tSTATE\tROWS\tCOPIES\tLAST COPY\tREASON")
 	var problems []string

@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/display"
 	"rowrelay/server/api"
 )
 
 func tailCommand() *cobra.Command {
 	var (
 		where  locator
-		query  pipeline.ChangeQuery
+		query  display.Query
 		last   uint16
 		asJSON bool
 	)
@@ -46,7 +46,7 @@ func tailCommand() *cobra.Command {
 }
 
 // printChanges prints the last few changes, and then all new ones until a call fails.
-func printChanges(command *cobra.Command, client api.Client, name string, query pipeline.ChangeQuery, last int, asJSON bool) error {
+func printChanges(command *cobra.Command, client api.Client, name string, query display.Query, last int, asJSON bool) error {
 	// The first page is needed for its position, even if none of its changes is to be shown.
 	query.Limit = max(1, last)
 	for {
@@ -72,7 +72,7 @@ func printChanges(command *cobra.Command, client api.Client, name string, query 
 	}
 }
 
-func changeLine(c pipeline.RowChange) string {
+func changeLine(c display.RowChange) string {
 	show := func(value *string) string {
 		if value == nil {
 			return "NULL"

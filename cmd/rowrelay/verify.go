@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rowrelay/config"
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/state"
+	"rowrelay/pipeline/verify"
 	"rowrelay/server/api"
 )
 
@@ -22,7 +23,7 @@ var errDifferent = errors.New("a target differs from the source")
 func verifyCommand() *cobra.Command {
 	var (
 		where   locator
-		request pipeline.Verify
+		request verify.Request
 		asJSON  bool
 	)
 	command := &cobra.Command{
@@ -70,14 +71,14 @@ It counts substitutes by column. They are a difference, unless the target has "s
 }
 
 // errorOfReport returns nil if the targets are as they should be. Only a difference has errDifferent in its chain.
-func errorOfReport(report pipeline.Report, request pipeline.Verify) error {
+func errorOfReport(report verify.Report, request verify.Request) error {
 	switch {
 	case report.Result.IsAsAsked():
 		return nil
-	case report.Result == pipeline.Unknown:
+	case report.Result == state.Unknown:
 		return errors.New("not every target could be compared")
-	case !slices.ContainsFunc(report.Targets, func(t pipeline.TargetReport) bool { return t.Differences > 0 }):
-		return fmt.Errorf("%w by substitutes, which strict doesn't allow; %s", errDifferent, pipeline.SubstitutesCure)
+	case !slices.ContainsFunc(report.Targets, func(t verify.TargetReport) bool { return t.Differences > 0 }):
+		return fmt.Errorf("%w by substitutes, which strict doesn't allow; %s", errDifferent, verify.SubstitutesCure)
 	case request.Repair:
 		return fmt.Errorf("%w even after a repair; look for triggers or other writers there", errDifferent)
 	}
@@ -110,7 +111,7 @@ func showVerifying(ctx context.Context, client api.Client, name string) {
 	}
 }
 
-func verifyingLine(v *pipeline.Verifying) string {
+func verifyingLine(v *verify.Progress) string {
 	line := fmt.Sprintf("verifying %s: %s", v.Target, v.Step)
 	if v.Table != "" {
 		line += fmt.Sprintf(", %s (table %d of %d), %s rows", v.Table, v.TablesDone+1, v.Tables, humanize.Comma(v.Rows))
@@ -121,18 +122,18 @@ func verifyingLine(v *pipeline.Verifying) string {
 	return line
 }
 
-func reportLines(target pipeline.TargetReport) []string {
+func reportLines(target verify.TargetReport) []string {
 	rows := count(int(target.Rows), "row")
 	headline := fmt.Sprintf("target %s: %s, %s in %s", target.Name, target.Result, rows, count(len(target.Tables), "table"))
 	if target.Substitutes > 0 {
 		headline += ", with " + count(int(target.Substitutes), "substitute")
 	}
-	if target.Result == pipeline.Unknown {
+	if target.Result == state.Unknown {
 		headline = fmt.Sprintf("target %s: can't be compared", target.Name)
 	}
 	lines := []string{withDetail(headline, target.Error)}
 	for _, table := range target.Tables {
-		if table.Result == pipeline.Equal && !table.Repaired {
+		if table.Result == state.Equal && !table.Repaired {
 			continue
 		}
 		var parts []string

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"encoding/json"
 
 	"rowrelay/applier"
 	"rowrelay/config"
@@ -49,7 +48,7 @@ func nativeTarget(settings config.Target, node Node) Target {
 		StrictEvents: settings.IsStrict(),
 		OnRefusal:    settings.OnRefusal,
 		OnGap:        cmp.Or(settings.OnGap, config.Resend),
-		Shape:        ShapeOf(settings.Names()),
+		Shape:        settings.Names().Shape(),
 
 		Open: func(func(string)) (applier.Target, error) {
 			target, err := openNativeTarget(settings, node)
@@ -85,17 +84,4 @@ func openNativeTarget(settings config.Target, node Node) (applier.Target, error)
 		OmitSchema: resolved.OmitSchema,
 		Endpoint:   applier.Endpoint(resolved.Endpoint),
 	})
-}
-
-// ShapeOf returns the [Target.Shape] of a target with such names.
-func ShapeOf(names applier.Names) string {
-	shape, _ := json.Marshal([]map[string]string{{"": names.Default}, names.Namespaces, names.Tables}) // strings can't fail
-	return string(shape)
-}
-
-// NamesIn is the inverse of [ShapeOf]. Any other shape renames nothing.
-func NamesIn(shape string) applier.Names {
-	var parts [3]map[string]string
-	_ = json.Unmarshal([]byte(shape), &parts)
-	return applier.Names{Default: parts[0][""], Namespaces: parts[1], Tables: parts[2]}
 }

@@ -75,9 +75,9 @@ func TestNativeDefaults(t *testing.T) {
 
 func TestAShapeHoldsItsNames(t *testing.T) {
 	names := applier.Names{Default: "d", Tables: map[string]string{"a": "b"}}
-	shape := ShapeOf(names)
-	if shape != `[{"":"d"},null,{"a":"b"}]` || !reflect.DeepEqual(NamesIn(shape), names) {
-		t.Errorf("the shape %s has %+v", shape, NamesIn(shape))
+	shape := names.Shape()
+	if shape != `[{"":"d"},null,{"a":"b"}]` || !reflect.DeepEqual(applier.NamesIn(shape), names) {
+		t.Errorf("the shape %s has %+v", shape, applier.NamesIn(shape))
 	}
 }
 

@@ -4,6 +4,11 @@ package api
 import (
 	"rowrelay/cluster"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/registry"
+	"rowrelay/pipeline/status"
+	"rowrelay/pipeline/verify"
 )
 
 const prefix = "/api/v1"
@@ -17,7 +22,7 @@ type Status struct {
 	Error     string            `json:"error"`
 	Warnings  []string          `json:"warnings"`
 	Nodes     []cluster.Member  `json:"nodes"`
-	Pipelines []pipeline.Status `json:"pipelines"`
+	Pipelines []status.Pipeline `json:"pipelines"`
 }
 
 // Peer names a node in a change of membership.
@@ -28,14 +33,14 @@ type Peer struct {
 
 // Result is what a command did.
 type Result struct {
-	Changes []pipeline.Change `json:"changes,omitempty"`
+	Changes []registry.Change `json:"changes,omitempty"`
 	Tables  []string          `json:"tables,omitempty"`
 	Notes   []string          `json:"notes,omitempty"`
 }
 
 // DeadLetterPage is some dead letters, oldest first.
 type DeadLetterPage struct {
-	DeadLetters []pipeline.DeadLetter `json:"dead_letters"`
+	DeadLetters []deadletter.Entry `json:"dead_letters"`
 }
 
 // failure is the body of every reply but 200.
@@ -46,11 +51,11 @@ type failure struct {
 // request is what a command may carry.
 type request interface {
 	struct{} | pipeline.Application | Peer | pipeline.Resync | pipeline.Removal |
-		pipeline.Skip | pipeline.Letters | pipeline.Rewind | pipeline.Verify
+		pipeline.Skip | deadletter.Selection | pipeline.Rewind | verify.Request
 }
 
 // reply is what a node may answer.
 type reply interface {
-	Status | Result | pipeline.Report | pipeline.TableList | pipeline.ChangePage | DeadLetterPage |
+	Status | Result | verify.Report | status.TableList | display.Page | DeadLetterPage |
 		failure | proof | connectHealth | serverHealth
 }

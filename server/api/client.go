@@ -18,6 +18,10 @@ import (
 
 	"rowrelay/internal/trust"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/status"
+	"rowrelay/pipeline/verify"
 )
 
 // How long a call is repeated while the cluster has no leader.
@@ -86,8 +90,8 @@ func (c Client) Wait(ctx context.Context, name string) (Result, error) {
 }
 
 // Tables lists a pipeline's tables.
-func (c Client) Tables(ctx context.Context, name string) (pipeline.TableList, error) {
-	return callWithRetry[pipeline.TableList](ctx, c, http.MethodGet, pipelinePath(name, "tables"), nil, leaderChangeTimeout)
+func (c Client) Tables(ctx context.Context, name string) (status.TableList, error) {
+	return callWithRetry[status.TableList](ctx, c, http.MethodGet, pipelinePath(name, "tables"), nil, leaderChangeTimeout)
 }
 
 // Pause stops a pipeline's delivery.
@@ -106,9 +110,9 @@ func (c Client) Resync(ctx context.Context, name string, resync pipeline.Resync)
 }
 
 // Verify compares a pipeline's targets with its source. After a change of leader it starts again.
-func (c Client) Verify(ctx context.Context, name string, verify pipeline.Verify) (pipeline.Report, error) {
-	encoded, _ := json.Marshal(verify) // it can't fail
-	return callWithRetry[pipeline.Report](ctx, c, http.MethodPost, pipelinePath(name, "verify"), encoded, leaderChangeTimeout)
+func (c Client) Verify(ctx context.Context, name string, request verify.Request) (verify.Report, error) {
+	encoded, _ := json.Marshal(request) // it can't fail
+	return callWithRetry[verify.Report](ctx, c, http.MethodPost, pipelinePath(name, "verify"), encoded, leaderChangeTimeout)
 }
 
 // Remove takes a pipeline or a target away.
@@ -117,13 +121,13 @@ func (c Client) Remove(ctx context.Context, name string, removal pipeline.Remova
 }
 
 // Changes returns a page of a pipeline's changes, through any change of leader.
-func (c Client) Changes(ctx context.Context, name string, q pipeline.ChangeQuery) (pipeline.ChangePage, error) {
+func (c Client) Changes(ctx context.Context, name string, q display.Query) (display.Page, error) {
 	query := url.Values{"table": q.Tables, "op": q.Ops, "limit": {strconv.Itoa(cmp.Or(q.Limit, largestLimit))}}
 	if q.After != nil {
 		query.Set("after", fmt.Sprint(*q.After))
 	}
 	path := pipelinePath(name, "changes?"+query.Encode())
-	return callWithRetry[pipeline.ChangePage](ctx, c, http.MethodGet, path, nil, noTimeout)
+	return callWithRetry[display.Page](ctx, c, http.MethodGet, path, nil, noTimeout)
 }
 
 // DeadLetters returns the page of dead letters that follows a position.
@@ -134,7 +138,7 @@ func (c Client) DeadLetters(ctx context.Context, name, target string, after uint
 }
 
 // ResolveDeadLetters carries out "retry" or "discard".
-func (c Client) ResolveDeadLetters(ctx context.Context, name, action string, letters pipeline.Letters) (Result, error) {
+func (c Client) ResolveDeadLetters(ctx context.Context, name, action string, letters deadletter.Selection) (Result, error) {
 	return post(ctx, c, pipelinePath(name, "dead-letters/"+action), letters, leaderChangeTimeout)
 }
 

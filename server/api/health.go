@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/status"
 )
 
 // connectHealth is the reply of Kafka Connect's /health.
@@ -56,11 +56,11 @@ func (s *Server) RouteHealth(mux *http.ServeMux) {
 // serverHealth is down only if a source needs a person. An endpoint's outage is no reason to restart.
 func (s *Server) serverHealth(w http.ResponseWriter, _ *http.Request) {
 	code := http.StatusOK
-	status := "UP"
+	answer := "UP"
 	all, _, err := s.Supervisor.Status("")
-	if err != nil || slices.ContainsFunc(all, func(p pipeline.Status) bool { return p.State == pipeline.Stopped }) {
+	if err != nil || slices.ContainsFunc(all, func(p status.Pipeline) bool { return p.State == status.Stopped }) {
 		code = http.StatusServiceUnavailable
-		status = "DOWN"
+		answer = "DOWN"
 	}
-	writeJSON(w, code, serverHealth{status, []serverCheck{{"debezium", status}}})
+	writeJSON(w, code, serverHealth{answer, []serverCheck{{"debezium", answer}}})
 }

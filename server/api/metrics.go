@@ -8,7 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"rowrelay/pipeline"
+	"rowrelay/pipeline/state"
+	"rowrelay/pipeline/status"
 )
 
 // Metrics serves this node's metrics. Only the leader has those of pipelines, so that sums count each once.
@@ -48,9 +49,9 @@ func oneIf(set bool) float64 {
 	return 0
 }
 
-func (s series) state(name string, current pipeline.State) {
+func (s series) state(name string, current status.State) {
 	states := prometheus.NewDesc("rowrelay_"+name, "1 for the current state.", []string{"state"}, s.labels)
-	for _, state := range pipeline.States {
+	for _, state := range status.States {
 		s.out <- prometheus.MustNewConstMetric(states, prometheus.GaugeValue, oneIf(state == current), string(state))
 	}
 }
@@ -78,7 +79,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectPipeline(s series, p pipeline.Status) {
+func collectPipeline(s series, p status.Pipeline) {
 	s.state("pipeline_state", p.State)
 	s.add(prometheus.CounterValue, "changes_total", "Row changes captured.", float64(p.Changes))
 	s.gauge("pipeline_warnings", "Warnings about the source and the log.", float64(len(p.Warnings)))
@@ -90,12 +91,12 @@ func collectPipeline(s series, p pipeline.Status) {
 	s.gauge("tables_to_copy", "Tables that the source has yet to read.", float64(len(p.Copies)))
 }
 
-func collectTarget(s series, t pipeline.TargetStatus) {
+func collectTarget(s series, t status.Target) {
 	s.state("target_state", t.State)
 	s.flag("target_in_step", "1 if the target has every table, and all that the source had committed a moment ago.", t.InStep)
 	tables := prometheus.NewDesc("rowrelay_target_tables", "The target's tables in each state.", []string{"state"}, s.labels)
-	for _, state := range pipeline.TableStates {
-		s.out <- prometheus.MustNewConstMetric(tables, prometheus.GaugeValue, float64(t.Tables[state]), string(state))
+	for _, tableState := range state.TableStates {
+		s.out <- prometheus.MustNewConstMetric(tables, prometheus.GaugeValue, float64(t.Tables[tableState]), string(tableState))
 	}
 	s.gauge("target_position", "The last record of the log that the target has.", float64(t.Position))
 	s.gauge("target_lag_seconds", "The age of the oldest change that the target lacks.", t.LagSeconds)

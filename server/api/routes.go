@@ -5,6 +5,10 @@ import (
 	"net/http"
 
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/deadletter"
+	"rowrelay/pipeline/display"
+	"rowrelay/pipeline/status"
+	"rowrelay/pipeline/verify"
 )
 
 // Leader returns the handler for calls that have reached the leader.
@@ -31,7 +35,7 @@ func (s *Server) routePipelines(mux *http.ServeMux) {
 		result.Notes, err = s.Supervisor.Wait(r.Context(), r.PathValue("name"))
 		return result, err
 	})
-	handleGet(mux, "/pipelines/{name}/tables", func(r *http.Request, _ paging) (pipeline.TableList, error) {
+	handleGet(mux, "/pipelines/{name}/tables", func(r *http.Request, _ paging) (status.TableList, error) {
 		return s.Supervisor.Tables(r.PathValue("name"))
 	})
 	handlePost(mux, "/pipelines/{name}/pause", func(r *http.Request, _ struct{}) (Result, error) {
@@ -52,9 +56,9 @@ func (s *Server) routePipelines(mux *http.ServeMux) {
 		}
 		return result, mask.Error(err)
 	})
-	handlePost(mux, "/pipelines/{name}/verify", func(r *http.Request, verify pipeline.Verify) (pipeline.Report, error) {
+	handlePost(mux, "/pipelines/{name}/verify", func(r *http.Request, request verify.Request) (verify.Report, error) {
 		mask := s.Supervisor.Mask(r.PathValue("name"))
-		report, err := s.Supervisor.Verify(r.Context(), r.PathValue("name"), verify)
+		report, err := s.Supervisor.Verify(r.Context(), r.PathValue("name"), request)
 		for i, target := range report.Targets {
 			report.Targets[i].Error = mask.Text(target.Error)
 			for j, table := range target.Tables {
@@ -80,9 +84,9 @@ func (s *Server) routeCluster(mux *http.ServeMux) {
 
 // routeChanges adds the routes about single changes.
 func (s *Server) routeChanges(mux *http.ServeMux) {
-	handleGet(mux, "/pipelines/{name}/changes", func(r *http.Request, asked paging) (pipeline.ChangePage, error) {
+	handleGet(mux, "/pipelines/{name}/changes", func(r *http.Request, asked paging) (display.Page, error) {
 		parameters := r.URL.Query()
-		query := pipeline.ChangeQuery{Tables: parameters["table"], Ops: parameters["op"], Limit: asked.limit}
+		query := display.Query{Tables: parameters["table"], Ops: parameters["op"], Limit: asked.limit}
 		if asked.hasAfter {
 			query.After = &asked.after
 		}
@@ -92,12 +96,12 @@ func (s *Server) routeChanges(mux *http.ServeMux) {
 		page.DeadLetters, err = s.Supervisor.DeadLetters(r.PathValue("name"), r.FormValue("target"), asked.after, asked.limit)
 		return page, err
 	})
-	handlePost(mux, "/pipelines/{name}/dead-letters/retry", func(r *http.Request, letters pipeline.Letters) (result Result, err error) {
-		result.Notes, err = s.Supervisor.RetryLetters(r.PathValue("name"), letters)
+	handlePost(mux, "/pipelines/{name}/dead-letters/retry", func(r *http.Request, letters deadletter.Selection) (result Result, err error) {
+		result.Notes, err = s.Supervisor.RetryDeadLetters(r.PathValue("name"), letters)
 		return result, err
 	})
-	handlePost(mux, "/pipelines/{name}/dead-letters/discard", func(r *http.Request, letters pipeline.Letters) (result Result, err error) {
-		result.Notes, err = s.Supervisor.DiscardLetters(r.PathValue("name"), letters)
+	handlePost(mux, "/pipelines/{name}/dead-letters/discard", func(r *http.Request, letters deadletter.Selection) (result Result, err error) {
+		result.Notes, err = s.Supervisor.DiscardDeadLetters(r.PathValue("name"), letters)
 		return result, err
 	})
 	handlePost(mux, "/pipelines/{name}/skip", func(r *http.Request, skip pipeline.Skip) (Result, error) {

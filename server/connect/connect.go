@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
 )
 
 // kafkaVersion is the release whose API this is. Clients choose their calls by it.
@@ -44,9 +45,9 @@ func (a *API) routes() map[string]handler {
 
 		"GET /connectors/{name}/status":   a.with(a.showStatus),
 		"POST /connectors/{name}/restart": a.with(a.restart),
-		"PUT /connectors/{name}/pause":    a.with(a.setMode(pipeline.ModePaused, http.StatusAccepted)),
-		"PUT /connectors/{name}/resume":   a.with(a.setMode(pipeline.ModeRunning, http.StatusAccepted)),
-		"PUT /connectors/{name}/stop":     a.with(a.setMode(pipeline.ModeStopped, http.StatusNoContent)),
+		"PUT /connectors/{name}/pause":    a.with(a.setMode(registry.Paused, http.StatusAccepted)),
+		"PUT /connectors/{name}/resume":   a.with(a.setMode(registry.Running, http.StatusAccepted)),
+		"PUT /connectors/{name}/stop":     a.with(a.setMode(registry.Stopped, http.StatusNoContent)),
 
 		"GET /connectors/{name}/tasks":                 a.with(a.showTasks),
 		"GET /connectors/{name}/tasks-config":          a.with(a.showTasksConfig),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
 )
 
 // storedConnectors returns all connectors by their own names, deleted ones too.
@@ -24,7 +25,7 @@ func (a *API) storedConnectors() (map[string]pipeline.Stored, error) {
 // connectors returns those that aren't deleted.
 func (a *API) connectors() (map[string]pipeline.Stored, error) {
 	all, err := a.storedConnectors()
-	maps.DeleteFunc(all, func(_ string, c pipeline.Stored) bool { return c.Mode == pipeline.ModeDeleted })
+	maps.DeleteFunc(all, func(_ string, c pipeline.Stored) bool { return c.Mode == registry.Deleted })
 	return all, err
 }
 
@@ -37,7 +38,7 @@ type info struct {
 
 func (a *API) infoOf(c pipeline.Stored) info {
 	i := info{Name: c.Connector.Name, Config: a.shown(c.Connector.Properties), Tasks: []taskID{}, Type: "source"}
-	if c.Mode != pipeline.ModeStopped {
+	if c.Mode != registry.Stopped {
 		i.Tasks = append(i.Tasks, taskID{Connector: i.Name})
 	}
 	return i
@@ -53,8 +54,8 @@ func (a *API) list(w http.ResponseWriter, r *http.Request) error {
 		return reply(w, http.StatusOK, append([]string{}, slices.Sorted(maps.Keys(all))...))
 	}
 	type expanded struct {
-		Status *status `json:"status,omitempty"`
-		Info   *info   `json:"info,omitempty"`
+		Status *connectorStatus `json:"status,omitempty"`
+		Info   *info            `json:"info,omitempty"`
 	}
 	statuses, _, err := a.Supervisor.Status("")
 	if err != nil {
@@ -82,7 +83,7 @@ func (a *API) showConfig(w http.ResponseWriter, _ *http.Request, c pipeline.Stor
 	return reply(w, http.StatusOK, a.shown(c.Connector.Properties))
 }
 
-func (a *API) setMode(mode pipeline.Mode, code int) connectorHandler {
+func (a *API) setMode(mode registry.Mode, code int) connectorHandler {
 	return func(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) error {
 		return acknowledge(w, code, a.Supervisor.SetMode(c.Name, mode))
 	}
@@ -94,7 +95,7 @@ func (a *API) delete(w http.ResponseWriter, _ *http.Request, c pipeline.Stored) 
 		_, err := a.Supervisor.Remove(c.Name, pipeline.Removal{})
 		return acknowledge(w, http.StatusNoContent, err)
 	}
-	return acknowledge(w, http.StatusNoContent, a.Supervisor.SetMode(c.Name, pipeline.ModeDeleted))
+	return acknowledge(w, http.StatusNoContent, a.Supervisor.SetMode(c.Name, registry.Deleted))
 }
 
 // showTopics answers with an empty list for an unknown connector.

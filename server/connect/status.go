@@ -6,6 +6,8 @@ import (
 
 	"rowrelay/applier/debezium"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
+	"rowrelay/pipeline/status"
 )
 
 // Connect's states of a connector or a task.
@@ -29,7 +31,7 @@ type taskState struct {
 	state
 }
 
-type status struct {
+type connectorStatus struct {
 	Name      string      `json:"name"`
 	Connector state       `json:"connector"`
 	Tasks     []taskState `json:"tasks"`
@@ -37,25 +39,25 @@ type status struct {
 }
 
 // statusAmong shows a task as failed only if it needs a person. One that waits for a server is running, as in Debezium.
-func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Stored) status {
-	s := status{
+func (a *API) statusAmong(statuses []status.Pipeline, c pipeline.Stored) connectorStatus {
+	s := connectorStatus{
 		Name:      c.Connector.Name,
 		Connector: state{State: stateRunning, Worker: a.Worker, Version: debezium.Version},
 		Tasks:     []taskState{},
 		Type:      "source",
 	}
 	switch c.Mode {
-	case pipeline.ModeStopped:
+	case registry.Stopped:
 		s.Connector.State = stateStopped
 		return s
-	case pipeline.ModePaused:
+	case registry.Paused:
 		s.Connector.State = statePaused
 	}
 	task := taskState{state: s.Connector}
-	if at := slices.IndexFunc(statuses, func(other pipeline.Status) bool { return other.Name == c.Name }); at >= 0 {
+	if at := slices.IndexFunc(statuses, func(other status.Pipeline) bool { return other.Name == c.Name }); at >= 0 {
 		own := statuses[at]
 		target := own.Targets[0]
-		if own.State == pipeline.Stopped || target.State == pipeline.Stopped {
+		if own.State == status.Stopped || target.State == status.Stopped {
 			task.State = stateFailed
 			task.Trace = own.Error
 			if task.Trace == "" {
@@ -67,10 +69,10 @@ func (a *API) statusAmong(statuses []pipeline.Status, c pipeline.Stored) status 
 	return s
 }
 
-func (a *API) statusOf(c pipeline.Stored) (status, error) {
+func (a *API) statusOf(c pipeline.Stored) (connectorStatus, error) {
 	statuses, _, err := a.Supervisor.Status("")
 	if err != nil {
-		return status{}, err
+		return connectorStatus{}, err
 	}
 	return a.statusAmong(statuses, c), nil
 }

@@ -12,16 +12,17 @@ import (
 	"rowrelay/config/connector"
 	"rowrelay/internal/property"
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
 )
 
 // loginTimeout bounds the trial connection to a connector's database.
 const loginTimeout = 10 * time.Second
 
-var initialModes = map[string]pipeline.Mode{
-	"":        pipeline.ModeRunning,
-	"RUNNING": pipeline.ModeRunning,
-	"PAUSED":  pipeline.ModePaused,
-	"STOPPED": pipeline.ModeStopped,
+var initialModes = map[string]registry.Mode{
+	"":        registry.Running,
+	"RUNNING": registry.Running,
+	"PAUSED":  registry.Paused,
+	"STOPPED": registry.Stopped,
 }
 
 // submission asks for a connector to be created or changed.
@@ -31,7 +32,7 @@ type submission struct {
 	base map[string]string
 	sent changes
 	// mode is for a connector that is created.
-	mode pipeline.Mode
+	mode registry.Mode
 	// onlyNew refuses a connector that exists.
 	onlyNew bool
 }
@@ -57,7 +58,7 @@ func (a *API) put(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.submit(w, r, submission{name: r.PathValue("name"), sent: sent, mode: pipeline.ModeRunning})
+	return a.submit(w, r, submission{name: r.PathValue("name"), sent: sent, mode: registry.Running})
 }
 
 func (a *API) patch(w http.ResponseWriter, r *http.Request, c pipeline.Stored) error {
@@ -65,7 +66,7 @@ func (a *API) patch(w http.ResponseWriter, r *http.Request, c pipeline.Stored) e
 	if err != nil {
 		return err
 	}
-	return a.submit(w, r, submission{name: c.Connector.Name, base: c.Connector.Properties, sent: sent, mode: pipeline.ModeRunning})
+	return a.submit(w, r, submission{name: c.Connector.Name, base: c.Connector.Properties, sent: sent, mode: registry.Running})
 }
 
 func (a *API) submit(w http.ResponseWriter, r *http.Request, s submission) error {
@@ -158,7 +159,7 @@ func (a *API) check(ctx context.Context, settings *config.Connector) (*connector
 // store creates a connector, or gives it new properties. One that was deleted counts as created, and goes on from its offset.
 func (a *API) store(wanted config.Pipeline, s submission) (created bool, err error) {
 	err = a.Supervisor.Put(wanted.Name, func(earlier *pipeline.Stored) (pipeline.Stored, error) {
-		created = earlier == nil || earlier.Mode == pipeline.ModeDeleted
+		created = earlier == nil || earlier.Mode == registry.Deleted
 		next := pipeline.Stored{Pipeline: wanted, Mode: s.mode}
 		if earlier == nil {
 			return next, nil

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"rowrelay/pipeline"
+	"rowrelay/pipeline/registry"
 )
 
 // taskID names a connector's one task, which has the number 0. A connector that is stopped has none.
@@ -15,7 +16,7 @@ type taskID struct {
 // checkTask refuses a path that names no task of the connector.
 func checkTask(r *http.Request, c pipeline.Stored) error {
 	task := r.PathValue("task")
-	if task != "0" || c.Mode == pipeline.ModeStopped {
+	if task != "0" || c.Mode == registry.Stopped {
 		return httpError{http.StatusNotFound, "Unknown task: " + c.Connector.Name + "-" + task}
 	}
 	return nil
