@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"net/url"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -89,6 +90,15 @@ func (d *Database) URLAs(user, password string) string {
 func (d *Database) url(addr, user, password string) string {
 	scheme, _, _ := d.Server.dialect.names()
 	return (&url.URL{Scheme: scheme, User: url.UserPassword(user, password), Host: addr, Path: "/" + d.Name}).String()
+}
+
+// Client is one of the engine's own programs, such as psql or mysqldump, logged in to the database as its administrator.
+// The program is taken from beside the server, or else from the path, where Debian has MariaDB's.
+func (d *Database) Client(program string, args ...string) *exec.Cmd {
+	if path, err := exec.LookPath(d.Server.Program(program)); err == nil {
+		program = path
+	}
+	return exec.Command(program, d.Server.dialect.clientArguments(d, args)...)
 }
 
 // NewUser makes a user with [Password] and no rights, and returns its name, which needs no quoting.

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -75,6 +76,11 @@ func (mysqlDialect) arguments(s *Server) []string {
 		args = append(args, "--"+setting)
 	}
 	return args
+}
+
+func (mysqlDialect) clientArguments(d *Database, args []string) []string {
+	login := []string{"--no-defaults", "--host=127.0.0.1", "--port=" + strconv.Itoa(d.Server.Port), "--user=root", "--password=" + Password}
+	return slices.Concat(login, args, []string{d.Name})
 }
 
 func (mysqlDialect) createUser(name string) string {

@@ -40,6 +40,10 @@ func scramSecret() string {
 	return "SCRAM-SHA-256$1:" + encode([]byte(salt)) + "$" + encode(storedKey[:]) + ":" + encode(sign(salted, "Server Key"))
 }
 
+func (postgresDialect) clientArguments(d *Database, args []string) []string {
+	return slices.Concat(args, []string{d.URL()})
+}
+
 func (postgresDialect) createUser(name string) string {
 	return "CREATE USER " + name + " PASSWORD '" + scramSecret() + "'"
 }

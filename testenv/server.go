@@ -42,6 +42,8 @@ type dialect interface {
 	open(s *Server, database string) (*sql.DB, error)
 	// createUser is the statement that makes a user with [Password].
 	createUser(name string) string
+	// clientArguments adds those that lead one of the engine's programs to a database.
+	clientArguments(d *Database, args []string) []string
 	dropDatabase(admin *sql.DB, name string) error
 }
 

@@ -16,7 +16,7 @@ import (
 func subscription(server *testenv.Server) contender {
 	return contender{"CREATE SUBSCRIPTION", func(b *testing.B, source *testenv.Database, level bool) consumer {
 		target := server.NewDatabase(b)
-		pipe(b, client(source, "pg_dump", "--schema-only", "--no-publications"), client(target, "psql", "--set=ON_ERROR_STOP=1"))
+		pipe(b, source.Client("pg_dump", "--schema-only", "--no-publications"), target.Client("psql", "--set=ON_ERROR_STOP=1"))
 		name := "native_" + target.Name
 		source.Exec(b, "CREATE PUBLICATION "+name+" FOR ALL TABLES")
 		subscribe := func(int) {
@@ -88,8 +88,8 @@ func dump(server *testenv.Server) contender {
 
 // dumpInto returns the CPU time of the two programs.
 func dumpInto(b *testing.B, source, target *testenv.Database) float64 {
-	from := client(source, "mysqldump", "--single-transaction")
-	to := client(target, "mysql")
+	from := source.Client("mysqldump", "--single-transaction")
+	to := target.Client("mysql")
 	pipe(b, from, to)
 	cpuTime := func(program *exec.Cmd) time.Duration {
 		return program.ProcessState.UserTime() + program.ProcessState.SystemTime()

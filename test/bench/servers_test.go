@@ -106,17 +106,6 @@ func peakMiB(b *testing.B, pid int) float64 {
 	return float64(status.VmHWM) / (1 << 20)
 }
 
-// client is a program that comes with a server, connected to one of its databases.
-func client(db *testenv.Database, program string, args ...string) *exec.Cmd {
-	if isPostgres(db) {
-		return exec.Command(db.Server.Program(program), append(args, db.URL())...)
-	}
-	login := []string{
-		"--no-defaults", "--host=127.0.0.1", fmt.Sprint("--port=", db.Server.Port), "--user=root", "--password=" + testenv.Password,
-	}
-	return exec.Command(db.Server.Program(program), slices.Concat(login, args, []string{db.Name})...)
-}
-
 func run(b *testing.B, command *exec.Cmd) {
 	if output, err := command.CombinedOutput(); err != nil {
 		b.Fatalf("%s: %v\n%s", command.Path, err, output)

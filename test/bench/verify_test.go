@@ -122,7 +122,7 @@ func runClock(b *testing.B, source, target *testenv.Database) (stop func() time.
 	var worst time.Duration
 	started := time.Now()
 	running.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		for ctx.Err() == nil {
 			var tick time.Duration
 			_, err := source.DB.Exec(fmt.Sprint("UPDATE clock SET tick = ", int64(time.Since(started))))
 			if err == nil {
@@ -133,6 +133,7 @@ func runClock(b *testing.B, source, target *testenv.Database) (stop func() time.
 				b.Error(err)
 				return
 			}
+			time.Sleep(50 * time.Millisecond)
 		}
 	})
 	return func() time.Duration {

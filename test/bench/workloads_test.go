@@ -83,11 +83,11 @@ func firstCopy(name string, fill filler, rows int) workload {
 var pgbench = workload{
 	name: "PostgreSQL, pgbench",
 	seed: func(b *testing.B, db *testenv.Database) int {
-		run(b, client(db, "pgbench", "--initialize", fmt.Sprint("--scale=", scaled(10))))
+		run(b, db.Client("pgbench", "--initialize", fmt.Sprint("--scale=", scaled(10))))
 		return scaled(10) * 100_011
 	},
 	write: func(b *testing.B, db *testenv.Database) int {
-		run(b, client(db, "pgbench", "--no-vacuum", "--protocol=prepared", "--client=4", fmt.Sprint("--transactions=", scaled(25_000))))
+		run(b, db.Client("pgbench", "--no-vacuum", "--protocol=prepared", "--client=4", fmt.Sprint("--transactions=", scaled(25_000))))
 		return 4 * scaled(25_000) * 4
 	},
 }

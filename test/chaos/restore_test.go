@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,15 +26,8 @@ type dump struct {
 
 // client runs one of a server's programs on a database, and returns its output.
 func client(d *testenv.Database, input, program string, args ...string) (string, error) {
-	if d.Server.Engine == testenv.EnginePostgres {
-		args = append(args, "--dbname", d.URL())
-	} else {
-		login := []string{"--no-defaults", "--host=127.0.0.1", "--port=" + strconv.Itoa(d.Server.Port), "--user=root"}
-		args = slices.Concat(login, args, []string{d.Name})
-	}
 	var stderr bytes.Buffer
-	command := exec.Command(d.Server.Program(program), args...)
-	command.Env = append(os.Environ(), "MYSQL_PWD="+testenv.Password)
+	command := d.Client(program, args...)
 	command.Stdin = strings.NewReader(input)
 	command.Stderr = &stderr
 	output, err := command.Output()

@@ -151,7 +151,7 @@ func (r *round) newTarget(server *testenv.Server, own bool) *dbTarget {
 // repeat calls step in the background until it fails, or the round ends.
 func (r *round) repeat(step func() error) {
 	r.background.Go(func() {
-		for ; r.ctx.Err() == nil; time.Sleep(roundRest) {
+		for r.ctx.Err() == nil {
 			if err := step(); err != nil {
 				r.note("%v", err)
 				select {
@@ -160,6 +160,7 @@ func (r *round) repeat(step func() error) {
 				}
 				return
 			}
+			time.Sleep(roundRest)
 		}
 	})
 }

@@ -38,7 +38,7 @@ func TestSourceFailoverOfMySQL(t *testing.T) {
 			"sync_binlog=0", "innodb_flush_log_at_trx_commit=2")
 	}
 	p := newPair(t, start("1"), start("2"))
-	// The replica's files and offsets differ from the primary's, so only GTIDs can place the pipeline.
+	// The replica's files and offsets differ from the primary's, so only GTIDs can tell the pipeline where to go on.
 	p.primary.Exec(t, `RESET BINARY LOGS AND GTIDS`)
 	follow := fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d,
 		SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1`, p.primary.Server.Port, testenv.Password)

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"net"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -60,27 +58,11 @@ CREATE TRIGGER ` + "`each row`" + ` AFTER INSERT ON film FOR EACH ROW INSERT INT
 const fillRentals = `INSERT INTO language VALUES (1), (2); INSERT INTO film (id, language) VALUES (1, 1), (2, 1), (3, 2);
 	INSERT INTO rental VALUES (1, 1, 1), (2, 2, 2), (3, 3, 2); INSERT INTO payment (id, rental) VALUES (1, 1), (2, 2), (101, 2), (102, 3)`
 
-// client finds a program beside the server's, or else on the path, as Debian's MariaDB has them.
-func client(server *testenv.Server, name string) string {
-	if path, err := exec.LookPath(server.Program(name)); err == nil {
-		return path
-	}
-	return name
-}
-
 // dumpSchema gives a target the source's definitions, with the engine's own programs.
 func dumpSchema(t *testing.T, source, target *testenv.Database) {
 	t.Helper()
-	server := source.Server
-	dump := exec.Command(client(server, "pg_dump"), "--schema-only", source.URL())
-	load := exec.Command(client(server, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", target.URL())
-	if !isPostgres(source) {
-		host, port, err := net.SplitHostPort(server.Addr())
-		must(t, err)
-		login := []string{"--no-defaults", "--host=" + host, "--port=" + port, "--user=root", "--password=" + testenv.Password}
-		dump = exec.Command(client(server, "mysqldump"), append(login, "--no-data", source.Name)...)
-		load = exec.Command(client(server, "mysql"), append(login, target.Name)...)
-	}
+	dump := byEngine(source, source.Client("pg_dump", "--schema-only"), source.Client("mysqldump", "--no-data"))
+	load := byEngine(target, target.Client("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1"), target.Client("mysql"))
 	script, err := dump.Output()
 	must(t, err)
 	load.Stdin = bytes.NewReader(script)

@@ -42,10 +42,14 @@ func (d *Disk) path(name string) string {
 func (d *Disk) Fill() (err error) {
 	for attempt := range 20 { // the node writes and deletes meanwhile
 		var space syscall.Statfs_t
-		if err := syscall.Statfs(d.path(""), &space); err != nil || space.Bavail == 0 {
+		if err := syscall.Statfs(d.path(""), &space); err != nil {
 			return err
 		}
-		err = run("fallocate", "--length", strconv.FormatUint(space.Bavail*uint64(space.Bsize), 10), d.path("filler"+strconv.Itoa(attempt)))
+		if space.Bavail == 0 {
+			return nil
+		}
+		length := strconv.FormatUint(space.Bavail*uint64(space.Bsize), 10)
+		err = run("fallocate", "--length", length, d.path("filler"+strconv.Itoa(attempt)))
 	}
 	return errors.Join(errors.New("the disk doesn't fill up"), err)
 }

@@ -100,7 +100,7 @@ func (n *Node) Pipeline() (Pipeline, error) {
 	var status Status
 	err := n.GetStatus(ctx, &status)
 	if errors.Is(err, errNoToken) {
-		status, err = n.Status() // the command knows the other places of a token
+		status, err = n.Status() // the command knows where else a token may be
 	}
 	if err != nil {
 		return Pipeline{}, err
