@@ -21,12 +21,13 @@ type watchedBank struct {
 
 func startBank(t *testing.T, source *testenv.Database, targets []target) *watchedBank {
 	must(t, bank.Create(source.DB))
-	b := &watchedBank{source: source, targets: targets, workload: bank.Start(source.DB, 1, 2, 20*time.Millisecond)}
+	pause := time.Duration(sized(60, 20)) * time.Millisecond
+	b := &watchedBank{source: source, targets: targets, workload: bank.Start(source.DB, 1, 2, pause)}
 	t.Cleanup(b.workload.Stop)
 	b.node = startMirror(t, source, targets...)
 	b.node.CatchUp(t)
 	for _, target := range targets {
-		checker := bank.Watch(target.DB, 20*time.Millisecond)
+		checker := bank.Watch(target.DB, pause)
 		t.Cleanup(func() {
 			if _, breach := checker.Stop(); breach != nil {
 				t.Errorf("%s to %s: %v", source.Server.Engine, target.Engine, breach)

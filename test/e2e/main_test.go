@@ -18,9 +18,9 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var large = flag.Bool("large", false, "give the tests that copy under load their large tables")
+var large = flag.Bool("large", false, "give the tests under load their large tables and fast writers")
 
-// sized chooses a table's size.
+// sized chooses a table's size, or a writer's pace.
 func sized(usually, ifLarge int) int {
 	if *large {
 		return ifLarge

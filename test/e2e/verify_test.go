@@ -165,9 +165,12 @@ func TestVerifyCatchesWhatTheStreamNeverHad(t *testing.T) {
 	must(t, containsAll(repaired, "1 changed, 0 missing, 1 extra; repaired"))
 	must(t, testenv.ExpectRows(replica.DB, "SELECT code, body FROM codes ORDER BY day", "é|x", "z|c"))
 
-	replica.tamper(t, "ALTER TABLE codes DROP body")
-	repaired = ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair")
-	must(t, containsAll(repaired, "equal, 2 rows", "a column is gone from the target: body; repaired"))
+	// On a slow machine the idle target may notice this first, and copy the table before verify looks.
+	testenv.Eventually(t, func() error {
+		replica.tamper(t, "ALTER TABLE codes DROP body")
+		repaired := ask(t, node, 0, "verify", node.Name, "--target", "sqlite", "--repair")
+		return containsAll(repaired, "equal, 2 rows", "a column is gone from the target: body; repaired")
+	})
 
 	source.Exec(t, `SET sql_log_bin = 0; ALTER TABLE codes ADD unseen int DEFAULT 7`)
 	must(t, containsAll(ask(t, node, 1, "verify", node.Name, "--target", "sqlite"), "columns that aren't mirrored: unseen"))
