@@ -8,12 +8,15 @@ import (
 	"slices"
 	"strconv"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 )
 
-func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
+// goesAlone reports whether a row needs [writer.sendAlone].
+func (c *writer) goesAlone(cells []rowbatch.Cell) bool {
 	size := 0
 	for i := range cells {
 		size += len(cells[i].Data)
@@ -26,8 +29,9 @@ func (c *writer) goesAlone(cells []sqltarget.Cell) bool {
 
 // sendAlone writes a row that is large, or that strict mode would refuse. A large
 // value goes ahead in a variable, unescaped, so that it may fill a whole packet.
-func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cells []sqltarget.Cell) error {
-	operands, excused := make([]string, len(cells)), 0
+func (c *writer) sendAlone(ctx context.Context, w *rowbatch.Write, row int, cells []rowbatch.Cell) error {
+	operands := make([]string, len(cells))
+	excused := 0
 	after := "SET sql_mode = '" + typemap.MySQLMode + "'"
 	for n, cell := range cells {
 		if cell.Outcome&typemap.Lenient != 0 && n < len(w.Set) {
@@ -44,25 +48,28 @@ func (c *writer) sendAlone(ctx context.Context, w *sqltarget.Write, row int, cel
 		if err := c.setVariable(ctx, variable, cell.Data); err != nil {
 			return err
 		}
-		operands[n], after = cmp.Or(w.Column(n).Load(variable), variable), after+", "+variable+" = NULL"
+		operands[n] = cmp.Or(w.Column(n).Load(variable), variable)
+		after += ", " + variable + " = NULL"
 	}
-	c.reader = sqltarget.Reader{} // whose buffer is as large as the row
+	c.reader = rowbatch.Reader{} // whose buffer is as large as the row
 	if excused > 0 {
 		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
 	}
-	if start, end := bulkSQL(w); w.Kind >= sqltarget.Delete {
+	if w.Kind >= rowbatch.Delete {
 		c.add(sent{w, row, row + 1}, w.RowSQL(operands))
 	} else {
+		start, end := bulkSQL(w)
 		c.add(sent{w, row, row + 1}, start+rowOf(w, operands)+end)
 	}
 	err := c.send(ctx)
 	if err == nil && excused > 0 {
 		err = c.checkWarnings(ctx, w, excused)
 	}
-	if _, resetErr := c.conn.ExecContext(ctx, after); err == nil {
-		err = resetErr
+	_, resetErr := c.conn.ExecContext(ctx, after)
+	if err != nil {
+		return err
 	}
-	return err
+	return resetErr
 }
 
 // setVariable sends the value in pieces if the server's max_prepared_stmt_count leaves no room for a statement.
@@ -83,9 +90,13 @@ func (c *writer) setVariable(ctx context.Context, variable string, value []byte)
 
 // checkWarnings fails if the last statement altered any value but so many of an ENUM's.
 // The server counts all warnings, but lists only max_error_count of them, which it takes a privilege to raise.
-func (c *writer) checkWarnings(ctx context.Context, w *sqltarget.Write, excused int) error {
-	const truncated, deprecated, unsafeToLog = "1265", "1287", "1592"
-	warnings, err := sqltarget.Query(ctx, c.conn, "SHOW WARNINGS")
+func (c *writer) checkWarnings(ctx context.Context, w *rowbatch.Write, excused int) error {
+	const (
+		truncated   = "1265"
+		deprecated  = "1287"
+		unsafeToLog = "1592"
+	)
+	warnings, err := dialect.Query(ctx, c.conn, "SHOW WARNINGS")
 	if err != nil {
 		return err
 	}
@@ -94,22 +105,24 @@ func (c *writer) checkWarnings(ctx context.Context, w *sqltarget.Write, excused 
 		return err
 	}
 	harmless := 0
-	if w.Kind == sqltarget.Upsert && c.deprecatesValues {
+	if w.Kind == rowbatch.Upsert && c.deprecatesValues {
 		harmless = max(len(w.Overwritten()), 1)
 	}
 	for _, warning := range warnings {
-		switch code := warning[1]; {
+		code := warning[1]
+		switch {
 		case code == unsafeToLog:
+			continue
 		case code == deprecated:
 			harmless--
 		case code == truncated && excused > 0:
 			excused--
 		default:
-			return sqltarget.RefuseValue(fmt.Errorf("%s (warning %s)", warning[2], code))
+			return layout.RefuseValue(fmt.Errorf("%s (warning %s)", warning[2], code))
 		}
 	}
 	if count-len(warnings) > excused+max(harmless, 0) {
-		return sqltarget.RefuseValue(errors.New("the server would alter a value, and its max_error_count hides which"))
+		return layout.RefuseValue(errors.New("the server would alter a value, and its max_error_count hides which"))
 	}
 	return nil
 }

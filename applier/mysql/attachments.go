@@ -3,13 +3,13 @@ package mysql
 import (
 	"context"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/schema"
 )
 
 // Attachments leaves out views and grants, which go by the table's name.
-func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached sqltarget.Attachments, err error) {
-	where := " WHERE table_schema = " + quoteString(table.Namespace) + " AND table_name = " + quoteString(table.Local)
+func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached catalog.Attachments, err error) {
+	where := " WHERE " + isTable(table)
 	indexes, err := c.Query(ctx, "SELECT DISTINCT index_name FROM information_schema.statistics"+where+" AND index_name <> 'PRIMARY'")
 	if err != nil {
 		return attached, err

@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
@@ -16,12 +17,12 @@ import (
 // describedAtOnce bounds the length of a query.
 const describedAtOnce = 500
 
-func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarget.Found, error) {
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*catalog.Table, error) {
 	locals := map[string][]string{}
 	for _, table := range tables {
 		locals[table.Namespace] = append(locals[table.Namespace], table.Local)
 	}
-	found := map[schema.Name]*sqltarget.Found{}
+	found := map[schema.Name]*catalog.Table{}
 	for namespace, names := range locals {
 		for some := range slices.Chunk(names, describedAtOnce) {
 			if err := c.describe(ctx, namespace, some, found); err != nil {
@@ -29,7 +30,7 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarge
 			}
 		}
 	}
-	all := make([]*sqltarget.Found, len(tables))
+	all := make([]*catalog.Table, len(tables))
 	for i, table := range tables {
 		all[i] = found[table]
 	}
@@ -37,16 +38,13 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*sqltarge
 }
 
 // describe adds those tables of one namespace that exist to into.
-func (c *conn) describe(ctx context.Context, namespace string, locals []string, into map[schema.Name]*sqltarget.Found) error {
-	quoted := make([]string, len(locals))
-	for i, local := range locals {
-		quoted[i] = quoteString(local)
-	}
+func (c *conn) describe(ctx context.Context, namespace string, locals []string, into map[schema.Name]*catalog.Table) error {
+	quoted := sqltext.Each(locals, quoteString)
 	fold := c.traits.Types.FoldName
 	// ask sorts a view's rows by table, since the view may compare names more loosely than the server does.
 	ask := func(view, schemaColumn, tableColumn, columns, rest string) (map[string][][]string, error) {
 		rows, err := c.Query(ctx, "SELECT "+tableColumn+", "+columns+" FROM information_schema."+view+
-			" WHERE "+schemaColumn+" = "+quoteString(namespace)+" AND "+tableColumn+" IN ("+strings.Join(quoted, ", ")+")"+rest)
+			" WHERE "+schemaColumn+" = "+quoteString(namespace)+" AND "+tableColumn+" IN ("+sqltext.List(quoted)+")"+rest)
 		byTable := map[string][][]string{}
 		for _, row := range rows {
 			byTable[fold(row[0])] = append(byTable[fold(row[0])], row[1:])
@@ -63,7 +61,8 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 	if err != nil {
 		return err
 	}
-	keyParts, err := ask("statistics", "table_schema", "table_name", "index_name, column_name, sub_part", " AND non_unique = 0 ORDER BY index_name")
+	const keyFacts = "index_name, column_name, sub_part"
+	keyParts, err := ask("statistics", "table_schema", "table_name", keyFacts, " AND non_unique = 0 ORDER BY index_name")
 	if err != nil {
 		return err
 	}
@@ -77,17 +76,17 @@ func (c *conn) describe(ctx context.Context, namespace string, locals []string, 
 		if engines[folded] == nil {
 			continue
 		}
-		found := &sqltarget.Found{
+		found := &catalog.Table{
 			Unfit: unfitness(engines[folded][0][0]), Unique: uniqueKeys(keyParts[folded]),
-			Marked: strings.Contains(engines[folded][0][1], sqltarget.Mark),
+			Marked: strings.Contains(engines[folded][0][1], catalog.Mark),
 		}
 		for _, row := range columns[folded] {
-			found.Columns = append(found.Columns, sqltarget.FoundColumn{
+			found.Columns = append(found.Columns, catalog.Column{
 				Existing: typemap.Existing{Name: row[0], Type: row[1], Charset: row[2], Collation: row[3]}, Computed: row[4] != "",
 				Stamped: strings.Contains(strings.ToLower(row[5]), "on update"), FillsNull: row[6] == "1", Invisible: row[9] == "1",
 			})
 			hash, _ := strconv.ParseInt(row[7], 10, 64) // CRC32 gives a number
-			found.Typed = sqltarget.Typed{Namespace: namespace, Table: row[8], Sum: found.Typed.Sum + hash}
+			found.ColumnSum = catalog.ColumnSum{Namespace: namespace, Table: row[8], Sum: found.ColumnSum.Sum + hash}
 		}
 		table := schema.Name{Namespace: namespace, Local: local}
 		if err := c.addNeighbours(ctx, table, found); err != nil {
@@ -116,10 +115,12 @@ func uniqueKeys(rows [][]string) (keys [][]string) {
 	whole := true
 	for i, row := range rows {
 		if i == 0 || rows[i-1][0] != row[0] {
-			keys, whole = append(keys, nil), true
+			keys = append(keys, nil)
+			whole = true
 		}
 		// A primary key on a prefix is as exact as one under a loose collation.
-		if whole = whole && row[1] != "" && (row[2] == "" || row[0] == "PRIMARY"); whole {
+		whole = whole && row[1] != "" && (row[2] == "" || row[0] == "PRIMARY")
+		if whole {
 			keys[len(keys)-1] = append(keys[len(keys)-1], row[1])
 		} else {
 			keys[len(keys)-1] = nil
@@ -128,9 +129,10 @@ func uniqueKeys(rows [][]string) (keys [][]string) {
 	return keys
 }
 
-func (c *conn) addNeighbours(ctx context.Context, table schema.Name, found *sqltarget.Found) error {
+func (c *conn) addNeighbours(ctx context.Context, table schema.Name, found *catalog.Table) error {
 	if c.foreignKeys == nil {
-		rows, err := c.Query(ctx, "SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name FROM information_schema.referential_constraints")
+		rows, err := c.Query(ctx, "SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name "+
+			"FROM information_schema.referential_constraints")
 		if err != nil {
 			return err
 		}
@@ -139,10 +141,7 @@ func (c *conn) addNeighbours(ctx context.Context, table schema.Name, found *sqlt
 			c.foreignKeys[i] = [2]schema.Name{{Namespace: row[0], Local: row[1]}, {Namespace: row[2], Local: row[3]}}
 		}
 	}
-	fold := c.traits.Types.FoldName
-	is := func(name schema.Name) bool {
-		return fold(name.Local) == fold(table.Local) && fold(name.Namespace) == fold(table.Namespace)
-	}
+	is := func(name schema.Name) bool { return c.traits.Fold(name) == c.traits.Fold(table) }
 	for _, key := range c.foreignKeys {
 		if is(key[0]) {
 			found.Parents = append(found.Parents, key[1])
@@ -158,7 +157,8 @@ var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
 
 func (c *conn) Fingerprint(ctx context.Context, table schema.Name) (string, error) {
 	rows, err := c.Query(ctx, "SHOW CREATE TABLE "+mydb.QuoteName(table))
-	if slices.Contains([]uint16{1049, 1146}, mydb.ErrorNumber(err)) {
+	const noDatabase, noTable = 1049, 1146
+	if number := mydb.ErrorNumber(err); number == noDatabase || number == noTable {
 		return "", nil
 	}
 	if err != nil {

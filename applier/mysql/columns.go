@@ -5,20 +5,22 @@ import (
 	"fmt"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/applier/internal/typemap"
 )
 
 const (
-	// fillsNull is [sqltarget.FoundColumn]'s. For NULL such a column may get the next number, or the time.
+	// fillsNull is [catalog.Column]'s. For NULL such a column may get the next number, or the time.
 	fillsNull = "(extra LIKE '%auto_increment%' OR data_type = 'timestamp' AND is_nullable = 'NO')"
-	// columnHash is what a [sqltarget.Typed] adds up.
+	// columnHash is what a [catalog.ColumnSum] adds up.
 	columnHash = "CRC32(CONCAT_WS(' ', HEX(column_name), HEX(column_type), HEX(collation_name), " + fillsNull + "))"
 )
 
-// GuardColumns fails as Guard does. It asks once for each database, since the servers take long to plan a query of the view.
-func (c *conn) GuardColumns(tables []sqltarget.Typed) string {
-	names, wanted := map[string][]string{}, int64(0)
+// GuardColumns asks once for each database, since the servers take long to plan a query of the view.
+func (c *conn) GuardColumns(tables []catalog.ColumnSum) string {
+	names := map[string][]string{}
+	var wanted int64
 	for _, table := range tables {
 		names[table.Namespace] = append(names[table.Namespace], quoteString(table.Table))
 		wanted += table.Sum
@@ -26,10 +28,16 @@ func (c *conn) GuardColumns(tables []sqltarget.Typed) string {
 	var hashes []string
 	for namespace, locals := range names {
 		// The first list spares the server the other tables, and the second tells names apart by case.
-		among := " IN (" + strings.Join(locals, ", ") + ")"
+		among := " IN (" + sqltext.List(locals) + ")"
 		hashes = append(hashes, "SELECT "+columnHash+" AS hash FROM information_schema.columns WHERE table_schema = "+
 			quoteString(namespace)+" AND table_name"+among+" AND CAST(table_name AS BINARY)"+among)
 	}
+	return guardSum(hashes, wanted)
+}
+
+// guardSum returns a statement that fails unless the hashes that some queries give add up to a sum. It fails because
+// a subquery has two rows. It is no DO, of whose errors MariaDB makes warnings.
+func guardSum(hashes []string, wanted int64) string {
 	sum := "SELECT IFNULL(SUM(hash), 0) FROM (" + strings.Join(hashes, " UNION ALL ") + ") AS hashes"
 	return fmt.Sprintf("SET @unchanged = (SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE (%s) <> %d)", sum, wanted)
 }

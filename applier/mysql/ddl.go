@@ -6,36 +6,33 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
 
-func (c *conn) Create(l *sqltarget.Layout) []string {
+func (c *conn) Create(l *layout.Layout) []string {
 	var further []string
+	if l.Pack() != "" {
+		further = append(further, declarePack(l))
+	}
 	if c.traits.Types.InnoDB.AddsKeys && !l.HasPrimaryKey() {
-		further = []string{declareKey(l)}
+		further = append(further, declareKey(l))
 	}
-	return []string{l.Create(l.SQL, further...) + " COMMENT = " + quoteString(sqltarget.Mark)}
-}
-
-// Digest hashes each value by itself, since a row's may be too long together.
-func (c *conn) Digest(values []string) string {
-	hashes := make([]string, len(values))
-	for i, value := range values {
-		hashes[i] = "IFNULL(SHA2(CAST(" + value + " AS BINARY), 256), '-')"
-	}
-	return "CAST(SHA2(CONCAT(" + strings.Join(hashes, ", ") + "), 256) AS BINARY)"
+	return []string{l.Create(l.SQL, further...) + " COMMENT = " + quoteString(catalog.Mark)}
 }
 
 // Alter makes one statement of it, which is atomic.
-func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (sqltarget.Steps, error) {
+func (c *conn) Alter(ctx context.Context, a *dialect.Alteration) (dialect.Steps, error) {
 	if a.Rekey || len(a.Retype)+len(a.Drop) > 0 {
 		c.foreignKeys = nil // a swap may follow, which would lose one that was added since they were read
 	}
 	clauses, addKey, err := c.madeUpKeyClauses(ctx, a)
 	if err != nil {
-		return sqltarget.Steps{}, err
+		return dialect.Steps{}, err
 	}
 	var defaults []string
 	if a.Rekey && a.From.KeyHash != nil {
@@ -48,7 +45,7 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (sqltarget.St
 	}
 	for position := range a.To.Columns {
 		column := &a.To.Columns[position]
-		at := slices.IndexFunc(a.Add, func(add sqltarget.Addition) bool { return add.Column == column })
+		at := slices.IndexFunc(a.Add, func(add dialect.Addition) bool { return add.Column == column })
 		if at < 0 {
 			clauses = append(clauses, changeColumn(a, position)...)
 			continue
@@ -63,7 +60,7 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (sqltarget.St
 				defaults = append(defaults, "ALTER COLUMN "+column.SQL+" SET DEFAULT NULL")
 			}
 		}
-		clauses = append(clauses, clause+place(a.To, position))
+		clauses = append(clauses, clause+orderClause(a.To, position))
 	}
 	repack, tidy := changePack(a)
 	clauses = slices.Concat(clauses, repack, addKey)
@@ -74,42 +71,47 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (sqltarget.St
 	}
 	// Columns that trade names and places would leave the fingerprint as it was.
 	if a.To.Own && len(a.Rename) > 0 && (a.Reorder || len(a.Add) > 0) {
-		clauses = append(clauses, "COMMENT = "+quoteString(sqltarget.Mark+" "+rand.Text()))
+		clauses = append(clauses, "COMMENT = "+quoteString(catalog.Mark+" "+rand.Text()))
 	}
-	return sqltarget.Steps{Once: alterTable(a.To.SQL, clauses), Then: append(alterTable(a.To.SQL, defaults), tidy...)}, nil
+	return dialect.Steps{Once: alterTable(a.To.SQL, clauses), Then: append(alterTable(a.To.SQL, defaults), tidy...)}, nil
 }
 
 // changePack returns the clauses that drop or add a pack, or the statement that takes dropped columns' values out of one that stays.
-func changePack(a *sqltarget.Alteration) (clauses, tidy []string) {
-	from, to := a.From.Pack(), a.To.Pack()
-	dropsPacked := func(c sqltarget.Column) bool { return c.Packed() && slices.Contains(a.Drop, c.Name) }
-	switch {
-	case !a.To.Own:
-	case from != to:
-		if from != "" {
-			clauses = append(clauses, "DROP COLUMN "+from)
-		}
-		if to != "" {
-			clauses = append(clauses, "ADD COLUMN "+a.To.DeclarePack())
-		}
-	case slices.ContainsFunc(a.From.Columns, dropsPacked):
-		tidy = []string{a.To.ClearFreeSlots()}
+func changePack(a *dialect.Alteration) (clauses, tidy []string) {
+	if !a.To.Own {
+		return nil, nil
 	}
-	return clauses, tidy
+	from, to := a.From.Pack(), a.To.Pack()
+	if from == to {
+		dropsPacked := func(c layout.Column) bool { return c.Packed() && slices.Contains(a.Drop, c.Name) }
+		if slices.ContainsFunc(a.From.Columns, dropsPacked) {
+			tidy = []string{a.To.ClearFreeSlots()}
+		}
+		return nil, tidy
+	}
+	if from != "" {
+		clauses = append(clauses, "DROP COLUMN "+from)
+	}
+	if to != "" {
+		clauses = append(clauses, "ADD COLUMN "+declarePack(a.To))
+	}
+	return clauses, nil
 }
 
+func declarePack(l *layout.Layout) string { return l.Pack() + " longblob NULL" + invisible }
+
 // changeColumn returns the clause, if any, for a column that the table has.
-func changeColumn(a *sqltarget.Alteration, position int) []string {
+func changeColumn(a *dialect.Alteration, position int) []string {
 	column := &a.To.Columns[position]
 	old := column.SQL
-	if at := slices.IndexFunc(a.Rename, func(r sqltarget.Renaming) bool { return r.To == column.Name }); at >= 0 {
+	if at := slices.IndexFunc(a.Rename, func(r dialect.Renaming) bool { return r.To == column.Name }); at >= 0 {
 		old = mydb.Quote(a.Rename[at].From)
 	}
-	retyped := slices.ContainsFunc(a.Retype, func(r sqltarget.Retyping) bool { return r.Column == column })
+	retyped := slices.ContainsFunc(a.Retype, func(r dialect.Retyping) bool { return r.Column == column })
 	rekeyed := a.Rekey && a.To.InKey(position) != a.From.InKey(a.From.Source.Position(a.To.Source.Columns[position].ID))
 	switch {
 	case a.Reorder:
-		return []string{"CHANGE COLUMN " + old + " " + a.To.Declare(position) + place(a.To, position)}
+		return []string{"CHANGE COLUMN " + old + " " + a.To.Declare(position) + orderClause(a.To, position)}
 	case retyped || rekeyed:
 		return []string{"CHANGE COLUMN " + old + " " + a.To.Declare(position)}
 	case old != column.SQL:
@@ -118,8 +120,8 @@ func changeColumn(a *sqltarget.Alteration, position int) []string {
 	return nil
 }
 
-// place keeps the source's order of columns, but not in a table of the user's.
-func place(l *sqltarget.Layout, position int) string {
+// orderClause keeps the source's order of columns, but not in a table of the user's.
+func orderClause(l *layout.Layout, position int) string {
 	switch {
 	case !l.Own:
 		return ""
@@ -133,10 +135,10 @@ func alterTable(table string, clauses []string) []string {
 	if len(clauses) == 0 {
 		return nil
 	}
-	return []string{"ALTER TABLE " + table + " " + strings.Join(clauses, ", ")}
+	return []string{"ALTER TABLE " + table + " " + sqltext.List(clauses)}
 }
 
-func (c *conn) Rename(moves ...sqltarget.Move) []string {
+func (c *conn) Rename(moves ...dialect.Move) []string {
 	if len(c.foreignKeys) > 0 {
 		c.foreignKeys = nil
 	}
@@ -144,12 +146,11 @@ func (c *conn) Rename(moves ...sqltarget.Move) []string {
 	for i, move := range moves {
 		parts[i] = mydb.QuoteName(move.From) + " TO " + mydb.QuoteName(move.To)
 	}
-	return []string{"RENAME TABLE " + strings.Join(parts, ", ")}
+	return []string{"RENAME TABLE " + sqltext.List(parts)}
 }
 
-func (c *conn) Reindex(ctx context.Context, table schema.Name, drop []string, add []sqltarget.Index) ([]string, error) {
-	rows, err := c.Query(ctx, "SELECT index_name FROM information_schema.statistics WHERE table_schema = "+
-		quoteString(table.Namespace)+" AND table_name = "+quoteString(table.Local))
+func (c *conn) Reindex(ctx context.Context, table schema.Name, drop []string, add []dialect.Index) ([]string, error) {
+	rows, err := c.Query(ctx, "SELECT index_name FROM information_schema.statistics WHERE "+isTable(table))
 	exists := func(name string) bool {
 		return slices.ContainsFunc(rows, func(row []string) bool { return row[0] == name })
 	}
@@ -161,19 +162,8 @@ func (c *conn) Reindex(ctx context.Context, table schema.Name, drop []string, ad
 	}
 	for _, index := range add {
 		if !exists(index.Name) {
-			clauses = append(clauses, "ADD INDEX "+mydb.Quote(index.Name)+" ("+strings.Join(index.Parts, ", ")+")")
+			clauses = append(clauses, "ADD INDEX "+mydb.Quote(index.Name)+" ("+sqltext.List(index.Parts)+")")
 		}
 	}
 	return alterTable(mydb.QuoteName(table), clauses), err
 }
-
-func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
-	qualified := make([]string, len(columns))
-	for i, column := range columns {
-		qualified[i] = "t." + column
-	}
-	return "UPDATE " + table + " AS t, " + other + " AS s SET " + sqltarget.Assign(qualified, values) + " WHERE " + condition
-}
-
-// Together has nothing to do, since foreign keys aren't checked.
-func (c *conn) Together(statements []string) []string { return statements }

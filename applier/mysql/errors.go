@@ -1,7 +1,7 @@
 package mysql
 
 import (
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/internal/mydb"
 )
 
@@ -11,34 +11,34 @@ const (
 	readOnlyDatabase = 3989
 )
 
-func (c *conn) Classify(err error) sqltarget.Cause {
+func (c *conn) Classify(err error) dialect.Cause {
 	switch mydb.ErrorNumber(err) {
 	// No answer, no room, shutting down, killed, read-only, or a lock.
 	case 0, 1021, 1037, 1038, 1040, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180,
 		1205, 1213, 1290, 1317, 1412, 1792, 1836, 1927, 3024, readOnlyDatabase, 4031:
-		return sqltarget.Outage
+		return dialect.Outage
 	// A limit on the server or the account, InnoDB that only reads, or a cluster that isn't ready or has had a conflict.
 	case binlogCacheFull, tooManyPrepared, 1203, 1206, 1226, 1969, 4082, 1036, 1874, 1881, 1020, 1047, 3100, 3101:
-		return sqltarget.Outage
+		return dialect.Outage
 	// A table lacks a primary key. If that is news, the next session gives it one.
 	case 1173, 3098, 3750:
 		if !c.traits.RequiresKeys {
-			return sqltarget.Outage
+			return dialect.Outage
 		}
 	case 1118:
-		return sqltarget.TooWide
+		return dialect.TooWide
 	case 1044, 1142, 1143, 1227:
-		return sqltarget.Denied
+		return dialect.Denied
 	case 1017, 1049, 1054, 1091, 1146:
-		return sqltarget.Missing
+		return dialect.Missing
 	case 1553, 1828, 1829, 1832, 1833, 3108, 3730, 3780, 3837, 3959:
-		return sqltarget.Blocked
+		return dialect.Blocked
 	case 1007, 1050:
-		return sqltarget.Taken
+		return dialect.Taken
 	case 1062, 1586:
-		return sqltarget.Duplicate
+		return dialect.Duplicate
 	case 1216, 1217, 1451, 1452:
-		return sqltarget.Orphan
+		return dialect.Orphan
 	}
-	return sqltarget.Rejected
+	return dialect.Rejected
 }

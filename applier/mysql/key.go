@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
@@ -13,12 +15,15 @@ import (
 // Where the server wants every table to have a primary key, one without gets a made-up key: an invisible
 // column that the server numbers. No statement names it, so equal rows stay as they are.
 
-// isInvisible holds for a row of information_schema.columns that is [sqltarget.FoundColumn.Invisible].
+// isInvisible holds for a row of information_schema.columns that is [catalog.Column.Invisible].
 // The server makes up my_row_id under sql_generate_invisible_primary_key.
-const isInvisible = "(column_comment = '" + sqltarget.Mark + "' OR column_name = 'my_row_id' AND extra LIKE '%auto_increment%INVISIBLE%')"
+const isInvisible = "(column_comment = '" + catalog.Mark + "' OR column_name = 'my_row_id' AND extra LIKE '%auto_increment%INVISIBLE%')"
 
-func declareKey(l *sqltarget.Layout) string {
-	return l.FreeName("rowrelay_row") + " bigint unsigned NOT NULL AUTO_INCREMENT PRIMARY KEY" + sqltarget.Invisible
+// invisible ends the declaration of a column that rowrelay adds for its own use. Older servers show the column.
+const invisible = " /*!80023 INVISIBLE */ /*M! INVISIBLE */ COMMENT '" + catalog.Mark + "'"
+
+func declareKey(l *layout.Layout) string {
+	return l.FreeName("rowrelay_row") + " bigint unsigned NOT NULL AUTO_INCREMENT PRIMARY KEY" + invisible
 }
 
 // primaryKey is what a table has for one.
@@ -29,7 +34,7 @@ type primaryKey struct {
 }
 
 func (c *conn) primaryKey(ctx context.Context, table schema.Name) (primaryKey, error) {
-	where := " WHERE table_schema = " + quoteString(table.Namespace) + " AND table_name = " + quoteString(table.Local)
+	where := " WHERE " + isTable(table)
 	find := "SELECT 1 FROM information_schema.statistics" + where + " AND index_name = 'PRIMARY'"
 	if !c.variables.isOn("sql_require_primary_key") { // for any other rule, a unique key without NULLs will do
 		find = "SELECT 1 FROM information_schema.columns" + where + " AND column_key = 'PRI'"
@@ -49,7 +54,7 @@ func (c *conn) primaryKey(ctx context.Context, table schema.Name) (primaryKey, e
 }
 
 // madeUpKeyClauses returns what goes first and last in an alteration, for a made-up key that the table loses or needs.
-func (c *conn) madeUpKeyClauses(ctx context.Context, a *sqltarget.Alteration) (first, last []string, err error) {
+func (c *conn) madeUpKeyClauses(ctx context.Context, a *dialect.Alteration) (first, last []string, err error) {
 	if a.To.Own && a.From.HasPrimaryKey() && a.To.HasPrimaryKey() {
 		return nil, nil, nil
 	}
@@ -57,10 +62,13 @@ func (c *conn) madeUpKeyClauses(ctx context.Context, a *sqltarget.Alteration) (f
 	if err != nil {
 		return nil, nil, err
 	}
-	gains, loses := a.Rekey && a.To.HasPrimaryKey(), a.Rekey && a.From.HasPrimaryKey()
-	losesName := a.To.Own && slices.ContainsFunc(a.To.Columns, func(c sqltarget.Column) bool { return strings.EqualFold(c.Name, key.madeUp) })
+	gains := a.Rekey && a.To.HasPrimaryKey()
+	loses := a.Rekey && a.From.HasPrimaryKey()
+	takesName := func(c layout.Column) bool { return strings.EqualFold(c.Name, key.madeUp) }
+	losesName := a.To.Own && slices.ContainsFunc(a.To.Columns, takesName)
 	if key.madeUp != "" && (gains || losesName) {
-		first, loses = []string{"DROP PRIMARY KEY", "DROP COLUMN " + mydb.Quote(key.madeUp)}, true
+		first = []string{"DROP PRIMARY KEY", "DROP COLUMN " + mydb.Quote(key.madeUp)}
+		loses = true
 	}
 	if !gains && (loses && c.traits.Types.InnoDB.AddsKeys || key.lacking && c.traits.RequiresKeys) {
 		last = []string{"ADD COLUMN " + declareKey(a.To)}

@@ -5,14 +5,15 @@ import (
 	"strconv"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
 // List tells tables apart by InnoDB's ids, which only a rebuild or a truncation changes. For a table without
 // one there is create_time, which counts whole seconds and changes with every ALTER, and the mark.
-func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Listed, error) {
+func (c *conn) List(ctx context.Context, scope catalog.Scope) ([]catalog.Listing, error) {
 	// The ids come first, so that a new table's id is never paired with the time of the one that it has replaced.
 	ids, err := c.tableIDs(ctx, scope)
 	if err != nil {
@@ -38,20 +39,20 @@ func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Lis
 	for _, row := range rows {
 		constraints[schema.Name{Namespace: row[0], Local: row[1]}], _ = strconv.Atoi(row[2])
 	}
-	listed := make([]sqltarget.Listed, len(tables))
+	listed := make([]catalog.Listing, len(tables))
 	for i, row := range tables {
 		name := schema.Name{Namespace: row[0], Local: row[1]}
-		listed[i] = sqltarget.Listed{Name: name, ID: ids[c.traits.Types.FoldName(row[0]+"/"+row[1])], Columns: columns[name]}
-		listed[i].Constraints = constraints[name]
+		id := ids[c.traits.Types.FoldName(row[0]+"/"+row[1])]
+		listed[i] = catalog.Listing{Name: name, Identity: catalog.Identity{ID: id, Columns: columns[name], Constraints: constraints[name]}}
 		if row[2] != "" {
-			listed[i].Created = row[2] + " " + strconv.FormatBool(strings.Contains(row[3], sqltarget.Mark))
+			listed[i].Created = row[2] + " " + strconv.FormatBool(strings.Contains(row[3], catalog.Mark))
 		}
 	}
 	return listed, nil
 }
 
 // askEach reads a view by one database at a time, so that MariaDB opens the tables of no other.
-func askEach(scope sqltarget.Scope, view, columns, rest string) string {
+func askEach(scope catalog.Scope, view, columns, rest string) string {
 	if scope.Local != "" {
 		rest = " AND table_name = " + quoteString(scope.Local) + rest
 	}
@@ -65,7 +66,7 @@ func askEach(scope sqltarget.Scope, view, columns, rest string) string {
 
 // tableIDs returns ids by "database/table". None is found for a partitioned table, on MySQL for one in
 // a shared tablespace, and on MariaDB for a name that has to be escaped, or without the PROCESS privilege.
-func (c *conn) tableIDs(ctx context.Context, scope sqltarget.Scope) (map[string]string, error) {
+func (c *conn) tableIDs(ctx context.Context, scope catalog.Scope) (map[string]string, error) {
 	query := "SELECT name, space FROM information_schema.innodb_tablespaces_brief WHERE "
 	isMariaDB := c.traits.Types.Engine == typemap.MariaDB
 	if isMariaDB {
@@ -83,7 +84,7 @@ func (c *conn) tableIDs(ctx context.Context, scope sqltarget.Scope) (map[string]
 		}
 	}
 	rows, err := c.Query(ctx, query+strings.Join(conditions, " OR "))
-	if err != nil && c.Classify(err) == sqltarget.Denied {
+	if err != nil && c.Classify(err) == dialect.Denied {
 		c.hidesIDs = true
 		return nil, nil
 	}

@@ -1,26 +1,26 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
 	"strconv"
-	"strings"
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 )
 
 // load uses LOAD DATA, which only warns where an INSERT would fail. On any warning
 // it is undone, and INSERT gets the rows.
-func (c *writer) load(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) load(ctx context.Context, w *rowbatch.Write) error {
 	c.add(sent{}, "SAVEPOINT fresh")
 	if err := c.send(ctx); err != nil {
 		return err
 	}
-	lines, name := &sqltarget.Lines{Write: w, MaxValue: c.limit()}, rand.Text()
+	lines := &rowbatch.Lines{Write: w, MaxValue: c.limit()}
+	name := rand.Text()
 	driver.RegisterReaderHandler(name, func() io.Reader { return lines })
 	defer driver.DeregisterReaderHandler(name)
 	var warnings int
@@ -34,12 +34,16 @@ func (c *writer) load(ctx context.Context, w *sqltarget.Write) error {
 	if err != nil || warnings > 0 {
 		c.mayLoad = err == nil
 		// If the failure ended the transaction, the savepoint is gone too.
-		if _, undoErr := c.conn.ExecContext(ctx, "ROLLBACK TO fresh"); undoErr != nil {
-			return w.Fail(0, w.Len(), cmp.Or(err, undoErr))
+		_, undoErr := c.conn.ExecContext(ctx, "ROLLBACK TO fresh")
+		if undoErr == nil {
+			return c.addRows(ctx, w, 0, w.Len())
 		}
-		return c.addRows(ctx, w, 0, w.Len())
+		if err == nil {
+			err = undoErr
+		}
+		return w.Fail(0, w.Len(), err)
 	}
-	for _, row := range lines.Aside {
+	for _, row := range lines.Skipped {
 		if err := c.addRows(ctx, w, row, row+1); err != nil {
 			return err
 		}
@@ -47,25 +51,30 @@ func (c *writer) load(ctx context.Context, w *sqltarget.Write) error {
 	return nil
 }
 
-func loadSQL(w *sqltarget.Write, reader string) string {
-	fields, set := make([]string, len(w.Set)), []string{}
+func loadSQL(w *rowbatch.Write, reader string) string {
+	fields := make([]string, len(w.Set))
 	var packed []int
-	var variables []string
+	var set, variables []string
 	for n := range fields {
-		column, variable := w.Column(n), "@value"+strconv.Itoa(n)
+		column := w.Column(n)
+		variable := "@value" + strconv.Itoa(n)
 		fields[n] = column.SQL
 		if column.Packed() {
-			fields[n], packed, variables = variable, append(packed, w.Set[n]), append(variables, variable)
+			fields[n] = variable
+			packed = append(packed, w.Set[n])
+			variables = append(variables, variable)
 		} else if expression := column.Load(variable); expression != "" {
-			fields[n], set = variable, append(set, column.SQL+" = "+expression)
+			fields[n] = variable
+			set = append(set, column.SQL+" = "+expression)
 		}
 	}
 	if len(packed) > 0 {
-		set = append(set, sqltarget.Assign(w.Layout.Targets(packed), w.Layout.Values(packed, variables)))
+		set = append(set, w.Layout.Assign(packed, variables))
 	}
-	query := "LOAD DATA LOCAL INFILE 'Reader::" + reader + "' INTO TABLE " + w.Layout.SQL + " CHARACTER SET binary (" + strings.Join(fields, ", ") + ")"
+	query := "LOAD DATA LOCAL INFILE 'Reader::" + reader + "' INTO TABLE " + w.Layout.SQL +
+		" CHARACTER SET binary (" + sqltext.List(fields) + ")"
 	if len(set) > 0 {
-		query += " SET " + strings.Join(set, ", ")
+		query += " SET " + sqltext.List(set)
 	}
 	return query
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -14,7 +13,11 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/naming"
 	"rowrelay/applier/internal/typemap"
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
@@ -26,20 +29,22 @@ func New(options applier.DatabaseOptions) (applier.Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.MultiStatements, config.ClientFoundRows = true, true
-	return sqltarget.New(&dialect{config, options.Names}, options)
+	config.MultiStatements = true
+	config.ClientFoundRows = true
+	return sqltarget.New(&server{config, options.Names}, options)
 }
 
-type dialect struct {
+type server struct {
 	config *driver.Config
 	names  applier.Names
 }
 
 type conn struct {
-	*dialect
+	dialect.Standard
+	*server
 	pool    *sql.DB
 	session *sql.Conn
-	traits  sqltarget.Traits
+	traits  dialect.Traits
 	id      string
 	// variables are as the session found them.
 	variables variables
@@ -58,15 +63,16 @@ type conn struct {
 	writer
 }
 
-func (d *dialect) Open(ctx context.Context) (sqltarget.Conn, error) { return d.open(ctx) }
+func (s *server) Open(ctx context.Context) (dialect.Conn, error) { return s.open(ctx) }
 
-func (d *dialect) open(ctx context.Context) (*conn, error) {
-	pool, err := mydb.Open(ctx, d.config)
+func (s *server) open(ctx context.Context) (*conn, error) {
+	pool, err := mydb.Open(ctx, s.config)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{dialect: d, pool: pool}
-	if c.session, err = pool.Conn(ctx); err != nil {
+	c := &conn{server: s, pool: pool}
+	c.session, err = pool.Conn(ctx)
+	if err != nil {
 		_ = pool.Close()
 		return nil, err
 	}
@@ -101,7 +107,8 @@ func (c *conn) learn(ctx context.Context) error {
 		return err
 	}
 	at := strings.LastIndexByte(facts[2], '@')
-	c.id, c.account = facts[1], quoteString(facts[2][:at])+"@"+quoteString(facts[2][at+1:])
+	c.id = facts[1]
+	c.account = quoteString(facts[2][:at]) + "@" + quoteString(facts[2][at+1:])
 	c.onDatabases, err = mydb.ReadDatabaseGrants(ctx, c.session)
 	if err != nil {
 		return err
@@ -110,45 +117,53 @@ func (c *conn) learn(ctx context.Context) error {
 		conn: c.session, maxPacket: c.variables.number("max_allowed_packet"), mayLoad: c.variables.isOn("local_infile"),
 		deprecatesValues: types.Engine == typemap.MySQL && types.Version >= 80020,
 	}
-	if rows, err = c.Query(ctx, types.CollationsQuery()); err != nil {
+	rows, err = c.Query(ctx, types.CollationsQuery())
+	if err != nil {
 		return err
 	}
 	for _, row := range rows {
 		types.Collations[row[0]] = true
 	}
-	c.traits = sqltarget.Traits{
-		Types: types, Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)),
-		ShortText: "varbinary(255)", LongText: "longblob", TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
-		RequiresKeys: c.variables.requireKeys(), WritesNeedKeys: c.variables.inGroup(),
-		Snapshot: []string{"SET character_set_results = NULL", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"},
+	c.traits = dialect.Traits{
+		// A TIMESTAMP may be NOT NULL by default.
+		Syntax:    layout.Syntax{Types: types, TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC", Nullable: " NULL"},
+		Namespace: types.Name(cmp.Or(c.names.Default, c.config.DBName)), ShortText: "varbinary(255)", LongText: "longblob",
+		RequiresKeys: c.variables.requireKeys(), WritesNeedKeys: c.variables.inGroup(), Lineage: mydb.Lineage,
+		Snapshot: []string{
+			"SET character_set_results = NULL",
+			"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+			"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+		},
 	}
 	return nil
 }
 
-func (d *dialect) Inspect(ctx context.Context) (string, error) {
-	c, err := d.open(ctx)
+func (s *server) Inspect(ctx context.Context) (string, error) {
+	c, err := s.open(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer c.Close()
 	// The server checks rights when it prepares a statement, before it looks for the table.
-	place := schema.Name{Namespace: c.traits.Namespace, Local: "_rowrelay_checkpoints"}
-	for _, form := range []string{"CREATE TABLE IF NOT EXISTS %s (seq int)", "SELECT seq FROM %s", "INSERT INTO %s (seq) VALUES (0)", "UPDATE %s SET seq = 0", "DELETE FROM %s"} {
-		statement, err := c.session.PrepareContext(ctx, fmt.Sprintf(form, mydb.QuoteName(place)))
-		switch {
-		case err == nil:
-			_ = statement.Close()
-		case c.Classify(err) == sqltarget.Denied:
-			return "", fault.Setup(fmt.Errorf("this user may not create and write tables in the target's database %s: %w", place.Namespace, err),
-				"run: "+c.Grant(err, sqltarget.ToCreate, place))
-		case mydb.ErrorNumber(err) == 0:
+	table := schema.Name{Namespace: c.traits.Namespace, Local: naming.CheckpointsTable}
+	forms := []string{
+		"CREATE TABLE IF NOT EXISTS %s (seq int)",
+		"SELECT seq FROM %s", "INSERT INTO %s (seq) VALUES (0)", "UPDATE %s SET seq = 0", "DELETE FROM %s",
+	}
+	for _, form := range forms {
+		err := c.prepare(ctx, fmt.Sprintf(form, mydb.QuoteName(table)))
+		if c.Classify(err) == dialect.Denied {
+			cause := fmt.Errorf("this user may not create and write tables in the target's database %s: %w", table.Namespace, err)
+			return "", fault.Setup(cause, "run: "+c.Grant(err, dialect.ToCreate, table))
+		}
+		if err != nil && mydb.ErrorNumber(err) == 0 {
 			return "", err
 		}
 	}
 	return mydb.Identity(ctx, c.session)
 }
 
-func (c *conn) Traits() *sqltarget.Traits { return &c.traits }
+func (c *conn) Traits() *dialect.Traits { return &c.traits }
 
 func (c *conn) Close() {
 	_ = c.session.Close()
@@ -162,69 +177,30 @@ func quoteString(text string) string {
 	return "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
 }
 
+// isTable is the condition that a row of information_schema is about a table.
+func isTable(table schema.Name) string {
+	return "table_schema = " + quoteString(table.Namespace) + " AND table_name = " + quoteString(table.Local)
+}
+
+func (c *conn) Demand(ctx context.Context) (connlimit.Demand, error) {
+	return mydb.TargetDemand(ctx, c.session)
+}
+
 func (c *conn) Query(ctx context.Context, query string) ([][]string, error) {
-	return sqltarget.Query(ctx, c.session, query)
+	return dialect.Query(ctx, c.session, query)
 }
 
 func (c *conn) Scan(ctx context.Context, query string, emit func([]schema.Value) error) error {
-	return sqltarget.Scan(ctx, c.session, query, emit)
+	return dialect.Scan(ctx, c.session, query, emit)
 }
 
-// Lock takes a named lock. A session lets go of it only once its transaction, or
-// its DDL, has ended.
-func (c *conn) Lock(ctx context.Context, name string) error {
-	if _, err := c.session.ExecContext(ctx, "DO GET_LOCK("+c.badge(c.id)+", 0)"); err != nil {
-		return err
-	}
-	defer c.evicting.Store(nil)
-	for wait := "0"; ; wait = "1" {
-		rows, err := c.Query(ctx, "SELECT GET_LOCK("+quoteString(name)+", "+wait+"), IS_USED_LOCK("+quoteString(name)+")")
-		if err != nil || rows[0][0] == "1" {
-			return err
-		}
-		if holder := rows[0][1]; holder != "" {
-			err = c.evict(ctx, holder, name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// evict tries to end the holder of a lock.
-func (c *conn) evict(ctx context.Context, holder, lock string) error {
-	const hasEnded, notOwner = 1094, 1095
-	_, err := c.session.ExecContext(ctx, "KILL "+holder)
-	if mydb.ErrorNumber(err) == hasEnded {
-		return nil
-	}
-	if mydb.ErrorNumber(err) != notOwner {
-		return err
-	}
-	rows, err := c.Query(ctx, "SELECT IS_USED_LOCK("+c.badge(holder)+"), IS_USED_LOCK("+quoteString(lock)+")")
-	if err != nil {
-		return err
-	}
-	if rows[0][0] == "" && rows[0][1] == holder {
-		cause := errors.New("a session of another user still writes this pipeline's tables")
-		return fault.Setup(cause, "give every node the same user, and run: KILL "+holder)
-	}
-	c.evicting.Store(&holder)
-	return nil
-}
-
-func (c *conn) Unlock(ctx context.Context, name string) error {
-	_, err := c.session.ExecContext(ctx, "DO RELEASE_LOCK("+quoteString(name)+")")
-	return err
-}
-
-// Rest ends the transaction that any query begins, whose locks would hold up a restore.
-func (c *conn) Rest(ctx context.Context) error {
+// Idle ends the transaction that any query begins, whose locks would hold up a restore.
+func (c *conn) Idle(ctx context.Context) error {
 	_, err := c.session.ExecContext(ctx, "ROLLBACK")
 	return err
 }
 
-func (c *conn) Grant(_ error, _ sqltarget.Right, table schema.Name) string {
+func (c *conn) Grant(_ error, _ dialect.Right, table schema.Name) string {
 	return c.grantOn(table.Namespace, "SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
 }
 

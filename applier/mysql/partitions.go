@@ -11,13 +11,13 @@ import (
 // partitionCondition returns the condition under which a table has a partition for a row. It is empty if every row has one.
 func (c *conn) partitionCondition(ctx context.Context, table schema.Name) (string, error) {
 	rows, err := c.Query(ctx, "SELECT partition_method, partition_expression, partition_description FROM information_schema.partitions "+
-		"WHERE table_schema = "+quoteString(table.Namespace)+" AND table_name = "+quoteString(table.Local)+
-		" AND partition_description IS NOT NULL ORDER BY partition_ordinal_position")
+		"WHERE "+isTable(table)+" AND partition_description IS NOT NULL ORDER BY partition_ordinal_position")
 	if len(rows) == 0 {
 		return "", err
 	}
 	last := rows[len(rows)-1]
-	method, key := last[0], "("+last[1]+")"
+	method := last[0]
+	key := "(" + last[1] + ")"
 	// NULL is below any bound, and a comparison that gives NULL refuses no row.
 	if strings.HasPrefix(method, "RANGE") {
 		if strings.Contains(last[2], "MAXVALUE") {

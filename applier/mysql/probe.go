@@ -8,40 +8,42 @@ import (
 	"fmt"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 )
 
-// badge is, as SQL, the name of a lock that a session of this user holds for as long as it lives. While a session runs
+// presenceLock is, as SQL, the name of a lock that a session of this user holds for as long as it lives. While a session runs
 // a trigger or a routine it counts as the DEFINER's, so that its own user can neither list it nor kill it.
-func (c *conn) badge(id string) string {
+func (c *conn) presenceLock(id string) string {
 	user := sha256.Sum256([]byte(c.config.User))
 	return fmt.Sprintf("'_rowrelay_session_%x_%s'", user[:6], id)
 }
 
-func (c *conn) Probe(ctx context.Context) (sqltarget.Wait, error) {
+func (c *conn) Probe(ctx context.Context) (dialect.Wait, error) {
 	wait, err := c.probe(ctx)
 	if mydb.ErrorNumber(err) != 0 {
-		return sqltarget.Wait{}, nil // it answers, if only to say that it is full
+		return dialect.Wait{}, nil // it answers, if only to say that it is full
 	}
 	return wait, err
 }
 
-func (c *conn) probe(ctx context.Context) (sqltarget.Wait, error) {
+func (c *conn) probe(ctx context.Context) (dialect.Wait, error) {
 	other, err := c.pool.Conn(ctx)
 	if err != nil {
-		return sqltarget.Wait{}, err
+		return dialect.Wait{}, err
 	}
 	defer other.Close()
-	rows, err := sqltarget.Query(ctx, other, "SELECT IS_USED_LOCK("+c.badge(c.id)+"), count(*), max(state) "+
+	rows, err := dialect.Query(ctx, other, "SELECT IS_USED_LOCK("+c.presenceLock(c.id)+"), count(*), max(state) "+
 		"FROM information_schema.processlist WHERE id = "+c.id)
 	if err != nil {
-		return sqltarget.Wait{}, err
+		return dialect.Wait{}, err
 	}
-	badged, listed, state := rows[0][0] != "", rows[0][1] != "0", rows[0][2]
-	if !badged && !listed {
-		return sqltarget.Wait{}, errors.New("the server no longer has the session")
+	present := rows[0][0] != ""
+	listed := rows[0][1] != "0"
+	state := rows[0][2]
+	if !present && !listed {
+		return dialect.Wait{}, errors.New("the server no longer has the session")
 	}
 	if holder := c.evicting.Load(); holder != nil {
 		return behind("the lock of an earlier session of rowrelay's", *holder), nil
@@ -49,8 +51,8 @@ func (c *conn) probe(ctx context.Context) (sqltarget.Wait, error) {
 	return c.findLock(ctx, other, state), nil
 }
 
-func behind(lock, blocker string) sqltarget.Wait {
-	return sqltarget.Wait{Lock: lock, Blocker: blocker, End: "KILL " + blocker}
+func behind(lock, blocker string) dialect.Wait {
+	return dialect.Wait{Lock: lock, Blocker: blocker, End: "KILL " + blocker}
 }
 
 // These give the table and the blocking session of the lock that a session waits for. They end where its id goes.
@@ -74,25 +76,27 @@ const (
 )
 
 // findLock makes do with what the user's grants, and the server's instruments, show.
-func (c *conn) findLock(ctx context.Context, other *sql.Conn, state string) sqltarget.Wait {
-	rowLock, grant := mysqlRowLock, "SELECT ON performance_schema.*"
+func (c *conn) findLock(ctx context.Context, other *sql.Conn, state string) dialect.Wait {
+	rowLock := mysqlRowLock
+	grant := "SELECT ON performance_schema.*"
 	if c.traits.Types.Engine == typemap.MariaDB {
-		rowLock, grant = mariaDBRowLock, "PROCESS ON *.*"
+		rowLock = mariaDBRowLock
+		grant = "PROCESS ON *.*"
 	}
-	var wait sqltarget.Wait
-	rows, err := sqltarget.Query(ctx, other, rowLock+c.id)
+	var wait dialect.Wait
+	rows, err := dialect.Query(ctx, other, rowLock+c.id)
 	if len(rows) > 0 {
 		return behind("a lock on a row of table "+rows[0][0], rows[0][1])
 	}
-	if c.Classify(err) == sqltarget.Denied {
+	if c.Classify(err) == dialect.Denied {
 		wait.Hint = "to see here which session holds a row that it may wait for, run: GRANT " + grant + " TO " + c.account
 	}
-	rows, _ = sqltarget.Query(ctx, other, tableLock+c.id)
+	rows, _ = dialect.Query(ctx, other, tableLock+c.id)
 	if len(rows) > 0 && rows[0][0] != "" {
 		return behind("a lock on table "+rows[0][0], rows[0][1])
 	}
 	if what, waits := strings.CutPrefix(state, "Waiting for "); waits {
-		return sqltarget.Wait{Lock: "a " + what, Hint: "look for its holder with SHOW PROCESSLIST"}
+		return dialect.Wait{Lock: "a " + what, Hint: "look for its holder with SHOW PROCESSLIST"}
 	}
 	return wait
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
@@ -15,12 +16,13 @@ import (
 const absent = "_rowrelay_absent"
 
 // CheckRight prepares the statements whose rights are checked then, and runs the others on a table that doesn't exist.
-func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table schema.Name) error {
-	name, nowhere := mydb.QuoteName(table), mydb.QuoteName(schema.Name{Namespace: table.Namespace, Local: absent})
+func (c *conn) CheckRight(ctx context.Context, right dialect.Right, table schema.Name) error {
+	name := mydb.QuoteName(table)
+	nowhere := mydb.QuoteName(schema.Name{Namespace: table.Namespace, Local: absent})
 	switch right {
-	case sqltarget.ToAlter:
+	case dialect.ToAlter:
 		return c.checkDDL(ctx, "ALTER", "ALTER TABLE "+nowhere+" COMMENT = ''", table)
-	case sqltarget.ToDrop:
+	case dialect.ToDrop:
 		return c.checkDDL(ctx, "DROP", "DROP TABLE "+nowhere, table)
 	}
 	if err := c.checkNotReadOnly(ctx, table.Namespace); err != nil {
@@ -29,13 +31,14 @@ func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table sche
 	statements := []string{"SELECT * FROM " + name, "INSERT INTO " + name + " () VALUES ()", "DELETE FROM " + name}
 	statements = append(statements, "UPDATE "+name+" SET "+absent+" = 0")
 	where := "table " + table.String()
-	if right == sqltarget.ToCreate {
-		statements, where = append(statements, "CREATE TABLE IF NOT EXISTS "+name+" (id int PRIMARY KEY)"), "database "+table.Namespace
+	if right == dialect.ToCreate {
+		statements = append(statements, "CREATE TABLE IF NOT EXISTS "+name+" (id int PRIMARY KEY)")
+		where = "database " + table.Namespace
 	}
 	var lacking []string
 	for _, statement := range statements {
 		err := c.prepare(ctx, statement)
-		if c.Classify(err) == sqltarget.Denied {
+		if c.Classify(err) == dialect.Denied {
 			privilege, _, _ := strings.Cut(statement, " ")
 			lacking = append(lacking, privilege)
 		} else if mydb.ErrorNumber(err) == 0 && err != nil {
@@ -45,12 +48,16 @@ func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table sche
 	if lacking == nil {
 		return nil
 	}
-	return c.lacks(strings.Join(lacking, ", "), where, table)
+	return c.lacks(sqltext.List(lacking), where, table)
 }
 
 // checkNotReadOnly asks by a statement, since some users may write in spite of read_only.
 func (c *conn) checkNotReadOnly(ctx context.Context, database string) error {
-	const preventedByOption, readOnlyTransaction, readOnlyMode = 1290, 1792, 1836
+	const (
+		preventedByOption   = 1290
+		readOnlyTransaction = 1792
+		readOnlyMode        = 1836
+	)
 	nowhere := mydb.QuoteName(schema.Name{Namespace: database, Local: absent})
 	_, err := c.session.ExecContext(ctx, "ALTER TABLE "+nowhere+" COMMENT = ''")
 	switch mydb.ErrorNumber(err) {
@@ -79,11 +86,11 @@ func (c *conn) checkDDL(ctx context.Context, privilege, statement string, table 
 	if mydb.ErrorNumber(err) == 0 {
 		return err
 	}
-	if c.Classify(err) != sqltarget.Denied {
+	if c.Classify(err) != dialect.Denied {
 		return nil
 	}
 	granted, err := c.Query(ctx, "SELECT 1 FROM information_schema.table_privileges WHERE privilege_type = "+quoteString(privilege)+
-		" AND grantee = "+quoteString(c.account)+" AND table_schema = "+quoteString(table.Namespace)+" AND table_name = "+quoteString(table.Local))
+		" AND grantee = "+quoteString(c.account)+" AND "+isTable(table))
 	if err != nil || len(granted) > 0 {
 		return err
 	}
@@ -91,5 +98,5 @@ func (c *conn) checkDDL(ctx context.Context, privilege, statement string, table 
 }
 
 func (c *conn) lacks(privileges, where string, table schema.Name) error {
-	return fault.Setup(fmt.Errorf("this user lacks %s on the target's %s", privileges, where), "run: "+c.Grant(nil, sqltarget.ToWrite, table))
+	return fault.Setup(fmt.Errorf("this user lacks %s on the target's %s", privileges, where), "run: "+c.Grant(nil, dialect.ToWrite, table))
 }

@@ -2,22 +2,26 @@ package mysql
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
 
-// triggerHash is what a [sqltarget.Watch] adds up.
+// triggerHash is what a [catalog.TriggerSum] adds up.
 const triggerHash = "CRC32(CONCAT(trigger_name, IFNULL(created, '')))"
 
+// isTriggerOn is the condition that a row of information_schema.triggers is about a table.
+func isTriggerOn(table schema.Name) string {
+	return "event_object_schema = " + quoteString(table.Namespace) + " AND event_object_table = " + quoteString(table.Local)
+}
+
 // addTriggers takes rows of [mydb.TriggerColumns] and triggerHash.
-func (c *conn) addTriggers(ctx context.Context, table schema.Name, rows [][]string, found *sqltarget.Found) error {
+func (c *conn) addTriggers(ctx context.Context, table schema.Name, rows [][]string, found *catalog.Table) error {
 	found.Triggers = len(rows) > 0
 	// MariaDB lists the names to a user who may write the table.
 	if !found.Triggers && c.traits.Types.Engine != typemap.MariaDB {
@@ -34,22 +38,19 @@ func (c *conn) addTriggers(ctx context.Context, table schema.Name, rows [][]stri
 		return nil
 	}
 	attached := &found.Attached
-	attached.Watch.Tables = []string{
-		"event_object_schema = " + quoteString(table.Namespace) + " AND event_object_table = " + quoteString(table.Local),
-	}
+	attached.Sum.Tables = []string{isTriggerOn(table)}
 	for _, row := range rows {
-		trigger := sqltarget.Trigger{Trigger: mydb.NewTrigger(row[0], row[1]), Table: table, Fires: sqltarget.ForOrigin}
+		trigger := catalog.Trigger{Trigger: mydb.NewTrigger(row[0], row[1]), Table: table, Fires: catalog.ForOrigin}
 		hash, _ := strconv.ParseInt(row[2], 10, 64) // CRC32 gives a number
 		attached.Triggers = append(attached.Triggers, trigger)
-		attached.Watch.Sum += hash
+		attached.Sum.Sum += hash
 	}
 	return nil
 }
 
-// Guard fails because a subquery has two rows. It is no DO, of whose errors MariaDB makes warnings.
-func (c *conn) Guard(watch sqltarget.Watch) string {
+func (c *conn) GuardTriggers(triggers catalog.TriggerSum) string {
 	// MySQL takes long to plan each query of the view. MariaDB would open every table for a condition with OR.
-	conditions := watch.Tables
+	conditions := triggers.Tables
 	if c.traits.Types.Engine != typemap.MariaDB {
 		conditions = []string{strings.Join(conditions, " OR ")}
 	}
@@ -57,11 +58,10 @@ func (c *conn) Guard(watch sqltarget.Watch) string {
 	for i, condition := range conditions {
 		hashes[i] = "SELECT " + triggerHash + " AS hash FROM information_schema.triggers WHERE " + condition
 	}
-	sum := "SELECT IFNULL(SUM(hash), 0) FROM (" + strings.Join(hashes, " UNION ALL ") + ") AS hashes"
-	return fmt.Sprintf("SET @unchanged = (SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE (%s) <> %d)", sum, watch.Sum)
+	return guardSum(hashes, triggers.Sum)
 }
 
-func (c *conn) SetFiring(trigger sqltarget.Trigger, _ sqltarget.Firing) string {
+func (c *conn) SetFiring(trigger catalog.Trigger, _ catalog.Firing) string {
 	return "DROP TRIGGER " + mydb.QuoteName(schema.Name{Namespace: trigger.Table.Namespace, Local: trigger.Name})
 }
 

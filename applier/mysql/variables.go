@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
@@ -83,7 +84,7 @@ func (c *conn) pinVariables(ctx context.Context) error {
 			assignments = append(assignments, row[0]+" = "+value)
 		}
 	}
-	_, err = c.session.ExecContext(ctx, "SET SESSION "+strings.Join(assignments, ", "))
+	_, err = c.session.ExecContext(ctx, "SET SESSION "+sqltext.List(assignments))
 	return err
 }
 
@@ -107,13 +108,15 @@ func (c *conn) CheckSettings() error {
 		refuse("restart it without them", "the target's InnoDB is read-only, by innodb_read_only or innodb_force_recovery")
 	}
 	if engine := v["enforce_storage_engine"]; engine != "" && !strings.EqualFold(engine, "InnoDB") {
-		refuse("run: SET GLOBAL enforce_storage_engine = NULL", "the target's enforce_storage_engine is %s, and rowrelay needs InnoDB", engine)
+		refuse("run: SET GLOBAL enforce_storage_engine = NULL", "the target's enforce_storage_engine is %s, and rowrelay needs InnoDB",
+			engine)
 	}
 	if strings.Contains(strings.ToLower(v["disabled_storage_engines"]), "innodb") {
 		refuse("restart it without that", "the target's disabled_storage_engines has InnoDB, which rowrelay needs")
 	}
 	if size := v.number("max_allowed_packet"); size < minPacket {
-		refuse("run: SET GLOBAL max_allowed_packet = 67108864", "the target's max_allowed_packet is %d, and rowrelay needs %d", size, minPacket)
+		refuse("run: SET GLOBAL max_allowed_packet = 67108864",
+			"the target's max_allowed_packet is %d, and rowrelay needs %d", size, minPacket)
 	}
 	if size := v.number("max_binlog_cache_size"); v.isOn("log_bin") && size < minBinlogCache {
 		refuse(raiseBinlogCache, "the target's max_binlog_cache_size is %d, and rowrelay needs %d", size, minBinlogCache)

@@ -11,7 +11,9 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/schema"
 )
 
@@ -34,35 +36,35 @@ type writer struct {
 
 	text   []byte
 	sent   []sent
-	reader sqltarget.Reader
+	reader rowbatch.Reader
 }
 
 // sent is a statement in the text. One that is only a setting has no write.
 type sent struct {
-	write    *sqltarget.Write
+	write    *rowbatch.Write
 	from, to int
 }
 
-func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+func (c *writer) Write(ctx context.Context, writes []*rowbatch.Write) error {
 	return explainLimit(c.write(ctx, writes))
 }
 
-func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err error) {
-	c.text, c.sent = c.text[:0], c.sent[:0]
+func (c *writer) write(ctx context.Context, writes []*rowbatch.Write) (err error) {
+	c.reset()
 	for _, w := range writes {
 		// The user's tables that refer to a mirrored one get their cascades, and their say.
 		checked := w.Layout != nil && w.Layout.ActOnChildren &&
-			(w.Kind == sqltarget.Delete || w.Kind == sqltarget.Update && slices.ContainsFunc(w.Set, w.Layout.InKey))
+			(w.Kind == rowbatch.Delete || w.Kind == rowbatch.Update && slices.ContainsFunc(w.Set, w.Layout.InKey))
 		if checked {
 			c.add(sent{}, "SET foreign_key_checks = 1")
 		}
 		switch {
-		case w.Kind == sqltarget.Raw:
-			if len(c.text)+len(w.SQL) > c.limit() || w.SQL == sqltarget.Commit {
+		case w.Kind == rowbatch.Raw:
+			if len(c.text)+len(w.SQL) > c.limit() || w.SQL == rowbatch.Commit {
 				err = c.send(ctx)
 			}
 			c.add(sent{write: w}, w.SQL)
-		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minLoad && c.mayLoad:
+		case w.IsBulkLoad() && w.Len() >= minLoad && c.mayLoad:
 			err = c.load(ctx, w)
 		default:
 			err = c.addRows(ctx, w, 0, w.Len())
@@ -77,6 +79,12 @@ func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err erro
 	return c.send(ctx)
 }
 
+// reset starts a new text.
+func (c *writer) reset() {
+	c.text = c.text[:0]
+	c.sent = c.sent[:0]
+}
+
 // limit leaves room for one more row, whose literals may take twice its size.
 func (c *writer) limit() int { return min(packetSize, c.maxPacket/5) }
 
@@ -87,25 +95,30 @@ func (c *writer) add(s sent, start string) {
 		c.text = append(c.text, ';')
 		if s.write != nil && c.sent[len(c.sent)-1].write != s.write {
 			c.sent = append(c.sent, sent{})
-			c.text = append(strconv.AppendInt(append(c.text, "SET @reached = "...), int64(len(c.sent)), 10), ';')
+			c.text = append(c.text, "SET @reached = "...)
+			c.text = strconv.AppendInt(c.text, int64(len(c.sent)), 10)
+			c.text = append(c.text, ';')
 		}
 	}
-	c.text, c.sent = append(c.text, start...), append(c.sent, s)
+	c.text = append(c.text, start...)
+	c.sent = append(c.sent, s)
 }
 
 func (c *writer) send(ctx context.Context) error {
 	if len(c.sent) == 0 {
 		return nil
 	}
-	query, statements := string(c.text), c.sent
-	c.text, c.sent = c.text[:0], c.sent[:0]
+	query := string(c.text)
+	statements := c.sent
+	c.reset()
 	if len(query) >= c.maxPacket {
 		last := statements[len(statements)-1]
 		return last.write.Fail(last.from, last.to, c.tooLarge(len(query)))
 	}
 	skipped := 0
 	if len(statements) > 1 {
-		query, skipped = "SET @reached = 0;"+query, 1
+		query = "SET @reached = 0;" + query
+		skipped = 1
 	}
 	var found []int64
 	err := c.conn.Raw(func(raw any) error {
@@ -120,12 +133,13 @@ func (c *writer) send(ctx context.Context) error {
 	}
 	for i, s := range statements {
 		if s.write != nil && s.write.Must && found[i] == 0 {
-			return s.write.Fail(s.from, s.to, sqltarget.ErrNoRow)
+			return s.write.Fail(s.from, s.to, rowbatch.ErrNoRow)
 		}
 	}
 	return nil
 }
 
+// blame returns the error of the write that the server had reached.
 func (c *writer) blame(ctx context.Context, statements []sent, err error) error {
 	reached := 0
 	if len(statements) > 1 {
@@ -147,21 +161,23 @@ func (c *writer) blame(ctx context.Context, statements []sent, err error) error 
 }
 
 func (c *writer) tooLarge(size int) error {
-	return sqltarget.RefuseValue(fmt.Errorf("it takes %d bytes, and the target's max_allowed_packet is %d: raise that", size, c.maxPacket))
+	return layout.RefuseValue(fmt.Errorf("it takes %d bytes, and the target's max_allowed_packet is %d: raise that", size, c.maxPacket))
 }
 
 // addRows adds the statements for a write's rows in [from, to).
-func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) error {
+func (c *writer) addRows(ctx context.Context, w *rowbatch.Write, from, to int) error {
 	start, end := bulkSQL(w)
-	open, between, appendOne := false, ",", appendRow
+	between, appendOne := ",", appendRow
 	if deletesByCondition(w) {
 		between, appendOne = " OR ", appendCondition
-	} else if w.Kind != sqltarget.Delete && w.Layout.Pack() != "" {
+	} else if w.Kind != rowbatch.Delete && w.Layout.Pack() != "" {
 		appendOne = appendPackedRow
 	}
+	open := false // whether the last statement takes more rows
 	finish := func() {
 		if open {
-			c.text, open = append(c.text, end...), false
+			c.text = append(c.text, end...)
+			open = false
 		}
 	}
 	for row := from; row < to; row++ {
@@ -181,17 +197,19 @@ func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) 
 			if err := c.sendAlone(ctx, w, row, cells); err != nil {
 				return w.Fail(row, row+1, err)
 			}
-		case w.Kind > sqltarget.Delete:
+		case w.Kind > rowbatch.Delete:
 			c.add(sent{w, row, row + 1}, w.RowSQL(literals(w, cells)))
 		case open:
 			c.text = appendOne(append(c.text, between...), w, cells)
 			last := &c.sent[len(c.sent)-1]
-			if last.to++; w.Kind == sqltarget.Delete && last.to-last.from == maxDeleted {
+			last.to++
+			if w.Kind == rowbatch.Delete && last.to-last.from == maxDeleted {
 				finish()
 			}
 		default:
 			c.add(sent{w, row, row + 1}, start)
-			c.text, open = appendOne(c.text, w, cells), true
+			c.text = appendOne(c.text, w, cells)
+			open = true
 		}
 	}
 	finish()
@@ -200,37 +218,35 @@ func (c *writer) addRows(ctx context.Context, w *sqltarget.Write, from, to int) 
 
 // deletesByCondition is true unless the key is all integers. In a list of rows after IN, the
 // server compares a TIME or an ENUM otherwise than "=" does, and misses rows.
-func deletesByCondition(w *sqltarget.Write) bool {
-	return w.Kind == sqltarget.Delete && slices.ContainsFunc(w.Match, func(p int) bool { return w.Layout.Source.Columns[p].Type.Kind != schema.Int })
+func deletesByCondition(w *rowbatch.Write) bool {
+	isNoInteger := func(p int) bool { return w.Layout.Source.Columns[p].Type.Kind != schema.Int }
+	return w.Kind == rowbatch.Delete && slices.ContainsFunc(w.Match, isNoInteger)
 }
 
-func appendCondition(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+func appendCondition(dst []byte, w *rowbatch.Write, cells []rowbatch.Cell) []byte {
 	return append(dst, w.Condition(literals(w, cells))...)
 }
 
 // bulkSQL returns what goes before and after the rows.
-func bulkSQL(w *sqltarget.Write) (start, end string) {
+func bulkSQL(w *rowbatch.Write) (start, end string) {
 	switch w.Kind {
-	case sqltarget.Delete:
+	case rowbatch.Delete:
 		if deletesByCondition(w) {
 			return "DELETE FROM " + w.Layout.SQL + " WHERE ", ""
 		}
-		return "DELETE FROM " + w.Layout.SQL + " WHERE (" + strings.Join(w.Layout.Names(w.Match), ", ") + ") IN (", ")"
-	case sqltarget.Upsert:
+		return "DELETE FROM " + w.Layout.SQL + " WHERE (" + sqltext.List(w.Layout.Names(w.Match)) + ") IN (", ")"
+	case rowbatch.Upsert:
 		columns := w.Overwritten()
 		if len(columns) == 0 {
 			columns = w.Layout.Names(w.Set[:1])
 		}
-		values := make([]string, len(columns))
-		for i, column := range columns {
-			values[i] = "VALUES(" + column + ")"
-		}
-		end = " ON DUPLICATE KEY UPDATE " + sqltarget.Assign(columns, values)
+		values := sqltext.Each(columns, func(column string) string { return "VALUES(" + column + ")" })
+		end = " ON DUPLICATE KEY UPDATE " + sqltext.Assign(columns, values)
 	}
 	return w.Into() + "VALUES ", end
 }
 
-func appendRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+func appendRow(dst []byte, w *rowbatch.Write, cells []rowbatch.Cell) []byte {
 	dst = append(dst, '(')
 	for n, cell := range cells {
 		if n > 0 {
@@ -241,22 +257,22 @@ func appendRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
 	return append(dst, ')')
 }
 
-func appendPackedRow(dst []byte, w *sqltarget.Write, cells []sqltarget.Cell) []byte {
+func appendPackedRow(dst []byte, w *rowbatch.Write, cells []rowbatch.Cell) []byte {
 	return append(dst, rowOf(w, literals(w, cells))...)
 }
 
-func rowOf(w *sqltarget.Write, operands []string) string {
+func rowOf(w *rowbatch.Write, operands []string) string {
 	return "(" + strings.Join(w.Layout.Values(w.Set, operands), ",") + ")"
 }
 
-func appendCell(dst []byte, column *sqltarget.Column, cell sqltarget.Cell) []byte {
+func appendCell(dst []byte, column *layout.Column, cell rowbatch.Cell) []byte {
 	if cell.Null {
 		return append(dst, "NULL"...)
 	}
 	return column.AppendLiteral(dst, cell.Data, cell.Outcome)
 }
 
-func literals(w *sqltarget.Write, cells []sqltarget.Cell) []string {
+func literals(w *rowbatch.Write, cells []rowbatch.Cell) []string {
 	operands := make([]string, len(cells))
 	for n, cell := range cells {
 		operands[n] = string(appendCell(nil, w.Column(n), cell))

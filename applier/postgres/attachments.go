@@ -3,12 +3,12 @@ package postgres
 import (
 	"context"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
-func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached sqltarget.Attachments, err error) {
+func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached catalog.Attachments, err error) {
 	rows, err := c.Query(ctx, `
 		SELECT x.relname,
 			c.relrowsecurity OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x'))
@@ -19,7 +19,8 @@ func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached sql
 		FROM pg_class c LEFT JOIN pg_index i ON i.indrelid = c.oid AND NOT i.indisprimary LEFT JOIN pg_class x ON x.oid = i.indexrelid
 		WHERE c.oid = to_regclass(`+pgdb.Literal(pgdb.QuoteName(table))+`)`)
 	for _, row := range rows {
-		attached.Others, attached.Grants = row[1] == "t", row[2]
+		attached.Others = row[1] == "t"
+		attached.Grants = row[2]
 		if row[0] != "" {
 			attached.Indexes = append(attached.Indexes, row[0])
 		}

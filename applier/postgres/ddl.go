@@ -4,16 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
 // Create gives a table without a key a replica identity, as Alter does.
-func (c *conn) Create(l *sqltarget.Layout) []string {
-	statements := []string{l.Create(l.SQL), "COMMENT ON TABLE " + l.SQL + " IS " + pgdb.Literal(sqltarget.Mark)}
+func (c *conn) Create(l *layout.Layout) []string {
+	statements := []string{l.Create(l.SQL), c.Comment(l.SQL, catalog.Mark)}
 	if len(l.Source.Key) == 0 {
 		statements = append(statements, "ALTER TABLE "+l.SQL+" REPLICA IDENTITY FULL")
 	}
@@ -22,7 +24,7 @@ func (c *conn) Create(l *sqltarget.Layout) []string {
 
 // keepIdentity returns the clause, if any, that leaves a table a replica identity through a
 // change of key. Without one, a table that is published refuses updates and deletes.
-func (c *conn) keepIdentity(ctx context.Context, a *sqltarget.Alteration) ([]string, error) {
+func (c *conn) keepIdentity(ctx context.Context, a *dialect.Alteration) ([]string, error) {
 	rows, err := c.Query(ctx, "SELECT relreplident = 'd', "+
 		"EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident AND indisprimary) "+
 		"FROM pg_class c WHERE oid = "+pgdb.Literal(a.To.SQL)+"::regclass")
@@ -40,13 +42,13 @@ func (c *conn) keepIdentity(ctx context.Context, a *sqltarget.Alteration) ([]str
 }
 
 func (c *conn) Digest(values []string) string {
-	return "encode(sha256(textsend(ROW(" + strings.Join(values, ", ") + ")::text)), 'base64')"
+	return "encode(sha256(textsend(ROW(" + sqltext.List(values) + ")::text)), 'base64')"
 }
 
-func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
+func (c *conn) Alter(ctx context.Context, a *dialect.Alteration) (steps dialect.Steps, err error) {
 	alter := func(clauses ...string) {
 		if len(clauses) > 0 {
-			steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" "+strings.Join(clauses, ", "))
+			steps.Once = append(steps.Once, "ALTER TABLE "+a.To.SQL+" "+sqltext.List(clauses))
 		}
 	}
 	if a.Rekey && len(a.From.Source.Key) > 0 {
@@ -55,7 +57,8 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 			return steps, err
 		}
 		alter(identity...)
-		rows, err := c.Query(ctx, "SELECT conname FROM pg_constraint WHERE contype = 'p' AND conrelid = "+pgdb.Literal(a.To.SQL)+"::regclass")
+		rows, err := c.Query(ctx,
+			"SELECT conname FROM pg_constraint WHERE contype = 'p' AND conrelid = "+pgdb.Literal(a.To.SQL)+"::regclass")
 		if err != nil {
 			return steps, err
 		}
@@ -69,7 +72,7 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 	for _, name := range a.Drop {
 		alter("DROP COLUMN " + pgdb.Quote(name))
 	}
-	for _, rename := range sqltarget.RenameInTurn(a.Rename) {
+	for _, rename := range dialect.RenameInTurn(a.Rename) {
 		alter("RENAME COLUMN " + pgdb.Quote(rename.From) + " TO " + pgdb.Quote(rename.To))
 	}
 	var retypes []string // in one statement, and so in one rewrite
@@ -77,12 +80,15 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 		clause := "ALTER " + retype.Column.SQL + " TYPE " + retype.Column.Type
 		if retype.Using != "" {
 			clause += " USING " + retype.Using
+		} else if retype.AnyCast {
+			clause += " USING " + retype.Column.Cast("CAST("+retype.Column.SQL+" AS text)")
 		}
 		retypes = append(retypes, clause)
 	}
 	alter(retypes...)
 	for _, add := range a.Add {
-		if clause := "ADD COLUMN " + add.Column.SQL + " " + add.Column.Type; add.Default == "" {
+		clause := "ADD COLUMN " + add.Column.SQL + " " + add.Column.Type
+		if add.Default == "" {
 			alter(clause)
 		} else {
 			alter(clause + " DEFAULT " + add.Default)
@@ -101,7 +107,7 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 
 // hasNewKey reports whether a table that was last seen without a key has since been given the one
 // that it is to get. A restore does that, since it adds keys last.
-func (c *conn) hasNewKey(ctx context.Context, a *sqltarget.Alteration) (bool, error) {
+func (c *conn) hasNewKey(ctx context.Context, a *dialect.Alteration) (bool, error) {
 	if len(a.From.Source.Key) > 0 {
 		return false, nil
 	}
@@ -112,11 +118,12 @@ func (c *conn) hasNewKey(ctx context.Context, a *sqltarget.Alteration) (bool, er
 	return len(names) == len(a.To.Source.Key) && !slices.ContainsFunc(a.To.Source.Key, lacks), err
 }
 
-func (c *conn) Rename(moves ...sqltarget.Move) (statements []string) {
+func (c *conn) Rename(moves ...dialect.Move) (statements []string) {
 	for _, move := range moves {
 		at := move.From
 		step := func(clause string, to schema.Name) {
-			statements, at = append(statements, "ALTER TABLE "+pgdb.QuoteName(at)+" "+clause), to
+			statements = append(statements, "ALTER TABLE "+pgdb.QuoteName(at)+" "+clause)
+			at = to
 		}
 		if at.Namespace != move.To.Namespace {
 			// The old name may be taken in the new schema, and the new name in the old one.
@@ -146,18 +153,20 @@ func freeNames(table, to schema.Name) string {
 	END`)
 }
 
-func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []sqltarget.Index) (statements []string, _ error) {
-	for _, name := range drop {
-		statements = append(statements, "DROP INDEX IF EXISTS "+pgdb.QuoteName(schema.Name{Namespace: table.Namespace, Local: name}))
-	}
-	for _, index := range add {
-		statements = append(statements, "CREATE INDEX IF NOT EXISTS "+pgdb.Quote(index.Name)+" ON "+pgdb.QuoteName(table)+" ("+strings.Join(index.Parts, ", ")+")")
-	}
-	return statements, nil
+func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []dialect.Index) ([]string, error) {
+	return dialect.ReindexInTurn(&c.traits.Syntax, table, drop, add), nil
 }
 
-func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
-	return "UPDATE " + table + " AS t SET " + sqltarget.Assign(columns, values) + " FROM " + other + " AS s WHERE " + condition
+func (c *conn) LockComment(table string) string {
+	return "LOCK TABLE " + table + " IN SHARE UPDATE EXCLUSIVE MODE"
+}
+
+func (c *conn) Comment(table, text string) string {
+	return "COMMENT ON TABLE " + table + " IS " + pgdb.Literal(text)
+}
+
+func (c *conn) BlockWriters(table string) []string {
+	return []string{"LOCK TABLE " + table + " IN EXCLUSIVE MODE"}
 }
 
 // Together makes one statement, at whose end foreign keys are checked. Reading the
@@ -166,10 +175,11 @@ func (c *conn) Together(statements []string) []string {
 	if len(statements) < 2 {
 		return statements
 	}
-	parts, results := make([]string, len(statements)), make([]string, len(statements))
+	parts := make([]string, len(statements))
+	results := make([]string, len(statements))
 	for i, sql := range statements {
 		parts[i] = fmt.Sprintf("part%d AS (%s RETURNING 1)", i, sql)
 		results[i] = fmt.Sprintf("(SELECT count(*) FROM part%d)", i)
 	}
-	return []string{"WITH " + strings.Join(parts, ", ") + " SELECT ARRAY[" + strings.Join(results, ", ") + "]"}
+	return []string{"WITH " + sqltext.List(parts) + " SELECT ARRAY[" + sqltext.List(results) + "]"}
 }

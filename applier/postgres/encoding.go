@@ -9,7 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/pgdb"
 )
 
@@ -39,14 +40,15 @@ func (e encodingError) Error() string {
 	return fmt.Sprintf("the target database's encoding is %s, which %s, unlike a database with ENCODING 'UTF8'", e.encoding, e.problem)
 }
 
-// sighting is where a character was first seen in a write.
-type sighting struct {
+// occurrence is where a character first occurs in a write.
+type occurrence struct {
 	character string
 	row       int
 	column    string
 }
 
-func (r *repertoire) strangers(w *sqltarget.Write) (found []sighting, err error) {
+// unknownIn returns the characters of a write that the server hasn't been asked about.
+func (r *repertoire) unknownIn(w *rowbatch.Write) (found []occurrence, err error) {
 	seen := map[string]bool{}
 	look := func(text []byte, row int, column string) {
 		if !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf }) {
@@ -55,12 +57,12 @@ func (r *repertoire) strangers(w *sqltarget.Write) (found []sighting, err error)
 		for _, match := range character.FindAll(text, -1) {
 			if !r.known[string(match)] && !seen[string(match)] {
 				seen[string(match)] = true
-				found = append(found, sighting{string(match), row, column})
+				found = append(found, occurrence{string(match), row, column})
 			}
 		}
 	}
 	look([]byte(w.SQL), 0, "")
-	var reader sqltarget.Reader
+	var reader rowbatch.Reader
 	for row := range w.Len() {
 		cells, err := reader.Cells(w, row)
 		if err != nil {
@@ -74,7 +76,7 @@ func (r *repertoire) strangers(w *sqltarget.Write) (found []sighting, err error)
 }
 
 // checkCharacters fails a write that has a character which wouldn't come back as it is.
-func (c *writer) checkCharacters(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) checkCharacters(ctx context.Context, w *rowbatch.Write) error {
 	r := c.repertoire
 	if r == nil {
 		return nil
@@ -82,22 +84,22 @@ func (c *writer) checkCharacters(ctx context.Context, w *sqltarget.Write) error 
 	if len(r.known) > maxKnown {
 		clear(r.known)
 	}
-	strangers, err := r.strangers(w)
-	if len(strangers) == 0 {
+	unknown, err := r.unknownIn(w)
+	if len(unknown) == 0 {
 		return err
 	}
 	if err := c.send(ctx); err != nil {
 		return err
 	}
 	var batch pgconn.Batch
-	for _, s := range strangers {
+	for _, s := range unknown {
 		batch.ExecParams("SELECT $1::text", [][]byte{[]byte(s.character)}, nil, nil, nil)
 	}
 	echoes, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
 	if err != nil && !pgdb.IsBadText(err) {
 		return err
 	}
-	for i, s := range strangers {
+	for i, s := range unknown {
 		if i >= len(echoes) || len(echoes[i].Rows) == 0 || string(echoes[i].Rows[0][0]) != s.character {
 			return r.refuse(w, s)
 		}
@@ -106,16 +108,16 @@ func (c *writer) checkCharacters(ctx context.Context, w *sqltarget.Write) error 
 	return nil
 }
 
-func (r *repertoire) refuse(w *sqltarget.Write, s sighting) error {
+func (r *repertoire) refuse(w *rowbatch.Write, s occurrence) error {
 	var err error = encodingError{r.encoding, fmt.Sprintf("has no %q (%U)", s.character, []rune(s.character)[0])}
-	if w.Kind == sqltarget.Raw {
+	if w.Kind == rowbatch.Raw {
 		return w.Fail(0, 0, err)
 	}
-	return w.Fail(s.row, s.row+1, sqltarget.RefuseValue(fmt.Errorf("column %s: %w", s.column, err)))
+	return w.Fail(s.row, s.row+1, layout.RefuseValue(fmt.Errorf("column %s: %w", s.column, err)))
 }
 
 // checkNames fails the last of some writes if the server has cut a name of a new table or column meanwhile.
-func (r *repertoire) checkNames(writes []*sqltarget.Write) error {
+func (r *repertoire) checkNames(writes []*rowbatch.Write) error {
 	if r == nil || r.cut == "" || len(writes) == 0 {
 		return nil
 	}

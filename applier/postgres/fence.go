@@ -7,7 +7,8 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 )
@@ -45,12 +46,12 @@ func keyOf(name string) lockKey {
 
 func (k lockKey) take() string { return fmt.Sprintf("pg_advisory_xact_lock(%d, %d)", k.high, k.low) }
 
-func (c *writer) begins(w *sqltarget.Write) bool {
+func (c *writer) begins(w *rowbatch.Write) bool {
 	return w.SQL == c.session.Opening || w.SQL == beginSnapshot
 }
 
 // addBegin adds a BEGIN and all that follows it. The fence is read after the locks are taken, in a later snapshot.
-func (c *writer) addBegin(w *sqltarget.Write) {
+func (c *writer) addBegin(w *rowbatch.Write) {
 	opening := sent{write: w, opens: true}
 	c.addPlain(opening, w.SQL)
 	for _, sql := range c.session.Pins {
@@ -72,12 +73,12 @@ func (c *writer) addBegin(w *sqltarget.Write) {
 	}
 }
 
-func explainOpening(begin *sqltarget.Write, err error) error {
+func explainOpening(begin *rowbatch.Write, err error) error {
 	switch pgdb.Code(err) {
 	case moreThanOneRow:
 		return errRoleChanged
 	case divisionByZero:
-		return sqltarget.ErrCheckpointMoved
+		return dialect.ErrCheckpointMoved
 	}
 	return begin.Fail(0, 0, err)
 }
@@ -100,13 +101,14 @@ func (c *conn) Lock(ctx context.Context, name string) error {
 	if !alone {
 		return nil
 	}
-	return c.pg.Exec(ctx, sqltarget.Commit).Close()
+	return c.pg.Exec(ctx, rowbatch.Commit).Close()
 }
 
 // seize ends a holder as the user who logged in, since the role that a setting makes it may not.
 func (c *conn) seize(ctx context.Context, key lockKey) error {
 	const undo = "ROLLBACK TO seize; RELEASE seize"
-	wait := "SAVEPOINT seize; SET LOCAL lock_timeout = " + evictAfter + "; SELECT " + key.take() + "; SET LOCAL lock_timeout = 0; RELEASE seize"
+	wait := "SAVEPOINT seize; SET LOCAL lock_timeout = " + evictAfter + "; SELECT " + key.take() +
+		"; SET LOCAL lock_timeout = 0; RELEASE seize"
 	evict := fmt.Sprintf(`ROLLBACK TO seize; SET LOCAL ROLE NONE; SELECT pg_terminate_backend(pid) FROM pg_locks
 		WHERE locktype = 'advisory' AND classid = %d AND objid = %d AND objsubid = 2 AND granted
 		AND database = %s; `+undo, key.high, key.low, pgdb.DatabaseOID)

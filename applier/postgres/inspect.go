@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
@@ -16,8 +16,8 @@ var neededCatalogs = []string{
 	"pg_trigger", "pg_type",
 }
 
-func (d *dialect) Inspect(ctx context.Context) (string, error) {
-	c, err := d.open(ctx)
+func (s *server) Inspect(ctx context.Context) (string, error) {
+	c, err := s.open(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -28,7 +28,7 @@ func (d *dialect) Inspect(ctx context.Context) (string, error) {
 	if err := c.session.Start(ctx); err != nil {
 		return "", err
 	}
-	defer func() { _ = c.pg.Exec(ctx, rollback).Close() }() // or a pooler would close its connection to the server
+	defer func() { _ = c.pg.Exec(ctx, rowbatch.Rollback).Close() }() // or a pooler would close its connection to the server
 	if err := pgdb.RequireCatalogs(ctx, c.pg, neededCatalogs...); err != nil {
 		return "", err
 	}
@@ -53,38 +53,32 @@ func (c *conn) checkPool(ctx context.Context) error {
 	return second.Close(ctx)
 }
 
-// writableQuery takes the default schema. The database's own tablespace, which has its catalogs, needs no right.
-const writableQuery = `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool, n.oid IS NULL,
-		has_database_privilege(current_database(), 'CREATE'), has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE'),
+// writableQuery gives what keeps the user from writing anywhere. The database's own tablespace, which has its catalogs, needs no right.
+const writableQuery = `SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool,
 		(SELECT spcname FROM pg_tablespace s WHERE spcname = current_setting('default_tablespace')
 			AND pg_filenode_relation(s.oid, pg_relation_filenode('pg_namespace')) IS DISTINCT FROM 'pg_namespace'::regclass
 			AND NOT has_tablespace_privilege(s.oid, 'CREATE')),
-		current_database(), session_user
-	FROM (SELECT) AS one LEFT JOIN pg_namespace n ON n.nspname = %s`
+		current_database(), session_user`
 
 func (c *conn) checkWritable(ctx context.Context) error {
-	rows, err := c.Query(ctx, fmt.Sprintf(writableQuery, pgdb.Literal(c.traits.Namespace)))
+	rows, err := c.Query(ctx, writableQuery)
 	if err != nil {
 		return err
 	}
 	row := rows[0]
-	standby, readOnly, missing, mayAddSchema, mayAddTables := row[0] == "t", row[1] == "t", row[2] == "t", row[3] == "t", row[4] == "t"
-	barredTablespace, database, login := row[5], row[6], row[7]
-	place := schema.Name{Namespace: c.traits.Namespace}
-	switch {
-	case standby:
+	if standby := row[0] == "t"; standby {
 		return fault.Setup(errors.New("the PostgreSQL target is a standby, and so read-only"), "give the URL of the primary, or promote it")
-	case readOnly:
+	}
+	if readOnly := row[1] == "t"; readOnly {
+		database, login := row[3], row[4]
 		return c.explainReadOnly(database, login)
-	case missing && !mayAddSchema:
-		return fault.Setup(fmt.Errorf("the target has no schema %s, and this user may not create it", place.Namespace),
-			"run: "+c.Grant(nil, sqltarget.ToCreateNamespace, place))
-	case !missing && !mayAddTables:
-		return fault.Setup(fmt.Errorf("this user may not create tables in the target's schema %s", place.Namespace),
-			"run: "+c.Grant(nil, sqltarget.ToCreate, place))
-	case barredTablespace != "":
-		return fault.Setup(fmt.Errorf("this user may not create tables in the target's default_tablespace, %s", barredTablespace),
-			"run: GRANT CREATE ON TABLESPACE "+pgdb.Quote(barredTablespace)+" TO "+pgdb.Quote(c.user))
+	}
+	if err := c.checkCreate(ctx, schema.Name{Namespace: c.traits.Namespace}); err != nil {
+		return err
+	}
+	if barred := row[2]; barred != "" {
+		return fault.Setup(fmt.Errorf("this user may not create tables in the target's default_tablespace, %s", barred),
+			"run: GRANT CREATE ON TABLESPACE "+pgdb.Quote(barred)+" TO "+pgdb.Quote(c.user))
 	}
 	return nil
 }

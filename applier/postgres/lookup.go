@@ -6,14 +6,14 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
 // lookUp runs a query that takes a table's schema and name, and gives JSON or NULL, for each of some tables. It is planned once for all.
-func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]*sqltarget.Found, error) {
+func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]*catalog.Table, error) {
 	name, err := c.keepPlan(ctx, sql)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]
 	if err != nil {
 		return nil, err
 	}
-	found := make([]*sqltarget.Found, len(tables))
+	found := make([]*catalog.Table, len(tables))
 	for i, result := range results {
 		value := result.Rows[0][0]
 		if value == nil {

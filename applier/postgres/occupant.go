@@ -3,9 +3,10 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
@@ -26,16 +27,25 @@ SELECT 'type', t.oid, pg_has_role(t.typowner, 'USAGE'), NULL, NULL
 FROM place JOIN pg_type t ON (t.typnamespace, t.typname) = (namespace, local)
 WHERE t.typrelid = 0 AND NOT EXISTS (SELECT FROM pg_type element WHERE element.oid = t.typelem AND element.typarray = t.oid)`
 
-func (c *conn) Occupant(ctx context.Context, name schema.Name) (*sqltarget.Occupant, error) {
+// generatedSuffix ends the names that the server makes up, which start with the table's.
+var generatedSuffix = regexp.MustCompile(`_(pkey|key|idx|excl|seq)\d*$`)
+
+// surelyKept is how much of a long table's name those start with. The server cuts it to about half of the 63 bytes.
+const surelyKept = 28
+
+func (c *conn) Occupant(ctx context.Context, name schema.Name) (*catalog.Occupant, error) {
 	rows, err := c.Query(ctx, fmt.Sprintf(occupantQuery, pgdb.Literal(name.Local), pgdb.Literal(name.Namespace)))
 	if len(rows) == 0 {
 		return nil, err
 	}
 	kind, oid := rows[0][0], rows[0][1]
+	table := rows[0][4]
 	spare := c.Traits().Types.Name(name.Local + "_" + oid)
-	return &sqltarget.Occupant{
-		Kind: sqltarget.ObjectKind(kind), Owned: rows[0][2] == "t", Primary: rows[0][3] == "t",
-		Table:  schema.Name{Namespace: name.Namespace, Local: rows[0][4]},
-		Vacate: "ALTER " + strings.ToUpper(kind) + " " + pgdb.QuoteName(name) + " RENAME TO " + pgdb.Quote(spare),
+	return &catalog.Occupant{
+		Kind: catalog.ObjectKind(kind), Owned: rows[0][2] == "t", Primary: rows[0][3] == "t",
+		Table:          schema.Name{Namespace: name.Namespace, Local: table},
+		LooksGenerated: generatedSuffix.MatchString(name.Local),
+		NamedForTable:  strings.HasPrefix(name.Local, table[:min(len(table), surelyKept)]),
+		Vacate:         "ALTER " + strings.ToUpper(kind) + " " + pgdb.QuoteName(name) + " RENAME TO " + pgdb.Quote(spare),
 	}, err
 }

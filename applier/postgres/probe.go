@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/internal/pgdb"
 )
 
@@ -32,20 +32,20 @@ type absence struct {
 	since time.Time
 }
 
-func (c *conn) Probe(ctx context.Context) (sqltarget.Wait, error) {
+func (c *conn) Probe(ctx context.Context) (dialect.Wait, error) {
 	wait, err := c.probe(ctx)
 	if pgdb.Code(err) != "" {
-		return sqltarget.Wait{}, nil // it answers, if only to say that it is full
+		return dialect.Wait{}, nil // it answers, if only to say that it is full
 	}
 	if !c.session.Pooled {
 		return wait, err
 	}
 	if errors.Is(err, errNoSession) && c.mayYetAnswer() {
-		return sqltarget.Wait{}, nil
+		return dialect.Wait{}, nil
 	}
 	// The session itself may have the pool's only connection.
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, pgdb.ErrPoolIsFull) {
-		return sqltarget.Wait{Hint: "the pooler has no free connection through which to see why"}, nil
+		return dialect.Wait{Hint: "the pooler has no free connection through which to see why"}, nil
 	}
 	return wait, err
 }
@@ -59,7 +59,7 @@ func (c *conn) mayYetAnswer() bool {
 	return write == nil || time.Since(c.unseen.since) < maxUnseen
 }
 
-func (c *conn) probe(ctx context.Context) (wait sqltarget.Wait, err error) {
+func (c *conn) probe(ctx context.Context) (wait dialect.Wait, err error) {
 	other, err := pgdb.ConnectTarget(ctx, c.config)
 	if err != nil {
 		return wait, err
@@ -77,26 +77,30 @@ func (c *conn) probe(ctx context.Context) (wait sqltarget.Wait, err error) {
 		return wait, errNoSession
 	}
 	c.unseen = absence{}
-	kind, table, blocker, event := rows[0][0], rows[0][1], rows[0][2], rows[0][3]
-	switch {
-	case event == "SyncRep":
-		wait.Lock = "a synchronous standby to confirm its commit"
-	case kind == "":
-	case kind == "relation":
-		wait.Lock = "a lock on table " + table
-	case table != "":
-		wait.Lock = "a lock on a row of table " + table
-	case kind == "transactionid":
-		wait.Lock = "a lock on a row"
-	default:
-		wait.Lock = "a lock of the type " + kind
-	}
-	switch blocker {
-	case "-1":
-	case "0":
+	row := rows[0]
+	wait.Lock = describeLock(row[0], row[1], row[3])
+	if blocker := row[2]; blocker == "0" {
 		wait.Hint = "a prepared transaction holds it; find that in pg_prepared_xacts, and commit it or roll it back"
-	default:
-		wait.Blocker, wait.End = blocker, "SELECT pg_terminate_backend("+blocker+")"
+	} else if blocker != "-1" {
+		wait.Blocker = blocker
+		wait.End = "SELECT pg_terminate_backend(" + blocker + ")"
 	}
 	return wait, nil
+}
+
+// describeLock takes the type of the lock that a session waits for, its table, and the session's wait event. Any may be empty.
+func describeLock(kind, table, event string) string {
+	switch {
+	case event == "SyncRep":
+		return "a synchronous standby to confirm its commit"
+	case kind == "":
+		return ""
+	case kind == "relation":
+		return "a lock on table " + table
+	case table != "":
+		return "a lock on a row of table " + table
+	case kind == "transactionid":
+		return "a lock on a row"
+	}
+	return "a lock of the type " + kind
 }

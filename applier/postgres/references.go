@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
@@ -41,7 +41,7 @@ type foreignKey struct {
 	Parts         []struct{ Child, Parent, Cast string }
 }
 
-func (c *conn) ReferencesTo(ctx context.Context, table schema.Name) (references []sqltarget.Reference, _ error) {
+func (c *conn) ReferencesTo(ctx context.Context, table schema.Name) (references []catalog.Reference, _ error) {
 	if c.traits.IsReplica {
 		return nil, nil
 	}
@@ -56,14 +56,17 @@ func (c *conn) ReferencesTo(ctx context.Context, table schema.Name) (references 
 	return references, err
 }
 
-func (k foreignKey) reference() sqltarget.Reference {
-	r := sqltarget.Reference{Name: k.Name, Child: schema.Name{Namespace: k.Namespace, Local: k.Local}}
-	r.Validated, r.Restricts = k.Validated, k.Restricts
+func (k foreignKey) reference() catalog.Reference {
+	r := catalog.Reference{Name: k.Name, Child: schema.Name{Namespace: k.Namespace, Local: k.Local}}
+	r.Validated = k.Validated
+	r.Restricts = k.Restricts
 	r.Drop = "ALTER TABLE " + pgdb.QuoteName(r.Child) + " DROP CONSTRAINT " + pgdb.Quote(k.Name)
 	var children, parents, given []string
 	for n, part := range k.Parts {
-		r.Columns, r.ParentColumns = append(r.Columns, part.Child), append(r.ParentColumns, part.Parent)
-		children, parents = append(children, "child."+pgdb.Quote(part.Child)), append(parents, "parent."+pgdb.Quote(part.Parent))
+		r.Columns = append(r.Columns, part.Child)
+		r.ParentColumns = append(r.ParentColumns, part.Parent)
+		children = append(children, "child."+pgdb.Quote(part.Child))
+		parents = append(parents, "parent."+pgdb.Quote(part.Parent))
 		given = append(given, fmt.Sprint("column", n+1))
 	}
 	r.HashChildren = k.selectHash(children) + " FROM " + k.Child + " child"
@@ -71,13 +74,13 @@ func (k foreignKey) reference() sqltarget.Reference {
 	r.HashValues = func(tuples [][]string) string {
 		rows := make([]string, len(tuples))
 		for i, tuple := range tuples {
-			rows[i] = "(" + strings.Join(tuple, ", ") + ")"
+			rows[i] = "(" + sqltext.List(tuple) + ")"
 		}
-		return k.selectHash(given) + " FROM (VALUES " + strings.Join(rows, ", ") + ") given"
+		return k.selectHash(given) + " FROM (VALUES " + sqltext.List(rows) + ") given"
 	}
 	r.Referred = func(columns []string) string {
 		return fmt.Sprintf("SELECT %s FROM %s parent WHERE (%s) IN (SELECT %s FROM %s child)",
-			strings.Join(columns, ", "), k.Parent, strings.Join(parents, ", "), strings.Join(children, ", "), k.Child)
+			sqltext.List(columns), k.Parent, sqltext.List(parents), sqltext.List(children), k.Child)
 	}
 	return r
 }
@@ -87,5 +90,5 @@ func (k foreignKey) selectHash(values []string) string {
 	for i, value := range values {
 		cast[i] = value + k.Parts[i].Cast
 	}
-	return "SELECT hash_record_extended(ROW(" + strings.Join(cast, ", ") + "), 0)"
+	return "SELECT hash_record_extended(ROW(" + sqltext.List(cast) + "), 0)"
 }

@@ -6,7 +6,10 @@ import (
 	"regexp"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
@@ -19,11 +22,11 @@ func oidOf(table schema.Name) string {
 }
 
 // CheckRight asks the catalog. Whoever creates a table may also alter it and drop it.
-func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table schema.Name) error {
+func (c *conn) CheckRight(ctx context.Context, right dialect.Right, table schema.Name) error {
 	switch right {
-	case sqltarget.ToCreate:
+	case dialect.ToCreate:
 		return c.checkCreate(ctx, table)
-	case sqltarget.ToWrite:
+	case dialect.ToWrite:
 		return c.checkWrite(ctx, table)
 	}
 	rows, err := c.Query(ctx, "SELECT 1 FROM pg_class WHERE oid = "+oidOf(table)+" AND NOT pg_has_role(relowner, 'USAGE')")
@@ -31,7 +34,7 @@ func (c *conn) CheckRight(ctx context.Context, right sqltarget.Right, table sche
 		return err
 	}
 	cause := fmt.Errorf("table %s in the target must be altered, which only its owner may do", table)
-	return fault.Setup(cause, "run: "+c.Grant(nil, sqltarget.ToAlter, table))
+	return fault.Setup(cause, "run: "+c.Grant(nil, dialect.ToAlter, table))
 }
 
 func (c *conn) checkCreate(ctx context.Context, table schema.Name) error {
@@ -41,14 +44,16 @@ func (c *conn) checkCreate(ctx context.Context, table schema.Name) error {
 	if err != nil {
 		return err
 	}
-	missing, mayAddSchema, mayAddTables := rows[0][0] == "t", rows[0][1] == "t", rows[0][2] == "t"
+	missing := rows[0][0] == "t"
+	mayAddSchema := rows[0][1] == "t"
+	mayAddTables := rows[0][2] == "t"
 	switch {
 	case missing && !mayAddSchema:
 		cause := fmt.Errorf("the target has no schema %s, and this user may not create it", table.Namespace)
-		return fault.Setup(cause, "run: "+c.Grant(nil, sqltarget.ToCreateNamespace, table))
+		return fault.Setup(cause, "run: "+c.Grant(nil, dialect.ToCreateNamespace, table))
 	case !missing && !mayAddTables:
 		cause := fmt.Errorf("this user may not create tables in the target's schema %s", table.Namespace)
-		return fault.Setup(cause, "run: "+c.Grant(nil, sqltarget.ToCreate, table))
+		return fault.Setup(cause, "run: "+c.Grant(nil, dialect.ToCreate, table))
 	}
 	return nil
 }
@@ -73,10 +78,12 @@ func (c *conn) checkWrite(ctx context.Context, table schema.Name) error {
 		cures = append(cures, "GRANT USAGE ON SCHEMA "+pgdb.Quote(table.Namespace)+" TO "+user)
 	}
 	if lacking := rows[0][1]; lacking != "" {
-		causes, cures = append(causes, "lacks "+lacking+" on it"), append(cures, c.Grant(nil, sqltarget.ToWrite, table))
+		causes = append(causes, "lacks "+lacking+" on it")
+		cures = append(cures, c.Grant(nil, dialect.ToWrite, table))
 	}
 	if rows[0][2] == "t" {
-		causes, cures = append(causes, "is subject to its row-level security"), append(cures, "ALTER ROLE "+user+" BYPASSRLS")
+		causes = append(causes, "is subject to its row-level security")
+		cures = append(cures, "ALTER ROLE "+user+" BYPASSRLS")
 	}
 	if causes == nil {
 		return c.checkIdentity(ctx, table)
@@ -85,12 +92,12 @@ func (c *conn) checkWrite(ctx context.Context, table schema.Name) error {
 	return fault.Setup(cause, "run: "+strings.Join(cures, "; "))
 }
 
-func (c *conn) TryCreate(ctx context.Context, l *sqltarget.Layout) error {
+func (c *conn) TryCreate(ctx context.Context, l *layout.Layout) error {
 	if err := c.EnsureNamespace(ctx, l.Name.Namespace); err != nil {
 		return err
 	}
 	for _, statement := range c.Create(l) {
-		if err := c.Write(ctx, []*sqltarget.Write{{SQL: statement}}); err != nil {
+		if err := c.Write(ctx, rowbatch.Statements(statement)); err != nil {
 			return err
 		}
 	}
@@ -130,13 +137,14 @@ var (
 	replacesRow = regexp.MustCompile(`(?i)\breturn\b|\bnew\s*:?=|\binto\s+(strict\s+)?new\b[^.]`)
 )
 
-func (c *conn) tableRules(ctx context.Context, table schema.Name) (*sqltarget.Rules, error) {
-	rules := &sqltarget.Rules{Columns: map[string]sqltarget.ColumnRule{}}
+func (c *conn) tableRules(ctx context.Context, table schema.Name) (*catalog.Rules, error) {
+	rules := &catalog.Rules{Columns: map[string]catalog.ColumnRule{}}
 	facts, err := c.Query(ctx, tableRulesQuery+oidOf(table))
 	if len(facts) == 0 {
 		return rules, err
 	}
-	rules.Checks, rules.Opaque = facts[0][0], facts[0][1] == "t"
+	rules.Checks = facts[0][0]
+	rules.Opaque = facts[0][1] == "t"
 	triggers, err := c.Query(ctx, triggersQuery+oidOf(table))
 	for _, trigger := range triggers {
 		text, isPLpgSQL := trigger[0], trigger[1] == "t"
@@ -146,7 +154,7 @@ func (c *conn) tableRules(ctx context.Context, table schema.Name) (*sqltarget.Ru
 	return rules, err
 }
 
-func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, error) {
+func (c *conn) Rules(ctx context.Context, table schema.Name) (*catalog.Rules, error) {
 	rules, err := c.tableRules(ctx, table)
 	if err != nil {
 		return nil, err
@@ -154,7 +162,7 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 	rows, err := c.Query(ctx, columnRulesQuery+oidOf(table))
 	for _, row := range rows {
 		alter := "ALTER TABLE " + pgdb.QuoteName(table) + " ALTER " + pgdb.Quote(row[0])
-		rule := sqltarget.ColumnRule{NotNull: row[1] == "t", Filled: row[3] == "t", GrantDefault: row[4]}
+		rule := catalog.ColumnRule{NotNull: row[1] == "t", Filled: row[3] == "t", GrantDefault: row[4]}
 		rule.Retype = func(to string) string { return alter + " TYPE " + to }
 		if row[2] == "t" {
 			rule.AllowNull = alter + " DROP NOT NULL"
@@ -164,5 +172,5 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*sqltarget.Rules, 
 	return rules, err
 }
 
-// CheckSize passes all, since a message may be larger than any row of the log.
-func (c *conn) CheckSize(string, int) error { return nil }
+// RefusedColumn doesn't know, since the server leaves the column out of its message.
+func (c *conn) RefusedColumn(*layout.Layout, string) (position int, known bool) { return -1, false }

@@ -6,25 +6,24 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
 
 // StandIn needs no right to temporary tables.
-func (c *conn) StandIn(
-	ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, rules *sqltarget.Rules, name schema.Name,
-) (*sqltarget.StandIn, error) {
-	standIn := &sqltarget.StandIn{SQL: pgdb.QuoteName(name)}
-	schemas, err := c.Query(ctx, "SELECT 1 FROM pg_namespace WHERE nspname = "+pgdb.Literal(name.Namespace))
+func (c *conn) StandIn(ctx context.Context, original dialect.Original, name schema.Name) (*dialect.StandIn, error) {
+	l := original.Layout
+	standIn := &dialect.StandIn{SQL: pgdb.QuoteName(name)}
+	hasSchema, err := c.hasNamespace(ctx, name.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	if len(schemas) == 0 {
+	if !hasSchema {
 		standIn.Create = []string{"CREATE SCHEMA IF NOT EXISTS " + pgdb.Quote(name.Namespace)}
 	}
 	const unlogged = "CREATE UNLOGGED TABLE "
-	if found == nil {
+	if original.Found == nil {
 		standIn.Create = append(standIn.Create, unlogged+strings.TrimPrefix(l.Create(standIn.SQL), "CREATE TABLE "))
 		return standIn, nil
 	}
@@ -33,12 +32,12 @@ func (c *conn) StandIn(
 	if err := c.addPartitionRules(ctx, standIn, l.Name, name); err != nil {
 		return nil, err
 	}
-	parents, err := c.parentChecks(ctx, l, found, name)
+	parents, err := c.parentChecks(ctx, original, name)
 	if err != nil {
 		return nil, err
 	}
 	standIn.Create = append(standIn.Create, parents...)
-	return standIn, c.omitUnforeseeable(ctx, standIn, l.Name, found.OwnColumns(l), rules)
+	return standIn, c.omitUnforeseeable(ctx, standIn, original)
 }
 
 // volatileQuery gives the columns whose default may have an effect. Those of built-in functions have no pg_depend to go by.
@@ -50,15 +49,16 @@ const volatileQuery = `SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid 
 
 // omitUnforeseeable takes out those of the user's own columns whose values can't be rehearsed, with the constraints on them.
 // A rollback wouldn't undo what a default takes from a sequence, and no trigger is run.
-func (c *conn) omitUnforeseeable(
-	ctx context.Context, standIn *sqltarget.StandIn, table schema.Name, own []string, rules *sqltarget.Rules,
-) error {
+func (c *conn) omitUnforeseeable(ctx context.Context, standIn *dialect.StandIn, original dialect.Original) error {
+	own := original.Layout.ExtraColumns(original.Found)
 	if len(own) == 0 {
 		return nil
 	}
-	rows, err := c.Query(ctx, volatileQuery+oidOf(table))
+	rows, err := c.Query(ctx, volatileQuery+oidOf(original.Layout.Name))
 	volatile := slices.Concat(rows...)
-	for _, column := range own {
+	rules := original.Rules
+	for _, found := range own {
+		column := found.Name
 		// A missing grant has its own finding.
 		if slices.Contains(volatile, column) || rules.MayChange(column) || rules.Columns[column].GrantDefault != "" {
 			standIn.Omitted = append(standIn.Omitted, column)
@@ -89,17 +89,18 @@ const parentsQuery = `SELECT conname, nspname, root.relname, columns.types, colu
 
 // parentChecks returns what makes a stand-in refuse rows whose parent is missing from a table that isn't mirrored. A foreign
 // key would lock that table. There are none where the table may be written as a replica, whose foreign keys are off.
-func (c *conn) parentChecks(ctx context.Context, l *sqltarget.Layout, found *sqltarget.Found, standIn schema.Name) ([]string, error) {
-	if c.traits.IsReplica || len(found.Attached.Triggers) > 0 {
+func (c *conn) parentChecks(ctx context.Context, original dialect.Original, standIn schema.Name) ([]string, error) {
+	if c.traits.IsReplica || len(original.Found.Attached.Triggers) > 0 {
 		return nil, nil
 	}
-	keys, err := c.Query(ctx, parentsQuery+oidOf(l.Name))
+	keys, err := c.Query(ctx, parentsQuery+oidOf(original.Layout.Name))
 	var statements []string
 	for n, key := range keys {
-		name, parent, types, columns, query := key[0], schema.Name{Namespace: key[1], Local: key[2]}, key[3], key[4], key[5]
-		if l.Mirrors(parent) {
+		if original.IsMirrored(schema.Name{Namespace: key[1], Local: key[2]}) {
 			continue
 		}
+		name, query := key[0], key[5]
+		types, columns := key[3], key[4]
 		// A strict function lets a NULL pass, as the key does.
 		function := pgdb.QuoteName(schema.Name{Namespace: standIn.Namespace, Local: fmt.Sprint(standIn.Local, "_", n)})
 		statements = append(statements,

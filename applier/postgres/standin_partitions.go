@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
 )
@@ -37,7 +37,7 @@ const partitionUniquesQuery = withParts + `SELECT min(relname), left(tail, lengt
 
 // addPartitionRules makes a plain stand-in refuse what a table's partitions would. Partitions that have the same rule share
 // one constraint or index, since thousands would fill the server's table of locks.
-func (c *conn) addPartitionRules(ctx context.Context, standIn *sqltarget.StandIn, table, name schema.Name) error {
+func (c *conn) addPartitionRules(ctx context.Context, standIn *dialect.StandIn, table, name schema.Name) error {
 	places, err := c.Query(ctx, partitionsQuery+oidOf(table))
 	if len(places) == 0 {
 		return err
@@ -52,7 +52,9 @@ func (c *conn) addPartitionRules(ctx context.Context, standIn *sqltarget.StandIn
 	}
 	uniques, err := c.Query(ctx, fmt.Sprintf(partitionUniquesQuery, oidOf(table)))
 	for n, unique := range uniques {
-		index, rest, predicate, numbered := fmt.Sprintf("%s %d: %s", name.Local, n+1, unique[0]), unique[1], unique[2], unique[3]
+		index := fmt.Sprintf("%s %d: %s", name.Local, n+1, unique[0])
+		rest, predicate := unique[1], unique[2]
+		numbered := unique[3]
 		// An index's own expression may be no longer than a page.
 		part := pgdb.Quote(fmt.Sprint("partition ", n+1))
 		standIn.Create = append(standIn.Create,

@@ -7,7 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 )
 
@@ -16,10 +17,10 @@ const markCode = "RR001"
 
 // Trace puts its marks in the server's own queue of deferred checks, which runs in order: each is a row
 // whose deferred trigger sends it back. It needs only the right to create that the bookkeeping needs.
-func (c *conn) Trace(name schema.Name) *sqltarget.Trace {
+func (c *conn) Trace(name schema.Name) *dialect.Trace {
 	table := c.traits.Quote(name)
 	function := table + "()"
-	return &sqltarget.Trace{
+	return &dialect.Trace{
 		Begin: []string{
 			"CREATE TABLE " + table + " (mark text)",
 			"CREATE FUNCTION " + function + " RETURNS trigger LANGUAGE plpgsql AS " +
@@ -33,7 +34,7 @@ func (c *conn) Trace(name schema.Name) *sqltarget.Trace {
 	}
 }
 
-func (c *conn) hear(_ *pgconn.PgConn, notice *pgconn.Notice) {
+func (c *conn) onNotice(_ *pgconn.PgConn, notice *pgconn.Notice) {
 	switch {
 	case notice.Code == markCode:
 		c.mark = notice.Message
@@ -42,10 +43,10 @@ func (c *conn) hear(_ *pgconn.PgConn, notice *pgconn.Notice) {
 	}
 }
 
-func (c *conn) Write(ctx context.Context, writes []*sqltarget.Write) error {
+func (c *conn) Write(ctx context.Context, writes []*rowbatch.Write) error {
 	c.mark = ""
 	err := c.writer.Write(ctx, writes)
-	if failed, is := errors.AsType[*sqltarget.WriteError](err); is {
+	if failed, is := errors.AsType[*rowbatch.WriteError](err); is {
 		failed.Mark, _ = base64.StdEncoding.DecodeString(c.mark)
 	}
 	return err

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/pgdb"
 )
 
@@ -25,7 +26,7 @@ func nameOf(oid string) string {
 // rootOf is the oid of the table that a partition is part of, or of any other table itself.
 func rootOf(oid string) string { return "coalesce(pg_partition_root(" + oid + "), " + oid + ")::oid" }
 
-// sumOf is a [sqltarget.Watch]'s Sum for an array of oids. It also changes with a new foreign key or partition.
+// sumOf is a [catalog.TriggerSum]'s Sum for an array of oids. It also changes with a new foreign key or partition.
 func sumOf(oids string) string {
 	return `(SELECT coalesce(sum(hashtext(fact)), 0) FROM unnest(` + oids + `) AS watched(id), LATERAL (
 		SELECT concat(oid, tgenabled, tgname) FROM pg_catalog.pg_trigger WHERE tgrelid = id
@@ -38,9 +39,9 @@ func isEmpty(oid string) string {
 	return "NOT EXISTS (SELECT FROM (" + pgdb.FamilyQuery(oid) + ") AS parts WHERE pg_relation_size(parts.oid) > 0)"
 }
 
-// attachedQuery gives the JSON of a [sqltarget.Attached], for the tables in f.oids.
+// attachedQuery gives the JSON of a [catalog.Attached], for the tables in f.oids.
 var attachedQuery = `json_build_object(
-	'Watch', json_build_object('Tables', f.oids::text[], 'Sum', ` + sumOf("f.oids") + `),
+	'Sum', json_build_object('Tables', f.oids::text[], 'Sum', ` + sumOf("f.oids") + `),
 	'Triggers', (SELECT json_agg(json_build_object('name', name, 'body', body, 'IsRule', kind = 'RULE', 'Fires', enabled,
 			'Table', ` + nameOf("relation") + `) ORDER BY relation, name)
 		FROM (` + pgdb.TriggersQuery("f.oids") + `) t WHERE enabled <> 'D'),
@@ -51,20 +52,20 @@ var attachedQuery = `json_build_object(
 		FROM pg_trigger g JOIN pg_constraint k ON k.oid = g.tgconstraint
 		WHERE g.tgrelid = ANY (f.oids) AND k.contype = 'f' AND g.tgenabled <> 'D' AND g.tgfoid::regproc::text !~ 'check'))`
 
-// Guard fails because a subquery has two rows.
-func (c *conn) Guard(watch sqltarget.Watch) string {
-	conditions := []string{fmt.Sprintf("%s = %d", sumOf("'{"+strings.Join(watch.Tables, ",")+"}'::oid[]"), watch.Sum)}
-	for _, table := range watch.Empty {
+// GuardTriggers fails because a subquery has two rows.
+func (c *conn) GuardTriggers(triggers catalog.TriggerSum) string {
+	conditions := []string{fmt.Sprintf("%s = %d", sumOf("'{"+strings.Join(triggers.Tables, ",")+"}'::oid[]"), triggers.Sum)}
+	for _, table := range triggers.Empty {
 		conditions = append(conditions, isEmpty("to_regclass("+pgdb.Literal(pgdb.QuoteName(table))+")::oid"))
 	}
 	return "SELECT (SELECT 1 UNION ALL SELECT 2 WHERE NOT (" + strings.Join(conditions, " AND ") + ")) AS triggers_are_unchanged"
 }
 
-var firingClauses = map[sqltarget.Firing]string{
-	sqltarget.ForOrigin: "ENABLE", sqltarget.ForReplica: "ENABLE REPLICA", sqltarget.Always: "ENABLE ALWAYS", sqltarget.Never: "DISABLE",
+var firingClauses = map[catalog.Firing]string{
+	catalog.ForOrigin: "ENABLE", catalog.ForReplica: "ENABLE REPLICA", catalog.Always: "ENABLE ALWAYS", catalog.Never: "DISABLE",
 }
 
-func (c *conn) SetFiring(trigger sqltarget.Trigger, firing sqltarget.Firing) string {
+func (c *conn) SetFiring(trigger catalog.Trigger, firing catalog.Firing) string {
 	kind := " TRIGGER "
 	if trigger.IsRule {
 		kind = " RULE "
@@ -77,9 +78,11 @@ func (c *conn) MayReplicate(ctx context.Context) (may bool, grant string, err er
 	if c.mayReplicate || c.traits.IsReplica {
 		return true, "", nil
 	}
-	begin, undo := "SAVEPOINT trial", "ROLLBACK TO trial; RELEASE trial"
+	begin := "SAVEPOINT trial"
+	undo := "ROLLBACK TO trial; RELEASE trial"
 	if c.pg.TxStatus() == 'I' {
-		begin, undo = c.session.Opening+"; "+strings.Join(c.session.Pins, "; "), rollback
+		begin = c.session.Opening + "; " + strings.Join(c.session.Pins, "; ")
+		undo = rowbatch.Rollback
 	}
 	refusal := c.pg.Exec(ctx, begin+"; "+asReplica).Close()
 	if refusal != nil && pgdb.Code(refusal) != pgdb.InsufficientPrivilege {

@@ -13,7 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/internal/pgdb"
 )
 
@@ -26,8 +27,6 @@ const (
 	maxKept = 4 << 20
 
 	divisionByZero = "22012"
-
-	rollback = "ROLLBACK"
 )
 
 // The binary form of text is the text, and an array's needs no escaping.
@@ -52,13 +51,13 @@ type writer struct {
 	unnamed string
 	batch   pgconn.Batch
 	sent    []sent
-	reader  sqltarget.Reader
+	reader  rowbatch.Reader
 	arrays  [][]byte
 }
 
 // sent is a statement in the batch.
 type sent struct {
-	write    *sqltarget.Write
+	write    *rowbatch.Write
 	from, to int
 	prepares bool
 	// opens says that it is one of those that follow a BEGIN.
@@ -66,22 +65,29 @@ type sent struct {
 }
 
 // Write gives writes a transaction of their own, if none is open and they begin none.
-func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+func (c *writer) Write(ctx context.Context, writes []*rowbatch.Write) error {
 	if len(writes) == 0 || c.pg.TxStatus() != 'I' || c.begins(writes[0]) {
 		return c.write(ctx, writes)
 	}
-	if len(writes) == 1 && (writes[0].SQL == sqltarget.Commit || writes[0].SQL == rollback) {
+	if len(writes) == 1 && (writes[0].SQL == rowbatch.Commit || writes[0].SQL == rowbatch.Rollback) {
 		return nil
 	}
-	err := c.write(ctx, slices.Concat([]*sqltarget.Write{{SQL: c.session.Opening}}, writes, []*sqltarget.Write{{SQL: sqltarget.Commit}}))
+	err := c.write(ctx, slices.Concat(rowbatch.Statements(c.session.Opening), writes, rowbatch.Statements(rowbatch.Commit)))
 	if err != nil {
-		_ = c.pg.Exec(ctx, rollback).Close() // this fails only with the connection
+		_ = c.pg.Exec(ctx, rowbatch.Rollback).Close() // this fails only with the connection
 	}
 	return err
 }
 
-func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err error) {
-	c.batch, c.sent, c.unnamed = pgconn.Batch{}, nil, ""
+// reset starts a new batch.
+func (c *writer) reset() {
+	c.batch = pgconn.Batch{}
+	c.sent = nil
+	c.unnamed = ""
+}
+
+func (c *writer) write(ctx context.Context, writes []*rowbatch.Write) (err error) {
+	c.reset()
 	c.unanswered.Store(new(time.Now()))
 	defer func() {
 		c.unanswered.Store(nil)
@@ -96,11 +102,11 @@ func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err erro
 		switch {
 		case c.begins(w):
 			c.addBegin(w)
-		case w.Kind == sqltarget.Raw:
+		case w.Kind == rowbatch.Raw:
 			err = c.addRaw(ctx, w)
-		case (w.Fresh || w.Kind == sqltarget.Insert) && w.Layout.Own && w.Len() >= minCopy+int(2*c.roundTrip/copySaving) && len(w.Set) > 0:
+		case w.IsBulkLoad() && w.Len() >= minCopy+int(2*c.roundTrip/copySaving) && len(w.Set) > 0:
 			err = c.copy(ctx, w)
-		case w.Kind <= sqltarget.Delete:
+		case w.Kind <= rowbatch.Delete:
 			err = c.addBulk(w)
 		default:
 			err = c.addEach(w)
@@ -116,9 +122,9 @@ func (c *writer) write(ctx context.Context, writes []*sqltarget.Write) (err erro
 }
 
 // addRaw has the server itself fail a statement that must find a row, so that a commit can follow unseen.
-func (c *writer) addRaw(ctx context.Context, w *sqltarget.Write) error {
-	unseen := func(s sent) bool { return s.write.Must && s.write.Kind != sqltarget.Raw }
-	if w.SQL == sqltarget.Commit && slices.ContainsFunc(c.sent, unseen) {
+func (c *writer) addRaw(ctx context.Context, w *rowbatch.Write) error {
+	unseen := func(s sent) bool { return s.write.Must && s.write.Kind != rowbatch.Raw }
+	if w.SQL == rowbatch.Commit && slices.ContainsFunc(c.sent, unseen) {
 		if err := c.send(ctx); err != nil {
 			return err
 		}
@@ -133,7 +139,8 @@ func (c *writer) addRaw(ctx context.Context, w *sqltarget.Write) error {
 
 func (c *writer) addPlain(s sent, sql string) {
 	c.batch.ExecParams(sql, nil, nil, nil, nil)
-	c.sent, c.unnamed = append(c.sent, s), ""
+	c.sent = append(c.sent, s)
+	c.unnamed = ""
 }
 
 func (c *writer) send(ctx context.Context) error {
@@ -141,7 +148,7 @@ func (c *writer) send(ctx context.Context) error {
 		return nil
 	}
 	batch, statements := c.batch, c.sent
-	c.batch, c.sent, c.unnamed = pgconn.Batch{}, nil, ""
+	c.reset()
 	results := c.pg.ExecBatch(ctx, &batch)
 	var missing error
 	for len(statements) > 0 && results.NextResult() {
@@ -150,7 +157,7 @@ func (c *writer) send(ctx context.Context) error {
 			break
 		}
 		if s := statements[0]; s.write.Must && !s.prepares && tag.RowsAffected() == 0 && missing == nil {
-			missing = s.write.Fail(s.from, s.to, sqltarget.ErrNoRow)
+			missing = s.write.Fail(s.from, s.to, rowbatch.ErrNoRow)
 		}
 		statements = statements[1:]
 	}
@@ -158,16 +165,17 @@ func (c *writer) send(ctx context.Context) error {
 	if missing != nil {
 		return missing
 	}
-	if len(statements) > 0 && statements[0].opens {
-		return explainOpening(statements[0].write, err)
+	if len(statements) == 0 {
+		return err
 	}
-	if len(statements) > 0 {
-		if w := statements[0].write; w.Must && w.Kind == sqltarget.Raw && pgdb.Code(err) == divisionByZero {
-			err = sqltarget.ErrNoRow
-		}
-		return statements[0].write.Fail(statements[0].from, statements[0].to, err)
+	failed := statements[0]
+	if failed.opens {
+		return explainOpening(failed.write, err)
 	}
-	return err
+	if failed.write.Must && failed.write.Kind == rowbatch.Raw && pgdb.Code(err) == divisionByZero {
+		err = rowbatch.ErrNoRow
+	}
+	return failed.write.Fail(failed.from, failed.to, err)
 }
 
 // add puts a statement in the batch. Its SQL gives the parameters' types.
@@ -195,19 +203,21 @@ func (c *writer) nextName() string {
 	return "write" + strconv.Itoa(c.named)
 }
 
-func (c *writer) addEach(w *sqltarget.Write) error {
+func (c *writer) addEach(w *rowbatch.Write) error {
 	operands := make([]string, len(w.Set)+len(w.Match))
 	for n := range operands {
 		operands[n] = w.Column(n).Cast("$" + strconv.Itoa(n+1) + "::text")
 	}
-	sql, parameters := w.RowSQL(operands), make([][]byte, len(operands))
+	sql := w.RowSQL(operands)
+	parameters := make([][]byte, len(operands))
 	for row := range w.Len() {
 		cells, err := c.reader.Cells(w, row)
 		if err != nil {
 			return err
 		}
 		for n, cell := range cells {
-			if parameters[n] = cell.Data; cell.Null {
+			parameters[n] = cell.Data
+			if cell.Null {
 				parameters[n] = nil
 			} else if cell.Data == nil {
 				parameters[n] = []byte{}
@@ -219,7 +229,7 @@ func (c *writer) addEach(w *sqltarget.Write) error {
 }
 
 // addBulk sends a text array for each column.
-func (c *writer) addBulk(w *sqltarget.Write) error {
+func (c *writer) addBulk(w *rowbatch.Write) error {
 	count := len(w.Set) + len(w.Match)
 	for len(c.arrays) < count {
 		c.arrays = append(c.arrays, nil)
@@ -248,47 +258,50 @@ func (c *writer) addBulk(w *sqltarget.Write) error {
 	c.add(sent{write: w, to: w.Len()}, bulkSQL(w), arrays)
 	for n := range arrays {
 		if cap(arrays[n]) > maxKept {
-			arrays[n], c.reader = nil, sqltarget.Reader{}
+			arrays[n] = nil
+			c.reader = rowbatch.Reader{}
 		}
 	}
 	return nil
 }
 
-func bulkSQL(w *sqltarget.Write) string {
-	l, count := w.Layout, len(w.Set)+len(w.Match)
+func bulkSQL(w *rowbatch.Write) string {
+	l := w.Layout
+	count := len(w.Set) + len(w.Match)
 	if count == 0 {
 		return fmt.Sprintf("INSERT INTO %s SELECT FROM pg_catalog.generate_series(1, %d)", l.SQL, w.Len())
 	}
-	arrays, values := make([]string, count), make([]string, count)
+	arrays := make([]string, count)
+	values := make([]string, count)
 	for n := range count {
 		number := strconv.Itoa(n + 1)
 		arrays[n] = "pg_catalog.unnest($" + number + "::text[]) AS c" + number
 		values[n] = w.Column(n).Cast("s.c" + number)
 	}
-	rows := "(SELECT " + strings.Join(arrays, ", ") + ") AS s"
-	if w.Kind == sqltarget.Delete {
+	rows := "(SELECT " + sqltext.List(arrays) + ") AS s"
+	if w.Kind == rowbatch.Delete {
 		for n := range values {
 			values[n] = "t." + w.Column(n).SQL + " = " + values[n]
 		}
 		return "DELETE FROM " + l.SQL + " AS t USING " + rows + " WHERE " + strings.Join(values, " AND ")
 	}
-	sql := w.IntoAliased() + "SELECT " + strings.Join(values, ", ") + " FROM " + rows
-	if w.Kind == sqltarget.Upsert {
+	sql := w.IntoAliased() + "SELECT " + sqltext.List(values) + " FROM " + rows
+	if w.Kind == rowbatch.Upsert {
 		sql += w.OnConflict()
 	}
 	return sql
 }
 
 // copy falls back on an upsert if a key turns out to be taken.
-func (c *writer) copy(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) copy(ctx context.Context, w *rowbatch.Write) error {
 	if err := c.send(ctx); err != nil {
 		return err
 	}
-	sql := "COPY " + w.Layout.SQL + " (" + strings.Join(w.Layout.Names(w.Set), ", ") + ") FROM STDIN"
+	sql := "COPY " + w.Layout.SQL + " (" + sqltext.List(w.Layout.Names(w.Set)) + ") FROM STDIN"
 	if w.Fresh {
 		sql = "SAVEPOINT fresh; " + sql + "; RELEASE fresh"
 	}
-	lines := &sqltarget.Lines{Write: w}
+	lines := &rowbatch.Lines{Write: w}
 	_, err := c.pg.CopyFrom(ctx, lines, sql)
 	if err == nil {
 		return lines.Err

@@ -3,12 +3,12 @@ package sqlite
 import (
 	"context"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/schema"
 )
 
 // Attachments takes any view that has the table's name in its text to depend on it.
-func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached sqltarget.Attachments, err error) {
+func (c *conn) Attachments(ctx context.Context, table schema.Name) (attached catalog.Attachments, err error) {
 	name := c.Literal(table.Local)
 	rows, err := c.Query(ctx, "SELECT type, name FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL AND tbl_name = "+name+
 		" COLLATE NOCASE OR type = 'view' AND instr(lower(sql), lower("+name+"))")

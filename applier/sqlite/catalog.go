@@ -7,33 +7,36 @@ import (
 	"strconv"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
 // Describe leaves out foreign keys, which are off in this session, as is SQLite's default.
 // A pragma's function is asked for in temp, where no table of its name hides it.
-func (c *conn) Describe(ctx context.Context, tables ...schema.Name) (all []*sqltarget.Found, err error) {
-	all = make([]*sqltarget.Found, len(tables))
+func (c *conn) Describe(ctx context.Context, tables ...schema.Name) (all []*catalog.Table, err error) {
+	all = make([]*catalog.Table, len(tables))
 	for i, table := range tables {
-		if all[i], err = c.describe(ctx, table); err != nil {
+		all[i], err = c.describe(ctx, table)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return all, nil
 }
 
-func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Found, error) {
+func (c *conn) describe(ctx context.Context, table schema.Name) (*catalog.Table, error) {
 	name := c.Literal(table.Local)
 	columns, err := c.Query(ctx, "SELECT name, type, hidden, pk, \"notnull\" FROM temp.pragma_table_xinfo("+name+")")
 	if len(columns) == 0 {
 		return nil, err
 	}
-	found := &sqltarget.Found{}
+	found := &catalog.Table{}
 	var primary []string
 	for _, row := range columns {
-		found.Columns = append(found.Columns, sqltarget.FoundColumn{Existing: typemap.Existing{Name: row[0], Type: row[1]}, Computed: row[2] != "0"})
+		existing := typemap.Existing{Name: row[0], Type: row[1]}
+		found.Columns = append(found.Columns, catalog.Column{Existing: existing, Computed: row[2] != "0"})
 		if row[3] != "0" {
 			primary = append(primary, row[0])
 		}
@@ -50,7 +53,8 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 		if i == 0 || indexes[i-1][0] != row[0] {
 			found.Unique = append(found.Unique, nil)
 		}
-		if last := &found.Unique[len(found.Unique)-1]; row[2] == "0" {
+		if partial := row[2] != "0"; !partial {
+			last := &found.Unique[len(found.Unique)-1]
 			*last = append(*last, row[1])
 		}
 	}
@@ -62,7 +66,8 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 	if facts[0][0] != "table" {
 		found.Unfit = "is a " + facts[0][0]
 	}
-	found.RowID, found.Marked = rowID(columns, primary, facts[0][1] == "1"), facts[0][2] == "1"
+	found.RowID = rowID(columns, primary, facts[0][1] == "1")
+	found.Marked = facts[0][2] == "1"
 	if err := c.addDeclared(ctx, table, columns, found); err != nil {
 		return nil, err
 	}
@@ -72,32 +77,31 @@ func (c *conn) describe(ctx context.Context, table schema.Name) (*sqltarget.Foun
 }
 
 // List has only the mark to tell tables apart by: a new table may get the root page and the rowid of the old one, and VACUUM changes both.
-func (c *conn) List(ctx context.Context, scope sqltarget.Scope) ([]sqltarget.Listed, error) {
+func (c *conn) List(ctx context.Context, scope catalog.Scope) ([]catalog.Listing, error) {
 	query := "SELECT name, sql FROM sqlite_schema WHERE type = 'table'"
 	if scope.Local != "" {
 		query += " AND name = " + c.Literal(scope.Local) + " COLLATE NOCASE"
 	}
 	rows, err := c.Query(ctx, query)
-	listed := make([]sqltarget.Listed, len(rows))
+	listed := make([]catalog.Listing, len(rows))
 	for i, row := range rows {
-		listed[i] = sqltarget.Listed{
-			Name: schema.Name{Local: row[0]}, Created: strconv.FormatBool(strings.Contains(row[1], mark)),
-			Columns: strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(row[1]))), 10),
-		}
+		listed[i].Name.Local = row[0]
+		listed[i].Created = strconv.FormatBool(strings.Contains(row[1], mark))
+		listed[i].Columns = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(row[1]))), 10)
 	}
 	return listed, err
 }
 
 // Occupant finds a view or an index, neither of which can be renamed.
-func (c *conn) Occupant(ctx context.Context, name schema.Name) (*sqltarget.Occupant, error) {
+func (c *conn) Occupant(ctx context.Context, name schema.Name) (*catalog.Occupant, error) {
 	rows, err := c.Query(ctx, "SELECT type, tbl_name FROM sqlite_schema WHERE type IN ('view', 'index') "+
 		"AND name = "+c.Literal(name.Local)+" COLLATE NOCASE")
 	if len(rows) == 0 {
 		return nil, err
 	}
 	kind := rows[0][0]
-	return &sqltarget.Occupant{
-		Kind: sqltarget.ObjectKind(kind), Table: schema.Name{Local: rows[0][1]}, Owned: true,
+	return &catalog.Occupant{
+		Kind: catalog.ObjectKind(kind), Table: schema.Name{Local: rows[0][1]}, Owned: true,
 		Vacate: "DROP " + strings.ToUpper(kind) + " " + quote(name.Local), Drops: true,
 	}, err
 }
@@ -112,11 +116,7 @@ func rowID(columns [][]string, primary []string, withoutRowID bool) string {
 			return name
 		}
 	}
-	quoted := make([]string, len(primary))
-	for i, name := range primary {
-		quoted[i] = quote(name)
-	}
-	return strings.Join(quoted, ", ")
+	return sqltext.List(sqltext.Each(primary, quote))
 }
 
 func quote(name string) string { return traits.Types.Quote(name) }

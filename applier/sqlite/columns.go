@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/schema"
 )
 
@@ -14,7 +14,7 @@ import (
 var lenientClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b`)
 
 // addDeclared adds what only a table's own text shows. It takes the rows of name, type, hidden, pk and notnull.
-func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]string, found *sqltarget.Found) error {
+func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]string, found *catalog.Table) error {
 	name := c.Literal(table.Local)
 	// A primary key has an index unless it is the rowid, which takes the next number for NULL.
 	rows, err := c.Query(ctx, "SELECT sql, NOT EXISTS (SELECT 1 FROM temp.pragma_index_list("+name+") WHERE origin = 'pk') "+
@@ -22,8 +22,9 @@ func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]s
 	if len(rows) == 0 {
 		return err
 	}
-	create, keyIsRowID := rows[0][0], rows[0][1] == "1"
-	found.Typed = sqltarget.Typed{Table: create}
+	create := rows[0][0]
+	keyIsRowID := rows[0][1] == "1"
+	found.ColumnSum = catalog.ColumnSum{Table: create}
 	found.Lenient = lenientClause.MatchString(create)
 	for i, row := range columns {
 		found.Columns[i].FillsNull = keyIsRowID && row[3] != "0" || found.Lenient && row[4] != "0"
@@ -31,12 +32,17 @@ func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]s
 	return nil
 }
 
-// GuardColumns fails as Guard does. It knows a table by the whole of its CREATE TABLE, so it needs no sum.
-func (c *conn) GuardColumns(tables []sqltarget.Typed) string {
+// GuardColumns knows a table by the whole of its CREATE TABLE, so it needs no sum.
+func (c *conn) GuardColumns(tables []catalog.ColumnSum) string {
 	texts := make([]string, len(tables))
 	for i, table := range tables {
 		texts[i] = c.Literal(table.Table)
 	}
-	count := "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND sql IN (" + strings.Join(texts, ", ") + ")"
-	return fmt.Sprintf("SELECT abs(-9223372036854775807 - ((%s) <> %d))", count, len(texts))
+	count := "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND sql IN (" + sqltext.List(texts) + ")"
+	return guard(count, int64(len(texts)))
+}
+
+// guard returns a statement that fails unless a query gives a number. It fails because the least integer has no absolute value.
+func guard(query string, wanted int64) string {
+	return fmt.Sprintf("SELECT abs(-9223372036854775807 - ((%s) <> %d))", query, wanted)
 }

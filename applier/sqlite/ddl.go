@@ -7,14 +7,17 @@ import (
 	"strconv"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/layout"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/schema"
 )
 
 // mark follows a table's name in CREATE TABLE, whose text SQLite keeps.
-const mark = " /* " + sqltarget.Mark + " */"
+const mark = " /* " + catalog.Mark + " */"
 
-func (c *conn) Create(l *sqltarget.Layout) []string { return []string{l.Create(l.SQL + mark)} }
+func (c *conn) Create(l *layout.Layout) []string { return []string{l.Create(l.SQL + mark)} }
 
 // Digest spells the values out, since SQLite has no hash function.
 func (c *conn) Digest(values []string) string {
@@ -24,7 +27,7 @@ func (c *conn) Digest(values []string) string {
 	return "quote(CAST(" + values[0] + " AS BLOB))"
 }
 
-func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltarget.Steps, err error) {
+func (c *conn) Alter(ctx context.Context, a *dialect.Alteration) (steps dialect.Steps, err error) {
 	a, err = c.withoutRowIDNames(ctx, a)
 	if err != nil {
 		return steps, err
@@ -38,16 +41,16 @@ func (c *conn) Alter(ctx context.Context, a *sqltarget.Alteration) (steps sqltar
 	}
 	steps.Once = append(steps.Once, renameColumns(a.To.SQL, a.Rename)...)
 	for _, add := range a.Add {
-		steps.Once = append(steps.Once, naming(add.Column.Name, func(quoted string) string {
+		steps.Once = append(steps.Once, nameColumn(add.Column.Name, func(quoted string) string {
 			return "ALTER TABLE " + a.To.SQL + " ADD COLUMN " + quoted + " " + add.Column.Type
 		})...)
 	}
 	return steps, nil
 }
 
-func renameColumns(table string, renames []sqltarget.Renaming) (statements []string) {
-	for _, rename := range sqltarget.RenameInTurn(renames) {
-		statements = append(statements, naming(rename.To, func(quoted string) string {
+func renameColumns(table string, renames []dialect.Renaming) (statements []string) {
+	for _, rename := range dialect.RenameInTurn(renames) {
+		statements = append(statements, nameColumn(rename.To, func(quoted string) string {
 			return "ALTER TABLE " + table + " RENAME COLUMN " + quote(rename.From) + " TO " + quoted
 		})...)
 	}
@@ -67,12 +70,12 @@ func (c *conn) execNow(ctx context.Context, statements []string) error {
 // rebuild moves the rows to a new table, for what ALTER TABLE can't do. The user's
 // columns, indexes and triggers go with them. Columns are renamed at once, in the
 // open transaction, so that SQLite restates those in the new names.
-func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, error) {
+func (c *conn) rebuild(ctx context.Context, a *dialect.Alteration) ([]string, error) {
 	const dropped, rebuilt = "_rowrelay_dropped_", "_rowrelay_rebuilt"
 	renames := slices.Clone(a.Rename)
 	for i, name := range a.Drop {
-		if slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return strings.EqualFold(column.Name, name) }) {
-			renames = append(renames, sqltarget.Renaming{From: name, To: dropped + strconv.Itoa(i)})
+		if slices.ContainsFunc(a.To.Columns, func(column layout.Column) bool { return strings.EqualFold(column.Name, name) }) {
+			renames = append(renames, dialect.Renaming{From: name, To: dropped + strconv.Itoa(i)})
 		}
 	}
 	if err := c.execNow(ctx, renameColumns(a.To.SQL, renames)); err != nil {
@@ -90,7 +93,7 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 	declared := declarations(columns[0][2])
 	var kept, further []string
 	for i, row := range columns {
-		mirrored := slices.ContainsFunc(a.To.Columns, func(column sqltarget.Column) bool { return column.Name == row[0] })
+		mirrored := slices.ContainsFunc(a.To.Columns, func(column layout.Column) bool { return column.Name == row[0] })
 		if !mirrored && (slices.Contains(a.Drop, row[0]) || strings.HasPrefix(row[0], dropped)) {
 			continue
 		}
@@ -103,13 +106,14 @@ func (c *conn) rebuild(ctx context.Context, a *sqltarget.Alteration) ([]string, 
 	}
 	values := kept
 	if len(kept) == 0 {
-		kept, values = []string{a.To.Columns[0].SQL}, []string{"NULL"}
+		kept = []string{a.To.Columns[0].SQL}
+		values = []string{"NULL"}
 	}
 	statements := slices.Concat([]string{
 		a.To.Create(rebuilt+mark, further...),
-		"INSERT INTO " + rebuilt + " (" + strings.Join(kept, ", ") + ") SELECT " + strings.Join(values, ", ") + " FROM " + a.To.SQL,
+		"INSERT INTO " + rebuilt + " (" + sqltext.List(kept) + ") SELECT " + sqltext.List(values) + " FROM " + a.To.SQL,
 		"DROP TABLE " + a.To.SQL,
-	}, c.Rename(sqltarget.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))
+	}, c.Rename(dialect.Move{From: schema.Name{Local: rebuilt}, To: a.To.Name}))
 	attached, err := c.Query(ctx, "SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL "+
 		"AND tbl_name = "+name+" COLLATE NOCASE")
 	for _, row := range attached {
@@ -127,7 +131,8 @@ func declarations(create string) (parts []string) {
 	for _, at := range token.FindAllStringIndex(create, -1) {
 		text := create[at[0]:at[1]]
 		if depth == 1 && (text == "," || text == ")") {
-			parts, start = append(parts, create[start:at[0]]), at[1]
+			parts = append(parts, create[start:at[0]])
+			start = at[1]
 		}
 		switch text {
 		case "(":
@@ -143,7 +148,7 @@ func declarations(create string) (parts []string) {
 }
 
 // Rename leaves views with the name, as MySQL does, so that they survive a swap.
-func (c *conn) Rename(moves ...sqltarget.Move) []string {
+func (c *conn) Rename(moves ...dialect.Move) []string {
 	statements := []string{"PRAGMA legacy_alter_table = ON"}
 	for _, move := range moves {
 		statements = append(statements, "ALTER TABLE "+quote(move.From.Local)+" RENAME TO "+quote(move.To.Local))
@@ -151,19 +156,9 @@ func (c *conn) Rename(moves ...sqltarget.Move) []string {
 	return append(statements, "PRAGMA legacy_alter_table = OFF")
 }
 
-func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []sqltarget.Index) (statements []string, _ error) {
-	for _, name := range drop {
-		statements = append(statements, "DROP INDEX IF EXISTS "+quote(name))
-	}
-	for _, index := range add {
-		statements = append(statements, "CREATE INDEX IF NOT EXISTS "+quote(index.Name)+" ON "+quote(table.Local)+" ("+strings.Join(index.Parts, ", ")+")")
-	}
-	return statements, nil
+func (c *conn) Reindex(_ context.Context, table schema.Name, drop []string, add []dialect.Index) ([]string, error) {
+	return dialect.ReindexInTurn(&traits.Syntax, table, drop, add), nil
 }
 
-func (c *conn) UpdateFrom(table, other string, columns, values []string, condition string) string {
-	return "UPDATE " + table + " AS t SET " + sqltarget.Assign(columns, values) + " FROM " + other + " AS s WHERE " + condition
-}
-
-// Together has nothing to do, since foreign keys aren't checked.
-func (c *conn) Together(statements []string) []string { return statements }
+// BlockWriters has nothing to do, since the transaction has the only write lock.
+func (c *conn) BlockWriters(string) []string { return nil }

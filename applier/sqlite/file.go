@@ -42,7 +42,8 @@ func (c *conn) hold(ctx context.Context) error {
 			return err
 		}
 	}
-	c.files, c.modified = f, f.database.ModTime()
+	c.files = f
+	c.modified = f.database.ModTime()
 	inUse.Store(f, nil)
 	return nil
 }
@@ -100,8 +101,8 @@ func (c *conn) onFile(ctx context.Context, work func() error) error {
 	return failure
 }
 
-// Rest empties the write-ahead log unless a reader needs it, so that the file alone has all, and may be copied or overwritten.
-func (c *conn) Rest(ctx context.Context) error {
+// Idle empties the write-ahead log unless a reader needs it, so that the file alone has all, and may be copied or overwritten.
+func (c *conn) Idle(ctx context.Context) error {
 	// The file's time can't tell the checkpoint's write from a backup that comes at once, so the next statement drops the cache.
 	defer func() { c.modified = time.Time{} }()
 	return c.onFile(ctx, func() error {

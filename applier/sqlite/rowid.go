@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/internal/fault"
 )
 
@@ -30,8 +30,8 @@ func editSchema(updates ...string) []string {
 		[]string{"PRAGMA writable_schema = RESET", "CREATE TABLE " + spare + " (n)", "DROP TABLE " + spare})
 }
 
-// naming returns the statements that give a column a name, given the one that would do so for any other name.
-func naming(name string, statement func(quoted string) string) []string {
+// nameColumn returns the statements that give a column a name, given the one that would do so for any other name.
+func nameColumn(name string, statement func(quoted string) string) []string {
 	if !isRowIDName(name) {
 		return []string{statement(quote(name))}
 	}
@@ -41,9 +41,10 @@ func naming(name string, statement func(quoted string) string) []string {
 }
 
 // withoutRowIDNames gives spare names, at once, to the columns that an alteration takes one of the rowid's names from.
-func (c *conn) withoutRowIDNames(ctx context.Context, a *sqltarget.Alteration) (*sqltarget.Alteration, error) {
+func (c *conn) withoutRowIDNames(ctx context.Context, a *dialect.Alteration) (*dialect.Alteration, error) {
 	changed := *a
-	changed.Drop, changed.Rename = slices.Clone(a.Drop), slices.Clone(a.Rename)
+	changed.Drop = slices.Clone(a.Drop)
+	changed.Rename = slices.Clone(a.Rename)
 	var leaving []*string
 	for i := range changed.Drop {
 		leaving = append(leaving, &changed.Drop[i])
@@ -72,11 +73,13 @@ func (c *conn) respell(ctx context.Context, table, column, spare string) error {
 	}
 	var updates []string
 	for _, row := range rows {
-		kind, name, text := row[0], row[1], row[3]
+		kind, name := row[0], row[1]
+		text := row[3]
 		isCode := kind == "view" || kind == "trigger"
 		if isCode && mentions(text, table) && mentions(text, column) {
-			cause := fmt.Errorf("the target can't drop or rename the column %s of table %s, since the %s %s uses it", column, table, kind, name)
-			return fault.Refused(cause, "create that again once the change has passed, and run: DROP "+strings.ToUpper(kind)+" "+quote(name))
+			const format = "the target can't drop or rename the column %s of table %s, since the %s %s uses it"
+			cure := "create that again once the change has passed, and run: DROP " + strings.ToUpper(kind) + " " + quote(name)
+			return fault.Refused(fmt.Errorf(format, column, table, kind, name), cure)
 		}
 		if !isCode && traits.Types.FoldName(row[2]) == traits.Types.FoldName(table) {
 			updates = append(updates, "UPDATE sqlite_schema SET sql = "+c.Literal(replaceColumn(text, column, spare))+

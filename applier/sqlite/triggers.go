@@ -2,39 +2,37 @@ package sqlite
 
 import (
 	"context"
-	"fmt"
 	"strconv"
-	"strings"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 	"rowrelay/schema"
 )
 
 const (
-	// triggerHash is what a [sqltarget.Watch] adds up.
+	// triggerHash is what a [catalog.TriggerSum] adds up.
 	triggerHash = "rowid * 65537 + length(sql)"
 	triggersOn  = " FROM sqlite_schema WHERE type = 'trigger' AND tbl_name COLLATE NOCASE IN "
 )
 
-func (c *conn) attachedTo(ctx context.Context, table schema.Name) (sqltarget.Attached, error) {
+func (c *conn) attachedTo(ctx context.Context, table schema.Name) (catalog.Attached, error) {
 	name := c.Literal(table.Local)
-	attached := sqltarget.Attached{Watch: sqltarget.Watch{Tables: []string{name}}}
+	attached := catalog.Attached{Sum: catalog.TriggerSum{Tables: []string{name}}}
 	rows, err := c.Query(ctx, "SELECT name, "+triggerHash+triggersOn+"("+name+") ORDER BY 1")
 	for _, row := range rows {
-		trigger := sqltarget.Trigger{Trigger: schema.Trigger{Name: row[0]}, Table: table, Fires: sqltarget.ForOrigin}
+		trigger := catalog.Trigger{Trigger: schema.Trigger{Name: row[0]}, Table: table, Fires: catalog.ForOrigin}
 		hash, _ := strconv.ParseInt(row[1], 10, 64) // it is made of integers
 		attached.Triggers = append(attached.Triggers, trigger)
-		attached.Watch.Sum += hash
+		attached.Sum.Sum += hash
 	}
 	return attached, err
 }
 
-// Guard fails because the least integer has no absolute value.
-func (c *conn) Guard(watch sqltarget.Watch) string {
-	sum := "SELECT coalesce(sum(" + triggerHash + "), 0)" + triggersOn + "(" + strings.Join(watch.Tables, ", ") + ")"
-	return fmt.Sprintf("SELECT abs(-9223372036854775807 - ((%s) <> %d))", sum, watch.Sum)
+func (c *conn) GuardTriggers(triggers catalog.TriggerSum) string {
+	sum := "SELECT coalesce(sum(" + triggerHash + "), 0)" + triggersOn + "(" + sqltext.List(triggers.Tables) + ")"
+	return guard(sum, triggers.Sum)
 }
 
-func (c *conn) SetFiring(trigger sqltarget.Trigger, _ sqltarget.Firing) string {
+func (c *conn) SetFiring(trigger catalog.Trigger, _ catalog.Firing) string {
 	return "DROP TRIGGER " + quote(trigger.Name)
 }

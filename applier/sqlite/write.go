@@ -11,7 +11,8 @@ import (
 
 	codes "modernc.org/sqlite/lib"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
+	"rowrelay/applier/internal/sqltarget/sqltext"
 )
 
 // maxPrepared bounds the statements that are kept.
@@ -26,15 +27,15 @@ type statement interface {
 type writer struct {
 	conn     *sql.Conn
 	prepared map[string]statement
-	reader   sqltarget.Reader
+	reader   rowbatch.Reader
 	// beginning is set while it asks for the write lock.
 	beginning atomic.Bool
 }
 
-func (c *writer) Write(ctx context.Context, writes []*sqltarget.Write) error {
+func (c *writer) Write(ctx context.Context, writes []*rowbatch.Write) error {
 	for _, w := range writes {
 		var err error
-		if w.Kind == sqltarget.Raw {
+		if w.Kind == rowbatch.Raw {
 			err = w.Fail(0, 0, c.run(ctx, w))
 		} else {
 			err = c.conn.Raw(func(raw any) error { return c.runEach(ctx, raw.(driver.Conn), w) })
@@ -52,34 +53,36 @@ func (c *writer) begin(ctx context.Context) error {
 	defer c.beginning.Store(false)
 	for {
 		_, err := c.conn.ExecContext(ctx, begin)
-		if code(err)&0xff != codes.SQLITE_BUSY {
+		if primaryCode(err) != codes.SQLITE_BUSY {
 			return err
 		}
 	}
 }
 
-func (c *writer) run(ctx context.Context, w *sqltarget.Write) error {
+func (c *writer) run(ctx context.Context, w *rowbatch.Write) error {
 	if w.SQL == begin {
 		return c.begin(ctx)
 	}
 	result, err := c.conn.ExecContext(ctx, w.SQL)
-	if w.SQL == "ROLLBACK" && err != nil && strings.Contains(err.Error(), "no transaction is active") {
+	if w.SQL == rowbatch.Rollback && err != nil && strings.Contains(err.Error(), "no transaction is active") {
 		return nil // some failures end it by themselves
 	}
-	return check(w, result, err)
+	return checkFound(w, result, err)
 }
 
-func check(w *sqltarget.Write, result driver.Result, err error) error {
+// checkFound returns the error of a statement, or [rowbatch.ErrNoRow] if it had to find a row and found none.
+func checkFound(w *rowbatch.Write, result driver.Result, err error) error {
 	if err != nil || !w.Must {
 		return err
 	}
-	if found, err := result.RowsAffected(); err != nil || found > 0 {
+	found, err := result.RowsAffected()
+	if err != nil || found > 0 {
 		return err
 	}
-	return sqltarget.ErrNoRow
+	return rowbatch.ErrNoRow
 }
 
-func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Write) error {
+func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *rowbatch.Write) error {
 	prepared, err := c.prepare(raw, rowSQL(w))
 	if err != nil {
 		return w.Fail(0, 1, err)
@@ -92,12 +95,13 @@ func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Writ
 			return err
 		}
 		for n, cell := range cells {
-			if arguments[n] = (driver.NamedValue{Ordinal: n + 1}); !cell.Null {
+			arguments[n] = driver.NamedValue{Ordinal: n + 1}
+			if !cell.Null {
 				arguments[n].Value = w.Column(n).Bind(cell.Data)
 			}
 		}
 		result, err := execRow(steady, prepared, w, arguments)
-		if err = check(w, result, err); err != nil {
+		if err := checkFound(w, result, err); err != nil {
 			return w.Fail(row, row+1, err)
 		}
 		if err := ctx.Err(); err != nil {
@@ -107,12 +111,12 @@ func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *sqltarget.Writ
 	return nil
 }
 
-// hasHiddenRowID reports whether a write looks for one row that nothing tells from its twins.
-func hasHiddenRowID(w *sqltarget.Write) bool {
-	return w.Layout.RowID == "" && len(w.Layout.Source.Key) == 0 && (w.Kind == sqltarget.Update || w.Kind == sqltarget.DeleteOne)
+// hasHiddenRowID reports whether a write looks for one row that nothing tells from its equals.
+func hasHiddenRowID(w *rowbatch.Write) bool {
+	return w.Layout.RowID == "" && len(w.Layout.Source.Key) == 0 && (w.Kind == rowbatch.Update || w.Kind == rowbatch.DeleteOne)
 }
 
-func execRow(ctx context.Context, prepared statement, w *sqltarget.Write, arguments []driver.NamedValue) (driver.Result, error) {
+func execRow(ctx context.Context, prepared statement, w *rowbatch.Write, arguments []driver.NamedValue) (driver.Result, error) {
 	if !hasHiddenRowID(w) {
 		return prepared.ExecContext(ctx, arguments)
 	}
@@ -121,19 +125,19 @@ func execRow(ctx context.Context, prepared statement, w *sqltarget.Write, argume
 	return prepared.ExecContext(ctx, arguments)
 }
 
-func rowSQL(w *sqltarget.Write) string {
+func rowSQL(w *rowbatch.Write) string {
 	operands := make([]string, len(w.Set)+len(w.Match))
 	for n := range operands {
 		operands[n] = "?"
-		if w.Kind >= sqltarget.Delete { // where one may appear twice; the driver is slower with numbers
+		if w.Kind >= rowbatch.Delete { // where one may appear twice; the driver is slower with numbers
 			operands[n] += strconv.Itoa(n + 1)
 		}
 	}
 	switch w.Kind {
-	case sqltarget.Insert:
-		return w.Into() + "VALUES (" + strings.Join(operands, ", ") + ")"
-	case sqltarget.Upsert:
-		return w.IntoAliased() + "VALUES (" + strings.Join(operands, ", ") + ")" + w.OnConflict()
+	case rowbatch.Insert:
+		return w.Into() + "VALUES (" + sqltext.List(operands) + ")"
+	case rowbatch.Upsert:
+		return w.IntoAliased() + "VALUES (" + sqltext.List(operands) + ")" + w.OnConflict()
 	}
 	if !hasHiddenRowID(w) {
 		return w.RowSQL(operands)

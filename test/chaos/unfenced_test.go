@@ -3,6 +3,9 @@
 package chaos
 
 import (
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"rowrelay/testenv/relay"
@@ -10,7 +13,7 @@ import (
 
 // The steps that TestFailover survives must trip the checker, on a binary whose targets let two leaders write.
 func TestCheckerFailsWithoutFencing(t *testing.T) {
-	path := relay.Built(t, "unfenced")
+	path := buildUnfenced(t)
 	fenced := relay.Binary
 	relay.Binary = func() (string, error) { return path, nil }
 	t.Cleanup(func() { relay.Binary = fenced })
@@ -26,6 +29,18 @@ func TestCheckerFailsWithoutFencing(t *testing.T) {
 		}
 	}
 	t.Fatalf("the checker found nothing in %d attempts", attempts)
+}
+
+// buildUnfenced returns the path of a binary that is built with testdata/unfenced.go in place of the targets' fence.
+func buildUnfenced(t *testing.T) string {
+	const fence = "../../applier/internal/sqltarget/checkpoint/fence.go"
+	_, err := os.Stat(fence) // since an overlay would add a file that isn't there
+	must(t, err)
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {fence: "testdata/unfenced.go"}})
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "overlay.json")
+	must(t, os.WriteFile(path, overlay, 0o600))
+	return relay.Built(t, "-overlay", path)
 }
 
 // progressOrBreach returns the first breach in a database target, or nil once all have moved on.

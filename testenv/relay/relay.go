@@ -32,16 +32,16 @@ var Binary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path, err := build(dir, "")
+	path, err := build(dir)
 	if err != nil {
 		remove()
 	}
 	return path, err
 })
 
-func build(dir, tags string) (string, error) {
+func build(dir string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "rowrelay")
-	cmd := exec.Command("go", "build", "-tags", tags, "-o", path, "rowrelay/cmd/rowrelay")
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"rowrelay/cmd/rowrelay"})...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build rowrelay: %w\n%s", err, output)

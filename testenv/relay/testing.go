@@ -52,11 +52,11 @@ func Run(t testing.TB, env []string, args ...string) Result {
 	return result
 }
 
-// Built returns the path of a binary with a build tag.
-func Built(t testing.TB, tag string) string {
+// Built returns the path of a binary with flags of `go build`.
+func Built(t testing.TB, flags ...string) string {
 	t.Helper()
 	testenv.SkipIfShort(t)
-	path, err := build(t.TempDir(), tag)
+	path, err := build(t.TempDir(), flags...)
 	must(t, err)
 	return path
 }

@@ -57,7 +57,8 @@ func (t *Tally) Add(problem Problem, row schema.Row, explain func() Finding) *Fi
 		if t.byProblem == nil {
 			t.byProblem = map[Problem]*Finding{}
 		}
-		t.byProblem[problem], t.all = finding, append(t.all, finding)
+		t.byProblem[problem] = finding
+		t.all = append(t.all, finding)
 	}
 	finding.rows++
 	if len(finding.examples) < maxExamples {
@@ -71,7 +72,8 @@ func example(problem Problem, row schema.Row) string {
 	if problem.Position == WholeRow {
 		return key
 	}
-	column, v := problem.Table.Columns[problem.Position], row.Values(nil)[problem.Position]
+	column := problem.Table.Columns[problem.Position]
+	v := row.Values(nil)[problem.Position]
 	switch {
 	case column.Masked:
 		return key
@@ -101,9 +103,9 @@ func (t *Tally) Report() (warnings []string, err error) {
 
 func (f *Finding) describe() string {
 	table := f.problem.Table
-	place := "table " + table.Name.String()
+	where := "table " + table.Name.String()
 	if f.problem.Position != WholeRow {
-		place += ", column " + table.Columns[f.problem.Position].Name
+		where += ", column " + table.Columns[f.problem.Position].Name
 	}
 	count := fmt.Sprintf("%d rows", f.rows)
 	if f.rows == 1 {
@@ -117,5 +119,5 @@ func (f *Finding) describe() string {
 	} else {
 		count += ":"
 	}
-	return fmt.Sprintf("%s: %s, in %s %s", place, f.Cause, count, strings.Join(f.examples, ", "))
+	return fmt.Sprintf("%s: %s, in %s %s", where, f.Cause, count, strings.Join(f.examples, ", "))
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 )
 
@@ -23,10 +23,10 @@ func (r *rig) retype(table, column, columnType string) {
 }
 
 // beforeWrite has the target's next session call act once, before the first write that is wanted.
-func (r *rig) beforeWrite(wanted func(w *sqltarget.Write) bool, act func()) {
+func (r *rig) beforeWrite(wanted func(w *rowbatch.Write) bool, act func()) {
 	r.stop()
 	once := sync.OnceFunc(act)
-	r.intercept = func(w *sqltarget.Write, send func() error) error {
+	r.intercept = func(w *rowbatch.Write, send func() error) error {
 		if wanted(w) {
 			once()
 		}
@@ -55,9 +55,9 @@ func TestNarrowedColumnOfRowrelaysHoldsTheTarget(t *testing.T) {
 			r.options.Strict = true
 			items := table(1, "items", "id int key", "v "+n[0])
 			r.copy(items, "1|"+n[1])
-			r.settle()
+			r.catchUp()
 			r.Commit(insert(items, "2|"+n[1]))
-			r.settle()
+			r.catchUp()
 			r.retype("items", "v", n[3])
 			r.Commit(insert(items, "3|"+n[2]))
 			if r.isMySQL() { // which has rebuilt the table
@@ -76,9 +76,9 @@ func TestNarrowedColumnOfTheUsersHoldsTheTarget(t *testing.T) {
 		r.exec("CREATE TABLE prices (id int PRIMARY KEY, price numeric(10,3))")
 		prices := table(1, "prices", "id int key", "price numeric")
 		r.copy(prices, "1|1.500")
-		r.settle()
+		r.catchUp()
 		r.Commit(insert(prices, "2|2.500"))
-		r.settle()
+		r.catchUp()
 		r.retype("prices", "price", "numeric(10,2)")
 		r.Commit(insert(prices, "3|1.234"))
 		if r.isMySQL() {
@@ -100,16 +100,17 @@ func TestNarrowedColumnOfTheUsersHoldsTheTarget(t *testing.T) {
 func TestColumnIsNarrowedWithinATransaction(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.options.Strict = true
-		pads, prices := table(1, "pads", "id int key", "pad text"), table(2, "prices", "id int key", "price numeric")
+		pads := table(1, "pads", "id int key", "pad text")
+		prices := table(2, "prices", "id int key", "price numeric")
 		r.copy(pads)
 		r.copy(prices)
-		r.settle()
-		isLast := func(w *sqltarget.Write) bool {
+		r.catchUp()
+		isLast := func(w *rowbatch.Write) bool {
 			return w.Layout != nil && w.Layout.Name.Local == "prices" && w.Len() == 2
 		}
 		r.beforeWrite(isLast, func() { r.retype("prices", "price", "numeric(10,2)") })
 		r.Commit(insert(prices, "1|1.500"))
-		r.settle()
+		r.catchUp()
 		large := many(0, 3000, pads, insert, "%d|"+strings.Repeat("x", 2000))
 		r.Commit(append(large, insert(prices, "2|1.234"), insert(prices, "3|1.234"))...)
 		_ = r.failure()
@@ -122,8 +123,8 @@ func TestColumnIsNarrowedDuringAStagedCopy(t *testing.T) {
 		r.options.Strict = true
 		prices := table(1, "prices", "id int key", "price numeric")
 		r.copy(prices, "1|1.500")
-		r.settle()
-		isMerge := func(w *sqltarget.Write) bool {
+		r.catchUp()
+		isMerge := func(w *rowbatch.Write) bool {
 			return strings.Contains(w.SQL, "DELETE FROM") && strings.Contains(w.SQL, " AS s ")
 		}
 		r.beforeWrite(isMerge, func() { r.retype("prices", "price", "numeric(10,2)") })
@@ -145,9 +146,9 @@ func TestSQLiteTableIsMadeAgainWithAnotherType(t *testing.T) {
 		r.exec("CREATE TABLE codes (id int PRIMARY KEY, code text)")
 		codes := table(1, "codes", "id int key", "code text")
 		r.copy(codes)
-		r.settle()
+		r.catchUp()
 		r.Commit(insert(codes, "1|7"))
-		r.settle()
+		r.catchUp()
 		r.exec("CREATE TABLE new (id int PRIMARY KEY, code integer); INSERT INTO new SELECT * FROM codes; " +
 			"DROP TABLE codes; ALTER TABLE new RENAME TO codes")
 		r.Commit(insert(codes, "2|007"))
@@ -185,7 +186,7 @@ func TestNullIsNeverFilledIn(t *testing.T) {
 				_ = r.faults(false, "items", "column v", "allows NULL")
 				r.MarkStale(items.ID)
 				r.copy(items, "1|"+f[2])
-				r.settle()
+				r.catchUp()
 			}
 			r.copy(items, "1|"+f[2], "2|-")
 			_ = r.faults(false, "items", "id=2", "column v", "allows NULL")
@@ -238,7 +239,8 @@ func TestSQLiteRetypeChangesTheStorageClass(t *testing.T) {
 func TestMariaDBFloatKeepsNegativeZero(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.options.Strict = true
-		keyed, keyless := mysqlTable(1, "keyed", "k float key", "v float"), mysqlTable(2, "keyless", "v float", "n int")
+		keyed := mysqlTable(1, "keyed", "k float key", "v float")
+		keyless := mysqlTable(2, "keyless", "v float", "n int")
 		const signs = "SELECT k = 0, atan2(k, -1) < 0, v = 0, atan2(v, -1) < 0 FROM keyed"
 		r.copy(keyed, "-0|0")
 		r.copy(keyless, "0|1", "-0|1", "-0|2")
@@ -262,9 +264,9 @@ func TestMariaDBFloatKeepsNegativeZero(t *testing.T) {
 func TestGuardsPassWhileNothingIsAltered(t *testing.T) {
 	conform(t, func(r *rig) {
 		var guards atomic.Int32
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			err := send()
-			if w.Guards() {
+			if w.IsGuard {
 				guards.Add(1)
 				if err != nil && !errors.Is(err, context.Canceled) {
 					r.Errorf("%v in: %s", err, w.SQL)
@@ -277,9 +279,9 @@ func TestGuardsPassWhileNothingIsAltered(t *testing.T) {
 			tables = append(tables, table(schema.TableID(i+1), name, "id int key", "é numeric"))
 			r.copy(tables[i], "1|1.000")
 		}
-		r.settle()
+		r.catchUp()
 		r.Commit(insert(tables[0], "2|1.000"), insert(tables[2], "2|1.000"))
-		r.settle()
+		r.catchUp()
 		wider := altered(tables[1], "id bigint key", "é numeric", "n int")
 		r.Commit(insert(tables[1], "2|1.000"), define(wider), insert(wider, "3|1.000|1"))
 		r.copy(tables[0], "4|1.000")

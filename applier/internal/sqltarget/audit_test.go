@@ -11,9 +11,9 @@ import (
 	"rowrelay/schema"
 )
 
-func (r *rig) holding(t *schema.Table) (applier.TargetTable, error) {
+func (r *rig) audited(t *schema.Table) (applier.TargetTable, error) {
 	r.Helper()
-	r.settle()
+	r.catchUp()
 	auditor, err := r.target().Audit(r.Context(), r.Owner)
 	r.must(err)
 	r.Cleanup(auditor.Close)
@@ -24,7 +24,7 @@ func TestAuditNamesTheColumnsThatTheTargetLacks(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "a int", "b int")
 		r.copy(items, "1|2|3")
-		_, err := r.holding(altered(items, "id int key", "c int", "a int", "b int", "d int"))
+		_, err := r.audited(altered(items, "id int key", "c int", "a int", "b int", "d int"))
 		if missing, _ := errors.AsType[applier.MissingColumns](err); !slices.Equal(missing, []string{"c", "d"}) {
 			r.Fatal(err)
 		}
@@ -35,7 +35,8 @@ func TestAuditAllowsForTheSourcesEncoding(t *testing.T) {
 	conform(t, func(r *rig) {
 		pair := schema.Name{Namespace: "public", Local: "pair"}
 		store := schema.Name{Namespace: "public", Local: "hstore"}
-		four, jsonb := characters("character(4)", "bpchar", 4), schema.Type{Kind: schema.JSON, Native: "jsonb", Base: "jsonb"}
+		four := characters("character(4)", "bpchar", 4)
+		jsonb := schema.Type{Kind: schema.JSON, Native: "jsonb", Base: "jsonb"}
 		// SQL_ASCII pads to bytes, LATIN1 finds "ää" shorter than "abc", and WIN1251 has ё before а.
 		cases := []struct {
 			of            schema.Type
@@ -53,7 +54,8 @@ func TestAuditAllowsForTheSourcesEncoding(t *testing.T) {
 		}
 		var columns, values []string
 		for i, c := range cases {
-			columns, values = append(columns, fmt.Sprintf("c%d text", i)), append(values, c.source)
+			columns = append(columns, fmt.Sprintf("c%d text", i))
+			values = append(values, c.source)
 		}
 		items := table(1, "items", columns...)
 		for i, c := range cases {
@@ -65,12 +67,12 @@ func TestAuditAllowsForTheSourcesEncoding(t *testing.T) {
 			{Name: pair, Form: schema.CompositeForm, Fields: fields},
 		}
 		r.copy(items, strings.Join(values, "|"))
-		holding, err := r.holding(items)
+		audited, err := r.audited(items)
 		r.must(err)
 		for i, c := range cases {
-			stored := holding.Stored(nil, i, []byte(r.value(fmt.Sprintf("SELECT c%d FROM items", i))))
+			stored := audited.Stored(nil, i, []byte(r.value(fmt.Sprintf("SELECT c%d FROM items", i))))
 			for _, text := range []string{c.source, c.other} {
-				expected, _, err := holding.Expected(nil, i, []byte(text))
+				expected, _, err := audited.Expected(nil, i, []byte(text))
 				r.must(err)
 				if slices.Equal(stored, expected) != (text == c.source) {
 					r.Errorf("for %s it holds %q, and %q is expected", text, stored, expected)

@@ -143,10 +143,12 @@ func TestCheckFindsEachMissingRightInOneRun(t *testing.T) {
 			r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON DB.* TO USER")
 		} else {
 			r.exec("ALTER TABLE people ADD counted serial, ENABLE ROW LEVEL SECURITY",
-				"CREATE FUNCTION one() RETURNS int RETURN 1; REVOKE ALL ON FUNCTION one FROM PUBLIC; ALTER TABLE people ADD rank int DEFAULT one()")
+				"CREATE FUNCTION one() RETURNS int RETURN 1; REVOKE ALL ON FUNCTION one FROM PUBLIC",
+				"ALTER TABLE people ADD rank int DEFAULT one()")
 			r.asNewUser("GRANT CREATE ON SCHEMA public TO USER", "GRANT SELECT ON people TO USER")
 		}
-		people, far := table(1, "people", "id int key", "name short", "added int"), table(2, "far", "id int key")
+		people := table(1, "people", "id int key", "name short", "added int")
+		far := table(2, "far", "id int key")
 		far.Name.Namespace = r.server.Name + "x"
 		if r.isMySQL() {
 			r.Cleanup(func() { r.exec("DROP DATABASE IF EXISTS " + far.Name.Namespace) })
@@ -155,7 +157,8 @@ func TestCheckFindsEachMissingRightInOneRun(t *testing.T) {
 		if r.isMySQL() {
 			r.finds(err, "lacks ALTER", "lacks DROP", "CREATE on the target's database "+far.Name.Namespace)
 		} else {
-			r.finds(err, "INSERT, UPDATE, DELETE", "row-level security", "only its owner", "SEQUENCE", "FUNCTION", "no schema "+far.Name.Namespace)
+			r.finds(err, "INSERT, UPDATE, DELETE", "row-level security", "only its owner", "SEQUENCE", "FUNCTION",
+				"no schema "+far.Name.Namespace)
 		}
 		r.followCures(err)
 		r.must(r.check(people, far))
@@ -218,7 +221,8 @@ func TestCheckNamesTheIndexesThatWontBeMade(t *testing.T) {
 
 func TestCheckNamesTheValuesThatAColumnRefuses(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.exec("CREATE TABLE people (id int PRIMARY KEY, name varchar(3) DEFAULT 'x', age smallint, score decimal(4,3), city varchar(20) NOT NULL)")
+		r.exec("CREATE TABLE people (id int PRIMARY KEY, name varchar(3) DEFAULT 'x', age smallint, " +
+			"score decimal(4,3), city varchar(20) NOT NULL)")
 		if r.isMySQL() { // with no temporary tables
 			r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON DB.* TO USER")
 		}
@@ -229,7 +233,8 @@ func TestCheckNamesTheValuesThatAColumnRefuses(t *testing.T) {
 			{"3", strings.Repeat("é", 100), "-32768", "-9.999", "c"},
 		}
 		_, err := r.checkRows(people, rows...)
-		r.finds(err, `column name: the value is longer`, `in 2 rows: (id=2) with "bert", (id=3) with "`+strings.Repeat("é", 60)+`"... (200 bytes)`,
+		r.finds(err, `column name: the value is longer`,
+			`in 2 rows: (id=2) with "bert", (id=3) with "`+strings.Repeat("é", 60)+`"... (200 bytes)`,
 			`column age`, `1 row: (id=2) with "32768"`, `column score`, `1 row: (id=2) with "10.000"`, `column city`, `(id=2) with NULL`)
 		r.followCures(err)
 		_, err = r.checkRows(people, rows...)
@@ -245,7 +250,8 @@ func TestCheckNamesTheValuesThatAColumnRefuses(t *testing.T) {
 func TestCheckWidensANumberThatTextFills(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE counts (id int PRIMARY KEY, n smallint)")
-		counts, row := table(1, "counts", "id int key", "n text"), []string{"1", "70000"}
+		counts := table(1, "counts", "id int key", "n text")
+		row := []string{"1", "70000"}
 		_, err := r.checkRows(counts, row)
 		r.finds(err, "column n", "bigint")
 		r.followCures(err)
@@ -306,10 +312,12 @@ func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, onPostgres)
 	r.server = r.server.Server.NewDatabase(t, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
-	r.db, r.options.URL = r.server.DB, r.server.URL()
+	r.db = r.server.DB
+	r.options.URL = r.server.URL()
 	_, err := r.checkRows(table(1, "words", "id int key", "word text"), []string{"1", "é"}, []string{"2", "雪"})
 	r.finds(err, "column word", `1 row: (id=2) with "雪"`)
-	seasons, season := table(4, "seasons", "id int key", "season text"), schema.Name{Namespace: "public", Local: "season"}
+	seasons := table(4, "seasons", "id int key", "season text")
+	season := schema.Name{Namespace: "public", Local: "season"}
 	seasons.Columns[1].Type = schema.Type{Kind: schema.Enum, Native: `"public"."season"`, Base: "season", Defined: &season}
 	seasons.Types = []schema.UserType{{Name: season, Form: schema.EnumForm, Labels: []string{"雪"}}}
 	r.finds(r.check(seasons), "LATIN1", "exclude the columns of that type")
@@ -322,7 +330,8 @@ func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 
 	r.exec("ALTER TABLE parts ADD size int; CREATE TABLE high PARTITION OF parts DEFAULT",
 		"ALTER TABLE low ADD UNIQUE (size), ADD CONSTRAINT some_size CHECK (size > 0), ALTER size SET NOT NULL")
-	sized, rows := table(2, "parts", "id int key", "size int"), [][]string{{"1", "5"}, {"10", "5"}, {"11", "5"}, {"12", "0"}, {"13", null}}
+	sized := table(2, "parts", "id int key", "size int")
+	rows := [][]string{{"1", "5"}, {"10", "5"}, {"11", "5"}, {"12", "0"}, {"13", null}}
 	_, err = r.checkRows(sized, rows...)
 	r.must(err)
 	_, err = r.checkRows(sized, append(rows, []string{"2", "5"}, []string{"3", "0"}, []string{"4", null})...)
@@ -356,7 +365,8 @@ func TestCheckTriesForeignKeysBetweenTables(t *testing.T) {
 		r.exec("CREATE TABLE lands (code char(9) PRIMARY KEY); CREATE TABLE towns (id int PRIMARY KEY, land text REFERENCES lands)",
 			"CREATE TABLE flags (land char(9) REFERENCES lands); INSERT INTO lands VALUES ('a'), ('gone'); INSERT INTO flags TABLE lands")
 		r.options.Existing = applier.Replace
-		towns, lands := table(1, "towns", "id int key", "land short"), table(2, "lands", "code short key")
+		towns := table(1, "towns", "id int key", "land short")
+		lands := table(2, "lands", "code short key")
 		source := sourceRows{towns: {{"1", "a "}, {"2", null}, {"3", "c"}, {"4", "A"}}, lands: {{"a"}, {"b"}, {"c"}}}
 		_, err := r.checkSource(source)
 		r.finds(err, "towns_land_fkey finds no parent", `1 row: (id=4) with "A"`, "public.flags refers to", `is ("gone     ");`)
@@ -377,7 +387,8 @@ func TestCheckTriesMySQLsPartitionsAndCuresThatItTakes(t *testing.T) {
 		})
 		r.finds(err, "no partition takes it), in 1 row: (id=10)", "no partition takes it), in 1 row: (id=3)")
 		r.options.Strict = true
-		notes, long := table(3, "notes", "id bigint key", "body text", "tag text"), []string{"5000000000", "long", "far too long"}
+		notes := table(3, "notes", "id bigint key", "body text", "tag text")
+		long := []string{"5000000000", "long", "far too long"}
 		_, err = r.checkRows(notes, long, []string{"1", "a", "雪"})
 		r.finds(err, "`id` bigint", "`body` longtext", "its index allows", "varchar(9) CHARACTER SET utf8mb4")
 		r.followCures(err)
@@ -389,7 +400,8 @@ func TestCheckTriesMySQLsPartitionsAndCuresThatItTakes(t *testing.T) {
 func TestCheckCuresALabelThatMySQLsCatalogHides(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE moods (id int PRIMARY KEY, mood enum('ok 🙂', 'bad') NOT NULL, tags set('🙂', 'b'), KEY (mood)) CHARSET utf8mb4")
-		moods, row := table(1, "moods", "id int key", "mood text", "tags text"), []string{"1", "ok 🙂", "🙂,b"}
+		moods := table(1, "moods", "id int key", "mood text", "tags text")
+		row := []string{"1", "ok 🙂", "🙂,b"}
 		_, err := r.checkRows(moods, row)
 		r.finds(err, `shows an emoji in a label as "?"`)
 		r.followCures(err)

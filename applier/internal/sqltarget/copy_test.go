@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -13,8 +13,8 @@ func TestRepeatCopyShowsOldRowsThenNew(t *testing.T) {
 	conform(t, func(r *rig) {
 		// Another session looks after each of the target's commits, and each statement that may commit.
 		filled := false
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
-			if err := send(); err != nil || !filled || w.SQL != "COMMIT" && (!r.isMySQL() || !ddl.MatchString(w.SQL)) {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
+			if err := send(); err != nil || !filled || !r.mayCommit(w) {
 				return err
 			}
 			rows, err := testenv.QueryRows(r.db, "SELECT count(*) FROM items")
@@ -25,7 +25,7 @@ func TestRepeatCopyShowsOldRowsThenNew(t *testing.T) {
 		}
 		items := table(1, "items", "id int key", "name short")
 		r.copy(items, "1|same", "2|old", "3|gone")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		filled = true
 
@@ -49,13 +49,14 @@ func TestRepeatCopyShowsOldRowsThenNew(t *testing.T) {
 
 func TestCopyIsMergedBeforeLaterTransactions(t *testing.T) {
 	conform(t, func(r *rig) {
-		debits, credits := table(1, "debits", "n int"), table(2, "credits", "n int")
+		debits := table(1, "debits", "n int")
+		credits := table(2, "credits", "n int")
 		r.copy(debits, "1")
 		r.copy(credits, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
-			if err := send(); err != nil || w.SQL != "COMMIT" {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
+			if err := send(); err != nil || w.SQL != rowbatch.Commit {
 				return err
 			}
 			return testenv.ExpectRows(r.db, "SELECT (SELECT sum(n) FROM debits) - (SELECT sum(n) FROM credits)", "0")
@@ -68,17 +69,17 @@ func TestCopyIsMergedBeforeLaterTransactions(t *testing.T) {
 
 func TestInterruptedCopies(t *testing.T) {
 	var s script
-	ledger := table(1, "ledger", "n int")
-	s.add(beginCopy(ledger), read(ledger, "1"))
-	s.add(beginCopy(ledger), read(ledger, "1"), read(ledger, "2"), endCopy(ledger))
-	s.gives("SELECT * FROM ledger", "1", "2")
+	postings := table(1, "postings", "n int")
+	s.add(beginCopy(postings), read(postings, "1"))
+	s.add(beginCopy(postings), read(postings, "1"), read(postings, "2"), endCopy(postings))
+	s.gives("SELECT * FROM postings", "1", "2")
 
-	s.add(beginCopy(ledger), read(ledger, "3"))
-	ledger = altered(ledger, "n bigint key", "note text")
-	s.add(beginCopy(ledger), read(ledger, "4|x"))
-	s.gives("SELECT * FROM ledger", "1", "2")
-	ledger = renamed(ledger, "book")
-	s.add(define(ledger), endCopy(ledger), insert(ledger, "5|y"))
+	s.add(beginCopy(postings), read(postings, "3"))
+	postings = altered(postings, "n bigint key", "note text")
+	s.add(beginCopy(postings), read(postings, "4|x"))
+	s.gives("SELECT * FROM postings", "1", "2")
+	postings = renamed(postings, "book")
+	s.add(define(postings), endCopy(postings), insert(postings, "5|y"))
 	s.gives("SELECT * FROM book", "4|x", "5|y")
 	play(t, s, "book")
 }
@@ -88,29 +89,30 @@ func TestTableDroppedWhileCopiedKeepsItsRows(t *testing.T) {
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
 		r.Commit(beginCopy(items), read(items, "2"))
-		r.settle()
+		r.catchUp()
 		r.Commit(dropped(items))
 		r.expect("SELECT * FROM items", "1")
 		r.tablesAre("items")
 	})
 }
 
-// loadTwo commits slices of two tables that are large enough for a loader.
+// loadTwo commits chunks of two tables that are large enough for a loader.
 func loadTwo(r *rig, a, b *schema.Table, from int) {
 	r.Commit(append(many(from, from+1500, a, read, "%d|a"), many(from, from+1200, b, read, "%d|b")...)...)
 }
 
 func TestCopiesAreLoadedSideBySide(t *testing.T) {
 	conform(t, func(r *rig) {
-		a, b := table(1, "a", "id int key", "note text"), table(2, "b", "id int key", "note text")
+		a := table(1, "a", "id int key", "note text")
+		b := table(2, "b", "id int key", "note text")
 		r.BatchSize = 5000
 		r.Commit(beginCopy(a), beginCopy(b))
-		r.settle()
+		r.catchUp()
 		r.stop()
 
 		// The loader commits b's rows, and the session crashes before its checkpoint.
 		loadTwo(r, a, b, 0)
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			if w.Layout != nil && w.Layout.Source.ID == a.ID {
 				return errCrash
 			}
@@ -124,11 +126,11 @@ func TestCopiesAreLoadedSideBySide(t *testing.T) {
 
 		// An old leader's loader is frozen with its rows, which the next copy doesn't have.
 		loadTwo(r, a, b, 2000)
-		old, wake := r.freeze(func(w *sqltarget.Write) bool { return w.Layout != nil && w.Layout.Source.ID == b.ID })
+		old, wake := r.freeze(func(w *rowbatch.Write) bool { return w.Layout != nil && w.Layout.Source.ID == b.ID })
 		r.MarkStale(b.ID)
 		r.copy(b, "1|new")
 		r.Commit(endCopy(a))
-		r.settle()
+		r.catchUp()
 		wake()
 		_ = old.Failure(r.T)
 		r.expect("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "3000|1")

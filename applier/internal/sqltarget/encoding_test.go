@@ -13,7 +13,10 @@ func encoded(t *testing.T, encoding string) *rig {
 	t.Parallel()
 	r := newRig(t, onSQLite)
 	db := testenv.Postgres(t).NewDatabase(t, "ENCODING '"+encoding+"' TEMPLATE template0")
-	r.engine, r.db, r.server, r.options.URL = onPostgres, db.DB, db, db.URL()
+	r.engine = onPostgres
+	r.db = db.DB
+	r.server = db
+	r.options.URL = db.URL()
 	return r
 }
 
@@ -25,14 +28,16 @@ func TestOwnTableThatCountsBytesHoldsAllCharacters(t *testing.T) {
 	r := encoded(t, "SQL_ASCII")
 	two := characters("character varying(2)", "varchar", 2)
 	cities := table(1, "städte", "code text key", "padded text", "list text")
-	cities.Columns[0].Type, cities.Columns[1].Type = two, characters("character(2)", "bpchar", 2)
+	cities.Columns[0].Type = two
+	cities.Columns[1].Type = characters("character(2)", "bpchar", 2)
 	cities.Columns[2].Type = schema.Type{Kind: schema.Array, Native: "character varying(2)[]", Base: "_varchar", Element: &two}
 	notes := mysqlTable(2, "notes", "body text")
 	long := strings.Repeat("ü", 20)
 	r.copy(cities, "üa|ü |{üü}")
 	r.copy(notes, long[:20])
-	r.settle()
-	r.Commit(insert(cities, "üb|üü|{ü}"), insert(cities, "üc|a |{}"), remove(cities, "üc|?|?"), insert(notes, long), remove(notes, long[:20]))
+	r.catchUp()
+	r.Commit(insert(cities, "üb|üü|{ü}"), insert(cities, "üc|a |{}"), remove(cities, "üc|?|?"), insert(notes, long),
+		remove(notes, long[:20]))
 	r.expect(`SELECT * FROM "städte"`, "üa|ü |{üü}", "üb|üü|{ü}")
 	r.has("SELECT body FROM notes", long)
 	r.has("SELECT count(*) FROM _rowrelay_tables WHERE state ~ '[^[:ascii:]]'", "0")
@@ -42,7 +47,8 @@ func TestLimitInBytesHoldsALongerValue(t *testing.T) {
 	code := schema.Name{Namespace: "public", Local: "code"}
 	three := characters("character varying(3)", "varchar", 3)
 	domain := three
-	domain.Native, domain.Defined = `"public"."code"`, &code
+	domain.Native = `"public"."code"`
+	domain.Defined = &code
 	for name, c := range map[string]struct {
 		source  schema.Type
 		created string
@@ -61,7 +67,7 @@ func TestLimitInBytesHoldsALongerValue(t *testing.T) {
 			_, err := r.checkRows(items, []string{"2", "üb "})
 			r.finds(err, "SQL_ASCII")
 			r.copy(items, "1|üa")
-			r.settle()
+			r.catchUp()
 			r.Commit(insert(items, "2|üb "))
 			_ = r.faults(false, "column v", "SQL_ASCII", "4 bytes")
 			r.exec("ALTER TABLE items ALTER v TYPE text")
@@ -75,14 +81,15 @@ func TestNameValueIsNeverCut(t *testing.T) {
 	for encoding, most := range map[string]int{"UTF8": 31, "EUC_JP": 21, "LATIN1": 63} {
 		t.Run(encoding, func(t *testing.T) {
 			r := encoded(t, encoding)
-			name, fits := characters("name", "name", 0), strings.Repeat("é", most)
+			name := characters("name", "name", 0)
+			fits := strings.Repeat("é", most)
 			items := table(1, "items", "id text key", "list text")
 			items.Columns[0].Type = name
 			items.Columns[1].Type = schema.Type{Kind: schema.Array, Native: "name[]", Base: "_name", Element: &name}
 			_, err := r.checkRows(items, []string{"a", "{" + fits + "é}"})
 			r.finds(err, "column list", "63 bytes")
 			r.copy(items, fits+"|{}")
-			r.settle()
+			r.catchUp()
 			r.Commit(insert(items, fits+"é|{}"))
 			_ = r.faults(false, "column id", "63 bytes")
 			r.exec("ALTER TABLE items ALTER id TYPE text")
@@ -128,10 +135,10 @@ func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
 			_, err := r.checkRows(items, []string{"a", c.held}, []string{"b", c.lacking})
 			r.finds(err, c.encoding)
 			r.copy(items, c.held+"|"+c.held)
-			r.settle()
+			r.catchUp()
 			r.stop()
 			r.Commit(insert(items, "a|"+c.held))
-			r.settle()
+			r.catchUp()
 			r.Commit(insert(items, "b|"+c.held+c.lacking))
 			_ = r.faults(false, "column "+c.held, c.encoding, "UTF8")
 			r.has(`SELECT * FROM "`+c.held+`"`, c.held+"|"+c.held, "a|"+c.held)

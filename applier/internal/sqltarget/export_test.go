@@ -4,11 +4,13 @@ import (
 	"context"
 
 	"rowrelay/applier"
+	"rowrelay/applier/internal/sqltarget/dialect"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 )
 
 // Interceptor is given each write, with the function that sends it to the real server.
-type Interceptor func(w *Write, send func() error) error
+type Interceptor func(w *rowbatch.Write, send func() error) error
 
 // Intercept lets a test stop a target at any of its writes.
 func Intercept(database applier.Database, each Interceptor) {
@@ -19,7 +21,7 @@ func Intercept(database applier.Database, each Interceptor) {
 // BeforeQueries lets a test act just before any of a target's queries.
 func BeforeQueries(database applier.Database, before func(sql string)) {
 	t := database.(*target)
-	send := func(_ *Write, send func() error) error { return send() }
+	send := func(_ *rowbatch.Write, send func() error) error { return send() }
 	t.dialect = interceptedDialect{t.dialect, hooks{write: send, query: before}}
 }
 
@@ -29,20 +31,20 @@ type hooks struct {
 }
 
 type interceptedDialect struct {
-	Dialect
+	dialect.Dialect
 	each hooks
 }
 
-func (d interceptedDialect) Open(ctx context.Context) (Conn, error) {
+func (d interceptedDialect) Open(ctx context.Context) (dialect.Conn, error) {
 	conn, err := d.Dialect.Open(ctx)
-	if _, commits := conn.(Fingerprinter); commits {
+	if _, commits := conn.(dialect.Fingerprinter); commits {
 		return committingConn{interceptedConn{conn, d.each}}, err
 	}
 	return interceptedConn{conn, d.each}, err
 }
 
 type interceptedConn struct {
-	Conn
+	dialect.Conn
 	each hooks
 }
 
@@ -51,9 +53,9 @@ func (c interceptedConn) Query(ctx context.Context, sql string) ([][]string, err
 	return c.Conn.Query(ctx, sql)
 }
 
-func (c interceptedConn) Write(ctx context.Context, writes []*Write) error {
+func (c interceptedConn) Write(ctx context.Context, writes []*rowbatch.Write) error {
 	for _, w := range writes {
-		if err := c.each.write(w, func() error { return c.Conn.Write(ctx, []*Write{w}) }); err != nil {
+		if err := c.each.write(w, func() error { return c.Conn.Write(ctx, []*rowbatch.Write{w}) }); err != nil {
 			return err
 		}
 	}
@@ -61,7 +63,7 @@ func (c interceptedConn) Write(ctx context.Context, writes []*Write) error {
 }
 
 func (c interceptedConn) Fence(query string) {
-	if fencer, is := c.Conn.(Fencer); is {
+	if fencer, is := c.Conn.(dialect.Fencer); is {
 		fencer.Fence(query)
 	}
 }
@@ -69,8 +71,5 @@ func (c interceptedConn) Fence(query string) {
 type committingConn struct{ interceptedConn }
 
 func (c committingConn) Fingerprint(ctx context.Context, table schema.Name) (string, error) {
-	return c.Conn.(Fingerprinter).Fingerprint(ctx, table)
+	return c.Conn.(dialect.Fingerprinter).Fingerprint(ctx, table)
 }
-
-// Guards reports whether a write checks that its tables are unchanged.
-func (w *Write) Guards() bool { return w.guards }

@@ -9,23 +9,29 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/internal/feedtest"
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 )
 
 // freeze starts a session that stops before the first write that passes a test, and returns once it has.
-func (r *rig) freeze(at func(w *sqltarget.Write) bool) (run *feedtest.Run, wake func()) {
-	frozen, woken := make(chan struct{}), make(chan struct{})
-	stop := sync.OnceFunc(func() { close(frozen); <-woken })
-	r.intercept = func(w *sqltarget.Write, send func() error) error {
+func (r *rig) freeze(at func(w *rowbatch.Write) bool) (run *feedtest.Run, wake func()) {
+	frozen := make(chan struct{})
+	woken := make(chan struct{})
+	stop := sync.OnceFunc(func() {
+		close(frozen)
+		<-woken
+	})
+	r.intercept = func(w *rowbatch.Write, send func() error) error {
 		if at(w) {
 			stop()
 		}
 		return send()
 	}
-	run, wake = r.start(), sync.OnceFunc(func() { close(woken) })
+	run = r.start()
+	wake = sync.OnceFunc(func() { close(woken) })
 	r.Cleanup(wake)
-	r.run, r.intercept = nil, nil
+	r.run = nil
+	r.intercept = nil
 	<-frozen
 	return run, wake
 }
@@ -33,64 +39,64 @@ func (r *rig) freeze(at func(w *sqltarget.Write) bool) (run *feedtest.Run, wake 
 func TestNewLeaderEvictsAFrozenOne(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.asPlainUser()
-		ledger := table(1, "ledger", "n int")
-		r.copy(ledger, "1")
-		r.settle()
+		postings := table(1, "postings", "n int")
+		r.copy(postings, "1")
+		r.catchUp()
 		r.stop()
 
 		// The old leader holds the rows, and the checkpoint's.
-		r.Commit(insert(ledger, "2"), remove(ledger, "1"))
+		r.Commit(insert(postings, "2"), remove(postings, "1"))
 		written := false
-		old, wake := r.freeze(func(w *sqltarget.Write) bool {
+		old, wake := r.freeze(func(w *rowbatch.Write) bool {
 			written = written || w.Layout != nil
-			return written && w.SQL == "COMMIT"
+			return written && w.SQL == rowbatch.Commit
 		})
-		r.expect("SELECT n FROM ledger", "2")
+		r.expect("SELECT n FROM postings", "2")
 		wake()
 		_ = old.Failure(r.T)
 		r.stop()
 
 		// The old leader is about to run DDL, which in MySQL no checkpoint could take back.
-		wider := altered(ledger, "n int", "note text")
+		wider := altered(postings, "n int", "note text")
 		r.Commit(define(wider))
-		old, wake = r.freeze(func(w *sqltarget.Write) bool { return strings.HasPrefix(w.SQL, "ALTER") })
+		old, wake = r.freeze(func(w *rowbatch.Write) bool { return strings.HasPrefix(w.SQL, "ALTER") })
 		r.Commit(define(altered(wider, "n int")))
-		r.settle()
+		r.catchUp()
 		wake()
 		_ = old.Failure(r.T)
-		r.expect("SELECT * FROM ledger", "2")
+		r.expect("SELECT * FROM postings", "2")
 	}, servers...)
 }
 
 func TestCheckpointMovesByCompareAndSet(t *testing.T) {
 	conform(t, func(r *rig) {
-		ledger := table(1, "ledger", "n int")
-		r.copy(ledger)
+		postings := table(1, "postings", "n int")
+		r.copy(postings)
 		for _, column := range []string{"fence", "seq"} {
-			r.settle()
+			r.catchUp()
 			r.exec("UPDATE _rowrelay_checkpoints SET " + column + " = " + column + " + 1")
-			r.Commit(truncate(ledger), insert(ledger, "1"), insert(ledger, "2"))
+			r.Commit(truncate(postings), insert(postings, "1"), insert(postings, "2"))
 			r.mentions(r.failure().Error(), "taken over")
-			r.has("SELECT n FROM ledger")
+			r.has("SELECT n FROM postings")
 			r.exec("UPDATE _rowrelay_checkpoints SET " + column + " = " + column + " - 1")
-			r.expect("SELECT n FROM ledger", "1", "2")
-			r.Commit(truncate(ledger))
+			r.expect("SELECT n FROM postings", "1", "2")
+			r.Commit(truncate(postings))
 		}
 	})
 }
 
-func TestOldLeaderCannotOustANewOne(t *testing.T) {
+func TestOldLeaderCannotEvictANewOne(t *testing.T) {
 	conform(t, func(r *rig) {
-		ledger := table(1, "ledger", "n int")
+		postings := table(1, "postings", "n int")
 		r.Owner.Fence = 5
-		r.copy(ledger, "1")
-		r.settle()
+		r.copy(postings, "1")
+		r.catchUp()
 		old := r.another()
 		old.Owner.Log = r.Owner.Log
-		old.copy(ledger, "9")
+		old.copy(postings, "9")
 		old.mentions(old.failure().Error(), "taken over")
-		r.Commit(insert(ledger, "2"))
-		r.expect("SELECT n FROM ledger", "1", "2")
+		r.Commit(insert(postings, "2"))
+		r.expect("SELECT n FROM postings", "1", "2")
 	})
 }
 
@@ -100,12 +106,13 @@ func TestRestoredDataFolder(t *testing.T) {
 		r.Owner.Fence = 5
 		r.copy(items, "1|lost")
 		r.Commit(define(altered(items, "id int key", "name text", "later int")))
-		r.settle()
+		r.catchUp()
 		r.stop()
 
 		// The restored log gives the same numbers to other records.
 		restored := r.another()
-		restored.Owner.Log, restored.Void = r.Owner.Log, schema.Position{Seq: r.Delivered()}
+		restored.Owner.Log = r.Owner.Log
+		restored.Void = schema.Position{Seq: r.Delivered()}
 		restored.copy(items, "2|kept")
 		err := restored.failure()
 		fenced, is := errors.AsType[*applier.Fenced](err)
@@ -119,8 +126,8 @@ func TestRestoredDataFolder(t *testing.T) {
 
 func TestLaterFormatIsRefused(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.copy(table(1, "ledger", "n int"))
-		r.settle()
+		r.copy(table(1, "postings", "n int"))
+		r.catchUp()
 		r.stop()
 		r.exec("UPDATE _rowrelay_checkpoints SET format = 2")
 		_ = r.faults(true, "format 2")
@@ -131,7 +138,7 @@ func TestSecondPipelineIsRefused(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		other := r.another()
 		other.options.Existing = "replace"
@@ -167,9 +174,9 @@ func TestRaceForOneTable(t *testing.T) {
 		items := table(1, "items", "id int key")
 		other := r.another()
 		other.copy(items, "1")
-		loser, wake := other.freeze(func(w *sqltarget.Write) bool { return w.Layout != nil })
+		loser, wake := other.freeze(func(w *rowbatch.Write) bool { return w.Layout != nil })
 		r.copy(items, "2")
-		r.settle()
+		r.catchUp()
 		wake()
 		r.mentions(loser.Failure(r.T).Error(), "items", "pipeline shop")
 		r.has("SELECT id FROM items", "2")

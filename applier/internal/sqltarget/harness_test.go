@@ -75,13 +75,16 @@ func newRig(t *testing.T, engine string) *rig {
 
 func rigOn(t *testing.T, server *testenv.Server) *rig {
 	db := server.NewDatabase(t)
-	return &rig{T: t, Log: feedtest.New(), engine: string(server.Engine), db: db.DB, server: db, options: applier.DatabaseOptions{URL: db.URL()}}
+	return &rig{
+		T: t, Log: feedtest.New(), engine: string(server.Engine), db: db.DB, server: db, options: applier.DatabaseOptions{URL: db.URL()},
+	}
 }
 
 // another is a second pipeline into the same database.
 func (r *rig) another() *rig {
 	other := *r
-	other.Log, other.run = feedtest.New(), nil
+	other.Log = feedtest.New()
+	other.run = nil
 	other.Owner.Pipeline = "other"
 	return &other
 }
@@ -126,7 +129,7 @@ func (r *rig) stop() {
 	}
 }
 
-func (r *rig) settle() {
+func (r *rig) catchUp() {
 	r.Helper()
 	r.start().CatchUp(r.T)
 }
@@ -195,7 +198,8 @@ func (r *rig) has(query string, want ...string) {
 	got, err := testenv.QueryRows(r.db, r.sql(query))
 	r.must(err)
 	slices.Sort(got)
-	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		r.Fatalf("%s\n got %.2000q\nwant %.2000q", query, got, want)
 	}
 }
@@ -203,7 +207,7 @@ func (r *rig) has(query string, want ...string) {
 // expect checks a query's rows once the target has the whole log.
 func (r *rig) expect(query string, want ...string) {
 	r.Helper()
-	r.settle()
+	r.catchUp()
 	r.has(query, want...)
 }
 

@@ -20,7 +20,7 @@ func TestIdleSessionNoticesWhatIsLost(t *testing.T) {
 		for _, loss := range []string{"UPDATE _rowrelay_checkpoints SET seq = 1", "DROP TABLE _rowrelay_checkpoints", "DROP TABLE items"} {
 			r := newRig(t, engine)
 			r.copy(items, "1")
-			r.settle()
+			r.catchUp()
 			r.exec(loss)
 			if loss == "DROP TABLE items" {
 				checks = append(checks, func() { r.needsCopy(items) })
@@ -40,11 +40,11 @@ func backedUp(t *testing.T) (r *rig, path, backup string) {
 	path = strings.TrimPrefix(r.options.URL, "sqlite:")
 	items := table(1, "items", "id int key")
 	r.copy(items, "1")
-	r.settle()
+	r.catchUp()
 	r.exec("VACUUM INTO '" + path + ".backup'")
 	r.must(r.db.Close())
 	r.Commit(insert(items, "2"))
-	r.settle()
+	r.catchUp()
 	return r, path, path + ".backup"
 }
 

@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"rowrelay/applier"
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/catalog"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -16,7 +17,7 @@ import (
 func (r *rig) replaceItems() {
 	create := "CREATE TABLE items (id int PRIMARY KEY, n int)"
 	if r.isMySQL() {
-		create += " COMMENT '" + sqltarget.Mark + "'"
+		create += " COMMENT '" + catalog.Mark + "'"
 	}
 	r.exec("DROP TABLE items", create, "INSERT INTO items VALUES (9, 9)")
 }
@@ -38,7 +39,7 @@ func TestLossBetweenSessionsIsCopiedAgain(t *testing.T) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
 		for i, reason := range []string{"column is gone", "replaced"} {
-			r.settle()
+			r.catchUp()
 			r.stop()
 			if reason == "replaced" {
 				r.replaceItems()
@@ -61,7 +62,7 @@ func TestOwnDDLDoesNotHideAReplacement(t *testing.T) {
 	for _, engine := range append([]string{onSQLite}, servers...) {
 		r := newRig(t, engine)
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.replaceItems()
 		r.Commit(define(altered(items, "id int key", "n int", "note text")))
 		rigs = append(rigs, r)
@@ -73,19 +74,20 @@ func TestOwnDDLDoesNotHideAReplacement(t *testing.T) {
 
 func TestBusySessionNoticesAReplacement(t *testing.T) {
 	conform(t, func(r *rig) {
-		items, busy := table(1, "items", "id int key", "n int"), table(2, "busy", "n int")
+		items := table(1, "items", "id int key", "n int")
+		busy := table(2, "busy", "n int")
 		r.BatchSize = 1
 		r.copy(items, "1|1")
 		r.copy(busy)
-		r.settle()
+		r.catchUp()
 		r.stop()
 		replaced := false
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			if w.Layout != nil && !replaced {
 				replaced = true
 				r.replaceItems()
 			}
-			if replaced && w.SQL == "COMMIT" { // so the feed is never empty
+			if replaced && w.SQL == rowbatch.Commit { // so the feed is never empty
 				r.Commit(insert(busy, "1"))
 			}
 			return send()
@@ -99,17 +101,17 @@ func TestUsersAdditionsAndEarlierEntriesNeedNoCopy(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("CREATE INDEX mine ON items (n)", "ALTER TABLE items ADD COLUMN note text")
 		r.stands("at 4, missing [], staged []")
-		r.settle()
+		r.catchUp()
 		r.stop()
 
 		r.exec("UPDATE _rowrelay_tables SET state = replace(state, 'incarnation', 'unknown')")
 		r.stands("at 4, missing [], staged []")
 		r.Commit()
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.replaceItems()
 		r.stands("at 5, missing [1], staged []")
@@ -120,7 +122,7 @@ func TestCopyMeetsARestoreThatAddsKeysLast(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("ALTER TABLE _rowrelay_checkpoints DROP CONSTRAINT _rowrelay_checkpoints_pkey")
 		r.exec("DROP TABLE items", "CREATE TABLE items (id int NOT NULL, n int)")
@@ -129,7 +131,7 @@ func TestCopyMeetsARestoreThatAddsKeysLast(t *testing.T) {
 
 		r.loses(items, "replaced")
 		r.Commit(beginCopy(items), read(items, "1|1"))
-		r.settle()
+		r.catchUp()
 		r.exec("INSERT INTO items VALUES (1, 0), (9, 9)", "ALTER TABLE items ADD PRIMARY KEY (id)")
 		r.Commit(endCopy(items))
 		r.expect("SELECT id, n FROM items", "1|1")
@@ -147,7 +149,7 @@ func TestReplacementIsToldByTimeWithoutIDs(t *testing.T) {
 		r.asPlainUser()
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		nextSecond()
 		r.crashEverywhere()
@@ -168,14 +170,15 @@ func TestTruncationInTheTargetIsToldFromARewrite(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY LIST (id)", "CREATE TABLE one PARTITION OF parted FOR VALUES IN (1)",
 			"CREATE TABLE two PARTITION OF parted FOR VALUES IN (2)")
-		items, parted := table(1, "items", "id int key", "n int"), table(2, "parted", "id int key")
+		items := table(1, "items", "id int key", "n int")
+		parted := table(2, "parted", "id int key")
 		r.copy(items, "1|1")
 		r.copy(parted, "1", "2")
-		r.settle()
+		r.catchUp()
 		for _, harmless := range []string{"ALTER TABLE items ALTER n TYPE bigint", "CREATE TABLE rest PARTITION OF parted DEFAULT"} {
 			r.stop()
 			r.exec(harmless)
-			r.settle()
+			r.catchUp()
 		}
 		r.stop()
 		r.exec("TRUNCATE items, one", "INSERT INTO items VALUES (2, 2)")
@@ -189,9 +192,10 @@ func TestTruncationInTheTargetIsToldFromARewrite(t *testing.T) {
 // The server is private, since another test's open transaction would keep the rows from being frozen.
 func TestVacuumFullCausesNoCopy(t *testing.T) {
 	t.Parallel()
-	r, items := rigOn(t, testenv.StartPostgres(t)), table(1, "items", "id int key")
+	r := rigOn(t, testenv.StartPostgres(t))
+	items := table(1, "items", "id int key")
 	r.copy(items, "1")
-	r.settle()
+	r.catchUp()
 	r.stop()
 	r.exec("VACUUM FULL items")
 	r.Commit(insert(items, "2"))

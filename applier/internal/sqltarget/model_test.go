@@ -25,7 +25,10 @@ type modelTable struct {
 	copying bool
 }
 
-func (m *model) next() int { m.counter++; return m.counter }
+func (m *model) next() int {
+	m.counter++
+	return m.counter
+}
 
 func (m *model) log(records ...schema.Record) { m.records = append(m.records, records...) }
 
@@ -33,7 +36,8 @@ func (m *model) log(records ...schema.Record) { m.records = append(m.records, re
 func (t *modelTable) text(values map[schema.ColumnID]string, has func(position int) bool) string {
 	parts := make([]string, len(t.Columns))
 	for p, column := range t.Columns {
-		if parts[p] = values[column.ID]; has != nil && !has(p) {
+		parts[p] = values[column.ID]
+		if has != nil && !has(p) {
 			parts[p] = "?"
 		}
 	}
@@ -84,8 +88,10 @@ func (m *model) step() {
 		m.copy(t)
 		return
 	}
-	t, other := m.tables[m.IntN(len(m.tables))], m.tables[m.IntN(len(m.tables))]
-	switch n := m.IntN(100); {
+	t := m.tables[m.IntN(len(m.tables))]
+	other := m.tables[m.IntN(len(m.tables))]
+	n := m.IntN(100)
+	switch {
 	case n < 60:
 		m.write(t)
 	case n < 75:
@@ -112,9 +118,10 @@ func (m *model) step() {
 func (m *model) write(t *modelTable) {
 	values := map[schema.ColumnID]string{}
 	if len(t.rows) == 0 || m.IntN(5) < 2 {
-		twin := len(t.Key) == 0 && len(t.rows) > 0 && m.IntN(2) == 0
+		duplicate := len(t.Key) == 0 && len(t.rows) > 0 && m.IntN(2) == 0
 		for p, column := range t.Columns {
-			if values[column.ID] = m.value(t, p); twin {
+			values[column.ID] = m.value(t, p)
+			if duplicate {
 				values[column.ID] = t.rows[0][column.ID]
 			}
 		}
@@ -122,14 +129,16 @@ func (m *model) write(t *modelTable) {
 		m.log(insert(t.Table, t.text(values, nil)))
 		return
 	}
-	at, inKey := m.IntN(len(t.rows)), func(p int) bool { return len(t.Key) == 0 || slices.Contains(t.Key, p) }
+	at := m.IntN(len(t.rows))
+	inKey := func(p int) bool { return len(t.Key) == 0 || slices.Contains(t.Key, p) }
 	before := t.text(t.rows[at], inKey)
 	if m.IntN(4) == 0 {
 		t.rows = slices.Delete(t.rows, at, at+1)
 		m.log(remove(t.Table, before))
 		return
 	}
-	changed, whole := m.IntN(len(t.Columns)), m.IntN(2) == 0
+	changed := m.IntN(len(t.Columns))
+	whole := m.IntN(2) == 0
 	t.rows[at][t.Columns[changed].ID] = m.value(t, changed)
 	m.log(update(t.Table, before, t.text(t.rows[at], func(p int) bool { return whole || p == changed || inKey(p) })))
 }
@@ -149,12 +158,16 @@ func (m *model) alter(t *modelTable) {
 	}
 	for range 1 + m.IntN(3) {
 		at := m.IntN(len(t.Columns))
-		column, other := &t.Columns[at], &t.Columns[m.IntN(len(t.Columns))]
-		switch n := m.IntN(8); {
+		column := &t.Columns[at]
+		other := &t.Columns[m.IntN(len(t.Columns))]
+		n := m.IntN(8)
+		switch {
 		case n == 0 && len(t.Columns) < 5:
-			added, fill := schema.Column{ID: schema.ColumnID(1000 + m.next()), Name: name(), Type: types[[]string{"int", "text"}[m.IntN(2)]]}, "-"
+			added := schema.Column{ID: schema.ColumnID(1000 + m.next()), Name: name(), Type: types[[]string{"int", "text"}[m.IntN(2)]]}
+			fill := "-"
 			if m.IntN(2) == 0 {
-				added.Backfill, fill = &schema.Value{Data: []byte("0")}, "0"
+				added.Backfill = &schema.Value{Data: []byte("0")}
+				fill = "0"
 			}
 			for _, values := range t.rows {
 				values[added.ID] = fill
@@ -178,7 +191,8 @@ func (m *model) alter(t *modelTable) {
 			key = 0
 		}
 	}
-	if t.Key = []int{t.Position(key)}; t.Key[0] < 0 {
+	t.Key = []int{t.Position(key)}
+	if t.Key[0] < 0 {
 		t.Key = nil
 	}
 	t.PrimaryKey = t.Key

@@ -24,7 +24,7 @@ func TestLongKeysStayDistinct(t *testing.T) {
 		stem := strings.Repeat("k", 4000)
 		pages := table(1, "pages", "url text key", "n int")
 		r.copy(pages, stem+"a|1", stem+"b|2", stem+"B|3")
-		r.settle()
+		r.catchUp()
 		r.Commit(update(pages, "", stem+"b|20"), update(pages, stem+"a|?", stem+"c|?"), remove(pages, stem+"B|?"))
 		pages = altered(pages, "link text key was=url", "n int")
 		r.Commit(define(pages))
@@ -36,12 +36,12 @@ func TestLongKeysStayDistinct(t *testing.T) {
 		notes := mysqlTable(2, "notes", "body text key", "n int")
 		notes.KeyPrefixes = []int{5}
 		r.copy(notes, "a|1")
-		r.settle()
+		r.catchUp()
 		notes = altered(notes, "body long key", "n int")
 		r.copy(notes, "a|1", "b"+stem+"|2")
-		r.settle()
+		r.catchUp()
 		r.copy(notes, "a|1", "b"+stem+"|3")
-		r.settle()
+		r.catchUp()
 		r.Commit(update(notes, "", "b"+stem+"|4"), remove(notes, "a|?"))
 		r.expect("SELECT length(body), n FROM notes", "4001|4")
 		notes = altered(notes, "body long key", "n int")
@@ -68,13 +68,16 @@ func TestAwkwardNamesStayDistinct(t *testing.T) {
 
 func TestTablesLookedUpTogetherStayDistinct(t *testing.T) {
 	conform(t, func(r *rig) {
-		lower, upper, accented := table(1, "items", "id int key", "a int"), table(2, "Items", "id int key", "b int"), table(3, "itéms", "id int key", "a int")
+		lower := table(1, "items", "id int key", "a int")
+		upper := table(2, "Items", "id int key", "b int")
+		accented := table(3, "itéms", "id int key", "a int")
 		for _, each := range []*schema.Table{lower, upper, accented} {
 			r.copy(each, "1|0")
 		}
-		r.settle()
+		r.catchUp()
 		r.stop()
-		r.exec("CREATE TABLE audit (n int)", `CREATE TRIGGER note AFTER UPDATE ON "Items" FOR EACH ROW INSERT INTO audit VALUES (NEW.b)`, `DROP TABLE "itéms"`)
+		r.exec("CREATE TABLE audit (n int)", `CREATE TRIGGER note AFTER UPDATE ON "Items" FOR EACH ROW INSERT INTO audit VALUES (NEW.b)`,
+			`DROP TABLE "itéms"`)
 		r.Commit(update(lower, "", "1|1"), update(upper, "", "1|2"), update(upper, "", "1|3"), insert(accented, "2|4"))
 		r.needsCopy(accented)
 		r.expect("SELECT n FROM audit", "2", "3")
@@ -84,13 +87,17 @@ func TestTablesLookedUpTogetherStayDistinct(t *testing.T) {
 
 func TestRenamedTablesAndNamespaces(t *testing.T) {
 	conform(t, func(r *rig) {
-		namespace, separator := r.newNamespace(), "."
+		namespace := r.newNamespace()
+		separator := "."
 		if r.engine == onSQLite {
 			separator = "_"
 		}
-		items, sales := table(1, "items", "id int key"), table(2, "items", "id int key")
+		items := table(1, "items", "id int key")
+		sales := table(2, "items", "id int key")
 		sales.Name.Namespace = "sales"
-		r.options.Names = applier.Names{Namespaces: map[string]string{"sales": namespace}, Tables: map[string]string{"public.items": "goods"}}
+		r.options.Names = applier.Names{
+			Namespaces: map[string]string{"sales": namespace}, Tables: map[string]string{"public.items": "goods"},
+		}
 		r.copy(items, "1")
 		r.copy(sales, "2")
 		r.expect("SELECT id FROM goods", "1")
@@ -118,7 +125,8 @@ func TestRenamedTablesAndNamespaces(t *testing.T) {
 func TestExtensionInAnotherSchema(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE SCHEMA extensions", "CREATE EXTENSION hstore SCHEMA extensions")
-		items, name := table(1, "items", "id int key", "tags text"), schema.Name{Namespace: "public", Local: "hstore"}
+		items := table(1, "items", "id int key", "tags text")
+		name := schema.Name{Namespace: "public", Local: "hstore"}
 		items.Columns[1].Type = schema.Type{Kind: schema.Other, Native: `"public"."hstore"`, Base: "hstore", Defined: &name}
 		items.Types = []schema.UserType{{Name: name, Form: schema.ExtensionForm, Extension: "hstore"}}
 		r.copy(items, `1|"a"=>"b"`)

@@ -8,14 +8,9 @@ import (
 	"rowrelay/schema"
 )
 
-func (r *rig) checkTables(tables ...*schema.Table) error {
-	_, err := r.target().Check(r.Context(), r.Owner.Pipeline, tables)
-	return err
-}
-
 func (r *rig) value(query string) (value string) {
 	r.Helper()
-	r.settle()
+	r.catchUp()
 	r.must(r.db.QueryRow(query).Scan(&value))
 	return value
 }
@@ -34,16 +29,17 @@ func relocated(old *schema.Table, namespace, name string) *schema.Table {
 func TestNamesThatTheServerChoseMakeWay(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE mine (id serial PRIMARY KEY, n int UNIQUE)")
-		orders, mine := table(1, "orders", "id int key"), table(2, "mine", "id int key", "n int")
+		orders := table(1, "orders", "id int key")
+		mine := table(2, "mine", "id int key", "n int")
 		r.copy(orders, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("COMMENT ON TABLE orders IS NULL") // as an earlier release made it
 		all := []*schema.Table{orders, mine}
 		for i, name := range []string{"orders_pkey", "_orders", "mine_id_seq", "mine_pkey", "mine_n_key", "orders_pkey_pkey"} {
 			all = append(all, table(schema.TableID(i+3), name, "id int key"))
 		}
-		r.must(r.checkTables(all...))
+		r.must(r.check(all...))
 		r.copy(mine, "1|1")
 		for _, each := range all[2:] {
 			r.copy(each, "7")
@@ -52,7 +48,8 @@ func TestNamesThatTheServerChoseMakeWay(t *testing.T) {
 		r.has("SELECT nextval(pg_get_serial_sequence('mine', 'id'))", "1")
 
 		// A table takes the name of its own index, in its schema and in another.
-		items, parts := table(20, "items", "id int key"), table(21, "parts", "id int key")
+		items := table(20, "items", "id int key")
+		parts := table(21, "parts", "id int key")
 		r.copy(items, "1")
 		r.copy(parts, "2")
 		r.Commit(define(renamed(items, "items_pkey")), define(relocated(parts, "far", "parts_pkey")))
@@ -78,11 +75,12 @@ func TestPlainIndexMakesWay(t *testing.T) {
 
 func TestSwapBetweenSchemasTakesIndexesAndSequencesAlong(t *testing.T) {
 	conform(t, func(r *rig) {
-		live, staged := indexed(table(1, "price", "id int key", "n int")), indexed(table(2, "price", "id int key", "n int"))
+		live := indexed(table(1, "price", "id int key", "n int"))
+		staged := indexed(table(2, "price", "id int key", "n int"))
 		staged.Name.Namespace = "staged"
 		r.copy(live, "1|10")
 		r.copy(staged, "1|11")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("ALTER TABLE price ADD mine serial UNIQUE", "ALTER TABLE staged.price ADD mine serial UNIQUE")
 		r.Commit(define(relocated(live, "staged", "price")), define(relocated(staged, "public", "price")))
@@ -95,17 +93,19 @@ func TestTypesAndTablesTradeNames(t *testing.T) {
 	conform(t, func(r *rig) {
 		withEnum := func(t *schema.Table, local string) *schema.Table {
 			name := schema.Name{Namespace: "public", Local: local}
-			t.Columns[1].Type = schema.Type{Kind: schema.Enum, Native: `"public"."` + local + `"`, Base: local, Labels: []string{"a"}, Defined: &name}
+			t.Columns[1].Type = schema.Type{
+				Kind: schema.Enum, Native: `"public"."` + local + `"`, Base: local, Labels: []string{"a"}, Defined: &name,
+			}
 			t.Types = []schema.UserType{{Name: name, Form: schema.EnumForm, Labels: []string{"a"}}}
 			return t
 		}
 		orders := withEnum(table(1, "orders", "id int key", "state text"), "state")
 		r.copy(orders, "1|a")
-		r.settle()
+		r.catchUp()
 		orders = altered(orders, "id int key")
 		orders.Types = nil
 		r.Commit(define(orders))
-		r.settle()
+		r.catchUp()
 		r.stop()
 		state := table(2, "state", "id int key")
 		r.copy(state, "7")
@@ -141,7 +141,7 @@ func TestUsersObjectWithATablesNameIsRefusedWithItsCure(t *testing.T) {
 				r.Commit(define(wanted))
 			}
 			refusal := r.faults(true, wanted.Name.Local, "run: ").Error()
-			r.mentions(fmt.Sprint(r.checkTables(wanted)), refusal)
+			r.mentions(fmt.Sprint(r.check(wanted)), refusal)
 			_, cure, _ := strings.Cut(refusal, "run: ")
 			r.exec(cure)
 			r.expect("SELECT id FROM "+wanted.Name.Local, "7")
@@ -168,13 +168,15 @@ func TestColumnsThatHideTheRowID(t *testing.T) {
 func TestColumnsWithTheRowIDsNamesAreAltered(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE theirs (id integer PRIMARY KEY, [oid] integer CHECK (OID > 0) REFERENCES other (oid))")
-		ours, theirs := indexed(table(1, "oid", "id int key", "oid int", "rowid int")), table(2, "theirs", "id int key", "oid int")
+		ours := indexed(table(1, "oid", "id int key", "oid int", "rowid int"))
+		theirs := table(2, "theirs", "id int key", "oid int")
 		r.copy(ours, "1|2|3")
 		r.copy(theirs, "1|2")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("CREATE VIEW report AS SELECT oid FROM theirs")
-		ours, theirs = altered(ours, "id int key", "rowid int was=oid", "_rowid_ int fill=4"), altered(theirs, "id int key", "n int was=oid", "rowid int")
+		ours = altered(ours, "id int key", "rowid int was=oid", "_rowid_ int fill=4")
+		theirs = altered(theirs, "id int key", "n int was=oid", "rowid int")
 		r.Commit(define(ours), define(theirs), insert(theirs, "2|3|4"))
 		_, cure, _ := strings.Cut(r.faults(false, "the view report uses it").Error(), "run: ")
 		r.exec(cure)
@@ -208,9 +210,11 @@ func TestNamesThatStatementsUse(t *testing.T) {
 		for len(columns) < 33 { // from where MariaDB finds columns by a hash
 			columns = append(columns, fmt.Sprint("filler", len(columns)))
 		}
-		specs, rest := []string{"id int key", "n int"}, ""
+		specs := []string{"id int key", "n int"}
+		rest := ""
 		for i, column := range columns {
-			specs, rest = append(specs, column+" int"), fmt.Sprint(rest, "|", 100+i)
+			specs = append(specs, column+" int")
+			rest = fmt.Sprint(rest, "|", 100+i)
 		}
 		names := []string{"excluded", "t", "s", "new", "pragma_table_xinfo", "_rowrelay_tables", "#mysql50#a-b"}
 		for i, name := range names {
@@ -231,7 +235,7 @@ func TestNamesThatStatementsUse(t *testing.T) {
 			r.exec("ALTER TABLE " + quoted + " ADD mine int DEFAULT 9")
 			each = altered(each, append([]string{"n int was=id", "id int was=n"}, specs[2:]...)...)
 			r.Commit(define(each))
-			r.settle()
+			r.catchUp()
 			r.copy(each, "1|5"+rest)
 			r.expect(`SELECT * FROM `+quoted, "1|5"+rest+"|9")
 		}

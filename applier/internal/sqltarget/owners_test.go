@@ -8,6 +8,7 @@ import (
 
 	"rowrelay/applier"
 	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -71,30 +72,34 @@ func (r *rig) check(tables ...*schema.Table) error {
 func TestOneOwnerWhateverTheDefaultNamespace(t *testing.T) {
 	conform(t, func(r *rig) {
 		invoice := r.farTable(1, "invoice")
-		rows, guests := "SELECT id FROM "+invoice.Name.String(), invoice.Name.Namespace+"._rowrelay_tables"
+		rows := "SELECT id FROM " + invoice.Name.String()
+		pointers := invoice.Name.Namespace + "._rowrelay_tables"
 		r.copy(invoice, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 
-		guest := r.elsewhere()
-		guest.Owner.TakesOver = true
-		guest.copy(invoice, "2")
-		_ = guest.refusesTable(invoice, "invoice", "pipeline shop")
-		if err := guest.check(invoice); err == nil || !strings.Contains(err.Error(), "pipeline shop") {
+		outsider := r.elsewhere()
+		outsider.Owner.TakesOver = true
+		outsider.copy(invoice, "2")
+		_ = outsider.refusesTable(invoice, "invoice", "pipeline shop")
+		if err := outsider.check(invoice); err == nil || !strings.Contains(err.Error(), "pipeline shop") {
 			r.Fatalf("the check gives: %v", err)
 		}
 
 		// This is how the first release leaves it.
-		r.exec("DROP TABLE " + guests)
-		_ = guest.refusesTable(invoice, "invoice", "pipeline shop")
-		native, local := r.another(), table(1, "invoice", "id int key")
+		r.exec("DROP TABLE " + pointers)
+		_ = outsider.refusesTable(invoice, "invoice", "pipeline shop")
+		native := r.another()
+		local := table(1, "invoice", "id int key")
 		native.options.Names.Default = invoice.Name.Namespace
 		native.copy(local, "3")
 		_ = native.refusesTable(local, "invoice", "pipeline shop")
-		r.expect("SELECT count(*) FROM "+guests, "1")
+		r.expect("SELECT count(*) FROM "+pointers, "1")
 
 		sibling := r.elsewhere()
-		sibling.Owner.Log, sibling.Owner.Pipeline, sibling.Owner.Target = r.Owner.Log, "shop", "second"
+		sibling.Owner.Log = r.Owner.Log
+		sibling.Owner.Pipeline = "shop"
+		sibling.Owner.Target = "second"
 		sibling.Owner.TakesOver = true
 		sibling.copy(invoice, "4")
 		_ = sibling.refusesTable(invoice, "target copy of pipeline shop")
@@ -103,21 +108,22 @@ func TestOneOwnerWhateverTheDefaultNamespace(t *testing.T) {
 		// The name is free once the table has moved on, and nobody can be renamed onto the new one.
 		bill := renamed(invoice, "bill")
 		r.Commit(define(bill))
-		r.settle()
-		guest.expect(rows, "2")
-		guest.Commit(define(bill))
-		guest.needsCopy(bill)
-		guest.copy(bill, "2")
-		_ = guest.refusesTable(bill, "bill", "pipeline shop")
+		r.catchUp()
+		outsider.expect(rows, "2")
+		outsider.Commit(define(bill))
+		outsider.needsCopy(bill)
+		outsider.copy(bill, "2")
+		_ = outsider.refusesTable(bill, "bill", "pipeline shop")
 		r.release()
-		guest.expect("SELECT id FROM "+bill.Name.String(), "2")
+		outsider.expect("SELECT id FROM "+bill.Name.String(), "2")
 	}, servers...)
 }
 
 func TestOneOwnerAmongUsersWhoCantSeeEachOther(t *testing.T) {
 	conform(t, func(r *rig) {
 		invoice := r.farTable(1, "invoice")
-		eu, us := r.elsewhere(), r.elsewhere()
+		eu := r.elsewhere()
+		us := r.elsewhere()
 		eu.Owner.Pipeline = "eu"
 		for _, p := range []*rig{eu, us} {
 			user := r.server.NewUser(r.T)
@@ -133,11 +139,11 @@ func TestOneOwnerAmongUsersWhoCantSeeEachOther(t *testing.T) {
 			}
 		}
 		eu.copy(invoice, "1")
-		eu.settle()
+		eu.catchUp()
 		own := renamed(invoice, "own")
 		own.ID = 2
 		us.copy(own, "2")
-		us.settle()
+		us.catchUp()
 		us.copy(invoice, "2")
 		if !r.isMySQL() {
 			us.cure(us.refusesTable(invoice, "invoice", "GRANT"))
@@ -157,15 +163,15 @@ func TestRaceFromTwoNamespaces(t *testing.T) {
 	conform(t, func(r *rig) {
 		first := r.farTable(1, "first")
 		r.copy(first)
-		r.settle()
+		r.catchUp()
 		items := renamed(first, "items")
 		items.ID = 2
 		r.exec("CREATE TABLE " + items.Name.String() + " (id int PRIMARY KEY)")
 		other := r.elsewhere()
 		other.copy(items, "1")
-		loser, wake := other.freeze(func(w *sqltarget.Write) bool { return w.Layout != nil })
+		loser, wake := other.freeze(func(w *rowbatch.Write) bool { return w.Layout != nil })
 		r.copy(items, "2")
-		r.settle()
+		r.catchUp()
 		wake()
 		r.mentions(loser.Failure(r.T).Error(), "items", "pipeline shop")
 		r.has("SELECT id FROM "+items.Name.String(), "2")
@@ -176,7 +182,7 @@ func TestTableIsOwnedBeforeItsEntryIsCommitted(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		maker, wake := r.freeze(func(w *sqltarget.Write) bool { return w.Layout != nil })
+		maker, wake := r.freeze(func(w *rowbatch.Write) bool { return w.Layout != nil })
 		other := r.another()
 		other.copy(items, "2")
 		_ = other.refusesTable(items, "pipeline shop")
@@ -192,7 +198,7 @@ func TestBookkeepingThatIsMadeDuringASurveyIsRead(t *testing.T) {
 		var homes []string
 		for range 2 {
 			neighbour := r.elsewhere()
-			neighbour.rest()
+			neighbour.catchUpAndStop()
 			homes = append(homes, neighbour.options.Names.Default)
 		}
 		r.exec("CREATE TABLE items (id int PRIMARY KEY)")
@@ -215,7 +221,7 @@ func TestBookkeepingThatIsMadeDuringASurveyIsRead(t *testing.T) {
 			r.Errorf("the check failed: %v", err)
 		}
 		r.run = r.Start(r.T, target)
-		r.settle()
+		r.catchUp()
 		r.has("SELECT id FROM items", "1")
 		if remade.Load() != 4 {
 			r.Errorf("the neighbours' bookkeeping was read %d times, want each once by the check and once by the session", remade.Load())
@@ -227,11 +233,11 @@ func TestOwnerOfADroppedTableStopsWritingItsSuccessor(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.settle()
+		r.catchUp()
 		r.exec("DROP TABLE items")
 		other := r.another()
 		other.copy(items, "2")
-		other.settle()
+		other.catchUp()
 		r.Commit(insert(items, "3"))
 		_ = r.failure()
 		r.needsCopy(items)
@@ -242,49 +248,52 @@ func TestOwnerOfADroppedTableStopsWritingItsSuccessor(t *testing.T) {
 func TestTakeOver(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.Owner.TakesOver = true
-		items, unwanted := table(1, "items", "id int key", "name short", "secret text"), table(2, "unwanted", "id int key")
+		items := table(1, "items", "id int key", "name short", "secret text")
+		unwanted := table(2, "unwanted", "id int key")
 		r.copy(items, "1|a|x", "2|b|y")
 		r.copy(unwanted, "1")
 		r.Commit(beginCopy(unwanted), read(unwanted, "2"))
-		r.settle()
+		r.catchUp()
 		r.exec("ALTER TABLE items ADD mine int", "UPDATE items SET mine = id")
 
-		heir := r.reborn()
-		heir.options.Existing = applier.Replace
+		successor := r.reborn()
+		successor.options.Existing = applier.Replace
 		items2 := table(7, "items", "name short", "id int key", "secret text")
-		heir.Commit(beginCopy(items2), read(items2, "A|1|x"))
-		heir.isLeftBehind(heir.failure(), "items", "pipeline shop")
-		heir.options.Existing, heir.Owner.TakesOver = "", true
-		heir.expect("SELECT id, name FROM items", "1|a", "2|b")
-		heir.Commit(endCopy(items2))
-		heir.expect("SELECT id, name, mine FROM items", "1|A|1")
-		heir.tablesAre("items", "unwanted")
+		successor.Commit(beginCopy(items2), read(items2, "A|1|x"))
+		successor.isLeftBehind(successor.failure(), "items", "pipeline shop")
+		successor.options.Existing = ""
+		successor.Owner.TakesOver = true
+		successor.expect("SELECT id, name FROM items", "1|a", "2|b")
+		successor.Commit(endCopy(items2))
+		successor.expect("SELECT id, name, mine FROM items", "1|A|1")
+		successor.tablesAre("items", "unwanted")
 
-		// The old process is still there, with the same leave.
+		// The old process is still there, and may take over too.
 		r.Commit(insert(items, "3|old|z"))
 		_ = r.failure()
 		_ = r.faults(true, "another run", "taken over")
 
 		items2 = altered(items2, "name long", "id int key")
-		heir.Commit(define(items2), insert(items2, "more than twenty characters|4"))
-		heir.expect("SELECT id, name, mine FROM items", "1|A|1", "4|more than twenty characters|NULL")
-		heir.lacksColumn("items", "secret")
+		successor.Commit(define(items2), insert(items2, "more than twenty characters|4"))
+		successor.expect("SELECT id, name, mine FROM items", "1|A|1", "4|more than twenty characters|NULL")
+		successor.lacksColumn("items", "secret")
 	})
 }
 
 func TestTakeOverWithinATransaction(t *testing.T) {
 	conform(t, func(r *rig) {
-		items, ledger := table(1, "items", "id int key"), table(2, "ledger", "n int")
+		items := table(1, "items", "id int key")
+		postings := table(2, "postings", "n int")
 		r.copy(items, "1")
-		r.settle()
+		r.catchUp()
 		r.stop()
-		heir := r.reborn()
-		heir.Owner.TakesOver = true
-		heir.crashEverywhere()
-		heir.copy(ledger)
-		heir.Commit(insert(ledger, "1"), beginCopy(items), read(items, "2"), endCopy(items), insert(ledger, "2"))
-		heir.must(heir.recover())
-		heir.has("SELECT id FROM items UNION ALL SELECT n FROM ledger", "2", "1", "2")
+		successor := r.reborn()
+		successor.Owner.TakesOver = true
+		successor.crashEverywhere()
+		successor.copy(postings)
+		successor.Commit(insert(postings, "1"), beginCopy(items), read(items, "2"), endCopy(items), insert(postings, "2"))
+		successor.must(successor.recover())
+		successor.has("SELECT id FROM items UNION ALL SELECT n FROM postings", "2", "1", "2")
 	})
 }
 
@@ -298,10 +307,11 @@ func (r *rig) lacksColumn(table, column string) {
 func TestReleasedTables(t *testing.T) {
 	conform(t, func(r *rig) {
 		columns := []string{"id int key", "secret int"}
-		made, remade := table(1, "made", columns...), table(2, "remade", columns...)
+		made := table(1, "made", columns...)
+		remade := table(2, "remade", columns...)
 		r.copy(made, "1|1")
 		r.copy(remade, "1|1")
-		r.settle()
+		r.catchUp()
 		r.release()
 		r.exec("DROP TABLE remade", "CREATE TABLE remade (id integer NOT NULL PRIMARY KEY, secret integer)")
 		r.exec("INSERT INTO remade VALUES (2, 9)")
@@ -311,7 +321,7 @@ func TestReleasedTables(t *testing.T) {
 		next.copy(made, "2|2")
 		next.isLeftBehind(next.failure(), "made", "pipeline shop")
 		next.Owner.TakesOver = true
-		next.settle()
+		next.catchUp()
 		next.copy(remade, "2|2")
 		_ = next.refusesTable(remade, "didn't write")
 		next.release()
@@ -329,10 +339,11 @@ func TestReleasedTables(t *testing.T) {
 
 func TestTablesOfTheFirstReleaseAreInherited(t *testing.T) {
 	conform(t, func(r *rig) {
-		made, remade := table(1, "made", "id int key", "n int"), table(2, "remade", "id int key", "n int")
+		made := table(1, "made", "id int key", "n int")
+		remade := table(2, "remade", "id int key", "n int")
 		r.copy(made)
 		r.copy(remade)
-		r.settle()
+		r.catchUp()
 		r.stop()
 		// That release left no mark.
 		r.exec(`UPDATE _rowrelay_tables SET state = replace(state, 'marked', 'unknown')`)

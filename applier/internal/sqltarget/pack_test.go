@@ -28,8 +28,8 @@ func filled(id, count int, value string) string {
 	return fmt.Sprint(id) + strings.Repeat("|"+value, count)
 }
 
-// settleWithCopies answers each request for a copy with these rows.
-func (r *rig) settleWithCopies(t *schema.Table, rows ...string) {
+// catchUpWithCopies answers each request for a copy with these rows.
+func (r *rig) catchUpWithCopies(t *schema.Table, rows ...string) {
 	r.Helper()
 	for range 3 {
 		err := r.recover()
@@ -79,7 +79,8 @@ func TestWideTableTakesFullRows(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.asPlainUser()
 		wide := table(1, "wide", series(250, "text", "id int key")...)
-		long, short := filled(1, 250, strings.Repeat("é'", 100)), filled(2, 250, stuck)
+		long := filled(1, 250, strings.Repeat("é'", 100))
+		short := filled(2, 250, stuck)
 		r.exec("GRANT CREATE TEMPORARY TABLES ON " + r.server.Name + ".* TO " + r.user()) // so that a check asks the server
 		r.checksClean(wide, long, short)
 		r.copy(wide, long)
@@ -88,7 +89,7 @@ func TestWideTableTakesFullRows(t *testing.T) {
 			r.has(virtualColumns, "0")
 		}
 		r.Commit(insert(wide, short))
-		r.settleWithCopies(wide, long, short)
+		r.catchUpWithCopies(wide, long, short)
 		r.holds(wide, long, short)
 
 		patch := "1" + strings.Repeat("|?", 247) + "||-|new"
@@ -106,10 +107,10 @@ func TestWideTableTakesFullRows(t *testing.T) {
 		auditor, err := r.target().Audit(r.Context(), r.Owner)
 		r.must(err)
 		defer auditor.Close()
-		holding, err := auditor.Table(wide)
+		audited, err := auditor.Table(wide)
 		r.must(err)
-		if holding.Computes(249) || !holding.Repairable() {
-			r.Fatal("verify would leave out a packed column, or not mend it")
+		if audited.Computes(249) || !audited.Repairable() {
+			r.Fatal("verify would leave out a packed column, or not repair it")
 		}
 
 		r.checksClean(wide, filled(5, 249, stuck)+"|-|-|-")
@@ -121,11 +122,12 @@ func TestWideTableTakesFullRows(t *testing.T) {
 
 func TestWideRowsThatFailAsTheNextTableIsMade(t *testing.T) {
 	conform(t, func(r *rig) {
-		wide, full := table(1, "wide", series(210, "text", "id int key")...), filled(1, 210, stuck)
+		wide := table(1, "wide", series(210, "text", "id int key")...)
+		full := filled(1, 210, stuck)
 		next := table(2, "next", "id int key")
 		r.copy(wide, full)
 		r.copy(next, "1")
-		r.settleWithCopies(wide, full)
+		r.catchUpWithCopies(wide, full)
 		r.holds(wide, full)
 		r.holds(next, "1")
 	}, onMariaDB)
@@ -134,11 +136,13 @@ func TestWideRowsThatFailAsTheNextTableIsMade(t *testing.T) {
 func TestPackKeepsEveryKindOfValue(t *testing.T) {
 	conform(t, func(r *rig) {
 		wide := mysqlTable(1, "wide", slices.Concat(series(400, "blob", "id int"), []string{"latin long", "varied text"})...)
-		wide.Columns[401].Type.Charset, wide.Columns[401].Type.Collation = "latin1", "latin1_bin"
+		wide.Columns[401].Type.Charset = "latin1"
+		wide.Columns[401].Type.Collation = "latin1_bin"
 		rowOf := func(id string, values ...string) schema.Row {
 			return feedtest.Row(slices.Concat([]string{id}, slices.Repeat([]string{null}, 402-len(values)), values)...)
 		}
-		odd, large := rowOf("1", "\xff\x00\xfe", "\xff\xfe", "a "), strings.Repeat("\xff", 1<<20)
+		odd := rowOf("1", "\xff\x00\xfe", "\xff\xfe", "a ")
+		large := strings.Repeat("\xff", 1<<20)
 		// So many rows go by LOAD DATA, which only MariaDB allows by default.
 		empties := map[string]int{onMySQL: 1, onMariaDB: 1000}[r.engine]
 		r.Copy(wide, append(slices.Repeat([]schema.Row{rowOf("0", "", "", "")}, empties), odd, odd, rowOf("2", large, null, null))...)
@@ -146,7 +150,9 @@ func TestPackKeepsEveryKindOfValue(t *testing.T) {
 		r.expect("SELECT id, count(*), min(hex(left(f399, 3))), min(length(f399)), min(latin), min(varied) FROM wide GROUP BY id",
 			fmt.Sprintf("0|%d||0||", empties), "1|1|FF00FE|3|ÿþ|a ", "2|1|FFFFFF|1048576|NULL|NULL")
 		if r.engine == onMariaDB { // whose packet is the smaller
-			r.Commit(schema.Record{Op: schema.Insert, Table: wide, After: rowOf("3", append(slices.Repeat([]string{large}, 13), null, null)...)})
+			r.Commit(schema.Record{
+				Op: schema.Insert, Table: wide, After: rowOf("3", append(slices.Repeat([]string{large}, 13), null, null)...),
+			})
 			_ = r.faults(false, "max_allowed_packet")
 		}
 	}, onMySQL, onMariaDB)
@@ -156,16 +162,16 @@ func TestTableGrowsTooWide(t *testing.T) {
 	conform(t, func(r *rig) {
 		wide := table(1, "wide", series(190, "text", "id int key")...)
 		r.copy(wide, filled(1, 190, stuck))
-		r.settle()
+		r.catchUp()
 		r.stop()
-		if r.engine == onMariaDB { // so that it is altered in place, while MySQL's has a twin
+		if r.engine == onMariaDB { // so that it is altered in place, while MySQL's has a shadow table
 			r.exec("ALTER TABLE wide ADD mine int DEFAULT 7")
 		}
 		r.crashEverywhere()
 		wide = altered(wide, series(250, "text", "id int key")...)
 		rows := []string{filled(1, 190, stuck) + strings.Repeat("|-", 60), filled(2, 250, stuck)}
 		r.Commit(define(wide), insert(wide, rows[1]))
-		r.settleWithCopies(wide, rows...)
+		r.catchUpWithCopies(wide, rows...)
 		r.stop()
 		r.intercept = nil
 		r.holds(wide, rows...)
@@ -174,7 +180,7 @@ func TestTableGrowsTooWide(t *testing.T) {
 		wide = altered(wide, append(series(249, "text", "id int"), "f249 short key")...)
 		rows = []string{filled(1, 249, stuck) + "|a", filled(2, 249, stuck) + "|b"}
 		r.Commit(define(wide))
-		r.settleWithCopies(wide, rows...)
+		r.catchUpWithCopies(wide, rows...)
 		r.holds(wide, rows...)
 		if r.engine == onMariaDB {
 			r.has("SELECT mine FROM wide", "7", "7")
@@ -185,20 +191,22 @@ func TestTableGrowsTooWide(t *testing.T) {
 
 func TestPackWaitsForARollingUpgrade(t *testing.T) {
 	conform(t, func(r *rig) {
-		wide, full := table(1, "wide", series(210, "text", "id int key")...), filled(1, 210, stuck)
+		wide := table(1, "wide", series(210, "text", "id int key")...)
+		full := filled(1, 210, stuck)
 		r.Owner.OlderMayLead = true
 		r.copy(wide, full)
 		_ = r.faults(false, "public.wide", "every node")
 		r.has(virtualColumns, "0")
 		r.Owner.OlderMayLead = false
-		r.settleWithCopies(wide, full)
+		r.catchUpWithCopies(wide, full)
 		r.holds(wide, full)
 	}, onMySQL, onMariaDB)
 }
 
 func TestStagingForAWideTableOfTheUsers(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.exec("SET STATEMENT innodb_strict_mode = 0 FOR CREATE TABLE wide (" + strings.Join(series(400, "text", "id int UNIQUE"), ", ") + ")")
+		r.exec("SET STATEMENT innodb_strict_mode = 0 FOR CREATE TABLE wide (" + strings.Join(series(400, "text", "id int UNIQUE"), ", ") +
+			")")
 		wide := table(1, "wide", series(400, "text", "id int key")...)
 		r.exec("INSERT INTO wide (id) VALUES (1), (2)")
 		r.options.Existing = applier.Replace

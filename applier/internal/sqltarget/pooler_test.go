@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/testenv"
@@ -62,19 +62,20 @@ func TestTargetBehindAPooler(t *testing.T) {
 			r := pooled(t, pool.mode, pool.settings...)
 			_, err := r.target().Inspect(r.Context())
 			r.must(err)
-			items, ledger := table(1, "items", "id int key", "name text"), table(2, "ledger", "n int")
+			items := table(1, "items", "id int key", "name text")
+			postings := table(2, "postings", "n int")
 			r.must(r.check(items))
 			r.copy(items, numbered("a")...)
 			r.expect("SELECT count(*) FROM items", "4000")
-			r.copy(ledger, "1", "1", "2")
+			r.copy(postings, "1", "1", "2")
 			for _, name := range []string{"b", "c"} {
-				r.Commit(update(items, "", "1|"+name), remove(ledger, "1"), insert(ledger, "3"))
+				r.Commit(update(items, "", "1|"+name), remove(postings, "1"), insert(postings, "3"))
 				r.expect("SELECT name FROM items WHERE id = 1", name)
 			}
 			r.stop()
 			wider := altered(items, "id int key", "name text", "n int")
 			r.Commit(define(wider), insert(wider, "0|z|5"))
-			r.expect("SELECT n FROM items WHERE id = 0 UNION ALL SELECT n FROM ledger", "5", "2", "3", "3")
+			r.expect("SELECT n FROM items WHERE id = 0 UNION ALL SELECT n FROM postings", "5", "2", "3", "3")
 			r.copy(wider, numbered("d|7")...)
 			r.expect("SELECT count(*), min(name), min(n) FROM items", "4000|d|7")
 			r.stop()
@@ -105,7 +106,7 @@ func TestPooledBackendIsLeftAsItWasFound(t *testing.T) {
 
 	items := table(1, "items", "id int key", "name text")
 	r.copy(items, "1|a")
-	r.settle()
+	r.catchUp()
 	r.Commit(update(items, "", "1|b"))
 	r.expect("SELECT name, seen FROM public.items", "b|postgres public hex local")
 	// A new leader has nobody to end.
@@ -120,30 +121,32 @@ func TestPooledBackendIsLeftAsItWasFound(t *testing.T) {
 func TestNewLeaderBehindAPooler(t *testing.T) {
 	r := pooled(t, testenv.PoolTransaction)
 	// The role that this user becomes may not end the user's sessions.
-	user, owner := r.server.NewUser(t), r.server.NewUser(t)
+	user := r.server.NewUser(t)
+	owner := r.server.NewUser(t)
 	r.exec("GRANT "+owner+" TO "+user, "ALTER ROLE "+user+" SET role = "+owner, "GRANT ALL ON SCHEMA public TO "+owner)
 	r.options.URL = strings.Replace(r.options.URL, "postgres:"+testenv.Password, user+":"+testenv.Password, 1)
-	ledger := table(1, "ledger", "n int")
-	r.copy(ledger, "1")
-	r.settle()
+	postings := table(1, "postings", "n int")
+	r.copy(postings, "1")
+	r.catchUp()
 	r.stop()
 
 	// The old leader holds the rows.
-	r.Commit(insert(ledger, "2"), remove(ledger, "1"))
+	r.Commit(insert(postings, "2"), remove(postings, "1"))
 	written := false
-	old, wake := r.freeze(func(w *sqltarget.Write) bool {
+	old, wake := r.freeze(func(w *rowbatch.Write) bool {
 		written = written || w.Layout != nil
-		return written && w.SQL == sqltarget.Commit
+		return written && w.SQL == rowbatch.Commit
 	})
-	r.expect("SELECT n FROM ledger", "2")
+	r.expect("SELECT n FROM postings", "2")
 	wake()
 	_ = old.Failure(t)
 	r.stop()
 
 	// The old leader is between transactions, where it holds nothing. It must not get as far as a row.
-	freezes, reached := make(chan bool, 1), make(chan bool, 1)
+	freezes := make(chan bool, 1)
+	reached := make(chan bool, 1)
 	woken := make(chan struct{})
-	r.intercept = func(w *sqltarget.Write, send func() error) error {
+	r.intercept = func(w *rowbatch.Write, send func() error) error {
 		if len(freezes) > 0 && strings.HasPrefix(w.SQL, "BEGIN") {
 			reached <- true
 			<-woken
@@ -152,22 +155,24 @@ func TestNewLeaderBehindAPooler(t *testing.T) {
 		}
 		return send()
 	}
-	r.settle()
-	old, r.run, r.intercept = r.run, nil, nil
+	r.catchUp()
+	old = r.run
+	r.run = nil
+	r.intercept = nil
 	freezes <- true
-	r.Commit(insert(ledger, "3"))
+	r.Commit(insert(postings, "3"))
 	<-reached
-	r.settle()
+	r.catchUp()
 	close(woken)
 	r.mentions(old.Failure(t).Error(), "taken over")
-	r.expect("SELECT n FROM ledger", "2", "3")
+	r.expect("SELECT n FROM postings", "2", "3")
 }
 
 func TestWaitBehindAPoolerIsShown(t *testing.T) {
 	r := pooled(t, testenv.PoolTransaction)
 	items := table(1, "items", "id int key", "n int")
 	r.copy(items, "1|0")
-	r.settle()
+	r.catchUp()
 	r.hold("BEGIN", "LOCK items")
 	r.Commit(update(items, "", "1|1"))
 	_, cure, _ := strings.Cut(r.waitsFor("a lock on table items"), "run: ")

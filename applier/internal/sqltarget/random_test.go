@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"rowrelay/applier"
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 )
 
 var (
@@ -22,12 +22,14 @@ func TestRandomHistories(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			conform(t, func(r *rig) {
-				m, crashes := &model{Rand: rand.New(rand.NewPCG(seed, 0))}, rand.New(rand.NewPCG(seed, 1))
+				m := &model{Rand: rand.New(rand.NewPCG(seed, 0))}
+				crashes := rand.New(rand.NewPCG(seed, 1))
 				r.BatchSize = 2 + m.IntN(20)
-				if m.newTable = table; seed%2 == 1 {
+				m.newTable = table
+				if seed%2 == 1 {
 					m.newTable = mysqlTable
 				}
-				r.intercept = func(_ *sqltarget.Write, send func() error) error {
+				r.intercept = func(_ *rowbatch.Write, send func() error) error {
 					if err := send(); err != nil || crashes.IntN(150) > 0 {
 						return err
 					}
@@ -35,7 +37,8 @@ func TestRandomHistories(t *testing.T) {
 				}
 				for range 6 {
 					for range 25 {
-						if m.step(); m.IntN(3) == 0 {
+						m.step()
+						if m.IntN(3) == 0 {
 							r.commitModel(m)
 						}
 					}

@@ -16,9 +16,11 @@ func moved(old *schema.Table, name string) *schema.Table {
 func TestAToolsTablesGoWhenTheSourceDropsThem(t *testing.T) {
 	conform(t, func(r *rig) {
 		// The first two are the user's own.
-		old, draft := mysqlTable(1, "_a_old", "id int key"), mysqlTable(2, "_a_new", "id int key")
+		old := mysqlTable(1, "_a_old", "id int key")
+		draft := mysqlTable(2, "_a_new", "id int key")
 		a := mysqlTable(3, "a", "id int key")
-		ghost, notes := mysqlTable(4, "_a_gho", "id int key", "name text"), mysqlTable(5, "_a_ghc", "id int key", "hint text")
+		ghost := mysqlTable(4, "_a_gho", "id int key", "name text")
+		notes := mysqlTable(5, "_a_ghc", "id int key", "hint text")
 		abandoned := mysqlTable(6, "__a_new", "id int key", "n int")
 		for _, table := range []*schema.Table{old, draft, a} {
 			r.copy(table, "1")
@@ -26,9 +28,10 @@ func TestAToolsTablesGoWhenTheSourceDropsThem(t *testing.T) {
 		for _, table := range []*schema.Table{ghost, notes, abandoned} {
 			r.copy(table, "1|2")
 		}
-		a, ghost = moved(a, "_a_20260101120000_del"), moved(ghost, "a")
+		a = moved(a, "_a_20260101120000_del")
+		ghost = moved(ghost, "a")
 		r.Commit(dropped(abandoned))
-		r.settle()
+		r.catchUp()
 		r.Commit(define(a), define(ghost))
 		r.Commit(dropped(a), dropped(notes), dropped(old), dropped(draft))
 		r.expect("SELECT * FROM a", "1|2")
@@ -45,19 +48,22 @@ func TestASwapLeavesTheUsersAdditionsUnderTheTablesName(t *testing.T) {
 		var id schema.TableID
 		var names []string
 		for name, addition := range cases {
-			id, names = id+2, append(names, name)
-			old, next := mysqlTable(id-1, name, "id int key", "n int"), mysqlTable(id, "_"+name+"_new", "id int key", "n int", "added text")
+			id = id + 2
+			names = append(names, name)
+			old := mysqlTable(id-1, name, "id int key", "n int")
+			next := mysqlTable(id, "_"+name+"_new", "id int key", "n int", "added text")
 			if name == "i" {
 				next.Name.Local = "named_by_the_user"
 			}
 			r.copy(old, "1|1")
 			r.copy(next, "1|1|x")
-			r.settle()
+			r.catchUp()
 			r.exec(addition)
 			if name == "c" {
 				r.exec("UPDATE c SET mine = 7")
 			}
-			old, next = moved(old, "_"+name+"_old"), moved(next, name)
+			old = moved(old, "_"+name+"_old")
+			next = moved(next, name)
 			r.Commit(define(old), define(next))
 			r.needsCopy(old)
 			r.needsCopy(next)
@@ -88,10 +94,11 @@ func TestASwapLeavesTheUsersAdditionsUnderTheTablesName(t *testing.T) {
 
 func TestATableThatReplacesADroppedOneKeepsTheUsersColumns(t *testing.T) {
 	conform(t, func(r *rig) {
-		old, next := table(1, "rate", "id int key"), table(2, "rate_next", "id int key", "n int")
+		old := table(1, "rate", "id int key")
+		next := table(2, "rate_next", "id int key", "n int")
 		r.copy(old, "1")
 		r.copy(next, "1|2")
-		r.settle()
+		r.catchUp()
 		r.exec("ALTER TABLE rate ADD mine int", "UPDATE rate SET mine = 7")
 		next = moved(next, "rate")
 		r.Commit(dropped(old), define(next))

@@ -11,10 +11,11 @@ import (
 
 func TestSecondCopiesInOneSnapshotShowOnlyWholeThroughCrashes(t *testing.T) {
 	conform(t, func(r *rig) {
-		first, second := table(1, "first", "id int key", "n int"), table(2, "second", "id int key", "n int")
+		first := table(1, "first", "id int key", "n int")
+		second := table(2, "second", "id int key", "n int")
 		r.copy(first, "1|1", "2|1")
 		r.copy(second, "1|1", "2|1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		var records []schema.Record
 		for _, one := range []*schema.Table{first, second} {
@@ -45,7 +46,7 @@ func TestUsersNewConstraintCausesNoCopy(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.exec("ALTER TABLE items ADD CONSTRAINT small CHECK (n < 5)")
 		r.stands("at 4, missing [], staged []")

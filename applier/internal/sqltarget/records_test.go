@@ -36,8 +36,12 @@ var mysqlTypes = map[string]schema.Type{
 	"double":   {Kind: schema.Float64, Native: "double", Base: "double"},
 	"unsigned": {Kind: schema.Int, Native: "bigint unsigned", Base: "bigint", Length: 8, Unsigned: true},
 
-	"enum": {Kind: schema.Enum, Native: "enum('a','b')", Base: "enum", Labels: []string{"a", "b"}, Charset: "utf8mb4", Collation: "utf8mb4_general_ci"},
-	"set":  {Kind: schema.Set, Native: "set('a','b')", Base: "set", Labels: []string{"a", "b"}, Charset: "ascii", Collation: "ascii_bin"},
+	"enum": {
+		Kind: schema.Enum, Native: "enum('a','b')", Base: "enum", Labels: []string{
+			"a", "b",
+		}, Charset: "utf8mb4", Collation: "utf8mb4_general_ci",
+	},
+	"set": {Kind: schema.Set, Native: "set('a','b')", Base: "set", Labels: []string{"a", "b"}, Charset: "ascii", Collation: "ascii_bin"},
 
 	"uuid":    {Kind: schema.UUID, Native: "uuid", Base: "uuid"},
 	"decimal": {Kind: schema.Decimal, Native: "decimal(5,1)", Base: "decimal", Precision: 5, Scale: 1},
@@ -46,11 +50,15 @@ var mysqlTypes = map[string]schema.Type{
 
 // table defines a table of PostgreSQL's from columns such as "id int key".
 func table(id schema.TableID, name string, columns ...string) *schema.Table {
-	return withColumns(&schema.Table{ID: id, Version: 1, Engine: schema.Postgres, Database: "shop", Name: schema.Name{Namespace: "public", Local: name}}, columns)
+	return withColumns(&schema.Table{
+		ID: id, Version: 1, Engine: schema.Postgres, Database: "shop", Name: schema.Name{Namespace: "public", Local: name},
+	}, columns)
 }
 
 func mysqlTable(id schema.TableID, name string, columns ...string) *schema.Table {
-	return withColumns(&schema.Table{ID: id, Version: 1, Engine: schema.MySQL, Database: "shop", Name: schema.Name{Namespace: "shop", Local: name}}, columns)
+	return withColumns(&schema.Table{
+		ID: id, Version: 1, Engine: schema.MySQL, Database: "shop", Name: schema.Name{Namespace: "shop", Local: name},
+	}, columns)
 }
 
 // altered is a table's next version. A column keeps its id if it keeps its name,
@@ -62,19 +70,24 @@ func altered(old *schema.Table, columns ...string) *schema.Table {
 }
 
 func withColumns(t *schema.Table, specs []string) *schema.Table {
-	old, types := t.Columns, postgresTypes
+	old := t.Columns
+	types := postgresTypes
 	if t.Engine == schema.MySQL {
 		types = mysqlTypes
 	}
-	t.Columns, t.Key = nil, nil
+	t.Columns = nil
+	t.Key = nil
 	for position, spec := range specs {
 		words := strings.Fields(spec)
-		column := schema.Column{ID: schema.ColumnID(t.Version*100) + schema.ColumnID(position), Name: words[0], Type: types[words[1]], Nullable: true}
+		column := schema.Column{
+			ID: schema.ColumnID(t.Version*100) + schema.ColumnID(position), Name: words[0], Type: types[words[1]], Nullable: true,
+		}
 		was := ""
 		for _, word := range words[2:] {
 			switch option, value, _ := strings.Cut(word, "="); option {
 			case "key":
-				t.Key, column.Nullable = append(t.Key, position), false
+				t.Key = append(t.Key, position)
+				column.Nullable = false
 			case "was":
 				was = value
 			case "fill":
@@ -92,13 +105,15 @@ func withColumns(t *schema.Table, specs []string) *schema.Table {
 
 func renamed(old *schema.Table, name string) *schema.Table {
 	next := old.Clone()
-	next.Version, next.Name.Local = old.Version+1, name
+	next.Version = old.Version + 1
+	next.Name.Local = name
 	return next
 }
 
 func dropped(old *schema.Table) schema.Record {
 	next := old.Clone()
-	next.Version, next.Dropped = old.Version+1, true
+	next.Version = old.Version + 1
+	next.Dropped = true
 	return define(next)
 }
 

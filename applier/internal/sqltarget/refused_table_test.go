@@ -19,7 +19,7 @@ var refusals = map[string]func(r *rig) (*schema.Table, string){
 	"repeat copy": func(r *rig) (*schema.Table, string) {
 		bad := table(1, "bad", "id int key", "n int")
 		r.copy(bad, "1|1")
-		r.settle()
+		r.catchUp()
 		cure := r.uniqueN()
 		r.copy(bad, "1|7", "2|7")
 		return bad, cure
@@ -27,7 +27,7 @@ var refusals = map[string]func(r *rig) (*schema.Table, string){
 	"alter": func(r *rig) (*schema.Table, string) {
 		bad := table(1, "bad", "id int key", "n int", "extra int")
 		r.copy(bad, "1|7|0", "2|7|0")
-		r.settle()
+		r.catchUp()
 		cure := "DROP VIEW report"
 		if r.isMySQL() {
 			r.exec("ALTER TABLE bad ADD twice int AS (extra * 2)")

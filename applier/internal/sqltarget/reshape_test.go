@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/testenv"
 )
 
 // neverEmpty adds a reader of items, which looks after each statement that may commit.
 func (r *rig) neverEmpty() {
 	inner := r.intercept
-	r.intercept = func(w *sqltarget.Write, send func() error) error {
+	r.intercept = func(w *rowbatch.Write, send func() error) error {
 		return inner(w, func() error {
-			if err := send(); err != nil || w.SQL != "COMMIT" && (!r.isMySQL() || !ddl.MatchString(w.SQL)) {
+			if err := send(); err != nil || !r.mayCommit(w) {
 				return err
 			}
 			if err := testenv.ExpectRows(r.db, "SELECT count(*) FROM items", "3"); err != nil {
@@ -52,14 +52,14 @@ func TestReshapingKeepsWhatTheUserAdded(t *testing.T) {
 				}
 				items := table(1, "items", strings.Split(change.from, ",")...)
 				r.copy(items, strings.Fields(change.old)...)
-				r.settle()
+				r.catchUp()
 				r.stop()
 				r.exec("ALTER TABLE items ADD mine varchar(9) NOT NULL DEFAULT 'un,set' CHECK (mine <> ')')", "UPDATE items SET mine = n",
 					"CREATE INDEX by_mine ON items (mine)", "CREATE TABLE audit (n int)")
 				if hasTrigger {
 					r.auditInserts()
 				}
-				r.intercept = func(_ *sqltarget.Write, send func() error) error { return send() }
+				r.intercept = func(_ *rowbatch.Write, send func() error) error { return send() }
 				if r.isMySQL() && name == "rewritten key" { // which takes every step
 					r.crashEverywhere()
 				}
@@ -113,13 +113,14 @@ func TestReshapingLosesNoWriteOfTheUsers(t *testing.T) {
 	for _, name := range []string{"rewritten key", "keyless"} {
 		t.Run(name, func(t *testing.T) {
 			conform(t, func(r *rig) {
-				change, counted := reshapings[name], 0
+				change := reshapings[name]
+				counted := 0
 				items := table(1, "items", strings.Split(change.from, ",")...)
 				r.copy(items, strings.Fields(change.old)...)
-				r.settle()
+				r.catchUp()
 				r.stop()
 				r.exec("ALTER TABLE items ADD mine int NOT NULL DEFAULT 0")
-				r.intercept = func(_ *sqltarget.Write, send func() error) error {
+				r.intercept = func(_ *rowbatch.Write, send func() error) error {
 					if r.count() {
 						counted++
 					}
@@ -127,7 +128,7 @@ func TestReshapingLosesNoWriteOfTheUsers(t *testing.T) {
 				}
 				r.MarkStale(items.ID)
 				r.copy(altered(items, strings.Split(change.to, ",")...), strings.Fields(change.copied)...)
-				r.settle()
+				r.catchUp()
 				r.stop()
 				r.has("SELECT mine FROM items WHERE n IN (1, 4)", strconv.Itoa(counted), "0")
 			}, servers...)
@@ -156,7 +157,7 @@ func TestMergeThatReinsertsKeepsOwnValues(t *testing.T) {
 		r.exec("CREATE TABLE seats (id int PRIMARY KEY, place int UNIQUE, mine int)")
 		seats := table(1, "seats", "id int key", "place int")
 		r.copy(seats, "1|1", "2|2")
-		r.settle()
+		r.catchUp()
 		r.exec("UPDATE seats SET mine = id")
 		r.copy(seats, "1|2", "2|1")
 		r.expect("SELECT * FROM seats", "1|2|1", "2|1|2")
@@ -168,7 +169,7 @@ func TestEqualRowsKeepTheirOwnValues(t *testing.T) {
 		large := fmt.Sprintf(`"%s"`, strings.Repeat("x", 1<<20))
 		items := table(1, "items", "n int", "doc json", "at point")
 		r.copy(items, "1|"+large+"|(1,2)", "1|"+large+"|(1,2)")
-		r.settle()
+		r.catchUp()
 		r.exec("ALTER TABLE items ADD mine json", "UPDATE items SET mine = doc")
 		r.copy(items, "1|"+large+"|(1,2)", "1|"+large+"|(1,2)", "1|"+large+"|(1,2)")
 		r.expect("SELECT count(*), count(mine) FROM items", "3|2")
@@ -179,7 +180,7 @@ func TestRetypeOfAParentKeepsItsChildren(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "v short")
 		r.copy(items, "1|x")
-		r.settle()
+		r.catchUp()
 		r.exec("CREATE TABLE notes (item int, FOREIGN KEY (item) REFERENCES items (id) ON DELETE CASCADE)", "INSERT INTO notes VALUES (1)")
 		r.copy(altered(items, "id int key", "v int"), "1|5")
 		r.expect("SELECT * FROM items, notes", "1|5|1")
@@ -191,7 +192,8 @@ func TestRetypeOfAParentKeepsItsChildren(t *testing.T) {
 func TestPublishedTableStaysWritable(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE PUBLICATION onward FOR ALL TABLES")
-		keyed, keyless := table(1, "keyed", "id int key", "n int"), table(2, "keyless", "n int")
+		keyed := table(1, "keyed", "id int key", "n int")
+		keyless := table(2, "keyless", "n int")
 		r.copy(keyed, "1|1")
 		r.copy(keyless, "1")
 		r.Commit(update(keyless, "1", "2"))
@@ -208,11 +210,13 @@ func TestPublishedTableStaysWritable(t *testing.T) {
 
 func TestNamesakesTradeNamespaces(t *testing.T) {
 	conform(t, func(r *rig) {
-		near, far := table(1, "price", "id int key"), r.farTable(2, "price")
+		near := table(1, "price", "id int key")
+		far := r.farTable(2, "price")
 		r.copy(near, "1")
 		r.copy(far, "2")
-		r.settle()
-		near, far = renamed(near, "price"), renamed(far, "price")
+		r.catchUp()
+		near = renamed(near, "price")
+		far = renamed(far, "price")
 		near.Name, far.Name = far.Name, near.Name
 		r.Commit(define(near), define(far))
 		r.expect("SELECT * FROM price, "+near.Name.String()+" AS other", "2|1")

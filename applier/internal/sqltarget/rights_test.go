@@ -82,7 +82,7 @@ func TestRowSecurityIsAnError(t *testing.T) {
 		r.exec("CREATE TABLE items (id int PRIMARY KEY)", "GRANT ALL ON items TO PUBLIC")
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.settle()
+		r.catchUp()
 		r.exec("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
 		r.Commit(remove(items, "1"))
 		r.cure(r.faults(true, "items", "row-level security"))

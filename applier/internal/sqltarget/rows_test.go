@@ -29,11 +29,13 @@ func TestCopyThenChanges(t *testing.T) {
 
 func TestKeysThatDifferOnlyByCollation(t *testing.T) {
 	conform(t, func(r *rig) {
-		blind, exact := mysqlTable(1, "blind", "name text key", "n int"), table(2, "exact", "name text key", "n int")
+		blind := mysqlTable(1, "blind", "name text key", "n int")
+		exact := table(2, "exact", "name text key", "n int")
 		r.copy(blind, "a|1", "b|2", "c|3")
 		r.copy(exact, "k|1", "K|2", "k |3")
-		r.settle()
-		r.Commit(update(blind, "a|1", "A|1"), remove(blind, "b|2"), insert(blind, "B|4"), update(blind, "B|4", "b |5"), update(blind, "c|?", "C|?"),
+		r.catchUp()
+		r.Commit(update(blind, "a|1", "A|1"), remove(blind, "b|2"), insert(blind, "B|4"), update(blind, "B|4", "b |5"),
+			update(blind, "c|?", "C|?"),
 			update(exact, "", "K|20"), remove(exact, "k|?"))
 		r.expect("SELECT * FROM blind", "A|1", "b |5", "C|3")
 		r.has("SELECT * FROM exact", "K|20", "k |3")
@@ -43,7 +45,8 @@ func TestKeysThatDifferOnlyByCollation(t *testing.T) {
 func TestKeylessChangesHitOneExactRow(t *testing.T) {
 	conform(t, func(r *rig) {
 		hits := table(1, "hits", "page text", "weight real", "detail json", "rowid point")
-		r.copy(hits, `a|0.1|{"x": 1}|(1,2)`, `a|0.1|{"x": 1}|(1,2)`, `a|0.1|{"x": 1}|(1,2)`, `A|0.1|{"x": 1}|(1,2)`, `a |0.1|{"x": 1}|(1,2)`, "-|-|-|-", "-|-|-|-")
+		r.copy(hits, `a|0.1|{"x": 1}|(1,2)`, `a|0.1|{"x": 1}|(1,2)`, `a|0.1|{"x": 1}|(1,2)`, `A|0.1|{"x": 1}|(1,2)`,
+			`a |0.1|{"x": 1}|(1,2)`, "-|-|-|-", "-|-|-|-")
 		r.Commit(remove(hits, `A|0.1|{"x": 1}|(1,2)`), update(hits, `a |0.1|{"x": 1}|(1,2)`, `padded|0.1|?|(1,2)`),
 			remove(hits, `a|0.1|{"x": 1}|(1,2)`), update(hits, "-|-|-|-", "named|-|-|-"))
 		r.expect("SELECT page FROM hits", "a", "a", "padded", "named", "NULL")
@@ -57,17 +60,18 @@ func TestKeylessChangesHitOneExactRow(t *testing.T) {
 func TestBulkPathsTakeAwkwardRows(t *testing.T) {
 	test := func(r *rig) {
 		r.BatchSize = 10000
-		items, ledger := mysqlTable(1, "items", "id int key", "name text", "data blob", "state enum"), mysqlTable(2, "ledger", "n int")
+		items := mysqlTable(1, "items", "id int key", "name text", "data blob", "state enum")
+		postings := mysqlTable(2, "postings", "n int")
 		r.copy(items, "1500|taken|-|1")
-		r.copy(ledger)
-		r.settle()
-		r.Commit(slices.Concat(many(0, 1400, items, insert, "%d|\\N\t'\r\né|\x00\xff\\|2"), many(0, 1400, ledger, insert, "%d"))...)
+		r.copy(postings)
+		r.catchUp()
+		r.Commit(slices.Concat(many(0, 1400, items, insert, "%d|\\N\t'\r\né|\x00\xff\\|2"), many(0, 1400, postings, insert, "%d"))...)
 		r.expect("SELECT count(*), min(name), max(length(data)), min(state) FROM items WHERE id < 1400", "1400|\\N\t'\r\né|3|b")
 		r.Commit(many(1400, 2600, items, insert, "%d|new|-|1")...)
 		r.expect("SELECT count(*) FROM items WHERE name = 'new'", "1200")
 		r.Commit(many(1, 2600, items, remove, "%d|?|?|?")...)
 		r.expect("SELECT id FROM items", "0")
-		r.has("SELECT count(*), count(DISTINCT n) FROM ledger", "1400|1400")
+		r.has("SELECT count(*), count(DISTINCT n) FROM postings", "1400|1400")
 	}
 	t.Run("load data", func(t *testing.T) {
 		r := newRig(t, onMySQL) // no other test runs meanwhile
@@ -75,7 +79,8 @@ func TestBulkPathsTakeAwkwardRows(t *testing.T) {
 		defer r.exec("SET GLOBAL local_infile = OFF")
 		const loads = "SHOW GLOBAL STATUS LIKE 'Com_load'"
 		before := r.server.Value(t, loads)
-		if test(r); r.server.Value(t, loads) == before {
+		test(r)
+		if r.server.Value(t, loads) == before {
 			t.Fatal("LOAD DATA wasn't used")
 		}
 	})
@@ -84,16 +89,16 @@ func TestBulkPathsTakeAwkwardRows(t *testing.T) {
 
 func TestLargeTransactionIsNeverSeenInPart(t *testing.T) {
 	conform(t, func(r *rig) {
-		ledger := table(1, "ledger", "n int", "pad text")
-		r.copy(ledger)
-		r.settle()
-		r.Commit(many(0, 3000, ledger, insert, "%d|"+strings.Repeat("x", 4000))...)
+		postings := table(1, "postings", "n int", "pad text")
+		r.copy(postings)
+		r.catchUp()
+		r.Commit(many(0, 3000, postings, insert, "%d|"+strings.Repeat("x", 4000))...)
 		testenv.Eventually(r.T, func() error {
-			rows, err := testenv.QueryRows(r.db, "SELECT count(*) FROM ledger")
+			rows, err := testenv.QueryRows(r.db, "SELECT count(*) FROM postings")
 			if err == nil && rows[0] != "0" && rows[0] != "3000" {
 				return testenv.Abort(fmt.Errorf("saw %s rows", rows[0]))
 			}
-			return testenv.ExpectRows(r.db, "SELECT count(*) FROM ledger", "3000")
+			return testenv.ExpectRows(r.db, "SELECT count(*) FROM postings", "3000")
 		})
 	})
 }
@@ -103,7 +108,7 @@ func TestLargeValue(t *testing.T) {
 		files := mysqlTable(1, "files", "id int key", "data blob")
 		data := strings.Repeat("\x00'\\\xff", 3<<20) // which would be past MariaDB's packet if it were escaped
 		r.Copy(files, feedtest.Row("1", data))
-		r.settle()
+		r.catchUp()
 		var got []byte
 		r.must(r.db.QueryRow("SELECT data FROM files").Scan(&got))
 		if sha256.Sum256(got) != sha256.Sum256([]byte(data)) {
@@ -130,12 +135,14 @@ func TestMySQLOddValuesStayWithinTheEngine(t *testing.T) {
 
 func TestSubstitutesAreCountedOrRefused(t *testing.T) {
 	conform(t, func(r *rig) {
-		days, odd := table(1, "days", "id int key", "day date"), "infinity"
+		days := table(1, "days", "id int key", "day date")
+		odd := "infinity"
 		if r.engine == onPostgres {
-			days, odd = mysqlTable(1, "days", "id int key", "day date"), "2021-02-31"
+			days = mysqlTable(1, "days", "id int key", "day date")
+			odd = "2021-02-31"
 		}
 		r.copy(days, "1|"+odd, "2|2024-01-01")
-		r.settle()
+		r.catchUp()
 		r.Commit(insert(days, "3|"+odd))
 		r.expect("SELECT count(*) FROM days", "3")
 		r.mentions(r.Warnings(), "days", "column day", "(count: 2)")
@@ -148,16 +155,22 @@ func TestSubstitutesAreCountedOrRefused(t *testing.T) {
 
 func TestCascades(t *testing.T) {
 	conform(t, func(r *rig) {
-		members, desks := mysqlTable(1, "members", "team int key", "n int key"), mysqlTable(2, "desks", "id int key", "team int", "n int")
+		members := mysqlTable(1, "members", "team int key", "n int key")
+		desks := mysqlTable(2, "desks", "id int key", "team int", "n int")
 		tree := mysqlTable(3, "tree", "id int key", "parent int")
 		desks.ForeignKeys = []schema.ForeignKey{{
-			Columns: []schema.ColumnID{101, 102}, Parent: 1, ParentColumns: []schema.ColumnID{100, 101}, OnDelete: schema.SetNullAction, OnUpdate: schema.CascadeAction,
+			Columns: []schema.ColumnID{
+				101, 102,
+			}, Parent: 1, ParentColumns: []schema.ColumnID{100, 101}, OnDelete: schema.SetNullAction, OnUpdate: schema.CascadeAction,
 		}}
-		tree.ForeignKeys = []schema.ForeignKey{{Columns: []schema.ColumnID{101}, Parent: 3, ParentColumns: []schema.ColumnID{100}, OnDelete: schema.CascadeAction}}
+		tree.ForeignKeys = []schema.ForeignKey{{
+			Columns: []schema.ColumnID{101}, Parent: 3, ParentColumns: []schema.ColumnID{100}, OnDelete: schema.CascadeAction,
+		}}
 		r.copy(members, "1|1", "1|2", "2|1", "3|1")
 		r.copy(desks, "10|1|1", "11|1|2", "20|2|1", "30|3|1")
 		r.copy(tree, "1|-", "2|1", "3|2", "4|3", "5|-")
-		r.Commit(insert(members, "1|3"), insert(desks, "12|1|3"), record(schema.Cascade, members, "1|?", ""), record(schema.Cascade, members, "2|?", "22|?"),
+		r.Commit(insert(members, "1|3"), insert(desks, "12|1|3"), record(schema.Cascade, members, "1|?", ""),
+			record(schema.Cascade, members, "2|?", "22|?"),
 			remove(tree, "1|-"), record(schema.Cascade, tree, "?|1", ""))
 		r.expect("SELECT * FROM members", "22|1", "3|1")
 		r.has("SELECT * FROM desks", "10|NULL|NULL", "11|NULL|NULL", "12|NULL|NULL", "20|22|1", "30|3|1")
@@ -172,7 +185,8 @@ func TestCascadeBetweenTheUsersTypes(t *testing.T) {
 	conform(t, func(r *rig) {
 		const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 		r.exec("CREATE TABLE teams (id bigint PRIMARY KEY, tag char(32))", "CREATE TABLE desks (team smallint, tag char(36))")
-		teams, desks := mysqlTable(1, "teams", "id int key", "tag uuid"), mysqlTable(2, "desks", "team int", "tag uuid")
+		teams := mysqlTable(1, "teams", "id int key", "tag uuid")
+		desks := mysqlTable(2, "desks", "team int", "tag uuid")
 		desks.ForeignKeys = []schema.ForeignKey{
 			{Columns: []schema.ColumnID{100}, Parent: 1, ParentColumns: []schema.ColumnID{100}, OnUpdate: schema.CascadeAction},
 			{Columns: []schema.ColumnID{101}, Parent: 1, ParentColumns: []schema.ColumnID{101}, OnDelete: schema.CascadeAction},

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"rowrelay/applier"
-	"rowrelay/applier/internal/sqltarget"
+	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/schema"
 )
 
@@ -25,10 +25,10 @@ func (r *rig) refuses(start uint64, offset int, words ...string) error {
 	return err
 }
 
-// rest stops the target once it has all, and returns its position.
-func (r *rig) rest() uint64 {
+// catchUpAndStop stops the target once it has all, and returns its position.
+func (r *rig) catchUpAndStop() uint64 {
 	r.Helper()
-	r.settle()
+	r.catchUp()
 	r.stop()
 	return r.Delivered()
 }
@@ -56,7 +56,7 @@ func TestRefusalNamesOneOfTheFoldedChanges(t *testing.T) {
 		r.forbid("items", 13)
 		items := table(1, "items", "id int key", "n int", "note text")
 		r.copy(items)
-		start := r.rest()
+		start := r.catchUpAndStop()
 		r.Commit(insert(items, "1|1|earlier"))
 		r.Commit(insert(items, "2|2|same"), update(items, "", "2|13|?"), update(items, "", "2|?|later"))
 		r.Commit(insert(items, "3|3|after"))
@@ -74,9 +74,9 @@ func TestRefusalInALargeTransactionIsFoundInBulk(t *testing.T) {
 		r.forbid("items", 13)
 		items := table(1, "items", "id int key", "n int", "note text")
 		r.copy(items)
-		start := r.rest()
+		start := r.catchUpAndStop()
 		var singles atomic.Int64
-		r.intercept = func(w *sqltarget.Write, send func() error) error {
+		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			if w.Len() == 1 {
 				singles.Add(1)
 			}
@@ -103,7 +103,7 @@ func TestRefusedRowOfACopy(t *testing.T) {
 		rows := many(0, 2500, events, read, "%d|2020-01-01")
 		rows[1700] = read(events, map[bool]string{true: "1700|infinity", false: "1700|2021-02-31"}[r.isMySQL()])
 		r.Commit(beginCopy(events))
-		start := r.rest()
+		start := r.catchUpAndStop()
 		r.Commit(rows...)
 		r.Commit(endCopy(events))
 		err := r.refuses(start, 1701, "events", "id=1700")
@@ -116,11 +116,13 @@ func TestRefusedRowOfACopy(t *testing.T) {
 
 func TestRefusedDeleteTruncationAndCascade(t *testing.T) {
 	conform(t, func(r *rig) {
-		first, items, last := table(1, "one", "id int key"), table(2, "items", "id int key", "n int"), table(3, "three", "id int key")
+		first := table(1, "one", "id int key")
+		items := table(2, "items", "id int key", "n int")
+		last := table(3, "three", "id int key")
 		r.copy(first, "1")
 		r.copy(items, "1|1", "2|2")
 		r.copy(last, "1")
-		start := r.rest()
+		start := r.catchUpAndStop()
 		r.forbidDeletes("items", 1)
 		if r.engine == onPostgres { // so that the first table can't be emptied before the others
 			r.exec("ALTER TABLE three ADD FOREIGN KEY (id) REFERENCES one")
@@ -139,10 +141,11 @@ func TestRefusalByADeferredCheck(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE parents (id int PRIMARY KEY)",
 			"CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents DEFERRABLE)")
-		parents, children := table(1, "parents", "id int key"), table(2, "children", "id int key", "parent int")
+		parents := table(1, "parents", "id int key")
+		children := table(2, "children", "id int key", "parent int")
 		r.copy(parents)
 		r.copy(children)
-		start := r.rest()
+		start := r.catchUpAndStop()
 		r.BatchSize = 7
 		r.Commit(insert(children, "1|1"), insert(parents, "1"))
 		// Each of these children is an orphan for a while, and one stays so.
@@ -152,7 +155,7 @@ func TestRefusalByADeferredCheck(t *testing.T) {
 		r.expect("SELECT id FROM children", "1", "2", "4")
 
 		// DDL runs the checks before the commit does.
-		start = r.rest()
+		start = r.catchUpAndStop()
 		r.Commit(insert(children, "5|4"))
 		r.Commit(remove(parents, "2"), insert(parents, "6"), define(altered(parents, "id int key", "note text")))
 		_ = r.refuses(start, 3, "parents", "id=2")
@@ -166,7 +169,7 @@ func TestWhatIsRefusedOnlyInBulkArrives(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")
 		r.copy(items)
-		r.rest()
+		r.catchUpAndStop()
 		r.exec(`CREATE FUNCTION few() RETURNS trigger LANGUAGE plpgsql AS
 			'BEGIN IF (SELECT count(*) FROM added) > 1 THEN RAISE ''too many''; END IF; RETURN NULL; END'`,
 			"CREATE TRIGGER few AFTER INSERT ON items REFERENCING NEW TABLE AS added EXECUTE FUNCTION few()")

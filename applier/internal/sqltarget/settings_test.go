@@ -28,8 +28,10 @@ func TestPostgresSettingsArePinned(t *testing.T) {
 		}
 		r.exec("CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler")
 		user := r.setForUser("transform_null_equals = on", "gin_fuzzy_search_limit = 1", "exit_on_error = on",
-			"default_table_access_method = other", "statement_timeout = '5s'", "lock_timeout = 1", "idle_in_transaction_session_timeout = '5s'",
-			"idle_session_timeout = '5s'", "default_transaction_isolation = serializable", "synchronous_commit = off", "bytea_output = escape",
+			"default_table_access_method = other", "statement_timeout = '5s'", "lock_timeout = 1",
+			"idle_in_transaction_session_timeout = '5s'",
+			"idle_session_timeout = '5s'", "default_transaction_isolation = serializable", "synchronous_commit = off",
+			"bytea_output = escape",
 			"array_nulls = off", "xmloption = document", "client_min_messages = error")
 		r.options.URL += "?intervalstyle=iso_8601&options=-c%20timezone%3DAsia/Tokyo"
 		r.exec("CREATE TABLE seen (name text PRIMARY KEY, setting text)", "ALTER TABLE seen OWNER TO "+user,
@@ -37,7 +39,8 @@ func TestPostgresSettingsArePinned(t *testing.T) {
 			"CREATE TRIGGER see BEFORE INSERT ON seen FOR EACH ROW EXECUTE FUNCTION see()")
 		var names, want []string
 		for name, value := range pins {
-			names, want = append(names, name), append(want, name+"|"+value)
+			names = append(names, name)
+			want = append(want, name+"|"+value)
 		}
 		r.copy(table(1, "seen", "name text key"), names...)
 		r.expect("SELECT * FROM seen", want...)
@@ -50,7 +53,8 @@ func TestPostgresSettingsThatAreRefusedHaveCures(t *testing.T) {
 			_, err := r.target().Inspect(r.Context())
 			return err
 		}
-		space, owner := r.server.Name+"_space", r.server.NewUser(r.T)
+		space := r.server.Name + "_space"
+		owner := r.server.NewUser(r.T)
 		r.server.Exec(r.T, "SET allow_in_place_tablespaces = on", "CREATE TABLESPACE "+space+" LOCATION ''")
 		user := r.setForUser("default_tablespace = "+space, "default_transaction_read_only = on")
 		r.exec("GRANT "+owner+" TO "+user, "ALTER ROLE "+user+" SET role = "+owner, "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
@@ -95,12 +99,12 @@ func TestSettingsThatChangeWhileRunning(t *testing.T) {
 	r.exec("CREATE TABLE items (id int PRIMARY KEY, seen text DEFAULT current_setting('synchronous_commit'))")
 	items := table(1, "items", "id int key")
 	r.copy(items, "1")
-	r.settle()
+	r.catchUp()
 	reload("synchronous_commit", "off")
 	r.Commit(insert(items, "2"))
 	r.expect("SELECT * FROM items", "1|on", "2|local")
 
-	// Which triggers fire was settled for the old role.
+	// Which triggers fire was decided for the old role.
 	reload("session_replication_role", "replica")
 	r.Commit(insert(items, "3"))
 	r.mentions(r.failure().Error(), "session_replication_role has changed")
@@ -110,10 +114,11 @@ func TestSettingsThatChangeWhileRunning(t *testing.T) {
 func TestPublishedTargetStaysWritable(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE PUBLICATION everything FOR ALL TABLES", "CREATE TABLE theirs (n int)")
-		ours, theirs := table(1, "ours", "n int"), table(2, "theirs", "n int")
+		ours := table(1, "ours", "n int")
+		theirs := table(2, "theirs", "n int")
 		r.copy(ours, "1", "2")
 		r.copy(theirs, "1", "2")
-		r.settle()
+		r.catchUp()
 		r.copy(ours, "2", "3")
 		r.Commit(remove(ours, "2"))
 		r.expect("SELECT n FROM ours", "3")
@@ -139,7 +144,8 @@ func TestSearchPathThatNamesTheCatalog(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			conform(t, func(r *rig) {
 				r.setForUser("search_path = " + path)
-				text, notes := table(1, "text", "id int key"), table(2, "notes", "id int key", "body text")
+				text := table(1, "text", "id int key")
+				notes := table(2, "notes", "id int key", "body text")
 				r.must(r.check(text))
 				r.copy(text, "1")
 				r.copy(notes, "1|a")

@@ -27,20 +27,21 @@ func (r *rig) stands(want string) {
 func TestStanding(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.stands("no checkpoint")
-		r.settle()
+		r.catchUp()
 		r.stands("at 0, missing [], staged []")
 		r.another().stands("no checkpoint")
 
-		items, old := table(1, "Items", "id int key", "copy int"), table(2, "old", "id int key")
+		items := table(1, "Items", "id int key", "copy int")
+		old := table(2, "old", "id int key")
 		r.copy(items, "1|1")
 		r.copy(old)
 		r.Commit(beginCopy(items), read(items, "1|2"))
-		r.settle()
+		r.catchUp()
 		r.stands("at 10, missing [], staged [1]")
 		r.mentions(fmt.Sprint(r.Staged()), "[1]")
 
 		r.Commit(endCopy(items), dropped(old))
-		r.settle()
+		r.catchUp()
 		r.stands("at 13, missing [], staged []")
 		r.mentions(fmt.Sprint(r.Staged()), "[]")
 

@@ -31,11 +31,12 @@ func TestZeroDateNeedsNoConsent(t *testing.T) {
 
 func TestWiderColumnCuresAStagedCopy(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.options.Strict, r.options.Existing = true, "replace"
+		r.options.Strict = true
+		r.options.Existing = "replace"
 		r.exec("CREATE TABLE prices (id int PRIMARY KEY, price numeric(10,2))", "INSERT INTO prices VALUES (9, 99999999.99)")
 		prices := table(1, "prices", "id int key", "price numeric")
 		r.Commit(beginCopy(prices), read(prices, "1|1.500"))
-		r.settle()
+		r.catchUp()
 		r.Commit(read(prices, "2|0.004"), endCopy(prices))
 		_ = r.faults(false, "prices", "id=2", "column price", "(11,3)", allowCure)
 
@@ -100,7 +101,7 @@ func TestCascadeWithNoEqual(t *testing.T) {
 		move := func(from, to string) schema.Record { return record(schema.Cascade, days, "?|"+from, "?|"+to) }
 		r.copy(days, "1|2020-01-01", "2|2020-01-01", "3|0000-00-00")
 		r.Commit(move("1999-01-01", "2021-02-31"))
-		r.settle()
+		r.catchUp()
 		r.Commit(move("2020-01-01", "2021-02-31"))
 		err := r.faults(false, "days", "cascade", "column day", allowCure)
 		if strings.Contains(err.Error(), "wider") {

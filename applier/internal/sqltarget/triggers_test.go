@@ -88,7 +88,9 @@ func TestSharedTriggersDontRunAgain(t *testing.T) {
 			db.stamp("one", "items", "91")
 			db.stamp("two", "others", "92")
 		}
-		plain, items, others := table(3, "plain", "id int key"), stampedItems(), table(2, "others", "id int key", "stamp int")
+		plain := table(3, "plain", "id int key")
+		items := stampedItems()
+		others := table(2, "others", "id int key", "stamp int")
 		r.copy(plain, "1")
 		r.copy(items, "1|1", "2|2")
 		r.copy(others, "1|1")
@@ -141,11 +143,12 @@ func TestOwnTriggerFiresWithTheLeastGrants(t *testing.T) {
 
 func TestMigrationAddsATriggerOnBothSides(t *testing.T) {
 	conform(t, func(r *rig) {
-		source, items := r.withSource(), stampedItems()
+		source := r.withSource()
+		items := stampedItems()
 		source.exec(createStamped)
 		r.copy(items, "1|1")
 		r.Commit(insert(items, "2|2"))
-		r.settle()
+		r.catchUp()
 		source.stamp("late", "items", "9")
 		r.stamp("late", "items", "9")
 		r.Commit(insert(items, "3|3"))
@@ -156,10 +159,11 @@ func TestMigrationAddsATriggerOnBothSides(t *testing.T) {
 
 func TestTriggerReachesTheTargetFirst(t *testing.T) {
 	conform(t, func(r *rig) {
-		source, items := r.withSource(), stampedItems()
+		source := r.withSource()
+		items := stampedItems()
 		source.exec(createStamped)
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.stamp("late", "items", "9")
 		r.Commit(insert(items, "2|2"))
 		r.expect("SELECT * FROM items", "1|1", "2|9")
@@ -172,9 +176,11 @@ func TestTriggerReachesTheTargetFirst(t *testing.T) {
 	})
 }
 
-func TestVerdictOutlastsTheSource(t *testing.T) {
+func TestTriggersAreRememberedWhileTheSourceIsDown(t *testing.T) {
 	conform(t, func(r *rig) {
-		source, items, others := r.withSource(), stampedItems(), table(2, "others", "id int key", "stamp int")
+		source := r.withSource()
+		items := stampedItems()
+		others := table(2, "others", "id int key", "stamp int")
 		for _, db := range []*rig{r, source} {
 			db.exec(createStamped, "CREATE TABLE others (id int PRIMARY KEY, stamp int)")
 			db.stamp("shared", "items", "8")
@@ -182,7 +188,7 @@ func TestVerdictOutlastsTheSource(t *testing.T) {
 		r.stamp("own", "others", "9")
 		r.copy(items)
 		r.copy(others)
-		r.settle()
+		r.catchUp()
 		r.stop()
 
 		// The source has renamed the table, and the log doesn't say so yet.
@@ -211,7 +217,8 @@ func TestHiddenTriggers(t *testing.T) {
 	for name, hides := range cases {
 		t.Run(name, func(t *testing.T) {
 			conform(t, func(r *rig) {
-				source, made := r.withSource(), table(2, "made", "id int key")
+				source := r.withSource()
+				made := table(2, "made", "id int key")
 				source.exec("CREATE TABLE made (id int PRIMARY KEY)")
 				if hides.source {
 					r.readTriggersAt(source, source.userWith(mysqlReads))
@@ -263,11 +270,12 @@ func TestTheCommentOfADumpDoesntVouchForHiddenTriggers(t *testing.T) {
 
 func TestHiddenTriggerThatComesLaterIsUndone(t *testing.T) {
 	conform(t, func(r *rig) {
-		source, items := r.withSource(), stampedItems()
+		source := r.withSource()
+		items := stampedItems()
 		source.exec(createStamped)
 		r.options.URL = r.userWith(mysqlWrites)
 		r.copy(items, "1|1")
-		r.settle()
+		r.catchUp()
 		r.stamp("late", "items", "9")
 		source.stamp("late", "items", "9")
 		r.Commit(insert(items, "2|2"))
@@ -290,7 +298,7 @@ func TestOnUpdateCurrentTimestampKeepsTheSourcesValue(t *testing.T) {
 		const then = "2005-05-24 00:00:00"
 		const years = "SELECT id, year(day), parent, year(changed), year(mine) > 2001 FROM items"
 		r.copy(items, "1|"+then+"|1|"+then, "2|"+then+"|2|"+then, "3|"+then+"|3|"+then)
-		r.settle()
+		r.catchUp()
 		r.Commit(update(items, "", "1|"+then+"|7|?"), record(schema.Cascade, items, "?|?|2|?", "?|?|8|?"))
 		r.expect(years, "1|2005|7|2005|1", "2|2005|8|2005|1", "3|2005|3|2005|0")
 
@@ -307,16 +315,17 @@ func TestOnUpdateCurrentTimestampKeepsTheSourcesValue(t *testing.T) {
 
 func TestInheritedRowsBelongToTheirOwnTable(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.exec(createStamped, "CREATE TABLE heirs (PRIMARY KEY (id)) INHERITS (items)")
-		items, heirs := stampedItems(), table(2, "heirs", "id int key", "stamp int")
+		r.exec(createStamped, "CREATE TABLE inheritors (PRIMARY KEY (id)) INHERITS (items)")
+		items := stampedItems()
+		inheritors := table(2, "inheritors", "id int key", "stamp int")
 		const both = "SELECT tableoid::regclass, * FROM items"
-		r.copy(heirs, "1|1", "2|2")
+		r.copy(inheritors, "1|1", "2|2")
 		r.copy(items, "1|3", "2|4")
 		r.Commit(update(items, "", "1|5"), remove(items, "2|?"))
-		r.expect(both, "heirs|1|1", "heirs|2|2", "items|1|5")
+		r.expect(both, "inheritors|1|1", "inheritors|2|2", "items|1|5")
 		r.copy(items, "2|6")
-		r.expect(both, "heirs|1|1", "heirs|2|2", "items|2|6")
+		r.expect(both, "inheritors|1|1", "inheritors|2|2", "items|2|6")
 		r.Commit(truncate(items))
-		r.expect(both, "heirs|1|1", "heirs|2|2")
+		r.expect(both, "inheritors|1|1", "inheritors|2|2")
 	}, onPostgres)
 }

@@ -10,8 +10,11 @@ import (
 
 func TestUsersColumns(t *testing.T) {
 	conform(t, func(r *rig) {
-		identity := map[string]string{onPostgres: "GENERATED ALWAYS AS IDENTITY", onMySQL: "AUTO_INCREMENT", onMariaDB: "AUTO_INCREMENT"}[r.engine]
-		r.exec(`CREATE TABLE items (mine varchar(9) DEFAULT 'unset', "Name" varchar(30), twice int GENERATED ALWAYS AS (n * 2) STORED, n int, id integer ` + identity + " PRIMARY KEY)")
+		identity := map[string]string{
+			onPostgres: "GENERATED ALWAYS AS IDENTITY", onMySQL: "AUTO_INCREMENT", onMariaDB: "AUTO_INCREMENT",
+		}[r.engine]
+		r.exec(`CREATE TABLE items (mine varchar(9) DEFAULT 'unset', "Name" varchar(30), ` +
+			`twice int GENERATED ALWAYS AS (n * 2) STORED, n int, id integer ` + identity + " PRIMARY KEY)")
 		items := table(1, "items", "id int key", "name short", "n int", "twice int")
 		r.copy(items, "0|zero|0|0", "1|one|1|2")
 		r.expect("SELECT * FROM items", "unset|zero|0|0|0", "unset|one|2|1|1")
@@ -37,7 +40,7 @@ func TestUsersUniqueKeySeesTheSourcesOrder(t *testing.T) {
 		r.exec("CREATE TABLE seats (id int PRIMARY KEY, place int UNIQUE)")
 		seats := table(1, "seats", "id int key", "place int")
 		r.copy(seats, "1|1", "2|2")
-		r.settle()
+		r.catchUp()
 		r.Commit(update(seats, "", "1|0"), update(seats, "", "2|1"), update(seats, "", "1|2"))
 		r.expect("SELECT * FROM seats", "1|2", "2|1")
 		r.copy(seats, "1|1", "2|2")
@@ -52,10 +55,11 @@ func TestUsersUniqueKeySeesTheSourcesOrder(t *testing.T) {
 func (r *rig) swapUnderChildren(onDelete string) {
 	r.exec("CREATE TABLE seats (id int PRIMARY KEY, place int, CONSTRAINT one_place UNIQUE (place))",
 		"CREATE TABLE tickets (id int PRIMARY KEY, seat int, FOREIGN KEY (seat) REFERENCES seats (id) ON DELETE "+onDelete+")")
-	seats, tickets := table(1, "seats", "id int key", "place int"), table(2, "tickets", "id int key", "seat int")
+	seats := table(1, "seats", "id int key", "place int")
+	tickets := table(2, "tickets", "id int key", "seat int")
 	r.copy(seats, "1|1", "2|2")
 	r.copy(tickets, "7|1")
-	r.settle()
+	r.catchUp()
 	r.copy(seats, "1|2", "2|1")
 }
 
@@ -82,10 +86,11 @@ func TestCopyNeverSetsOffACascadeToMoveUniqueValues(t *testing.T) {
 func TestChildWaitsForAParentWhoseCopyIsInTheSameBatch(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents)")
-		parents, children := table(1, "parents", "id int key"), table(2, "children", "id int key", "parent int")
+		parents := table(1, "parents", "id int key")
+		children := table(2, "children", "id int key", "parent int")
 		r.copy(parents, "1")
 		r.copy(children)
-		r.settle()
+		r.catchUp()
 		r.stop()
 		r.MarkStale(parents.ID)
 		r.Commit(insert(parents, "2"), insert(children, "7|2"))
@@ -98,11 +103,13 @@ func TestChildWaitsForAParentWhoseCopyIsInTheSameBatch(t *testing.T) {
 
 func TestUsersForeignKeys(t *testing.T) {
 	conform(t, func(r *rig) {
-		r.exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE children (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
-		children, parents := table(1, "children", "id int key", "parent int"), table(2, "parents", "id int key")
+		r.exec("CREATE TABLE parents (id int PRIMARY KEY)",
+			"CREATE TABLE children (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
+		children := table(1, "children", "id int key", "parent int")
+		parents := table(2, "parents", "id int key")
 		const both = "SELECT id FROM children UNION ALL SELECT id FROM parents"
 		r.Commit(beginCopy(children), read(children, "10|1"), endCopy(children), beginCopy(parents))
-		r.settle()
+		r.catchUp()
 		r.Commit(read(parents, "1"), insert(children, "11|1"), endCopy(parents))
 		r.expect(both, "1", "10", "11")
 		r.Commit(insert(parents, "2"), update(children, "", "10|2"), remove(children, "11|?"), remove(parents, "1"))
@@ -140,9 +147,9 @@ func TestUsersTriggersSeeEachChangeOnce(t *testing.T) {
 		}
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|0", "2|0")
-		r.settle()
+		r.catchUp()
 		r.Commit(update(items, "", "1|1"), update(items, "", "1|2"))
-		r.settle()
+		r.catchUp()
 		r.copy(items, "1|2", "2|3")
 		r.expect("SELECT n FROM audit", "1", "2", "3")
 	})
@@ -159,7 +166,7 @@ func TestExistingRows(t *testing.T) {
 		r.expect("SELECT * FROM items", "1|user", "2|shop", "3|shop")
 		other := r.another()
 		other.copy(items, "4|other")
-		other.settle()
+		other.catchUp()
 		r.Commit(remove(items, "3|?"), truncate(items), insert(items, "1|shop"))
 		r.expect("SELECT * FROM items", "1|shop", "2|shop", "4|other")
 		r.mentions(r.Warnings(), "items", "truncated")
@@ -195,7 +202,7 @@ func TestViewThatBlocksDDLIsNamed(t *testing.T) {
 			changes = append(changes, []string{"id int key", "n bigint"})
 		}
 		for _, columns := range changes {
-			r.settle()
+			r.catchUp()
 			r.exec("CREATE VIEW report AS SELECT id, " + items.Columns[len(items.Columns)-1].Name + " FROM items")
 			items = altered(items, columns...)
 			r.Commit(define(items))

@@ -53,7 +53,8 @@ func TestMySQLVariables(t *testing.T) {
 
 func testMadeUpKeys(r *rig, setting string) {
 	r.setGlobal(setting)
-	hits, hashed := table(1, "hits", "n int", "my_row_id int"), table(2, "hashed", "k text key", "n int")
+	hits := table(1, "hits", "n int", "my_row_id int")
+	hashed := table(2, "hashed", "k text key", "n int")
 	r.copy(hits, "1|0", "1|0", "2|0", "2|0")
 	r.copy(hashed, "a|1")
 	r.Commit(remove(hits, "1|0"), update(hits, "2|0", "3|0"), update(hashed, "", "a|2"))
@@ -72,12 +73,13 @@ func testMadeUpKeys(r *rig, setting string) {
 	}
 
 	// These go through staging, and have their rows converted or replaced.
-	hits, hashed = altered(hits, "n short"), altered(hashed, "k int key", "n int")
+	hits = altered(hits, "n short")
+	hashed = altered(hashed, "k int key", "n int")
 	r.copy(hits, "x", "x")
 	r.copy(hashed, "5|5")
 	r.expect("SELECT * FROM hits", "x", "x")
 	r.has("SELECT * FROM hashed", "5|5")
-	r.exec("GRANT TRIGGER ON " + r.server.Name + ".* TO " + r.user()) // which allows a twin
+	r.exec("GRANT TRIGGER ON " + r.server.Name + ".* TO " + r.user()) // which allows a shadow table
 	r.stop()
 	r.copy(altered(hits, "n int key"), "1", "2")
 	r.expect("SELECT * FROM hits", "1", "2")
@@ -91,13 +93,15 @@ func (r *rig) user() string {
 
 func testKeysWantedLater(r *rig, setting string) {
 	r.exec("CREATE TABLE theirs (n int)", "GRANT TRIGGER ON "+r.server.Name+".* TO "+r.user())
-	hits, theirs := table(1, "hits", "n int"), table(2, "theirs", "n int")
+	hits := table(1, "hits", "n int")
+	theirs := table(2, "theirs", "n int")
 	r.copy(hits, "1", "1")
 	r.copy(theirs, "1", "1")
-	r.settle()
+	r.catchUp()
 	r.setGlobal(setting)
 	r.stop()
-	hits, theirs = altered(hits, "n bigint", "v int fill=5"), altered(theirs, "n int", "v int fill=5")
+	hits = altered(hits, "n bigint", "v int fill=5")
+	theirs = altered(theirs, "n int", "v int fill=5")
 	hits.Indexes = []schema.Index{{Name: "by_v", Columns: []schema.ColumnID{hits.Columns[1].ID}}}
 	r.Commit(define(hits), define(theirs), remove(hits, "1|5"), remove(theirs, "1|5"))
 	r.expect("SELECT * FROM hits UNION ALL SELECT * FROM theirs", "1|5", "1|5")
@@ -114,9 +118,10 @@ func testKeysWantedLater(r *rig, setting string) {
 
 // testServersOwnKey has tables with MySQL's my_row_id: one of the user's, and one as an earlier release made it.
 func testServersOwnKey(r *rig) {
-	hits, theirs := table(1, "hits", "n int"), table(2, "theirs", "n int")
+	hits := table(1, "hits", "n int")
+	theirs := table(2, "theirs", "n int")
 	r.copy(hits, "1")
-	r.settle()
+	r.catchUp()
 	r.stop()
 	r.setGlobal("sql_generate_invisible_primary_key = ON", "show_gipk_in_create_table_and_information_schema = OFF")
 	const generated = "my_row_id bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"

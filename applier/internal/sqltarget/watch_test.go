@@ -57,7 +57,7 @@ func TestWaitForALockIsShownWithItsCure(t *testing.T) {
 		r := newRig(t, c.engine)
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|0")
-		r.settle()
+		r.catchUp()
 		more := r.hold(c.locks...)
 		r.Commit(update(items, "", "1|1"))
 		checks = append(checks, func() {
@@ -84,7 +84,7 @@ func TestDefinersTriggerHidesNoSession(t *testing.T) {
 			"CREATE PROCEDURE pass() UPDATE gate SET n = n + 1", "CREATE TRIGGER pass BEFORE INSERT ON items FOR EACH ROW CALL pass()")
 		items := table(1, "items", "id int key")
 		r.copy(items)
-		r.settle()
+		r.catchUp()
 		more := r.hold("BEGIN", "UPDATE gate SET n = 5")
 		r.Commit(insert(items, "1"))
 		r.waitsFor("has been running")

@@ -1,0 +1,51 @@
+package ddl
+
+import (
+	"rowrelay/applier/internal/sqltarget/bookkeeping"
+	"rowrelay/applier/internal/sqltarget/dialect"
+)
+
+// MergeTopic is that of the warning about a copy which waits to be merged.
+const MergeTopic = "merge"
+
+// MarkDropped is for a table that the source has dropped. It leaves the table as it is, and gives up any copy.
+func (ed *Editor) MarkDropped(t *bookkeeping.Table) error {
+	e := t.Entry
+	e.Dropped = true
+	t.Warn(ed.feed, MergeTopic, "")
+	return ed.DropStaging(e)
+}
+
+// DropStaging gives up a table's copy, if it is staged, and takes the entry.
+func (ed *Editor) DropStaging(e bookkeeping.Entry) error {
+	var steps dialect.Steps
+	if e.Staged {
+		steps.Then = ed.names.DropSpares(e.ID)
+	}
+	e.Definition = e.Visible()
+	e.Shape = nil
+	e.Staged = false
+	e.Copy = bookkeeping.Complete
+	return ed.tx.Explain(ed.Change(e.Name, steps, e), "drop the staging of", e.Name, dialect.ToAlter)
+}
+
+// Forget drops a table's entry and its staging. The table stays.
+func (ed *Editor) Forget(t *bookkeeping.Table) error {
+	if t.Staged {
+		if err := ed.MarkDropped(t); err != nil {
+			return err
+		}
+	}
+	e := t.Entry
+	e.Gone = true
+	ed.store.Keep(e)
+	return nil
+}
+
+// DropTable drops a table in the target, with its entry.
+func (ed *Editor) DropTable(t *bookkeeping.Table) error {
+	e := t.Entry
+	e.Gone = true
+	err := ed.Change(e.Name, dialect.Steps{Once: []string{ed.names.Drop(e.Name)}}, e)
+	return ed.tx.Explain(err, "drop", e.Name, dialect.ToAlter)
+}

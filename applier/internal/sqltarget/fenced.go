@@ -1,5 +1,0 @@
-//go:build !unfenced
-
-package sqltarget
-
-const fenced = true
