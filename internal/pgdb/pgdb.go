@@ -217,3 +217,8 @@ func QuoteName(name schema.Name) string {
 func Literal(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
+
+// Querier is a connection, as far as queries for one row need it.
+type Querier interface {
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}

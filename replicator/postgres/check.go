@@ -3,91 +3,116 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
+	"rowrelay/internal/connlimit"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
 	"rowrelay/replicator/internal/rehearsal"
+	"rowrelay/replicator/postgres/internal/scan"
+	"rowrelay/replicator/postgres/internal/session"
+	"rowrelay/replicator/postgres/internal/slot"
+	"rowrelay/schema"
 )
 
+// Check implements [replicator.Source].
 func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 	log := rehearsal.New()
-	c := s.newCapture(log.Host())
-	defer c.close()
-	err := c.connect(ctx, log.Resume())
+	c, err := s.connect(ctx, log.Host(), log.Resume())
 	if err != nil {
 		return log.Report(), err
 	}
-	faults := c.check(ctx)
+	defer c.close()
+	faults := c.rehearse(ctx)
 	report := log.Report()
 	shortage := c.checkLimits(ctx, &report)
-	unread := c.completeReport(ctx, &report)
-	return report, errors.Join(faults, shortage, unread)
+	incomplete := c.completeReport(ctx, &report)
+	return report, errors.Join(faults, shortage, incomplete)
 }
 
-func (c *capture) check(ctx context.Context) error {
-	conn := c.keeper.conn
-	faults := []error{checkServer(ctx, conn)}
-	if pgdb.Version(conn) < oldestVersion || errors.Is(faults[0], errStandby) {
-		return faults[0]
+// rehearse gives the host the definitions and warnings that a new capture would, and returns all that would stop one.
+func (c *capture) rehearse(ctx context.Context) error {
+	conn := c.shared.Unlocked()
+	serverErr := slot.CheckServer(ctx, conn)
+	if c.shared.Version() < slot.OldestVersion || errors.Is(serverErr, slot.ErrStandby) {
+		return serverErr
 	}
-	sender, err := connectForReplication(ctx, c.config)
-	hangUp(sender)
-	faults = append(faults, err)
+	sender, senderErr := session.ConnectSender(ctx, c.config)
+	pgdb.Close(sender)
 	identity, identityErr := pgdb.Identity(ctx, conn)
-	s, slotErr := readSlot(ctx, conn, c.memo)
-	v, viewErr := c.watcher.look(ctx)
-	if err := errors.Join(identityErr, slotErr, viewErr); err != nil {
-		return errors.Join(append(faults, err)...)
+	found, slotErr := slot.Read(ctx, conn, c.meta)
+	view, catalogErr := c.catalogs.Refresh(ctx)
+	if err := errors.Join(identityErr, slotErr, catalogErr); err != nil {
+		return errors.Join(serverErr, senderErr, err)
 	}
-	// Without the data folder there is no telling whose a slot is, and its reader may be the pipeline that is checked.
-	if s.holder != "" && !s.unfit && (s.heldByRowrelay || c.memo.Publication != "") {
-		c.log.Warn("slot", fmt.Sprintf("the replication slot %s exists; unless this pipeline made it or takes it over, %s", c.memo.Slot, otherSlotCure))
-	} else {
-		faults = append(faults, c.checkSlotIsOurs(s, false))
+	faults := []error{serverErr, senderErr, found.CheckMayBeOurs(c.host), c.host.Identify(identity)}
+	for _, check := range c.checksToBegin(ctx, found, view.Catalog) {
+		faults = append(faults, check())
 	}
-	return errors.Join(append(faults, c.log.Identify(identity), c.checkFreeSlot(ctx, s), c.exclusions.check(v.catalog),
-		c.checkPublications(ctx, v.catalog), refusalOf(c.keeper.leftOut(v.catalog)), c.checkReadable(v.catalog),
-		c.checkSlotLimit(ctx), c.checkIdleTimeout(ctx), c.foresee(v.catalog))...)
+	faults = append(faults, slot.WarnOfUnlimitedWAL(ctx, conn, c.host), slot.WarnOfIdleTimeout(ctx, conn, c.host))
+	c.publications.Rehearse(view.Catalog)
+	faults = append(faults, c.history.Rehearse(view.Catalog))
+	return errors.Join(faults...)
 }
 
-func (c *capture) checkSlotLimit(ctx context.Context) error {
-	var limit string
-	if err := c.keeper.conn.QueryRow(ctx, `SELECT current_setting('max_slot_wal_keep_size')`).Scan(&limit); err != nil || limit != "-1" {
+// checkLimits adds to a report what the source needs, and returns what it lacks of that.
+func (c *capture) checkLimits(ctx context.Context, report *replicator.Report) (err error) {
+	report.Demand, err = c.shared.Demand(ctx)
+	if err != nil {
 		return err
 	}
-	c.log.Warn("wal", "max_slot_wal_keep_size is unlimited, so a stopped pipeline's slot can fill the source's disk; to risk a new copy instead, "+
-		slotLimitCure(ctx, c.keeper.conn))
-	return nil
+	connections := connlimit.Tally{}.Add(report.Demand)
+	senders, err := slot.CountSenders(ctx, c.shared, c.meta.Slot)
+	if err != nil {
+		return err
+	}
+	if senders == nil {
+		return connections
+	}
+	order := scan.Order{Encoding: c.shared.Encoding()}
+	needsSnapshot := func(table *schema.Table) bool { return !order.Sorts(table) }
+	if senders.CanStream && !slices.ContainsFunc(report.Tables, needsSnapshot) {
+		report.Warnings = append(report.Warnings, senders.Fault.Error())
+		return connections
+	}
+	return errors.Join(connections, senders.Fault)
 }
 
-// foresee defines the tables, and gives the warnings, that a capture would once it had published them.
-func (c *capture) foresee(cat *catalog) (faults error) {
-	for _, u := range cat.units {
-		whole := u.identifiable() || c.options.FullReplicaIdentity && !slices.ContainsFunc(u.members, cat.hasColumnList)
-		if c.memo.Publication == "" {
-			u.full = whole && !u.identifiable() || u.full
-			u.published = publishing{ID: "foreseen", Insert: true, Update: whole, Delete: whole, Truncate: true}
-		}
-		if u.published.ID == "" {
-			continue
-		}
-		t, err := c.describe(cat, u, nil)
-		if err == nil {
-			t.def.ID = c.log.NewTableID()
-			err = c.log.Define(t.def)
-		}
-		faults = errors.Join(faults, err)
+// completeReport adds what only a check needs to know of its tables.
+func (c *capture) completeReport(ctx context.Context, report *replicator.Report) error {
+	if len(report.Tables) == 0 {
+		return nil
 	}
-	c.keeper.warn(cat)
-	for _, u := range cat.units {
-		c.log.Warn("access "+u.name.String(), "") // which is a fault before the first copy
+	cat := c.catalogs.Latest().Catalog
+	report.OpenSampler = func(ctx context.Context) (replicator.Sampler, error) {
+		return scan.OpenSampler(ctx, c.config, c.provider, scan.Order{Encoding: c.shared.Encoding()}, cat)
 	}
-	for _, table := range c.keeper.leftOut(cat) {
-		if table.expected {
-			c.log.Warn("left out "+table.name.String(), "") // which is a fault too
+	byName := cat.TablesByName()
+	byOID := map[uint32]*schema.Table{}
+	for _, def := range report.Tables {
+		byOID[byName[def.Name].OID] = def
+	}
+	return readOtherIndexes(ctx, c.shared.Unlocked(), byOID)
+}
+
+// readOtherIndexes notes the indexes that no definition can have. It leaves out those on a column that isn't mirrored.
+func readOtherIndexes(ctx context.Context, conn *pgx.Conn, tables map[uint32]*schema.Table) error {
+	rows, _ := conn.Query(ctx, `SELECT i.indrelid, c.relname, (i.indkey::int2[])[0:i.indnkeyatts - 1]
+		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
+		WHERE i.indisvalid AND NOT i.indisprimary AND (i.indpred IS NOT NULL OR i.indexprs IS NOT NULL OR m.amname <> 'btree') ORDER BY 2`)
+	var oid uint32
+	var name string
+	var columns []int16
+	_, err := pgx.ForEachRow(rows, []any{&oid, &name, &columns}, func() error {
+		const expression = 0
+		def := tables[oid]
+		isLeftOut := func(number int16) bool { return number != expression && def.Position(schema.ColumnID(number)) < 0 }
+		if def != nil && !slices.ContainsFunc(columns, isLeftOut) {
+			def.OtherIndexes = append(def.OtherIndexes, name)
 		}
-	}
-	return faults
+		return nil
+	})
+	return err
 }

@@ -4,28 +4,31 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
-	"rowrelay/replicator"
+	"github.com/jackc/pglogrepl"
+
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
 
-func (r *rig) expectSlotAt(head lsn) {
+func (r *rig) expectSlotAt(head pglogrepl.LSN) {
 	r.Helper()
 	query := fmt.Sprintf(`SELECT confirmed_flush_lsn >= '%s' FROM pg_replication_slots WHERE slot_name = '%s'`, head, r.slot())
 	testenv.Eventually(r, func() error { return r.db.Expect(query, "true") })
 }
 
-func TestNoCommitIsAcknowledgedOnOurWord(t *testing.T) {
+func TestTheStreamNeverAcknowledgesACommitAsAStandby(t *testing.T) {
 	t.Parallel()
 	for _, standbys := range []string{"*", "ANY 1 (*)", "FIRST 1 (named, *)", "named"} {
 		t.Run(standbys, func(t *testing.T) {
 			t.Parallel()
 			server := testenv.StartPostgres(t, "fsync=off", "synchronous_commit=local")
 			r := newRigOn(t, server, oneTable)
-			r.options.URL += map[bool]string{true: "&", false: "?"}[strings.Contains(r.options.URL, "?")] +
-				"application_name=named&APPLICATION_NAME=named"
+			separator := "?"
+			if strings.Contains(r.options.URL, "?") {
+				separator = "&"
+			}
+			r.options.URL += separator + "application_name=named&APPLICATION_NAME=named"
 			r.mirror()
 			r.live(`INSERT INTO a VALUES (2)`)
 			r.expectSlotAt(r.head())
@@ -33,7 +36,8 @@ func TestNoCommitIsAcknowledgedOnOurWord(t *testing.T) {
 			r.db.Exec(t, `ALTER SYSTEM SET synchronous_standby_names = '`+standbys+`'`, `SELECT pg_reload_conf()`)
 			// Only a commit that waits shows that the whole server has the setting.
 			const waiting = `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`
-			ended, id := make(chan error, 1), 100
+			id := 100
+			ended := make(chan error, 1)
 			ended <- nil
 			testenv.Eventually(t, func() error {
 				select {
@@ -69,27 +73,6 @@ func TestNoCommitIsAcknowledgedOnOurWord(t *testing.T) {
 			r.expectCopies(1, "a")
 		})
 	}
-}
-
-func TestOnlyASlotThatStandsStillIsStalled(t *testing.T) {
-	t.Parallel()
-	c := &capture{}
-	r, now := retention{heard: &c.heard}, time.Now()
-	expect := func(want bool, after time.Duration, reads int64, durable lsn, what string) {
-		t.Helper()
-		now = now.Add(after)
-		c.heard.Store(reads)
-		if got := r.isStalled(replicator.LagSample{Behind: 2 * muchWAL}, durable, now); got != want {
-			t.Errorf("%s: stalled is %t", what, got)
-		}
-	}
-	expect(false, 0, 0, 0, "the start")
-	expect(false, 10*time.Second, 0, 0, "the first copy")
-	expect(false, 10*time.Second, 1, 1, "a busy stream")
-	expect(false, 10*time.Second, 2, 1, "a large transaction")
-	expect(true, 3*time.Second, 2, 1, "a full log")
-	expect(false, time.Second, 3, 2, "a log with room again")
-	expect(true, 2*time.Minute, 4, 2, "a stream that the source holds back")
 }
 
 func TestAStalledSlotIsShownUntilItHasALimit(t *testing.T) {

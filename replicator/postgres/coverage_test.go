@@ -14,7 +14,8 @@ func TestCheckNamesAPublicationThatFailsTheApplication(t *testing.T) {
 		ALTER TABLE whole REPLICA IDENTITY FULL;
 		CREATE TABLE root (n int PRIMARY KEY, v int) PARTITION BY LIST (n);
 		CREATE TABLE part (v int, n int NOT NULL); ALTER TABLE root ATTACH PARTITION part DEFAULT;
-		CREATE PUBLICATION theirs FOR TABLE filtered WHERE (v > 0), listed (v) WHERE (n > 0), fine (n) WHERE (n > 0), root WHERE (v > 0), whole
+		CREATE PUBLICATION theirs FOR TABLE filtered WHERE (v > 0), listed (v) WHERE (n > 0), fine (n) WHERE (n > 0),
+		root WHERE (v > 0), whole
 			WITH (publish_via_partition_root);
 		CREATE PUBLICATION other FOR TABLE whole (n)`)
 	r.options.Publication = "theirs"
@@ -49,7 +50,8 @@ func TestNoStepOrCureFailsTheApplication(t *testing.T) {
 	r.exec(`DROP TABLE keyless; CREATE TABLE root (n int NOT NULL, v int) PARTITION BY LIST (n);
 		CREATE TABLE keyed PARTITION OF root (PRIMARY KEY (n)) FOR VALUES IN (1); CREATE TABLE rest PARTITION OF root DEFAULT;
 		CREATE PUBLICATION other FOR TABLE keyed (n)`)
-	r.options.Publication, r.options.FullReplicaIdentity = "", true
+	r.options.Publication = ""
+	r.options.FullReplicaIdentity = true
 	r.mirror()
 	r.exec(`UPDATE keyed SET v = 1`)
 }

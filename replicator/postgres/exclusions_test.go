@@ -173,7 +173,8 @@ func TestAnExclusionFollowsAColumnThatAQuerySelects(t *testing.T) {
 		`CREATE TABLE grouped AS SELECT pw, count(*) FROM users GROUP BY pw`,
 		`CREATE TABLE keyed AS SELECT id AS who, pw FROM users; ALTER TABLE keyed ADD PRIMARY KEY (who)`,
 		`CREATE TABLE numbered AS SELECT pw FROM users; ALTER TABLE numbered ADD n serial PRIMARY KEY`,
-		`CREATE TABLE preset AS SELECT id, pw FROM users; ALTER TABLE preset ADD PRIMARY KEY (id); ALTER TABLE preset ALTER id SET DEFAULT 0`,
+		`CREATE TABLE preset AS SELECT id, pw FROM users; ALTER TABLE preset ADD PRIMARY KEY (id);
+		ALTER TABLE preset ALTER id SET DEFAULT 0`,
 		`CREATE TABLE watts AS SELECT 1 AS lamp, 60 AS pw`)
 	r.expectColumns("aliased", "who", "orders_wide", "n buyer", "grouped", "count", "keyed", "who", "numbered", "n", "preset", "id",
 		"watts", "lamp pw")
@@ -221,7 +222,8 @@ func TestATableWithAnExcludedKeyStopsNothingOnceItIsDropped(t *testing.T) {
 	t.Parallel()
 	r := newExcludingRig(t)
 	r.db.Exec(t, `CREATE PUBLICATION everything FOR ALL TABLES`)
-	r.options.Publication, r.options.Filter.ExcludeColumns = "everything", []string{"users.pw", "*.pan"}
+	r.options.Publication = "everything"
+	r.options.Filter.ExcludeColumns = []string{"users.pw", "*.pan"}
 	r.meanwhile()
 	r.capture.Stop()
 	r.exec(`CREATE TABLE named (pan text PRIMARY KEY, day date); INSERT INTO named VALUES ('hunter2')`)

@@ -12,13 +12,14 @@ import (
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/postgres/internal/stored"
 	"rowrelay/testenv"
 	"rowrelay/testenv/backup"
 )
 
-func (r *rig) durable() position {
+func (r *rig) durable() stored.Position {
 	r.Helper()
-	p, err := parsePosition(r.log.Durable())
+	p, err := stored.ParsePosition(r.log.Durable())
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -36,7 +37,7 @@ const elsewhere = `SELECT pg_logical_emit_message(true, 'filler', repeat('x', 10
 // growPast writes until there is more WAL than the log has read.
 func (r *rig) growPast() {
 	r.Helper()
-	for r.head() <= r.durable().lsn {
+	for r.head() <= r.durable().LSN {
 		r.db.Exec(r, elsewhere)
 	}
 }
@@ -44,7 +45,9 @@ func (r *rig) growPast() {
 // expectWentBack also checks that the finding has changed nothing, and follows its cure.
 func (r *rig) expectWentBack(sign string) {
 	r.Helper()
-	records, confirmed, id := len(r.log.Records()), r.confirmed(), r.log.Table("a").ID
+	records := len(r.log.Records())
+	confirmed := r.confirmed()
+	id := r.log.Table("a").ID
 	err := r.expectRefusal(sign, "rowrelay resync")
 	if !errors.Is(err, replicator.ErrWentBack) {
 		r.Fatalf("the source isn't said to have gone back: %v", err)
@@ -107,7 +110,7 @@ func TestASlotThatFellBackIsNoFinding(t *testing.T) {
 	fallBack()
 	r.offline(`INSERT INTO t.a VALUES (4)`)
 
-	// The first release's positions end before the witness.
+	// The first release's positions lack the last transaction.
 	fallBack()
 	if err := r.log.Commit(r.log.Durable()[:21]); err != nil {
 		t.Fatal(err)
@@ -171,7 +174,8 @@ func TestAResyncGoesOnAfterPgUpgrade(t *testing.T) {
 	old, upgraded := testenv.StartPostgres(t, "fsync=off"), testenv.StartPostgres(t, "fsync=off")
 	r := newRigOn(t, old, oneTable)
 	r.mirror()
-	id, version := r.log.Table("a").ID, pgdb.Version(r.connect())
+	id := r.log.Table("a").ID
+	version := pgdb.Version(r.connect())
 	old.Stop(t) // which waits until the slot has confirmed everything
 	r.capture.Stop()
 	upgraded.Stop(t)
@@ -201,7 +205,8 @@ func upgrade(t *testing.T, from, to *testenv.Server) {
 	}
 	run := func(program string, args ...string) {
 		cmd := exec.CommandContext(t.Context(), to.Program(program), append(args, "-U", "postgres", "-D", to.DataDir())...)
-		cmd.Dir, cmd.Env = filepath.Dir(to.DataDir()), append(os.Environ(), "PGPASSWORD="+testenv.Password)
+		cmd.Dir = filepath.Dir(to.DataDir())
+		cmd.Env = append(os.Environ(), "PGPASSWORD="+testenv.Password)
 		if os.Geteuid() == 0 {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
 		}

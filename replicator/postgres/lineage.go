@@ -13,7 +13,7 @@ import (
 
 // Lineage implements [replicator.Source].
 func (s *source) Lineage(ctx context.Context) (view lineage.View, err error) {
-	err = s.borrow(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+	err = s.provider.With(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		view, err = s.readLineage(ctx, conn)
 		return err
 	})
@@ -26,7 +26,8 @@ func (s *source) Untraced(context.Context) (map[schema.Name]string, error) { ret
 func (s *source) readLineage(ctx context.Context, conn *pgx.Conn) (lineage.View, error) {
 	var facts string
 	var isStandby bool
-	var ledgers []struct {
+	// Each schema that is a target has a bookkeeping table.
+	var targets []struct {
 		Namespace, Comment string
 		Readable           bool
 	}
@@ -35,29 +36,29 @@ func (s *source) readLineage(ctx context.Context, conn *pgx.Conn) (lineage.View,
 			'comment', CASE WHEN NOT readable THEN obj_description(c.oid, 'pg_class') END))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
 			LATERAL (SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) r (readable)
-		WHERE relname = $1 AND relkind = 'r' AND relpersistence = 'p')`, lineage.Bookkeeping).Scan(&facts, &isStandby, &ledgers)
+		WHERE relname = $1 AND relkind = 'r' AND relpersistence = 'p')`, lineage.Bookkeeping).Scan(&facts, &isStandby, &targets)
 	if err != nil {
 		return lineage.View{}, fmt.Errorf("look for the pipelines that write to the source: %w", err)
 	}
 	view := lineage.View{Server: pgdb.Lineage.Server(facts), IsReplica: isStandby}
 	view.Selects = func(name schema.Name) bool { return s.options.Filter.Selects(name, "") }
-	for _, ledger := range ledgers {
-		text := ledger.Comment
-		if ledger.Readable {
-			text, err = readFeeds(ctx, conn, schema.Name{Namespace: ledger.Namespace, Local: lineage.Bookkeeping})
+	for _, target := range targets {
+		text := target.Comment
+		if target.Readable {
+			text, err = readFeeds(ctx, conn, schema.Name{Namespace: target.Namespace, Local: lineage.Bookkeeping})
 		}
 		if err != nil {
-			return lineage.View{}, fmt.Errorf("read which pipelines write to the source's schema %s: %w", ledger.Namespace, err)
+			return lineage.View{}, fmt.Errorf("read which pipelines write to the source's schema %s: %w", target.Namespace, err)
 		}
-		view.Add(lineage.Decode(ledger.Namespace, text))
+		view.Add(lineage.Decode(target.Namespace, text))
 	}
 	return view, nil
 }
 
-// readFeeds doesn't wait for a ledger that is being restored, since the capture needs the connection.
-func readFeeds(ctx context.Context, conn *pgx.Conn, ledger schema.Name) (string, error) {
+// readFeeds doesn't wait for a bookkeeping table that is being restored, since the capture needs the connection.
+func readFeeds(ctx context.Context, conn *pgx.Conn, table schema.Name) (string, error) {
 	results, err := conn.PgConn().Exec(ctx, "SET LOCAL lock_timeout = '100ms'; SELECT string_agg(state, chr(10)) FROM "+
-		pgdb.QuoteName(ledger)+" WHERE log = "+pgdb.Literal(lineage.Log)).ReadAll()
+		pgdb.QuoteName(table)+" WHERE log = "+pgdb.Literal(lineage.Log)).ReadAll()
 	if err != nil {
 		return "", err
 	}

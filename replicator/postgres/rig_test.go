@@ -41,7 +41,8 @@ func newRigIn(t *testing.T, db *testenv.Database, setup ...string) *rig {
 	r := &rig{T: t, db: db, log: logtest.New()}
 	r.user = r.db.NewUser(t)
 	r.options = replicator.Options{URL: r.db.URLAs(r.user, testenv.Password), Pipeline: r.db.Name}
-	r.db.Exec(t, fmt.Sprintf("ALTER ROLE %s REPLICATION; ALTER DATABASE %s OWNER TO %[1]s; GRANT ALL ON SCHEMA public TO %[1]s", r.user, r.db.Name))
+	r.db.Exec(t, fmt.Sprintf("ALTER ROLE %s REPLICATION; ALTER DATABASE %s OWNER TO %[1]s; GRANT ALL ON SCHEMA public TO %[1]s",
+		r.user, r.db.Name))
 	r.exec(setup...)
 	return r
 }
@@ -95,7 +96,7 @@ func (r *rig) connect() *pgx.Conn {
 	if err != nil {
 		r.Fatal(err)
 	}
-	r.Cleanup(func() { hangUp(conn) })
+	r.Cleanup(func() { pgdb.Close(conn) })
 	return conn
 }
 
@@ -110,7 +111,7 @@ func (r *rig) check() {
 // compare reads every selected table by a path that shares nothing with the source's.
 func (r *rig) compare() error {
 	conn := r.connect()
-	defer hangUp(conn)
+	defer pgdb.Close(conn)
 	ctx := context.Background()
 	tables, err := conn.PgConn().Exec(ctx, `SELECT nspname, relname, CASE relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || c.oid::regclass
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -139,15 +140,18 @@ func (r *rig) compareTable(conn *pgx.Conn, name schema.Name, from string) error 
 	var kept []int
 	for i, field := range result.FieldDescriptions() {
 		if !r.options.Filter.Excludes(name, field.Name) {
-			wantColumns, kept = append(wantColumns, field.Name), append(kept, i)
+			wantColumns = append(wantColumns, field.Name)
+			kept = append(kept, i)
 		}
 	}
 	for result.NextRow() {
 		var values []string
 		for _, i := range kept {
-			if values = append(values, string(result.Values()[i])); result.Values()[i] == nil {
-				values[len(values)-1] = "NULL"
+			text := "NULL"
+			if value := result.Values()[i]; value != nil {
+				text = string(value)
 			}
+			values = append(values, text)
 		}
 		want = append(want, strings.Join(values, "|"))
 	}
@@ -159,7 +163,8 @@ func (r *rig) compareTable(conn *pgx.Conn, name schema.Name, from string) error 
 	}
 	slices.Sort(want)
 	if got := r.log.Rows(name.String()); !slices.Equal(got, want) || !slices.Equal(gotColumns, wantColumns) {
-		return fmt.Errorf("the log has %v %.2000s\nthe source has %v %.2000s", gotColumns, fmt.Sprintf("%q", got), wantColumns, fmt.Sprintf("%q", want))
+		return fmt.Errorf("the log has %v %.2000s\nthe source has %v %.2000s",
+			gotColumns, fmt.Sprintf("%q", got), wantColumns, fmt.Sprintf("%q", want))
 	}
 	return nil
 }
@@ -205,9 +210,10 @@ func (r *rig) slot() string { return "rowrelay_" + strings.ToLower(r.options.Pip
 
 // changes returns the stream's records of a table, as "op before > after".
 func (r *rig) changes(table string) []string {
+	letters := map[schema.Op]string{schema.Insert: "c", schema.Update: "u", schema.Delete: "d", schema.Truncate: "t"}
 	var changes []string
 	for _, record := range r.log.Records() {
-		if op := map[schema.Op]string{schema.Insert: "c", schema.Update: "u", schema.Delete: "d", schema.Truncate: "t"}[record.Op]; op != "" && record.Table.Name.Local == table {
+		if op := letters[record.Op]; op != "" && record.Table.Name.Local == table {
 			changes = append(changes, op+" "+logtest.Format(record.Before)+" > "+logtest.Format(record.After))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"rowrelay/internal/pgdb"
+	"rowrelay/replicator/postgres/internal/session"
 )
 
 // Is takes a random advisory lock in the source, and tries for the same one through the URL. Such a lock
@@ -23,24 +24,25 @@ func (s *source) Is(ctx context.Context, url string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	defer hangUp(other.Conn)
+	defer pgdb.Close(other.Conn)
 	const probe = `SELECT pg_try_advisory_xact_lock($1), pg_is_in_recovery()`
 	key := rand.Int64()
 	var locked, ownIsStandby, otherIsStandby bool
 	// The commit shows that the first lock was held throughout.
-	err = s.borrow(ctx, func(lent context.Context, own *pgx.Conn) error {
-		return pgx.BeginFunc(lent, own, func(tx pgx.Tx) error {
-			if err := tx.QueryRow(lent, probe, key).Scan(&locked, &ownIsStandby); err != nil {
+	err = s.provider.With(ctx, func(ownCtx context.Context, own *pgx.Conn) error {
+		return pgx.BeginFunc(ownCtx, own, func(tx pgx.Tx) error {
+			if err := tx.QueryRow(ownCtx, probe, key).Scan(&locked, &ownIsStandby); err != nil {
 				return fmt.Errorf("take an advisory lock in the source: %w", err)
 			}
 			// The capture may be waiting for its connection.
-			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+			ctx, cancel := context.WithTimeout(ctx, session.ProbeTimeout)
 			defer cancel()
 			rows, err := other.Rows(ctx, strings.Replace(probe, "$1", strconv.FormatInt(key, 10), 1))
 			if err != nil {
 				return fmt.Errorf("try an advisory lock in the target: %w", err)
 			}
-			locked, otherIsStandby = rows[0][0] == "t", rows[0][1] == "t"
+			locked = rows[0][0] == "t"
+			otherIsStandby = rows[0][1] == "t"
 			return nil
 		})
 	})

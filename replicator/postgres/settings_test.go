@@ -44,13 +44,16 @@ func (r *rig) needsVersion(major int) {
 func TestSettingsOfTheRoleAndTheURLChangeNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `CREATE TABLE a (n int PRIMARY KEY, b bytea, x text GENERATED ALWAYS AS (xmlelement(name b, b)::text) STORED,
-			m money DEFAULT 1.5, at timestamptz DEFAULT '2024-01-02 03:04Z', f float8 DEFAULT 0.1::float8 + 0.2, i interval DEFAULT '1 day');
+			m money DEFAULT 1.5, at timestamptz DEFAULT '2024-01-02 03:04Z', f float8 DEFAULT 0.1::float8 + 0.2,
+			i interval DEFAULT '1 day');
 		INSERT INTO a SELECT n, 'abc' FROM generate_series(1, 3) n;
 		DO $$ BEGIN FOR n IN 1..30 LOOP
-			EXECUTE format('CREATE TABLE w%s (n int PRIMARY KEY, %s)', n, (SELECT string_agg('c' || c || ' int', ',') FROM generate_series(1, 40) c));
+			EXECUTE format('CREATE TABLE w%s (n int PRIMARY KEY, %s)', n,
+				(SELECT string_agg('c' || c || ' int', ',') FROM generate_series(1, 40) c));
 		END LOOP; END $$`)
 	for _, setting := range []string{
-		"xmlbinary = hex", "temp_file_limit = 0", "work_mem = 64", "enable_indexscan = off", "enable_hashjoin = off", "enable_nestloop = off",
+		"xmlbinary = hex", "temp_file_limit = 0", "work_mem = 64", "enable_indexscan = off", "enable_hashjoin = off",
+		"enable_nestloop = off",
 		"default_transaction_read_only = on", "default_transaction_deferrable = on", "default_transaction_isolation = serializable",
 		"synchronous_commit = off", "wal_sender_timeout = 1", "logical_decoding_work_mem = 64", "transform_null_equals = on",
 		"client_min_messages = debug2", "track_activities = off", "plan_cache_mode = force_generic_plan", "client_encoding = latin1",
@@ -114,9 +117,9 @@ func TestLimitOnTemporaryFilesHasACure(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		defer hangUp(conn)
+		defer pgdb.Close(conn)
 		_, err = conn.Exec(t.Context(), "SET work_mem = 64; SELECT FROM generate_series(1, 9000) n ORDER BY -n")
-		return s.explainSetting(t.Context(), err)
+		return s.provider.Explain(t.Context(), err)
 	}
 	r.follow(fmt.Sprint(sort()))
 	if err := sort(); err != nil {
@@ -135,7 +138,7 @@ func TestCatalogTextWithNoFormInUTF8(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer hangUp(conn)
+	defer pgdb.Close(conn)
 	checkAfter := func(sql string) error {
 		if _, err := conn.Exec(t.Context(), sql); err != nil {
 			t.Fatal(err)
@@ -143,7 +146,8 @@ func TestCatalogTextWithNoFormInUTF8(t *testing.T) {
 		_, err := r.source().Check(t.Context())
 		return err
 	}
-	err = checkAfter(`CREATE TABLE public.sizes (n int PRIMARY KEY, v text DEFAULT E'gro\xdf'); CREATE TABLE public.fine (v text DEFAULT 'é')`)
+	err = checkAfter(`CREATE TABLE public.sizes (n int PRIMARY KEY, v text DEFAULT E'gro\xdf');
+		CREATE TABLE public.fine (v text DEFAULT 'é')`)
 	if fault.Of(err) == nil || !strings.HasSuffix(err.Error(), `look at "public.sizes"`) {
 		t.Fatal(err)
 	}

@@ -1,39 +1,47 @@
 // Package postgres captures the changes of a PostgreSQL database, through a
 // logical replication slot and the built-in pgoutput plug-in.
 //
-// One goroutine reads the stream and owns the log. Beside it, a keeper polls
-// the catalog and keeps the publications in step, a second goroutine confirms
-// durable positions, a lookout reports the head, and a watchdog notices silence.
+// This package starts a capture, runs its loop, and decides when tables are copied. The parts are under internal:
 //
-// PostgreSQL logs no DDL, and its catalog is the present while the stream may
-// be far in the past. So a definition is made in one of two ways. When rows
-// arrive, it is bound to their relation message, with the catalog as evidence
-// of what happened. When the stream has passed the moment at which the catalog
-// was read, it is settled from the catalog alone.
+//	pgoutput     the replication protocol and its messages
+//	stream       the running stream: verifying the source's history, confirming positions, noticing silence
+//	slot         the replication slot, and whether it is the log's
+//	catalog      the source's tables, types and publications, as they are now
+//	excluded     which tables and columns are kept out
+//	publication  keeping the publications in step with the tables
+//	history      the tables' definitions, as they were at the stream's position
+//	rows         streamed changes into records
+//	scan         reading rows with COPY: chunks and samples
+//	snapshot     copies in one snapshot
+//	lag          lag samples, and warnings about held WAL
+//	session      connections and their settings
+//	stored       the formats of the metadata and the position
+//
+// One goroutine reads the stream and owns the log. Others poll the catalog for the publications,
+// report and confirm durable positions, sample the lag, and watch for silence.
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"rowrelay/internal/fault"
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/postgres/internal/publication"
+	"rowrelay/replicator/postgres/internal/session"
+	"rowrelay/replicator/postgres/internal/slot"
+	"rowrelay/replicator/postgres/internal/stored"
 )
 
 type source struct {
-	options replicator.Options
-	config  *pgx.ConnConfig
-	loan    loan
+	options  replicator.Options
+	config   *pgx.ConnConfig
+	provider *session.Provider
 }
 
 var slotName = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
@@ -53,115 +61,70 @@ func New(options replicator.Options) (replicator.Source, error) {
 	if !slotName.MatchString(options.Slot) {
 		return nil, fault.Setup(fmt.Errorf("%q can't name a replication slot", options.Slot), `use up to 63 of a-z, 0-9 and "_"`)
 	}
-	pinSettings(config)
-	return &source{options: options, config: config}, nil
+	session.Pin(config)
+	return &source{options: options, config: config, provider: session.NewProvider(config)}, nil
 }
 
-// formatVersion is that of the memo, the tables' notes and the position.
-const formatVersion = 1
-
-// memo names what a log has in its source. It is stored before any of that is made.
-type memo struct {
-	Version  int    `json:"version"`
-	Log      string `json:"log"`
-	Identity string `json:"identity"`
-	Slot     string `json:"slot"`
-	// Publication is the DBA's, or empty if rowrelay keeps its own.
-	Publication string `json:"publication,omitempty"`
-	// Own is the name of rowrelay's own, if that isn't the slot's.
-	Own string `json:"own,omitempty"`
-	// Taken says that another reader made the slot.
-	Taken bool `json:"taken,omitempty"`
-}
-
-var errNewerFormat = fault.Setup(errors.New("the log's record of its PostgreSQL source is damaged, or from a later release"),
-	"run the release of rowrelay that wrote it")
-
-func parseMemo(data []byte) (memo, error) {
-	var m memo
-	if json.Unmarshal(data, &m) != nil || m.Version != formatVersion {
-		return memo{}, errNewerFormat
-	}
-	return m, nil
-}
-
-// allOperations names rowrelay's publication for tables with a replica identity.
-func (m memo) allOperations() string { return cmp.Or(m.Own, m.Slot) }
-
-// insertsOnly names its publication for the others.
-func (m memo) insertsOnly() string { return fmt.Sprintf("%.55s_inserts", m.allOperations()) }
-
-func (m memo) publications() []string {
-	if m.Publication != "" {
-		return []string{m.Publication}
-	}
-	return []string{m.allOperations(), m.insertsOnly()}
-}
-
-// markPrefix starts the mark of any log.
-const markPrefix = "rowrelay "
-
-// mark is the comment on a log's publications, and starts the application_name of its connections.
-func (m memo) mark() string { return markPrefix + m.Log }
-
-// configFor tells one call's connections from those of earlier calls for the same log.
-func (s *source) configFor(m memo) *pgx.ConnConfig {
-	config := s.config.Copy()
-	config.RuntimeParams["application_name"] = m.mark() + " " + rand.Text()[:8]
-	return config
-}
-
-// hangUp closes a connection, whether or not the work's context has ended.
-func hangUp(conn *pgx.Conn) {
-	if conn == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = conn.Close(ctx)
-}
-
-func (s *source) Leftovers(data []byte) string {
-	m, err := parseMemo(data)
+// Footprint implements [replicator.Source].
+func (s *source) Footprint(metadata []byte) string {
+	meta, err := stored.ParseMetadata(metadata)
 	if err != nil {
 		return ""
 	}
-	publications := ""
-	if m.Publication == "" {
-		publications = fmt.Sprintf(" and the publications %s and %s", m.allOperations(), m.insertsOnly())
+	text := fmt.Sprintf("the source keeps WAL for the replication slot %s until rowrelay has read it, so a stopped or held pipeline "+
+		"can fill its disk unless max_slot_wal_keep_size is set", meta.Slot)
+	if !meta.OwnsPublications() {
+		return text + fmt.Sprintf("; `rowrelay remove %s` drops the slot", s.options.Pipeline)
 	}
-	return fmt.Sprintf("The source keeps the replication slot %s%s. The slot holds WAL on its disk until this pipeline runs again, or `rowrelay remove %s` drops it.",
-		m.Slot, publications, s.options.Pipeline)
+	return text + fmt.Sprintf("; a table in the publication %s that loses its key refuses updates and deletes "+
+		"until rowrelay has seen that; `rowrelay remove %s` drops both", meta.AllOperations(), s.options.Pipeline)
 }
 
-func (s *source) Remove(ctx context.Context, data []byte) error {
-	if data == nil {
+// Leftovers implements [replicator.Source].
+func (s *source) Leftovers(metadata []byte) string {
+	meta, err := stored.ParseMetadata(metadata)
+	if err != nil {
+		return ""
+	}
+	var publications string
+	if meta.OwnsPublications() {
+		publications = fmt.Sprintf(" and the publications %s and %s", meta.AllOperations(), meta.InsertsOnly())
+	}
+	return fmt.Sprintf("The source keeps the replication slot %s%s. "+
+		"The slot holds WAL on its disk until this pipeline runs again, or `rowrelay remove %s` drops it.",
+		meta.Slot, publications, s.options.Pipeline)
+}
+
+// Remove implements [replicator.Source].
+func (s *source) Remove(ctx context.Context, metadata []byte) error {
+	if metadata == nil {
 		return nil
 	}
-	m, err := parseMemo(data)
+	meta, err := stored.ParseMetadata(metadata)
 	if err != nil {
 		return err
 	}
-	conn, err := pgdb.Connect(ctx, s.configFor(m))
+	conn, err := pgdb.Connect(ctx, session.Marked(s.config, meta.Mark()))
 	if err != nil {
 		return err
 	}
-	defer hangUp(conn)
+	defer pgdb.Close(conn)
 	identity, err := pgdb.Identity(ctx, conn)
 	if err != nil {
 		return err
 	}
-	if identity != m.Identity {
-		return fault.Setup(fmt.Errorf("the slot %s was made in %s, but the URL leads to %s", m.Slot, m.Identity, identity),
+	if identity != meta.Identity {
+		return fault.Setup(fmt.Errorf("the slot %s was made in %s, but the URL leads to %s", meta.Slot, meta.Identity, identity),
 			"give the URL of the database that was mirrored")
 	}
-	if err := dropSlot(ctx, conn, m); err != nil {
+	if err := slot.Drop(ctx, conn, meta); err != nil {
 		return err
 	}
-	return dropPublications(ctx, conn, m)
+	return publication.Drop(ctx, conn, meta)
 }
 
-func (s *source) Locate(stored []byte) (replicator.Place, error) {
-	p, err := parsePosition(stored)
-	return replicator.Place{LSN: uint64(p.lsn)}, err
+// Locate implements [replicator.Source].
+func (s *source) Locate(position []byte) (replicator.Place, error) {
+	at, err := stored.ParsePosition(position)
+	return replicator.Place{LSN: uint64(at.LSN)}, err
 }

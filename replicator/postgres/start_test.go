@@ -14,6 +14,7 @@ import (
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
 	"rowrelay/replicator/internal/logtest"
+	"rowrelay/replicator/postgres/internal/stored"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -22,7 +23,8 @@ const oneTable = `CREATE TABLE a (n int PRIMARY KEY); INSERT INTO a VALUES (1)`
 
 func (r *rig) expectUntouched() {
 	r.Helper()
-	err := r.db.Expect(`SELECT (SELECT count(*) FROM pg_replication_slots WHERE database = current_database()), (SELECT count(*) FROM pg_publication)`, "0|0")
+	err := r.db.Expect(`SELECT (SELECT count(*) FROM pg_replication_slots WHERE database = current_database()),
+		(SELECT count(*) FROM pg_publication)`, "0|0")
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -57,12 +59,12 @@ func TestRefusalsChangeNothingAndGiveTheCure(t *testing.T) {
 	}
 	r.mirror()
 	r.capture.Stop()
-	memo := r.log.Resume().Metadata
-	if err := containsParts(r.source().Leftovers(memo), []string{r.slot(), "WAL"}); err != nil {
+	metadata := r.log.Resume().Metadata
+	if err := containsParts(r.source().Leftovers(metadata), []string{r.slot(), "WAL"}); err != nil {
 		t.Error(err)
 	}
 	for range 2 {
-		if err := r.source().Remove(t.Context(), memo); err != nil {
+		if err := r.source().Remove(t.Context(), metadata); err != nil {
 			t.Fatal(err)
 		}
 		r.expectUntouched()
@@ -93,17 +95,22 @@ func TestPublicationOfADBA(t *testing.T) {
 	if pgdb.Version(r.connect()) >= 15 {
 		r.db.Exec(t, `ALTER PUBLICATION rowrelay SET TABLE a, p, b (n) WHERE (n > 1)`, `INSERT INTO b VALUES (0, 'z'), (3, 'z')`)
 		r.expectWarning("the column v", "(n > 1)")
-		if r.capture.CatchUp(t); fmt.Sprint(r.log.Rows("b")) != "[2 3]" {
+		r.capture.CatchUp(t)
+		if fmt.Sprint(r.log.Rows("b")) != "[2 3]" {
 			t.Errorf("b has %v", r.log.Rows("b"))
 		}
 	}
 	r.db.Exec(t, `ALTER PUBLICATION rowrelay SET (publish_via_partition_root = false)`, `INSERT INTO p VALUES (2)`)
 	r.expectWarning("public.p1 is mirrored as a table of its own")
-	if r.capture.CatchUp(t); fmt.Sprint(r.log.Rows("p1")) != "[1 2]" {
+	r.capture.CatchUp(t)
+	if fmt.Sprint(r.log.Rows("p1")) != "[1 2]" {
 		t.Errorf("p1 has %v", r.log.Rows("p1"))
 	}
 	r.capture.Stop()
-	if err := errors.Join(r.source().Remove(t.Context(), r.log.Resume().Metadata), r.db.Expect(`SELECT pubname FROM pg_publication`, "rowrelay")); err != nil {
+	if err := r.source().Remove(t.Context(), r.log.Resume().Metadata); err != nil {
+		t.Fatal(err)
+	}
+	if err := r.db.Expect(`SELECT pubname FROM pg_publication`, "rowrelay"); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -142,7 +149,8 @@ func TestLostPositionNeedsAResync(t *testing.T) {
 	}
 	r.stop()
 	other := newRig(t, oneTable)
-	other.log, other.options.Pipeline = r.log, r.options.Pipeline
+	other.log = r.log
+	other.options.Pipeline = r.options.Pipeline
 	other.expectLost("made for another source")
 }
 
@@ -203,11 +211,12 @@ func TestOnlyDurablePositionsAreConfirmed(t *testing.T) {
 	r.check()
 	r.exec(`INSERT INTO a VALUES (2)`)
 	<-blocked
-	durable, _ := parsePosition(r.log.Durable())
+	durable, _ := stored.ParsePosition(r.log.Durable())
 	since := r.db.Value(t, `SELECT now()::text`)
 	const slot = ` FROM pg_replication_slots s JOIN pg_stat_replication r ON pid = active_pid WHERE slot_name = $1`
 	testenv.Eventually(t, func() error {
-		return containsParts(r.db.Value(t, `SELECT confirmed_flush_lsn::text, (reply_time > $2)::text`+slot, r.slot(), since), []string{durable.lsn.String() + "|true"})
+		state := r.db.Value(t, `SELECT confirmed_flush_lsn::text, (reply_time > $2)::text`+slot, r.slot(), since)
+		return containsParts(state, []string{durable.LSN.String() + "|true"})
 	})
 	release()
 
@@ -233,7 +242,7 @@ func TestLockedTableIsPublishedLater(t *testing.T) {
 	r.expectWarning("public.locked is waiting")
 	r.exec(`INSERT INTO a VALUES (2)`)
 	testenv.Eventually(t, func() error { return containsParts(fmt.Sprint(r.log.Rows("a")), []string{"[1 2]"}) })
-	hangUp(holder)
+	pgdb.Close(holder)
 	r.check()
 }
 
@@ -256,7 +265,7 @@ func TestServerSettingsAndHistory(t *testing.T) {
 	r.log.Want("a")
 	r.expectWarning("a copy can't start")
 	r.stop()
-	before, _ := parsePosition(r.log.Durable())
+	before, _ := stored.ParsePosition(r.log.Durable())
 
 	// A recovery starts a new timeline, as a promotion does.
 	r.exec(`INSERT INTO a VALUES (2)`)
@@ -268,19 +277,19 @@ func TestServerSettingsAndHistory(t *testing.T) {
 	r.mirror()
 	r.expectChanges("a", "c  > 2")
 	r.stop()
-	after, _ := parsePosition(r.log.Durable())
-	for cause, p := range map[string]position{
-		"it left timeline 1":  {timeline: before.timeline, lsn: after.lsn + 1<<20},
-		"it is on timeline 2": {timeline: 3, lsn: after.lsn},
-		"its WAL ends at":     {timeline: after.timeline, lsn: after.lsn + 1<<30},
+	after, _ := stored.ParsePosition(r.log.Durable())
+	for cause, p := range map[string]stored.Position{
+		"it left timeline 1":  {Timeline: before.Timeline, LSN: after.LSN + 1<<20},
+		"it is on timeline 2": {Timeline: 3, LSN: after.LSN},
+		"its WAL ends at":     {Timeline: after.Timeline, LSN: after.LSN + 1<<30},
 	} {
-		if err := r.log.Commit(p.encode()); err != nil {
+		if err := r.log.Commit(p.Encode()); err != nil {
 			t.Fatal(err)
 		}
 		r.expectLost(cause)
 	}
 
-	if err := r.log.Commit(after.encode()); err != nil {
+	if err := r.log.Commit(after.Encode()); err != nil {
 		t.Fatal(err)
 	}
 	server.Stop(t)

@@ -8,20 +8,26 @@ import (
 
 	"rowrelay/internal/pgdb"
 	"rowrelay/replicator"
+	"rowrelay/replicator/postgres/internal/session"
 	"rowrelay/schema"
 )
 
 // triggerReader has a connection of its own, unless a capture runs that has none to spare.
 type triggerReader struct {
-	source *source
-	own    *pgx.Conn
+	config   *pgx.ConnConfig
+	provider *session.Provider
+	own      *pgx.Conn
 }
 
-func (s *source) Triggers() replicator.TriggerReader { return &triggerReader{source: s} }
+// Triggers implements [replicator.Source].
+func (s *source) Triggers() replicator.TriggerReader {
+	return &triggerReader{config: s.config, provider: s.provider}
+}
 
 // triggersQuery counts a disabled trigger too: the rows are to be as they are, whether it has stamped them or not.
 var triggersQuery = `SELECT coalesce((SELECT json_build_object('Triggers',
-		(SELECT json_agg(json_build_object('name', name, 'body', body) ORDER BY name, body) FROM (` + pgdb.TriggersQuery("f.oids") + `) t))
+		(SELECT json_agg(json_build_object('name', name, 'body', body) ORDER BY name, body)
+			FROM (` + pgdb.TriggersQuery("f.oids") + `) t))
 	FROM pg_class c, LATERAL (SELECT ARRAY(` + pgdb.FamilyQuery("c.oid") + `) AS oids) f
 	WHERE c.relname = $2 AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)), '{"Gone": true}')`
 
@@ -32,17 +38,17 @@ func (r *triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (li
 		}
 		return nil
 	}
-	if r.source.loan.isScarce() {
+	if r.provider.IsScarce() {
 		r.Close()
 		// It waits little for a table that is being altered, since the capture needs the connection.
 		brief := pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '1s'"}
-		err = r.source.borrow(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err = r.provider.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 			return pgx.BeginTxFunc(ctx, conn, brief, func(pgx.Tx) error { return read(ctx, conn) })
 		})
 		return list, err
 	}
 	if r.own == nil {
-		r.own, err = pgdb.Connect(ctx, r.source.config)
+		r.own, err = pgdb.Connect(ctx, r.config)
 	}
 	if err == nil {
 		err = read(ctx, r.own)
@@ -51,6 +57,6 @@ func (r *triggerReader) Read(ctx context.Context, query schema.TriggerQuery) (li
 }
 
 func (r *triggerReader) Close() {
-	hangUp(r.own)
+	pgdb.Close(r.own)
 	r.own = nil
 }

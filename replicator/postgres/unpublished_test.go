@@ -116,7 +116,8 @@ func TestTableThatIsNamedMustBeMirrored(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, oneTable, `CREATE UNLOGGED TABLE scratch (n int PRIMARY KEY); CREATE TABLE b (n int PRIMARY KEY)`,
 		`CREATE PUBLICATION theirs FOR TABLE a`)
-	r.options.Publication, r.options.Filter.Tables = "theirs", []string{"*"}
+	r.options.Publication = "theirs"
+	r.options.Filter.Tables = []string{"*"}
 	if _, err := r.source().Check(t.Context()); err != nil {
 		t.Fatalf("a wildcard is refused: %v", err)
 	}
