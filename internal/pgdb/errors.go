@@ -21,11 +21,21 @@ const (
 	ObjectInUse           = "55006"
 	UndefinedObject       = "42704"
 	UndefinedTable        = "42P01"
-
-	// protocolViolation is also the code of all of PgBouncer's own errors.
-	protocolViolation    = "08P01"
-	unsupportedParameter = "unsupported startup parameter"
 )
+
+// The codes with which a login is refused.
+const (
+	featureNotSupported   = "0A000"
+	invalidAuthorization  = "28000"
+	invalidParameterValue = "22023"
+	invalidPassword       = "28P01"
+	unknownDatabase       = "3D000"
+	// protocolViolation is also the code of all of PgBouncer's own errors.
+	protocolViolation = "08P01"
+)
+
+// unsupportedParameter starts PgBouncer's refusal of a setting.
+const unsupportedParameter = "unsupported startup parameter"
 
 var (
 	errPinsDropped = errors.New("a pooler such as PgBouncer has dropped the connection's settings")
@@ -67,35 +77,13 @@ func (e *connectError) Error() string { return "connect to " + e.where + ": " + 
 
 func (e *connectError) Unwrap() error { return e.cause }
 
+// explain turns the failure of a login into one line, with its cure if there is one.
 func explain(config *pgx.ConnConfig, err error) error {
+	reason, cure := diagnose(config, err)
 	failure := &connectError{
-		where: fmt.Sprintf("PostgreSQL at %s as %s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.User),
-		cause: err,
-	}
-	var cure string
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	if refused && strings.HasPrefix(refusal.Message, unsupportedParameter) && isForSource(config) {
-		// The reply names any one of the pins, so it would differ at each try.
-		failure.reason, cure = "the pooler, PgBouncer, refuses the connection's settings", bypassPooler
-	} else if refused {
-		failure.reason, cure = refusal.Message, cureFor(config, refusal)
-	} else if errors.Is(err, errPinsDropped) {
-		failure.reason, cure = err.Error(), bypassPooler
-	} else if errors.Is(err, ErrPoolIsFull) {
-		failure.reason = err.Error() // which may be an outage of the server behind the pooler
-	} else if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		failure.reason, cure = certificate.Err.Error(), "give the server's CA with sslrootcert=FILE in the URL, and use the host name in its certificate"
-	} else {
-		text := err.Error()
-		text = text[strings.LastIndexByte(text, '\n')+1:]
-		failure.reason = strings.TrimSpace(text[strings.LastIndexByte(text, '`')+1:])
-		failure.reason = strings.TrimPrefix(failure.reason, ": ")
-		if strings.Contains(text, "server refused TLS") {
-			cure = "turn ssl on in the server, or put sslmode=prefer in the URL"
-			if config.TLSConfig != nil && config.TLSConfig.RootCAs != nil {
-				cure = "turn ssl on in the server, or put sslmode=disable in the URL in place of sslrootcert"
-			}
-		}
+		where:  fmt.Sprintf("PostgreSQL at %s as %s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.User),
+		reason: reason,
+		cause:  err,
 	}
 	if isFull(err) {
 		return explainLimit(config, failure)
@@ -106,27 +94,59 @@ func explain(config *pgx.ConnConfig, err error) error {
 	return fault.Setup(failure, cure)
 }
 
+// diagnose gives no cure for what may be an outage.
+func diagnose(config *pgx.ConnConfig, err error) (reason, cure string) {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	certificate, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case refused && strings.HasPrefix(refusal.Message, unsupportedParameter) && isForSource(config):
+		// The reply names any one of the pins, so it would differ at each try.
+		return "the pooler, PgBouncer, refuses the connection's settings", bypassPooler
+	case refused:
+		return refusal.Message, cureFor(config, refusal)
+	case errors.Is(err, errPinsDropped):
+		return err.Error(), bypassPooler
+	case errors.Is(err, ErrPoolIsFull):
+		return err.Error(), "" // the server behind the pooler may be down
+	case untrusted:
+		return certificate.Err.Error(), "give the server's CA with sslrootcert=FILE in the URL, and use the host name in its certificate"
+	}
+	// The driver has a line for each attempt, in which the reason follows the quoted settings.
+	text := err.Error()
+	lastAttempt := text[strings.LastIndexByte(text, '\n')+1:]
+	reason = strings.TrimSpace(lastAttempt[strings.LastIndexByte(lastAttempt, '`')+1:])
+	reason = strings.TrimPrefix(reason, ": ")
+	if !strings.Contains(lastAttempt, "server refused TLS") {
+		return reason, ""
+	}
+	if config.TLSConfig != nil && config.TLSConfig.RootCAs != nil {
+		return reason, "turn ssl on in the server, or put sslmode=disable in the URL in place of sslrootcert"
+	}
+	return reason, "turn ssl on in the server, or put sslmode=prefer in the URL"
+}
+
 func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 	switch refusal.Code {
-	case "28P01":
+	case invalidPassword:
 		return "check the user and password in the URL"
-	case "28000":
+	case invalidAuthorization:
 		return "check the user and sslmode in the URL, that the role may log in, and that pg_hba.conf admits it from this host"
-	case "3D000":
+	case unknownDatabase:
 		return "check the database in the URL, or run: CREATE DATABASE " + Quote(config.Database)
 	case InsufficientPrivilege:
 		if strings.Contains(refusal.Message, "pg_roles") { // which a source reads as it logs in
 			return grantCatalogs(config.User, "pg_roles")
 		}
 		if config.RuntimeParams["replication"] != "" {
-			return "run: ALTER ROLE " + Quote(config.User) + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + Quote(config.User)
+			user := Quote(config.User)
+			return "run: ALTER ROLE " + user + " REPLICATION; or on RDS and Aurora: GRANT rds_replication TO " + user
 		}
 		return "run: GRANT CONNECT ON DATABASE " + Quote(config.Database) + " TO " + Quote(config.User)
-	case "0A000":
+	case featureNotSupported:
 		if refusal.Routine == "InitializeClientEncoding" {
 			return "the database's encoding has no conversion to UTF-8, so restore a dump of it into one that has"
 		}
-	case UndefinedObject, "22023":
+	case UndefinedObject, invalidParameterValue:
 		return "check the URL's parameters and PGOPTIONS, and that the server is PostgreSQL 14 or later"
 	case protocolViolation:
 		return cureForPooler(refusal.Message)
@@ -134,7 +154,7 @@ func cureFor(config *pgx.ConnConfig, refusal *pgconn.PgError) string {
 	return ""
 }
 
-// cureForPooler goes by PgBouncer's words. The others tell of an outage.
+// cureForPooler goes by PgBouncer's messages. Its others tell of an outage.
 func cureForPooler(message string) string {
 	switch {
 	case strings.HasPrefix(message, unsupportedParameter):
@@ -149,4 +169,5 @@ func cureForPooler(message string) string {
 	return ""
 }
 
+// isForSource goes by a pin that [ParseTarget] leaves out.
 func isForSource(config *pgx.ConnConfig) bool { return config.RuntimeParams["jit"] != "" }

@@ -23,7 +23,8 @@ var sendersAreExemptFrom = map[int]int{14: 140016, 15: 150011, 16: 160007, 17: 1
 // limitsQuery gives a row for each limit that binds the user. The setting reserved_connections came with 16.
 const limitsQuery = `
 	WITH sessions AS (
-		SELECT usesysid, datid, NOT pg_catalog.starts_with(application_name, 'rowrelay') AND pid <> pg_catalog.pg_backend_pid() AS is_foreign
+		SELECT usesysid, datid,
+			NOT pg_catalog.starts_with(application_name, 'rowrelay') AND pid <> pg_catalog.pg_backend_pid() AS is_foreign
 		FROM pg_catalog.pg_stat_activity a
 		WHERE usesysid IS NOT NULL AND datid IS NOT NULL AND coalesce(backend_type, 'client backend') = 'client backend'
 			AND NOT EXISTS (SELECT FROM pg_catalog.pg_stat_replication r WHERE r.pid = a.pid))
@@ -36,7 +37,8 @@ const limitsQuery = `
 			CASE WHEN rolsuper THEN 0 ELSE pg_catalog.current_setting('superuser_reserved_connections')::int
 				+ coalesce(pg_catalog.current_setting('reserved_connections', true)::int, 0) END)) l (kind, name, allowed, reserved),
 		LATERAL (SELECT count(*), count(*) FILTER (WHERE is_foreign) FROM sessions s
-			WHERE CASE kind WHEN 'ROLE' THEN s.usesysid = r.oid WHEN 'DATABASE' THEN s.datid = d.oid ELSE true END) counted (open, foreign_ones)
+			WHERE CASE kind WHEN 'ROLE' THEN s.usesysid = r.oid WHEN 'DATABASE' THEN s.datid = d.oid ELSE true END
+		) counted (open, foreign_ones)
 	WHERE rolname = session_user AND datname = pg_catalog.current_database() AND (kind = 'SYSTEM' OR allowed >= 0 AND NOT rolsuper)`
 
 // SourceDemand reads the limits that a source is under.
@@ -71,8 +73,10 @@ func (t *Target) readLimits(ctx context.Context) (limits []connlimit.Limit, vers
 			n, _ := strconv.Atoi(row[column])
 			return n
 		}
-		kind, name, reserved := row[0], row[1], number(3)
-		limit := connlimit.Limit{Scope: row[6] + kind + name, Allowed: number(2) - reserved, Open: number(4)}
+		kind, name := row[0], row[1]
+		reserved := number(3)
+		serverStart := row[6]
+		limit := connlimit.Limit{Scope: serverStart + kind + name, Allowed: number(2) - reserved, Open: number(4)}
 		// What a pooler holds is there for rowrelay too.
 		if !t.Pooled {
 			limit.Foreign = number(5)
@@ -86,7 +90,8 @@ func (t *Target) readLimits(ctx context.Context) (limits []connlimit.Limit, vers
 			limit.Name = describeLimit(kind, name)
 			limit.Raise = func(to int) string { return raiseLimit(kind, name, to) }
 		}
-		limits, version = append(limits, limit), number(7)
+		limits = append(limits, limit)
+		version = number(7)
 	}
 	return limits, version, nil
 }
@@ -112,14 +117,17 @@ func explainLimit(config *pgx.ConnConfig, failure error) error {
 		connlimit.PostgresSource, connlimit.Target)
 	switch {
 	case answer.Routine == "InitializeSessionUserId":
-		refusal.Limit, refusal.Cure = describeLimit("ROLE", config.User), needs+raiseLimit("ROLE", config.User, -1)
+		refusal.Limit = describeLimit("ROLE", config.User)
+		refusal.Cure = needs + raiseLimit("ROLE", config.User, -1)
 	case answer.Routine == "CheckMyDatabase":
-		refusal.Limit, refusal.Cure = describeLimit("DATABASE", config.Database), needs+raiseLimit("DATABASE", config.Database, -1)
+		refusal.Limit = describeLimit("DATABASE", config.Database)
+		refusal.Cure = needs + raiseLimit("DATABASE", config.Database, -1)
 	case answer.Routine == "InitProcess" && config.RuntimeParams["replication"] != "":
 		refusal.Limit = "the server's max_wal_senders"
 		refusal.Cure = fmt.Sprintf("rowrelay needs %d WAL senders, so stop another reader, or raise it and restart PostgreSQL", Senders)
 	default:
-		refusal.Limit, refusal.Cure = "the server's max_connections", needs+"raise it and restart PostgreSQL"
+		refusal.Limit = "the server's max_connections"
+		refusal.Cure = needs + "raise it and restart PostgreSQL"
 	}
 	return refusal
 }

@@ -48,7 +48,8 @@ type loginReader struct {
 
 func (r *loginReader) Read(into []byte) (int, error) {
 	if r.asked && !r.restored {
-		*r.password, r.restored = r.raw, true
+		*r.password = r.raw
+		r.restored = true
 	}
 	n, err := r.Reader.Read(into)
 	if !r.asked {

@@ -21,7 +21,8 @@ func TestPasswordsLogInAsWithPsql(t *testing.T) {
 		db.Exec(t, `CREATE ROLE "`+method+`" LOGIN REPLICATION`)
 		rules += fmt.Sprintf("host all \"%s\" 127.0.0.1/32 %s\n", method, method)
 	}
-	if err := os.WriteFile(filepath.Join(server.DataDir(), "pg_hba.conf"), []byte(rules+"host all all all scram-sha-256\n"), 0o600); err != nil {
+	rules += "host all all all scram-sha-256\n"
+	if err := os.WriteFile(filepath.Join(server.DataDir(), "pg_hba.conf"), []byte(rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	server.Stop(t)
@@ -49,7 +50,8 @@ func TestPasswordsLogInAsWithPsql(t *testing.T) {
 		}
 	}
 	for _, password := range []string{
-		"µ-per-m²", "ＰＡＳＳ", "cafe\u0301", "no\u00a0break", "zero\u200bwidth", "soft\u00adhy\u1806phen", strings.Repeat("µ", 32), strings.Repeat("²", 70),
+		"µ-per-m²", "ＰＡＳＳ", "cafe\u0301", "no\u00a0break", "zero\u200bwidth", "soft\u00adhy\u1806phen",
+		strings.Repeat("µ", 32), strings.Repeat("²", 70),
 		// These are prohibited, and so count as they are.
 		"\u00ad", "µ\u0007", "µ😀", "µ\u0340", "µ\U0001F130", "a\u00a0\u05d0", "e\u0301\u05d0" + strings.Repeat("x", 70),
 		// Directions are judged before the normalization.

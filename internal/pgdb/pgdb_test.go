@@ -14,12 +14,15 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestBadURLHidesThePassword(t *testing.T) {
 	for _, url := range []string{
-		"postgres://u:sesame@host:port/db", "postgres://u:sesame%zz@host/db", "postgres://u:sesame/x@host/db", "postgres://u:sesame#@host/db",
+		"postgres://u:sesame@host:port/db", "postgres://u:sesame%zz@host/db", "postgres://u:sesame/x@host/db",
+		"postgres://u:sesame#@host/db",
 		"postgres://u@host/db?password=sesame&sslmode=odd", "postgres://u:sesame@host/db?sslrootcert=/missing&sslmode=verify-full",
 	} {
-		if _, err := pgdb.Parse(url); err != nil && (fault.Of(err) == nil || strings.Contains(err.Error(), "sesame")) {
+		_, err := pgdb.Parse(url)
+		if err != nil && (fault.Of(err) == nil || strings.Contains(err.Error(), "sesame")) {
 			t.Errorf("%s: %v", url, err)
-		} else if err == nil && !strings.Contains(url, "#") {
+		}
+		if err == nil && !strings.Contains(url, "#") {
 			t.Errorf("%s passed", url)
 		}
 	}
@@ -38,7 +41,8 @@ func TestConnect(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err = pgdb.Connect(t.Context(), config); err == nil {
+		_, err = pgdb.Connect(t.Context(), config)
+		if err == nil {
 			t.Fatalf("%s passed", c.url)
 		}
 		text := err.Error()
@@ -51,7 +55,8 @@ func TestConnect(t *testing.T) {
 	t.Run("a named authority is verified", func(t *testing.T) { testAuthority(t, db) })
 	t.Run("an exposed password is reported", func(t *testing.T) { testExposure(t, db) })
 
-	config, err := pgdb.Parse(db.URLAs(db.NewUser(t), testenv.Password) + "?TimeZone=Europe/Oslo&sslmode=verify-full&sslrootcert=" + server.CA.File)
+	parameters := "?TimeZone=Europe/Oslo&sslmode=verify-full&sslrootcert=" + server.CA.File
+	config, err := pgdb.Parse(db.URLAs(db.NewUser(t), testenv.Password) + parameters)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -46,7 +46,7 @@ func ConnectTarget(ctx context.Context, config *pgx.ConnConfig) (*Target, error)
 	target := &Target{Conn: conn}
 	bounded, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
 	defer cancel()
-	err = target.learn(bounded)
+	err = target.setUp(bounded)
 	if err == nil {
 		return target, nil
 	}
@@ -97,15 +97,17 @@ type backend struct {
 	liftsTempLimit bool
 }
 
-// learn leaves its transaction open for a round trip, so that a pooler in statement mode refuses it at once.
-func (t *Target) learn(ctx context.Context) error {
-	// These come first, since the limits hold until they have run.
+// setUp sets the fields and the pins. It leaves its transaction open for a round trip,
+// so that a pooler in statement mode refuses it at once.
+func (t *Target) setUp(ctx context.Context) error {
+	// These lift the timeouts. They come first, since those hold until they have run.
 	lifts := []string{"SET LOCAL statement_timeout = 0"}
 	pins := targetPins()
 	if Version(t.Conn) >= firstWithTransactionTimeout {
-		lifts, pins["transaction_timeout"] = append(lifts, "SET LOCAL transaction_timeout = 0"), "0"
+		lifts = append(lifts, "SET LOCAL transaction_timeout = 0")
+		pins["transaction_timeout"] = "0"
 	}
-	found, err := t.meet(ctx, lifts)
+	found, err := t.readBackend(ctx, lifts)
 	if err != nil {
 		return err
 	}
@@ -128,7 +130,8 @@ func (t *Target) learn(ctx context.Context) error {
 	return t.PgConn().Exec(ctx, "SELECT "+setAll(pins, "false")+"; COMMIT").Close()
 }
 
-func (t *Target) meet(ctx context.Context, lifts []string) (backend, error) {
+// readBackend begins a transaction, and leaves it open.
+func (t *Target) readBackend(ctx context.Context, lifts []string) (backend, error) {
 	query := backendQuery + isSuperuser
 	if Version(t.Conn) >= firstToGrantSettings {
 		query = backendQuery + maySetTempLimit

@@ -50,10 +50,13 @@ func verifyAuthority(config *pgx.ConnConfig, url string) error {
 	for _, attempt := range attempts {
 		// The driver finds a client certificate by the identity of these settings, so they are changed in place.
 		if settings := attempt.TLSConfig; settings != nil && settings.InsecureSkipVerify {
-			settings.VerifyPeerCertificate, settings.VerifyConnection = nil, trust.VerifyChain(roots)
+			settings.VerifyPeerCertificate = nil
+			settings.VerifyConnection = trust.VerifyChain(roots)
 		}
 	}
-	config.Host, config.Port, config.TLSConfig = attempts[0].Host, attempts[0].Port, attempts[0].TLSConfig
+	config.Host = attempts[0].Host
+	config.Port = attempts[0].Port
+	config.TLSConfig = attempts[0].TLSConfig
 	config.Fallbacks = attempts[1:]
 	return nil
 }
@@ -80,7 +83,8 @@ func watchingPassword(ctx context.Context, config *pgx.ConnConfig) *pgx.ConnConf
 		}
 		message, _ := (&pgproto3.PasswordMessage{Password: config.Password}).Encode(nil) // one that is too long is never sent
 		return pgproto3.NewFrontend(r, &loginWriter{Conn: conn, password: message, report: func(inClear bool) {
-			warning, server := "", conn.RemoteAddr().String()
+			var warning string
+			server := conn.RemoteAddr().String()
 			if _, encrypted := conn.(*tls.Conn); inClear && !encrypted {
 				warning = cleartext.Warning("the password of PostgreSQL's user "+config.User, server,
 					"turn ssl on in the server and put sslmode=verify-full in the URL, or use scram-sha-256 in pg_hba.conf")

@@ -28,7 +28,9 @@ func encrypted(ctx context.Context, config *pgx.ConnConfig) (ssl bool, err error
 }
 
 func testAuthority(t *testing.T, db *testenv.Database) {
-	plain, right, wrong := testenv.Postgres(t).NewDatabase(t), db.Server.CA.File, testenv.NewCA(t).File
+	plain := testenv.Postgres(t).NewDatabase(t)
+	right := db.Server.CA.File
+	wrong := testenv.NewCA(t).File
 	expect := func(url, want string) {
 		t.Helper()
 		var ssl bool
@@ -85,7 +87,8 @@ func testExposure(t *testing.T, db *testenv.Database) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if dial := config.DialFunc; c.far {
+		if c.far {
+			dial := config.DialFunc
 			config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 				conn, err := dial(ctx, network, address)
 				return farConn{conn}, err
