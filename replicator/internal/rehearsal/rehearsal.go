@@ -1,7 +1,8 @@
-// Package rehearsal is a log that keeps nothing but definitions and warnings, for checking a source.
+// Package rehearsal is a host that keeps nothing but definitions and warnings, for checking a source.
 package rehearsal
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -9,12 +10,10 @@ import (
 	"rowrelay/schema"
 )
 
-// Log is a new one that wants no copy. It takes what a source says before it streams, and no more.
+var errStreams = errors.New("a check can't log records")
+
+// Log is a new one. It takes what a source says before it streams, and refuses records.
 type Log struct {
-	// These are nil: a source that streams or copies during a check is a bug.
-	replicator.Log
-	replicator.Scheduler
-	replicator.Monitor
 	identity string
 	lastID   schema.TableID
 	tables   []*schema.Table
@@ -71,10 +70,26 @@ func (*Log) SetExclusions([]byte) {}
 // Stale does nothing.
 func (*Log) Stale(schema.TableID, string) {}
 
-// Wanted returns no table.
-func (*Log) Wanted() []schema.TableID { return nil }
+// Refresh does nothing.
+func (*Log) Refresh(schema.TableID, string) {}
 
-// Host returns the log in the roles that a source needs before it streams.
-func (l *Log) Host() replicator.Host {
-	return replicator.Host{Registry: l, Log: l, Scheduler: l, Monitor: l}
-}
+// Estimate does nothing.
+func (*Log) Estimate(schema.TableID, int64) {}
+
+// ReportLag does nothing.
+func (*Log) ReportLag(replicator.LagSample) {}
+
+// Append fails.
+func (*Log) Append(*schema.Record) error { return errStreams }
+
+// Commit fails.
+func (*Log) Commit([]byte) error { return errStreams }
+
+// Rollback fails.
+func (*Log) Rollback() error { return errStreams }
+
+// Durable returns no position.
+func (*Log) Durable() []byte { return nil }
+
+// Host returns the log in the roles that a source needs before it streams or copies.
+func (l *Log) Host() replicator.Host { return replicator.Host{Registry: l, Log: l, Monitor: l} }

@@ -18,7 +18,7 @@ import (
 
 func startedAt(read pglogrepl.LSN) (*Copier, *rehearsal.Log) {
 	log := rehearsal.New()
-	c := NewCopier(Config{Monitor: log.Host(), Pool: readers.New(log)})
+	c := NewCopier(Config{Monitor: log, Pool: readers.New(log)})
 	c.Start(read)
 	return c, log
 }
