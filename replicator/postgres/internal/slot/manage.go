@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
@@ -50,19 +49,12 @@ func create(ctx context.Context, sender *pgx.Conn, name string, options pglogrep
 func Evict(ctx context.Context, conn *pgx.Conn, meta stored.Metadata) error {
 	const terminate = `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
 		WHERE starts_with(application_name, $1) AND application_name <> current_setting('application_name')`
-	attempt := func() (struct{}, error) {
+	err := session.AwaitExit(ctx, 10*time.Millisecond, errors.New("they are still running"), func() (bool, error) {
 		var left int
 		err := session.AsLogin(ctx, conn, func() error { return conn.QueryRow(ctx, terminate, meta.Mark()+" ").Scan(&left) })
-		if err != nil {
-			return struct{}{}, backoff.Permanent(err)
-		}
-		if left > 0 {
-			return struct{}{}, errors.New("they are still running")
-		}
-		return struct{}{}, nil
-	}
-	pause := backoff.NewConstantBackOff(10 * time.Millisecond)
-	if _, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(10*time.Second)); err != nil {
+		return left > 0, err
+	})
+	if err != nil {
 		return fmt.Errorf("end the source's connections from an earlier run: %w", err)
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
@@ -70,7 +69,8 @@ func (s *Stream) Handled(ctx context.Context, message *pgoutput.Message, read pg
 func (s *Stream) reconnect(ctx context.Context) (*pgx.Conn, error) {
 	old := s.conn.Swap(nil)
 	old.Close()
-	if err := s.awaitExit(ctx, old.PID()); err != nil {
+	isRunning := func() (bool, error) { return s.hasSession(ctx, old.PID()) }
+	if err := session.AwaitExit(ctx, 2*time.Millisecond, errors.New("the last walsender is still running"), isRunning); err != nil {
 		return nil, err
 	}
 	sender, err := session.ConnectSender(ctx, s.config.Connection)
@@ -87,22 +87,6 @@ func (s *Stream) reconnect(ctx context.Context) (*pgx.Conn, error) {
 		return nil, err
 	}
 	return sender, nil
-}
-
-func (s *Stream) awaitExit(ctx context.Context, pid uint32) error {
-	attempt := func() (struct{}, error) {
-		running, err := s.hasSession(ctx, pid)
-		if err != nil {
-			return struct{}{}, backoff.Permanent(err)
-		}
-		if running {
-			return struct{}{}, errors.New("the last walsender is still running")
-		}
-		return struct{}{}, nil
-	}
-	pause := backoff.NewConstantBackOff(2 * time.Millisecond)
-	_, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(10*time.Second))
-	return err
 }
 
 // hasSession reports whether the shared connection's server has one of this capture's sessions.
