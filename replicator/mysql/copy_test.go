@@ -23,7 +23,8 @@ func keepWriting(m *mirror, writers int, tables ...string) (commits *atomic.Int6
 	var stopped atomic.Bool
 	commits = new(atomic.Int64)
 	for writer := range writers {
-		session, random := m.db.Session(m), rand.New(rand.NewPCG(uint64(writer), 0))
+		session := m.db.Session(m)
+		random := rand.New(rand.NewPCG(uint64(writer), 0))
 		all.Go(func() {
 			for n := 0; !stopped.Load(); n++ {
 				script := []string{"BEGIN"}
@@ -40,7 +41,10 @@ func keepWriting(m *mirror, writers int, tables ...string) (commits *atomic.Int6
 			}
 		})
 	}
-	stop = func() { stopped.Store(true); all.Wait() }
+	stop = func() {
+		stopped.Store(true)
+		all.Wait()
+	}
 	m.Cleanup(stop)
 	return commits, stop
 }
@@ -68,7 +72,8 @@ func TestCopiesUnderLoadWithTheLeastGrants(t *testing.T) {
 			for _, record := range m.log.Records() {
 				if record.Op == schema.CopyBegin && record.Table.Name.Local == "b" {
 					break
-				} else if record.Op == schema.Insert && record.Table.Name.Local == "b" {
+				}
+				if record.Op == schema.Insert && record.Table.Name.Local == "b" {
 					t.Fatal("a change came before its table's first copy")
 				}
 			}
@@ -114,8 +119,10 @@ func TestTablesThatChangeDuringACopy(t *testing.T) {
 		var once sync.Once
 		m.capture = m.log.Start(t, hookedSource{m.source(), func(*schema.Record) {
 			once.Do(func() {
-				if err := m.db.Run(`SET lock_wait_timeout = 30; ALTER TABLE b CHANGE x y INT, CHANGE y x INT; RENAME TABLE c TO swap, d TO c, swap TO d;
-					TRUNCATE e; DROP TABLE f; ALTER TABLE g MODIFY x BIGINT; CREATE TABLE h (n INT); INSERT INTO h VALUES (1)`); err != nil {
+				err := m.db.Run(`SET lock_wait_timeout = 30; ALTER TABLE b CHANGE x y INT, CHANGE y x INT;
+					RENAME TABLE c TO swap, d TO c, swap TO d; TRUNCATE e; DROP TABLE f; ALTER TABLE g MODIFY x BIGINT;
+					CREATE TABLE h (n INT); INSERT INTO h VALUES (1)`)
+				if err != nil {
 					t.Error(err)
 				}
 			})
@@ -137,7 +144,9 @@ func TestManyTablesAreOneSnapshot(t *testing.T) {
 	m := newMirror(t, testenv.MySQL(t), setup.String()).start()
 	reads := m.records(schema.Read)
 	for i, read := range reads {
-		if first, last := read.Edge&schema.FirstOfSnapshot != 0, read.Edge&schema.LastOfSnapshot != 0; first != (i == 0) || last != (i == 19) {
+		first := read.Edge&schema.FirstOfSnapshot != 0
+		last := read.Edge&schema.LastOfSnapshot != 0
+		if first != (i == 0) || last != (i == 19) {
 			t.Errorf("row %d has the marks %04b", i, read.Edge)
 		}
 	}

@@ -118,7 +118,8 @@ func TestAnExclusionFollowsIntoCopies(t *testing.T) {
 			"ALTER TABLE alike ADD twice TEXT AS (repeat(code, 2)) STORED",
 			"CREATE TABLE unrelated (\n  id INT PRIMARY KEY, name TEXT, code TEXT, age INT\n)",
 			"SET binlog_format = STATEMENT; CREATE TABLE stated SELECT * FROM users; SET binlog_format = ROW")
-		m.offline("SET binlog_format = STATEMENT; CREATE TABLE passing SELECT * FROM users; RENAME TABLE passing TO moved; SET binlog_format = ROW")
+		m.offline("SET binlog_format = STATEMENT; CREATE TABLE passing SELECT * FROM users; RENAME TABLE passing TO moved; " +
+			"SET binlog_format = ROW")
 		for _, table := range []string{"alike", "queried", "stated", "moved"} {
 			m.expectColumns(table, "id name age")
 		}

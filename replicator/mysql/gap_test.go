@@ -30,7 +30,8 @@ func TestWhatABinlogLackedIsCopiedAfterTheCure(t *testing.T) {
 	m := newMirror(t, server, "CREATE TABLE line (id int PRIMARY KEY, price int, qty int); CREATE TABLE old (id int)").start()
 	for i, round := range []struct{ setting, words, hidden string }{
 		{"binlog-do-db=" + m.db.Name, "binlog-do-db=" + m.db.Name, "ALTER TABLE $db.line MODIFY qty int AFTER id; DROP TABLE $db.old"},
-		{"binlog-ignore-db=mysql", "binlog-ignore-db=mysql", "ALTER TABLE $db.line MODIFY price int AFTER id; CREATE TABLE $db.new SELECT 1"},
+		{"binlog-ignore-db=mysql", "binlog-ignore-db=mysql",
+			"ALTER TABLE $db.line MODIFY price int AFTER id; CREATE TABLE $db.new SELECT 1"},
 	} {
 		m.capture.Stop()
 		server.Stop(t)

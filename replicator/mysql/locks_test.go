@@ -54,7 +54,8 @@ func TestTheServerIsNotLockedWhileAnyTableIsInUse(t *testing.T) {
 			user := m.as(replication, "RELOAD, PROCESS, SELECT ON *.*")
 			other := server.NewDatabase(t)
 			other.Exec(t, "CREATE TABLE t (n INT); INSERT INTO t VALUES (1)")
-			gate, session, used := other.Session(t), other.Session(t), make(chan error, 1)
+			gate, session := other.Session(t), other.Session(t)
+			used := make(chan error, 1)
 			run(t, gate, "DO GET_LOCK('report', 60)")
 			go func() {
 				_, err := session.ExecContext(context.Background(), use)
@@ -62,7 +63,8 @@ func TestTheServerIsNotLockedWhileAnyTableIsInUse(t *testing.T) {
 			}()
 			testenv.Eventually(t, func() error { return other.Expect("SHOW OPEN TABLES FROM "+other.Name, other.Name+"|t|1|0") })
 
-			before, looks := m.db.Value(t, flushes), map[string]bool{}
+			before := m.db.Value(t, flushes)
+			looks := map[string]bool{}
 			m.launch()
 			testenv.Eventually(t, func() error {
 				looks[m.db.Value(t, "SHOW GLOBAL STATUS LIKE 'Com_show_open_tables'")] = true

@@ -103,7 +103,8 @@ func (m *mirror) expect(table string, want ...string) {
 	slices.Sort(want)
 	got := m.log.Rows(table)
 	if len(got) != len(want) {
-		m.Fatalf("%s has %d rows, want %d:\n got %.300q\nwant %.300q", table, len(got), len(want), got[:min(len(got), 20)], want[:min(len(want), 20)])
+		m.Fatalf("%s has %d rows, want %d:\n got %.300q\nwant %.300q", table, len(got), len(want), got[:min(len(got), 20)],
+			want[:min(len(want), 20)])
 	}
 	for i := range got {
 		if got[i] != want[i] {

@@ -17,7 +17,7 @@ func TestReadReachesTheHead(t *testing.T) {
 		testenv.Eventually(t, func() error {
 			seen := m.log.LagSample()
 			if seen.Head == before || seen.Read != seen.Head || seen.Behind != 0 {
-				return fmt.Errorf("sighted %+v", seen)
+				return fmt.Errorf("the sample is %+v", seen)
 			}
 			return nil
 		})

@@ -15,7 +15,8 @@ func exec(t *testing.T, server *testenv.Server, spellings ...string) {
 	t.Helper()
 	var err error
 	for _, statement := range spellings {
-		if _, err = server.Admin.Exec(statement); err == nil {
+		_, err = server.Admin.Exec(statement)
+		if err == nil {
 			return
 		}
 	}
@@ -100,11 +101,13 @@ func TestRestartAndFailover(t *testing.T) {
 	t.Run("mysql", func(t *testing.T) {
 		t.Parallel()
 		settings := []string{"loose-gtid_mode=ON", "loose-enforce_gtid_consistency=ON", "log_slave_updates=ON", "binlog_row_metadata=FULL"}
-		failOver(t, testenv.StartMySQL(t, append(settings, "server_id=1")...), testenv.StartMySQL(t, append(settings, "server_id=2", "binlog_checksum=NONE")...))
+		failOver(t, testenv.StartMySQL(t, append(settings, "server_id=1")...),
+			testenv.StartMySQL(t, append(settings, "server_id=2", "binlog_checksum=NONE")...))
 	})
 	t.Run("mariadb", func(t *testing.T) {
 		t.Parallel()
-		failOver(t, testenv.StartServer(t, testenv.EngineMariaDB), testenv.StartServer(t, testenv.EngineMariaDB, "log_slave_updates=ON", "binlog_checksum=NONE"))
+		failOver(t, testenv.StartServer(t, testenv.EngineMariaDB),
+			testenv.StartServer(t, testenv.EngineMariaDB, "log_slave_updates=ON", "binlog_checksum=NONE"))
 	})
 }
 
@@ -133,8 +136,10 @@ func failOver(t *testing.T, primary, replica *testenv.Server) {
 	exec(t, replica, "SET sql_log_bin = 0; DROP DATABASE "+m.db.Name+"; SET sql_log_bin = 1")
 
 	exec(t, replica,
-		fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1", primary.Port, testenv.Password),
-		fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root', MASTER_PASSWORD = '%s', MASTER_USE_GTID = slave_pos", primary.Port, testenv.Password))
+		fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root', "+
+			"SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1", primary.Port, testenv.Password),
+		fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root', MASTER_PASSWORD = '%s', "+
+			"MASTER_USE_GTID = slave_pos", primary.Port, testenv.Password))
 	exec(t, replica, "START REPLICA")
 	m.db.Exec(t, "INSERT INTO fruit (id) VALUES (5)")
 	testenv.Eventually(t, func() error {

@@ -32,7 +32,8 @@ func TestASourceAtASocket(t *testing.T) {
 		}
 		account = system.Username
 		create := fmt.Sprintf(`CREATE USER IF NOT EXISTS '%s'@localhost;
-			ALTER USER '%[1]s'@localhost IDENTIFIED VIA unix_socket OR mysql_native_password USING PASSWORD('%s')`, account, testenv.Password)
+			ALTER USER '%[1]s'@localhost IDENTIFIED VIA unix_socket OR mysql_native_password USING PASSWORD('%s')`, account,
+			testenv.Password)
 		if server.Engine == testenv.EngineMySQL {
 			account = "by_" + m.db.Name
 			create = fmt.Sprintf("CREATE USER %s@localhost IDENTIFIED WITH auth_socket AS '%s'", account, system.Username)

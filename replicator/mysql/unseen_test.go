@@ -23,7 +23,8 @@ func TestStatementThatSetsOffWhatTheUserCannotSee(t *testing.T) {
 		m.as(leastGrants, replication)
 		m.start()
 		for _, write := range []string{
-			"UPDATE fruit SET name = 'plum'", "INSERT INTO fruit (id) VALUES (next_call())", "INSERT INTO " + other.Name + ".far VALUES (1)",
+			"UPDATE fruit SET name = 'plum'", "INSERT INTO fruit (id) VALUES (next_call())",
+			"INSERT INTO " + other.Name + ".far VALUES (1)",
 		} {
 			m.live("SET binlog_format = STATEMENT; " + write)
 			m.expectSame("fruit", "calls")

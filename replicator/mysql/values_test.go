@@ -75,7 +75,8 @@ var commonValues = []valueCase{
 }
 
 var mariaDBValues = []valueCase{
-	{"UUID", same("123e4567-e89b-12d3-a456-426614174000", "00000000-0000-0000-0000-000000000000", "01890a5d-ac96-774b-bcce-b302099a8057", "f47ac10b-58cc-4372-a567-0e0200000000")},
+	{"UUID", same("123e4567-e89b-12d3-a456-426614174000", "00000000-0000-0000-0000-000000000000",
+		"01890a5d-ac96-774b-bcce-b302099a8057", "f47ac10b-58cc-4372-a567-0e0200000000")},
 	{"INET4", same("10.0.0.0", "0.0.0.0", "255.255.255.255")},
 	{"INET6", same("::", "::1", "1::", "2001:db8::1:0:0:1", "1::2:3:4:5:6:7", "::ffff:1.2.3.4", "::1.2.3.4", "1:2:3:4:5:6:7:8")},
 	{"JSON", same(`{"b":1,  "a":2}`)},
@@ -146,7 +147,8 @@ func TestJSONIsPrintedAsTheServerPrintsIt(t *testing.T) {
 		`JSON_ARRAY(1.50, -0.001, 0.0, 123456789012345678901234567890.5, CAST(7 AS DECIMAL(20, 0)))`,
 		`JSON_ARRAY(DATE'2024-02-29', TIME'-100:00:00.5', TIMESTAMP'2024-02-29 23:59:59.000001', NOW())`,
 		`JSON_ARRAY(x'', x'00FF', b'101', CAST(REPEAT('a', 57) AS BINARY), CAST(REPEAT('a', 200) AS BINARY))`,
-		`JSON_OBJECT('large', REPEAT('x', 70000), 'inlined', JSON_ARRAY(-2147483648, REPEAT('y', 70000), CAST(4000000000 AS UNSIGNED)), 'n', 100000)`,
+		`JSON_OBJECT('large', REPEAT('x', 70000), 'inlined', JSON_ARRAY(-2147483648, REPEAT('y', 70000), CAST(4000000000 AS UNSIGNED)),
+			'n', 100000)`,
 		`CONCAT(REPEAT('[', 99), REPEAT(']', 99))`,
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -168,7 +170,8 @@ func TestJSONIsPrintedAsTheServerPrintsIt(t *testing.T) {
 func TestPartialJSON(t *testing.T) {
 	m := newMirror(t, realMySQL(t), `CREATE TABLE t (id INT PRIMARY KEY, other JSON, doc JSON);
 		INSERT INTO t VALUES (1, '[1]', JSON_OBJECT('pad', REPEAT('p', 500), 'a b', 'long enough to replace', 'q"', 5, 'é', 1,
-			'list', JSON_ARRAY('first element', 2, 3, JSON_OBJECT('k', 'long enough to replace', 'z', 1)), 'zz', 'long enough too'))`).start()
+			'list', JSON_ARRAY('first element', 2, 3, JSON_OBJECT('k', 'long enough to replace', 'z', 1)), 'zz',
+			'long enough too'))`).start()
 	for _, edit := range []string{
 		`JSON_SET(doc, '$."a b"', 'x', '$."q\\""', 6, '$.list[3].k', 1.50, '$.é', 2)`,
 		`JSON_REMOVE(doc, '$.list[1]', '$.list[last].z')`,
@@ -186,7 +189,8 @@ func TestPartialJSON(t *testing.T) {
 }
 
 func TestGeneratedInvisibleAndExcludedColumns(t *testing.T) {
-	m := newMirror(t, realMySQL(t), `CREATE TABLE t (id INT PRIMARY KEY, secret TEXT, n INT INVISIBLE DEFAULT 3, v INT AS (n + 1), s INT AS (n * 2) STORED,
+	m := newMirror(t, realMySQL(t), `CREATE TABLE t (id INT PRIMARY KEY, secret TEXT, n INT INVISIBLE DEFAULT 3, v INT AS (n + 1),
+		s INT AS (n * 2) STORED,
 			tags JSON, KEY ((n + 5)), KEY ((CAST(tags AS CHAR(8) ARRAY))), KEY ((CAST(tags->'$.n' AS UNSIGNED ARRAY))));
 		INSERT INTO t (id, secret) VALUES (1, 'hush')`)
 	m.options.Filter.ExcludeColumns = []string{"t.secret"}
@@ -199,7 +203,8 @@ func TestGeneratedInvisibleAndExcludedColumns(t *testing.T) {
 func TestValueLargerThanAPacket(t *testing.T) {
 	const size = 17 << 20
 	value := strings.Repeat("x", size)
-	m := newMirror(t, realMySQL(t), fmt.Sprintf("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB); INSERT INTO t VALUES (1, REPEAT('x', %d))", size)).start()
+	m := newMirror(t, realMySQL(t), fmt.Sprintf("CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB); "+
+		"INSERT INTO t VALUES (1, REPEAT('x', %d))", size)).start()
 	m.live("UPDATE t SET id = 2")
 	m.expect("t", "2|"+value)
 

@@ -48,7 +48,8 @@ func (s *shape) succeeding(old *shape) *shape {
 	if old == nil {
 		return next
 	}
-	next.id, next.LastColumn = old.id, old.LastColumn
+	next.id = old.id
+	next.LastColumn = old.LastColumn
 	ids := map[schema.ColumnID]schema.ColumnID{}
 	for i := range next.Columns {
 		c := &next.Columns[i]
@@ -88,8 +89,10 @@ func (s *shape) succeeding(old *shape) *shape {
 	return next
 }
 
+// inherit takes from a column's earlier shape what the catalog doesn't show.
 func (c *column) inherit(was *column) {
-	if c.Doubtful && !was.Redacted && slices.EqualFunc(c.Type.Labels, was.Type.Labels, func(a, b string) bool { return mayBe(a, b) || mayBe(b, a) }) {
+	mayBeSame := func(a, b string) bool { return mayBe(a, b) || mayBe(b, a) }
+	if c.Doubtful && !was.Redacted && slices.EqualFunc(c.Type.Labels, was.Type.Labels, mayBeSame) {
 		labels := slices.Clone(was.Type.Labels)
 		var seen []int
 		for i, label := range c.Type.Labels {

@@ -36,7 +36,7 @@ func (s *session) alter(old *shape, statement *ddl.Statement, databaseCollation 
 		}
 		a.next.Collation = s.collation(e, a.next.Collation)
 	}
-	for _, step := range []func() error{a.changeColumns, a.placeColumns, a.convert, a.dropKeys, a.addKeys} {
+	for _, step := range []func() error{a.changeColumns, a.arrangeColumns, a.convert, a.dropKeys, a.addKeys} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,8 @@ func (a *alteration) changeColumns() error {
 			return fmt.Errorf("it changes the column %s twice", was.Name)
 		}
 		done[was.ID] = true
-		switch c := a.next.column(was.ID); change.Op {
+		c := a.next.column(was.ID)
+		switch change.Op {
 		case ddl.DropColumn:
 			a.next.Columns = slices.DeleteFunc(a.next.Columns, func(c column) bool { return c.ID == was.ID })
 		case ddl.RenameColumn:
@@ -86,8 +87,8 @@ func (a *alteration) changeColumns() error {
 	return nil
 }
 
-// placeColumns adds and moves columns.
-func (a *alteration) placeColumns() error {
+// arrangeColumns adds and moves columns.
+func (a *alteration) arrangeColumns() error {
 	for _, change := range a.statement.Changes {
 		d := change.Column
 		if d == nil {
@@ -110,13 +111,14 @@ func (a *alteration) placeColumns() error {
 			c = *a.next.column(was.ID)
 			a.next.Columns = slices.DeleteFunc(a.next.Columns, func(other column) bool { return other.ID == c.ID })
 		}
-		place := len(a.next.Columns)
+		at := len(a.next.Columns)
 		if d.First || d.After != "" {
-			if place = a.next.place(d.After) + 1; place == 0 && !d.First {
-				return missing("column", d.After)
-			}
+			at = a.next.position(d.After) + 1
 		}
-		a.next.Columns = slices.Insert(a.next.Columns, place, c)
+		if at == 0 && d.After != "" && !d.First {
+			return missing("column", d.After)
+		}
+		a.next.Columns = slices.Insert(a.next.Columns, at, c)
 	}
 	a.implyTimestampDefaults()
 	return nil
@@ -130,7 +132,9 @@ func (a *alteration) define(c *column, definition *ddl.Column) error {
 	}
 	oldTimestamp := a.status.OldTimestamps && t.Kind == schema.TimestampTZ && !d.Null && !d.Generated
 	*c = column{
-		Column:    schema.Column{ID: c.ID, Name: d.Name, Type: t, Nullable: !d.NotNull && !oldTimestamp, AutoIncrement: d.AutoIncrement, Boolean: d.Boolean},
+		Column: schema.Column{
+			ID: c.ID, Name: d.Name, Type: t, Nullable: !d.NotNull && !oldTimestamp, AutoIncrement: d.AutoIncrement, Boolean: d.Boolean,
+		},
 		Generated: d.Generated, Virtual: d.Generated && !d.Stored, Compressed: d.Compressed, Pack: IsPack(t.Base, d.Comment),
 	}
 	a.defined[c.ID] = &d
@@ -168,18 +172,23 @@ func (a *alteration) convert() error {
 		if !hasCharset(c.Type.Kind) || c.Type.Charset == "binary" {
 			continue
 		}
-		was, t := c.Type, &c.Type
-		t.Collation, t.Charset = collation, charsetOf(collation)
+		was := c.Type
+		t := &c.Type
+		t.Collation = collation
+		t.Charset = charsetOf(collation)
 		from, to := int64(a.charsets[was.Charset].maxBytes), int64(a.charsets[t.Charset].maxBytes)
-		if a.defined[c.ID] != nil || a.statement.Encoding != (ddl.Encoding{}) || collation == "binary" || from*to == 0 ||
-			int64(t.Length)*to > 1<<16-1 || !isASCII(t.Native) && !sameBytes(was.Charset, t.Charset) {
+		isAmbiguous := a.defined[c.ID] != nil || a.statement.Encoding != (ddl.Encoding{})
+		changesType := collation == "binary" || int64(t.Length)*to > maxRowBytes
+		convertsLabels := !isASCII(t.Native) && !sameBytes(was.Charset, t.Charset)
+		if isAmbiguous || changesType || convertsLabels || from == 0 || to == 0 {
 			return fmt.Errorf("what the conversion makes of %s is not known", c.Name)
 		}
 		if bytes := largeBytes(t.Base); bytes > 0 {
 			t.Base = largeType("text", max(bytes/from*to, bytes))
 			t.Native = t.Base
 		}
-		if c.Backfill = carried(c.Backfill, was, *t); c.Default != nil && t.Kind == schema.Text {
+		c.Backfill = carried(c.Backfill, was, *t)
+		if c.Default != nil && t.Kind == schema.Text {
 			a.setDefault(c, ddl.Literal{Form: ddl.Binary, Text: string(c.Default.Data), Charset: was.Charset})
 		}
 	}
@@ -200,20 +209,27 @@ func (a *alteration) backfill(mirrored func(*column) bool) (reason string) {
 	for i := range a.next.Columns {
 		c := &a.next.Columns[i]
 		was := a.old.column(c.ID)
-		switch {
-		case was == nil:
-			if !a.fill(c) && mirrored(c) {
+		if was == nil {
+			exact := a.fill(c)
+			if !exact && mirrored(c) {
 				reason = cmp.Or(reason, "the values of its new column "+c.Name+" were computed by the server")
 			}
-		case !mirrored(c) && !computes:
-		case !keepsValues(was, c, strict), c.Generated && a.defined[c.ID] != nil, computes && !readsAlike(was, c),
-			a.status.Mode&ddl.PadCharToLength != 0 && was.Type.Base == "char" && c.Type.Base != "char":
+			continue
+		}
+		// A generated column that is mirrored may depend on any other.
+		if !mirrored(c) && !computes {
+			continue
+		}
+		recomputed := c.Generated && a.defined[c.ID] != nil || computes && !readsAlike(was, c)
+		padded := a.status.Mode&ddl.PadCharToLength != 0 && was.Type.Base == "char" && c.Type.Base != "char"
+		if !keepsValues(was, c, strict) || recomputed || padded {
 			reason = cmp.Or(reason, "its column "+c.Name+" was rewritten")
 		}
 	}
 	return reason
 }
 
+// fill sets a new column's Backfill, and reports whether all old rows got that one known value.
 func (a *alteration) fill(c *column) (exact bool) {
 	var data string
 	switch literal := a.defined[c.ID].Default; {

@@ -63,8 +63,11 @@ func (h *History) Apply(ctx context.Context, conn Conn, query Query) (Outcome, e
 		a.Unparsed = statusErr
 	}
 	a.trace()
-	if err := cmp.Or(a.run(ctx), a.outage); err != nil {
+	if err := a.run(ctx); err != nil {
 		return Outcome{}, err
+	}
+	if a.outage != nil {
+		return Outcome{}, a.outage
 	}
 	outcome := Outcome{Write: a.Kind == ddl.Write || a.Selects && !a.Temporary && len(a.guesses) > 0}
 	if len(a.stale) == 0 && a.Kind == ddl.Write {
@@ -91,7 +94,8 @@ func (a *applying) parse(text string) {
 			text, exact = decode(text, s.client)
 		}
 	}
-	a.Statement, a.statement = a.parser.Parse(text, s.dialect()), strings.ToValidUTF8(text, "\uFFFD")
+	a.Statement = a.parser.Parse(text, s.dialect())
+	a.statement = strings.ToValidUTF8(text, "\uFFFD")
 	if !exact {
 		a.Unparsed = errors.New("its text has no exact equal in UTF-8")
 	}
@@ -134,8 +138,12 @@ func (a *applying) run(ctx context.Context) error {
 		return a.truncate()
 	case ddl.RepairTables:
 		a.repair()
-	case ddl.CreateDatabase, ddl.AlterDatabase, ddl.DropDatabase:
-		a.changeDatabase(a.fold(cmp.Or(a.Database, a.query.Database)))
+	case ddl.CreateDatabase:
+		a.createDatabase(a.namedDatabase())
+	case ddl.AlterDatabase:
+		a.alterDatabase(a.namedDatabase())
+	case ddl.DropDatabase:
+		a.dropDatabase(a.namedDatabase())
 	case ddl.Ignored:
 	}
 	return nil
@@ -161,16 +169,21 @@ func (a *applying) giveUp(name schema.Name, why error) {
 
 func (a *applying) create(name schema.Name) {
 	k := a.key(name)
-	switch {
-	case a.Temporary:
+	if a.Temporary {
 		a.temporary[k] = true
 		return
-	case a.session.status.Atomic && a.shapes[k] == nil: // so IF NOT EXISTS found none
-	case a.Optional && a.shapes[k] != nil && a.shapes[k].GuessedAt == 0:
-		return
-	case a.Optional && (a.shapes[k] != nil || a.unlisted[k] || a.absent[k] || !a.selects(name)):
-		a.giveUp(name, errors.New("the table may have existed before"))
-		return
+	}
+	known := a.shapes[k]
+	// MySQL marks a statement as atomic only if it did something, so IF NOT EXISTS has then found no table.
+	isSurelyNew := a.session.status.Atomic && known == nil
+	if a.Optional && !isSurelyNew {
+		if known != nil && known.GuessedAt == 0 {
+			return
+		}
+		if known != nil || a.unlisted[k] || a.absent[k] || !a.selects(name) {
+			a.giveUp(name, errors.New("the table may have existed before"))
+			return
+		}
 	}
 	a.remove(k)
 	s, err := a.newShape(name)
@@ -202,7 +215,9 @@ func (a *applying) newShape(name schema.Name) (*shape, error) {
 			return nil, err
 		}
 		s := model.clone()
-		s.id, s.Name, s.ForeignKeys = 0, name, nil
+		s.id = 0
+		s.Name = name
+		s.ForeignKeys = nil
 		for i := range s.Columns {
 			s.Columns[i].Backfill = nil
 		}
@@ -224,20 +239,11 @@ func (a *applying) alter(name schema.Name) {
 	if a.Optional && a.shapes[a.key(name)] == nil && !a.unlisted[a.key(name)] && a.NewName == nil {
 		return
 	}
-	old, err := a.exact(name)
-	var made *alteration
-	if err = cmp.Or(a.Unparsed, err); err == nil {
-		made, err = a.session.alter(old, &a.Statement, a.databases[a.fold(name.Namespace)].Collation)
-	}
-	final, reason := name, ""
+	final := name
 	if a.NewName != nil {
 		final = a.qualified(*a.NewName)
 	}
-	if err == nil {
-		reason = made.backfill(func(c *column) bool { return !a.omits(final, c) })
-		a.put(made.next)
-		a.follow(old, made.next)
-	}
+	reason, err := a.alterShape(name, final)
 	if a.MovesRows {
 		reason = "rows were moved or deleted by ALTER TABLE"
 	}
@@ -250,17 +256,37 @@ func (a *applying) alter(name schema.Name) {
 		a.stale[a.key(final)] = reason
 	}
 	for _, other := range a.Others {
-		if a.stale[a.key(other)] = reason; a.shapes[a.key(other)] == nil {
+		a.stale[a.key(other)] = reason
+		if a.shapes[a.key(other)] == nil {
 			a.guess(other, reason)
 		}
 	}
+}
+
+// alterShape does all of an ALTER TABLE but its rename to final. It returns why the rows can't be known from the two shapes, or "".
+func (a *applying) alterShape(name, final schema.Name) (reason string, err error) {
+	if a.Unparsed != nil {
+		return "", a.Unparsed
+	}
+	old, err := a.exact(name)
+	if err != nil {
+		return "", err
+	}
+	made, err := a.session.alter(old, &a.Statement, a.databases[a.fold(name.Namespace)].Collation)
+	if err != nil {
+		return "", err
+	}
+	reason = made.backfill(func(c *column) bool { return !a.omits(final, c) })
+	a.put(made.next)
+	a.follow(old, made.next)
+	return reason, nil
 }
 
 func (a *applying) rename(from, to schema.Name) {
 	if from == to {
 		return
 	}
-	old, doubt := a.exact(from)
+	_, doubt := a.exact(from)
 	source := a.key(from)
 	if a.temporary[source] {
 		a.temporary[a.key(to)] = true
@@ -268,11 +294,13 @@ func (a *applying) rename(from, to schema.Name) {
 		a.giveUp(to, doubt)
 		return
 	}
-	if old = cmp.Or(old, a.shapes[source]); old == nil && a.Optional && !a.unlisted[source] && a.selects(from) {
+	old := a.shapes[source]
+	if old == nil && a.Optional && !a.unlisted[source] && a.selects(from) {
 		return
 	}
 	// What this statement has found of the table so far goes with it.
-	reason, wasGuessed := a.stale[source], a.guesses[source] != schema.Name{}
+	reason := a.stale[source]
+	wasGuessed := a.guesses[source] != schema.Name{}
 	delete(a.stale, source)
 	delete(a.spreads, source)
 	delete(a.guesses, source)
@@ -316,7 +344,8 @@ func (a *applying) truncate() error {
 			a.stale[a.key(name)] = "it was truncated, or a temporary table of the same name was"
 			continue
 		}
-		if err := a.log.Append(&schema.Record{Op: schema.Truncate, Table: table.Definition, Origin: &schema.Origin{Time: a.query.Time}}); err != nil {
+		record := &schema.Record{Op: schema.Truncate, Table: table.Definition, Origin: &schema.Origin{Time: a.query.Time}}
+		if err := a.log.Append(record); err != nil {
 			return err
 		}
 	}
@@ -331,33 +360,46 @@ func (a *applying) repair() {
 	}
 }
 
-func (a *applying) changeDatabase(name string) {
-	old, exists := a.databases[name]
-	server := a.collations[a.session.status.Server]
-	switch {
-	case a.Kind == ddl.AlterDatabase:
-		if a.Encoding == (ddl.Encoding{}) {
-			return
+func (a *applying) namedDatabase() string { return a.fold(cmp.Or(a.Database, a.query.Database)) }
+
+func (a *applying) serverCollation() string { return a.collations[a.session.status.Server] }
+
+func (a *applying) createDatabase(name string) {
+	if _, exists := a.databases[name]; exists && a.Optional {
+		return
+	}
+	if a.MovesRows { // OR REPLACE
+		a.removeTablesOf(name)
+	}
+	a.databases[name] = database{Collation: a.session.collation(a.Encoding, a.serverCollation())}
+}
+
+func (a *applying) alterDatabase(name string) {
+	if a.Encoding == (ddl.Encoding{}) {
+		return
+	}
+	old := a.databases[name]
+	if a.Encoding.Charset == "default" {
+		old.Collation = a.serverCollation()
+	}
+	a.databases[name] = database{Collation: a.session.collation(a.Encoding, old.Collation)}
+	for _, s := range a.shapes {
+		if s.Assumed && old.GuessedAt >= a.query.Time.Unix() && a.fold(s.Name.Namespace) == name {
+			a.guess(s.Name, "its database had another character set when it was created")
 		}
-		if a.Encoding.Charset == "default" {
-			old.Collation = server
-		}
-		a.databases[name] = database{Collation: a.session.collation(a.Encoding, old.Collation)}
-		for _, s := range a.shapes {
-			if s.Assumed && old.GuessedAt >= a.query.Time.Unix() && a.fold(s.Name.Namespace) == name {
-				a.guess(s.Name, "its database had another character set when it was created")
-			}
-		}
-	case a.Kind == ddl.CreateDatabase && a.Optional && exists:
-	default:
-		for k := range a.shapes {
-			if k.Namespace == name && (a.Kind == ddl.DropDatabase || a.MovesRows) {
-				a.remove(k)
-			}
-		}
-		maps.DeleteFunc(a.unread, func(k key, _ schema.Name) bool { return k.Namespace == name && a.Kind == ddl.DropDatabase })
-		if delete(a.databases, name); a.Kind == ddl.CreateDatabase {
-			a.databases[name] = database{Collation: a.session.collation(a.Encoding, server)}
+	}
+}
+
+func (a *applying) dropDatabase(name string) {
+	a.removeTablesOf(name)
+	maps.DeleteFunc(a.unread, func(k key, _ schema.Name) bool { return k.Namespace == name })
+	delete(a.databases, name)
+}
+
+func (a *applying) removeTablesOf(database string) {
+	for k := range a.shapes {
+		if k.Namespace == database {
+			a.remove(k)
 		}
 	}
 }

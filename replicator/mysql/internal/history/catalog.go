@@ -33,9 +33,11 @@ const baseTables = `TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')`
 // List returns the names of the tables that the filter selects now, in order,
 // and warns of patterns that match none.
 func (h *History) List(ctx context.Context, conn Conn) ([]schema.Name, error) {
-	query, args := `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE `+baseTables, []any(nil)
+	query := `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE ` + baseTables
+	var args []any
 	if h.scope != "" && h.filter.Pick == nil && !strings.Contains(strings.Join(h.filter.Tables, ""), ".") {
-		query, args = query+` AND TABLE_SCHEMA = ?`, []any{h.scope}
+		query += ` AND TABLE_SCHEMA = ?`
+		args = []any{h.scope}
 	}
 	var name schema.Name
 	var names []schema.Name
@@ -67,14 +69,17 @@ func (h *History) Read(ctx context.Context, conn Conn, names []schema.Name) (*Ca
 	catalog := &Catalog{shapes: map[key]*shape{}, whole: names == nil}
 	if catalog.whole {
 		names, err = h.List(ctx, conn)
+		if err != nil {
+			return nil, err
+		}
 	}
-	for err == nil && len(names) > 0 {
-		err = h.readTables(ctx, conn, catalog, names)
+	for len(names) > 0 {
+		if err := h.readTables(ctx, conn, catalog, names); err != nil {
+			return nil, err
+		}
 		names = h.unreadParents(catalog)
 	}
-	if err == nil {
-		catalog.databases, catalog.time, err = h.readDatabases(ctx, conn)
-	}
+	catalog.databases, catalog.time, err = h.readDatabases(ctx, conn)
 	return catalog, err
 }
 
@@ -98,22 +103,16 @@ func (s *server) readDatabases(ctx context.Context, conn Conn) (collations map[s
 }
 
 func (h *History) readTables(ctx context.Context, conn Conn, catalog *Catalog, names []schema.Name) error {
-	byDatabase := map[string]map[string]*draft{}
 	for _, name := range names {
 		catalog.shapes[h.key(name)] = nil
-		if byDatabase[name.Namespace] == nil {
-			byDatabase[name.Namespace] = map[string]*draft{}
-		}
-		byDatabase[name.Namespace][h.fold(name.Local)] = &draft{shape: shape{Name: name}}
 	}
-	for database, drafts := range byDatabase {
-		r := reading{session: h.plainSession(), conn: conn, database: database, drafts: drafts}
+	for _, r := range h.newReadings(conn, names...) {
 		for _, read := range []func(context.Context) error{r.tables, r.columns, r.indexes, r.foreignKeys, r.actions, r.details} {
 			if err := read(ctx); err != nil {
 				return err
 			}
 		}
-		for _, d := range drafts {
+		for _, d := range r.drafts {
 			if d.partial && h.selects(d.Name) {
 				return fault.Setup(fmt.Errorf("this user can see only some columns of %s, and the binlog has them all", d.Name),
 					"run GRANT SELECT ON "+mydb.QuoteName(d.Name)+" for the user, or exclude the table")
@@ -148,6 +147,20 @@ type reading struct {
 	drafts   map[string]*draft
 }
 
+// newReadings returns one for each database of the tables, by its name.
+func (s *server) newReadings(conn Conn, names ...schema.Name) map[string]*reading {
+	readings := map[string]*reading{}
+	for _, name := range names {
+		r := readings[name.Namespace]
+		if r == nil {
+			r = &reading{session: s.plainSession(), conn: conn, database: name.Namespace, drafts: map[string]*draft{}}
+			readings[name.Namespace] = r
+		}
+		r.drafts[s.fold(name.Local)] = &draft{shape: shape{Name: name}}
+	}
+	return readings
+}
+
 // each queries a view that has TABLE_NAME, and calls use for rows of the tables that are wanted.
 func (r *reading) each(ctx context.Context, columns, view, tail string, fields []any, use func(*draft)) error {
 	owner := "TABLE_SCHEMA"
@@ -176,9 +189,12 @@ func (r *reading) each(ctx context.Context, columns, view, tail string, fields [
 
 func (r *reading) tables(ctx context.Context) error {
 	var kind, engine, collation sql.NullString
-	return r.each(ctx, "TABLE_TYPE, ENGINE, TABLE_COLLATION", "TABLES", "AND "+baseTables, []any{&kind, &engine, &collation}, func(d *draft) {
-		d.found, d.Versioned = true, kind.String == "SYSTEM VERSIONED"
-		d.Engine, d.Collation = strings.ToLower(engine.String), modern(collation.String)
+	fields := []any{&kind, &engine, &collation}
+	return r.each(ctx, "TABLE_TYPE, ENGINE, TABLE_COLLATION", "TABLES", "AND "+baseTables, fields, func(d *draft) {
+		d.found = true
+		d.Versioned = kind.String == "SYSTEM VERSIONED"
+		d.Engine = strings.ToLower(engine.String)
+		d.Collation = modern(collation.String)
 	})
 }
 
@@ -205,13 +221,14 @@ func (r *reading) indexes(ctx context.Context) error {
 				})
 			}
 			x := &d.Indexes[d.index(name)]
-			if c := d.named(column.String); c == nil {
-				x.Parts = append(x.Parts, part{})
-			} else if x.Special {
-				x.Parts = append(x.Parts, part{Column: c.ID})
-			} else {
-				x.Parts = append(x.Parts, part{Column: c.ID, Prefix: int(prefix.Int64)})
+			var p part
+			if c := d.named(column.String); c != nil {
+				p.Column = c.ID
 			}
+			if p.Column != 0 && !x.Special {
+				p.Prefix = int(prefix.Int64)
+			}
+			x.Parts = append(x.Parts, p)
 		})
 }
 
@@ -229,7 +246,8 @@ func (r *reading) foreignKeys(ctx context.Context) error {
 				d.ForeignKeys = append(d.ForeignKeys, foreignKey{Name: name, Parent: parent})
 			}
 			fk := &d.ForeignKeys[d.foreignKey(name)]
-			fk.Columns, fk.ParentColumns = append(fk.Columns, c.ID), append(fk.ParentColumns, parentColumn)
+			fk.Columns = append(fk.Columns, c.ID)
+			fk.ParentColumns = append(fk.ParentColumns, parentColumn)
 		})
 }
 
@@ -237,7 +255,8 @@ var rules = map[string]schema.Action{"CASCADE": schema.CascadeAction, "SET NULL"
 
 func (r *reading) actions(ctx context.Context) error {
 	var name, onDelete, onUpdate string
-	return r.each(ctx, "CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE", "REFERENTIAL_CONSTRAINTS", "", []any{&name, &onDelete, &onUpdate}, func(d *draft) {
+	fields := []any{&name, &onDelete, &onUpdate}
+	return r.each(ctx, "CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE", "REFERENTIAL_CONSTRAINTS", "", fields, func(d *draft) {
 		if i := d.foreignKey(name); i >= 0 {
 			d.ForeignKeys[i].OnDelete, d.ForeignKeys[i].OnUpdate = rules[onDelete], rules[onUpdate]
 			d.actions++

@@ -55,7 +55,8 @@ func (s *session) constant(l ddl.Literal, t schema.Type) (data string, exact boo
 func (s *session) fixedPoint(l ddl.Literal, scale int) (string, bool) {
 	n := new(big.Rat)
 	if l.Form == ddl.Binary {
-		return n.SetInt(new(big.Int).SetBytes([]byte(l.Text))).FloatString(scale), !s.mariaDB && l.Charset == "" && len(l.Text) < 8
+		n.SetInt(new(big.Int).SetBytes([]byte(l.Text)))
+		return n.FloatString(scale), !s.mariaDB && l.Charset == "" && len(l.Text) < 8
 	}
 	if !numeral.MatchString(l.Text) {
 		return "", false
@@ -121,24 +122,27 @@ func (s *session) members(l ddl.Literal, t schema.Type) (string, bool) {
 		text = strings.TrimRight(text, " ")
 	}
 	if t.Kind == schema.Enum {
-		place := findLabel(t.Labels, text)
-		return strconv.Itoa(place + 1), exact && place >= 0
+		at := findLabel(t.Labels, text)
+		return strconv.Itoa(at + 1), exact && at >= 0
+	}
+	if text == "" {
+		return "0", exact
 	}
 	var mask uint64
 	for member := range strings.SplitSeq(text, ",") {
-		if place := findLabel(t.Labels, member); place >= 0 && text != "" {
-			mask |= 1 << place
-		} else if text != "" {
+		at := findLabel(t.Labels, member)
+		if at < 0 {
 			return "", false
 		}
+		mask |= 1 << at
 	}
 	return strconv.FormatUint(mask, 10), exact
 }
 
 // findLabel may ignore case: had the collation minded it, the server would have refused the default.
 func findLabel(labels []string, text string) int {
-	if place := slices.Index(labels, text); place >= 0 {
-		return place
+	if at := slices.Index(labels, text); at >= 0 {
+		return at
 	}
 	return slices.IndexFunc(labels, func(label string) bool { return strings.EqualFold(label, text) })
 }
@@ -229,7 +233,8 @@ func (c *column) omitted() *schema.Value {
 
 // setDefault counts a constant that it can't work out as computed.
 func (s *session) setDefault(c *column, l ddl.Literal) {
-	c.Default, c.ComputedDefault = nil, c.AutoIncrement
+	c.Default = nil
+	c.ComputedDefault = c.AutoIncrement
 	if l.Form == ddl.None || l.Form == ddl.Null {
 		return
 	}

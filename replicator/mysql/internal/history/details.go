@@ -21,7 +21,10 @@ type catalogColumn struct {
 
 func (r *reading) addColumn(d *draft, from *catalogColumn) {
 	c := column{
-		Column:     schema.Column{ID: d.newColumnID(), Name: from.name, Nullable: from.nullable == "YES", AutoIncrement: strings.Contains(from.extra, "auto_increment")},
+		Column: schema.Column{
+			ID: d.newColumnID(), Name: from.name,
+			Nullable: from.nullable == "YES", AutoIncrement: strings.Contains(from.extra, "auto_increment"),
+		},
 		inputs:     ddl.Names(from.expression.String, r.dialect()),
 		Generated:  from.expression.String != "",
 		Virtual:    strings.Contains(from.extra, "VIRTUAL GENERATED"),
@@ -46,8 +49,9 @@ func (r *reading) addColumn(d *draft, from *catalogColumn) {
 	d.Columns = append(d.Columns, c)
 
 	zoned := c.Type.Kind == schema.TimestampTZ && !r.mariaDB && c.Default != nil && !strings.HasPrefix(from.initial.String, zeroTime)
-	if zoned || c.Type.Kind == schema.Bytes && from.initial.Valid && from.initial.String != "NULL" ||
-		strings.Contains(from.initial.String, "?") && r.garbles(c.Type) {
+	binary := c.Type.Kind == schema.Bytes && from.initial.Valid && from.initial.String != "NULL"
+	garbled := strings.Contains(from.initial.String, "?") && r.garbles(c.Type)
+	if zoned || binary || garbled {
 		d.vague = append(d.vague, c.Name)
 	}
 }
@@ -80,7 +84,7 @@ func (r *reading) details(ctx context.Context) error {
 	for _, d := range r.drafts {
 		for i := range d.Columns {
 			if d.Columns[i].Doubtful && !d.partial {
-				if err := r.recoverLabels(ctx, d.Name, &d.Columns[i]); err != nil && !unseen(err) {
+				if err := r.recoverLabels(ctx, d.Name, &d.Columns[i]); err != nil && !isInvisible(err) {
 					return err
 				}
 			}
@@ -92,30 +96,16 @@ func (r *reading) details(ctx context.Context) error {
 			}
 		}
 		if unique > 1 || len(d.vague) > 0 || d.actions < len(d.ForeignKeys) {
-			var name, text string
-			err := each(ctx, r.conn, "SHOW CREATE TABLE "+mydb.QuoteName(d.Name), nil, []any{&name, &text}, func() {})
-			if err != nil && !unseen(err) {
+			text, err := showCreateTable(ctx, r.conn, d.Name)
+			if err != nil && !isInvisible(err) {
 				return err
 			}
-			d.partial = d.partial || mydb.ErrorNumber(err) == tableDenied
+			d.partial = d.partial || mydb.IsError(err, mydb.ErrTableDenied)
 			r.refine(d, parser.Parse(text, r.dialect()).Changes)
 		}
 		d.sortIndexes()
 	}
 	return nil
-}
-
-// The server's errors for a table that this user can't read.
-const (
-	databaseDenied = 1044
-	noDatabase     = 1049
-	tableDenied    = 1142
-	noTable        = 1146
-	noColumn       = 1054
-)
-
-func unseen(err error) bool {
-	return slices.Contains([]uint16{noDatabase, tableDenied, noTable, noColumn}, mydb.ErrorNumber(err))
 }
 
 // refine takes from SHOW CREATE TABLE the order of indexes, exact defaults, and

@@ -12,7 +12,11 @@ import (
 )
 
 // These engines' tables don't hold just the rows that the binlog gives them.
-const blackhole, merge, federated = "blackhole", "mrg_myisam", "federated"
+const (
+	blackhole = "blackhole"
+	merge     = "mrg_myisam"
+	federated = "federated"
+)
 
 const writtenThroughMerge = "it was written through a MERGE table"
 
@@ -89,13 +93,12 @@ func (h *History) members(ctx context.Context, conn Conn, name schema.Name) ([]*
 	var merges bool
 	err := each(ctx, conn, `SELECT 1 FROM information_schema.TABLES
 		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND upper(ENGINE) = 'MRG_MYISAM'`,
-		[]any{name.Namespace, name.Local}, []any{&merges}, func() {})
+		[]any{name.Namespace, name.Local}, []any{&merges}, nil)
 	if err != nil || !merges && known == nil {
 		return nil, err
 	}
-	var table, text string
-	err = each(ctx, conn, "SHOW CREATE TABLE "+mydb.QuoteName(name), nil, []any{&table, &text}, func() {})
-	if err != nil && mydb.ErrorNumber(err) == 0 {
+	text, err := showCreateTable(ctx, conn, name)
+	if isOutage(err) {
 		return nil, err
 	}
 	_, union, listed := strings.Cut(h.fold(text), h.fold(" UNION=("))

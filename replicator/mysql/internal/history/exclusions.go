@@ -24,8 +24,8 @@ type exclusions struct {
 	// tables are those that have anything kept out. Each is replaced rather than modified.
 	tables  map[key]*exclusion.Table
 	changed bool
-	// bygone has the shapes that are left out rather than refused.
-	bygone map[key]*shape
+	// superseded has the shapes that are left out rather than refused.
+	superseded map[key]*shape
 }
 
 // excluded returns what is kept out of a table, or nil.
@@ -35,7 +35,8 @@ func (h *History) excluded(name schema.Name) *exclusion.Table {
 	return h.exclusions.tables[h.key(name)]
 }
 
-func (h *History) excludes(table schema.Name, column string) bool {
+// Excludes reports whether a column is kept out. Any goroutine may call it.
+func (h *History) Excludes(table schema.Name, column string) bool {
 	return h.exclusions.OriginOf(h.excluded(table), table, column) != nil
 }
 
@@ -49,7 +50,8 @@ func (h *History) track(t *exclusion.Table) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.tables[h.key(t.Name)], x.changed = t, true
+	x.tables[h.key(t.Name)] = t
+	x.changed = true
 }
 
 func (h *History) untrack(name schema.Name) {
@@ -131,11 +133,11 @@ func (h *History) saveExclusions() {
 
 // restoreExclusions starts from the log's record and the shapes, and adds what the catalog shows of other tables.
 func (h *History) restoreExclusions(ctx context.Context, conn Conn, state replicator.State, unread []schema.Name) error {
-	keeper, record, err := exclusion.Open(h.log, h.filter, state)
+	store, record, err := exclusion.Open(h.log, h.filter, state)
 	if err != nil {
 		return err
 	}
-	h.exclusions = &exclusions{Store: keeper, tables: map[key]*exclusion.Table{}, bygone: map[key]*shape{}, changed: true}
+	h.exclusions = &exclusions{Store: store, tables: map[key]*exclusion.Table{}, superseded: map[key]*shape{}, changed: true}
 	if !h.filter.HasExclusions() {
 		return nil
 	}
@@ -156,7 +158,7 @@ func (h *History) restoreExclusions(ctx context.Context, conn Conn, state replic
 	}
 	// A tool may have been at work before an exclusion was given.
 	for _, t := range present {
-		if strings.HasPrefix(t.Name.Local, "_") && (state.Position == nil || keeper.HasNew()) {
+		if strings.HasPrefix(t.Name.Local, "_") && (state.Position == nil || store.HasNew()) {
 			working := t.Clone()
 			if h.excluded(t.Name) != nil || h.shapes[h.key(t.Name)] != nil {
 				working = h.outline(t.Name)
@@ -169,10 +171,10 @@ func (h *History) restoreExclusions(ctx context.Context, conn Conn, state replic
 	for _, name := range unread {
 		present = append(present, &exclusion.Table{Name: name})
 	}
-	err = keeper.Check(slices.Concat(present, h.tracked()), nil)
+	err = store.Check(slices.Concat(present, h.tracked()), nil)
 	// Otherwise the binlog may yet show a rename, so the warnings wait for [History.Discover].
 	if state.Position == nil {
-		keeper.WarnIdle()
+		store.WarnIdle()
 	}
 	return err
 }
@@ -219,7 +221,8 @@ func (h *History) complete(present []*exclusion.Table) {
 // survey reads the tables of the databases that are mirrored from, or that an exclusion names.
 func (h *History) survey(ctx context.Context, conn Conn) ([]*exclusion.Table, error) {
 	var name schema.Name
-	tables, databases := map[schema.Name]*exclusion.Table{}, map[string]bool{}
+	tables := map[schema.Name]*exclusion.Table{}
+	databases := map[string]bool{}
 	query := `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE ` + baseTables
 	err := each(ctx, conn, query, nil, []any{&name.Namespace, &name.Local}, func() {
 		tables[name] = &exclusion.Table{Name: name}
@@ -244,7 +247,8 @@ func (h *History) survey(ctx context.Context, conn Conn) ([]*exclusion.Table, er
 				return
 			}
 			if t.Columns == nil {
-				present, t.Queried = append(present, t), true
+				present = append(present, t)
+				t.Queried = true // as a table that is made from a query, unless it has a primary key
 			}
 			t.Queried = t.Queried && role != "PRI"
 			t.Columns = append(t.Columns, exclusion.Column{Name: column, Kind: kindOf(base), Inputs: ddl.Names(expression.String, dialect)})

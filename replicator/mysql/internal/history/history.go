@@ -55,7 +55,8 @@ type History struct {
 	unlisted map[key]bool
 	// absent are selected tables that the binlog had, and the catalog lacks.
 	absent map[key]bool
-	// unread are selected tables that the binlog had, now or in an earlier capture, or that a pattern names, and that the user may not read.
+	// unread are selected tables that the user may not read. They are known from the binlog,
+	// now or in an earlier capture, or from a pattern that names them.
 	unread map[key]schema.Name
 	// foundDirectAt is the server's Unix time when the catalog last showed a write to have set off no trigger or function.
 	foundDirectAt int64
@@ -75,7 +76,8 @@ func Restore(ctx context.Context, conn Conn, log Log, options Options, state rep
 	if err != nil {
 		return nil, err
 	}
-	options.Filter.FoldsTables, options.Filter.FoldsColumns = server.lowerCase != "0", true
+	options.Filter.FoldsTables = server.lowerCase != "0"
+	options.Filter.FoldsColumns = true
 	h := &History{
 		server: server, log: log, filter: options.Filter, scope: server.stored(schema.Name{Namespace: options.Database}).Namespace,
 		shapes: map[key]*shape{}, databases: map[string]database{}, published: map[schema.TableID]published{},
@@ -90,14 +92,15 @@ func Restore(ctx context.Context, conn Conn, log Log, options Options, state rep
 		h.databases[name] = database{Collation: collation, GuessedAt: now}
 	}
 	for _, table := range state.Tables {
-		m, err := decodeMemo(table)
+		m, err := decodeMetadata(table)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range append(m.Ancestors, m.Shape) {
 			h.put(s)
 		}
-		h.databases[h.fold(table.Name.Namespace)], h.published[table.ID] = m.Database, published{definition: table}
+		h.databases[h.fold(table.Name.Namespace)] = m.Database
+		h.published[table.ID] = published{definition: table}
 	}
 	if err := h.restoreExclusions(ctx, conn, state, options.Unread); err != nil {
 		return nil, err
@@ -125,16 +128,18 @@ func (h *History) selects(name schema.Name) bool {
 
 func (h *History) put(s *shape) {
 	k := h.key(s.Name)
-	h.shapes[k], h.touched[k] = s, true
-	h.forgetRumours(k)
+	h.shapes[k] = s
+	h.touched[k] = true
+	h.clearUnknown(k)
 }
 
 func (h *History) remove(k key) {
 	delete(h.shapes, k)
-	h.forgetRumours(k)
+	h.clearUnknown(k)
 }
 
-func (h *History) forgetRumours(k key) {
+// clearUnknown takes a table off the lists of those that are selected and have no shape.
+func (h *History) clearUnknown(k key) {
 	delete(h.unread, k)
 	delete(h.absent, k)
 	delete(h.unlisted, k)

@@ -25,7 +25,8 @@ func (r *rig) id(name string) schema.TableID { return r.table(name).Definition.I
 
 func TestTablesComeAndGo(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
-		r := newRig(t, server, replicator.Filter{ExcludeTables: []string{"_*"}}, "CREATE TABLE a (id INT PRIMARY KEY)", "CREATE TABLE _early (x INT)")
+		r := newRig(t, server, replicator.Filter{ExcludeTables: []string{"_*"}}, "CREATE TABLE a (id INT PRIMARY KEY)",
+			"CREATE TABLE _early (x INT)")
 		r.expect("CREATE TABLE b LIKE a", "new b, empty b")
 		equal(t, "DDL", r.table("b").Definition.DDL, "CREATE TABLE b LIKE a")
 		a, b := r.id("a"), r.id("b")
@@ -48,7 +49,8 @@ func TestTablesComeAndGo(t *testing.T) {
 		r.expect("DROP TABLE IF EXISTS b, nothing; CREATE TABLE IF NOT EXISTS b (y INT)", "drop b, new b, empty b")
 		r.matchCatalog("all")
 
-		r.expect("CREATE TABLE parted (y INT) PARTITION BY LIST (y) (PARTITION p VALUES IN (1), PARTITION q VALUES IN (2), PARTITION s VALUES IN (3))",
+		r.expect("CREATE TABLE parted (y INT) PARTITION BY LIST (y) (PARTITION p VALUES IN (1), PARTITION q VALUES IN (2), "+
+			"PARTITION s VALUES IN (3))",
 			"new parted, empty parted")
 		r.expect("ALTER TABLE parted ADD PARTITION (PARTITION u VALUES IN (4))", "")
 		r.expect("ALTER TABLE parted EXCHANGE PARTITION p WITH TABLE b", "stale b, stale parted")
@@ -66,7 +68,7 @@ func TestBacklogIsReadWithThePast(t *testing.T) {
 			ALTER TABLE t DROP b; INSERT INTO t VALUES (2); ALTER TABLE t ADD b VARCHAR(1) NOT NULL; INSERT INTO t VALUES (3, '')`)
 		r.restart()
 		r.catchUp()
-		equal(t, "stale", r.journal.reasons, nil)
+		equal(t, "stale", r.recorded.reasons, nil)
 		equal(t, "the id of a column that was dropped and added", r.table("t").Definition.Columns[1].ID, 3)
 		r.matchCatalog("a backlog")
 		r.take()
@@ -89,7 +91,8 @@ func TestWhatCannotBeFollowedIsReadFromTheCatalog(t *testing.T) {
 		r := newRig(t, server, replicator.Filter{}, "CREATE TABLE t (a INT PRIMARY KEY, b INT, c INT)", "CREATE TABLE other (a INT)")
 		id := r.id("t")
 		// The catalog already shows the swap, which must not be done a second time.
-		r.exec("ALTER TABLE t ADD s CHAR(1), CONVERT TO CHARSET latin1; ALTER TABLE t CHANGE b c BIGINT, CHANGE c b INT; RENAME TABLE t TO u")
+		r.exec("ALTER TABLE t ADD s CHAR(1), CONVERT TO CHARSET latin1; ALTER TABLE t CHANGE b c BIGINT, CHANGE c b INT; " +
+			"RENAME TABLE t TO u")
 		r.catchUp()
 		r.matchCatalog("a backlog that began with a hard statement")
 		equal(t, "id and doubt", []any{r.id("u"), r.table("u").Guessed}, []any{id, true})
@@ -100,7 +103,8 @@ func TestWhatCannotBeFollowedIsReadFromTheCatalog(t *testing.T) {
 		equal(t, "guessed after a copy", r.table("u").Guessed, false)
 
 		r.take()
-		r.expect("SET sql_log_bin = 0; ALTER TABLE u ADD d INT DEFAULT 1; ALTER TABLE other ADD b INT; CREATE TABLE unseen (a INT); SET sql_log_bin = 1", "")
+		r.expect("SET sql_log_bin = 0; ALTER TABLE u ADD d INT DEFAULT 1; ALTER TABLE other ADD b INT; CREATE TABLE unseen (a INT); "+
+			"SET sql_log_bin = 1", "")
 		check(t, r.Distrust(t.Context(), r.reader, r.db.Name, "u", "a test"))
 		equal(t, "Distrust", r.take(), "define u, stale u")
 		check(t, r.Discover(t.Context(), r.reader))
@@ -156,7 +160,7 @@ func TestExcludedColumnsStayOutOfTheLog(t *testing.T) {
 		}
 		equal(t, "positions", positions, []int{-1, 0, -1, -1, 1})
 		equal(t, "key and indexes", []any{r.table("t").Definition.Key, len(r.table("t").Definition.Indexes)}, []any{[]int{0}, 0})
-		if stored := r.journal.stored.String(); strings.Contains(stored, "hunter2") || strings.Contains(stored, "aHVudGVyMg") {
+		if stored := r.recorded.stored.String(); strings.Contains(stored, "hunter2") || strings.Contains(stored, "aHVudGVyMg") {
 			t.Errorf("the log has an excluded value: %s", stored)
 		}
 		r.expect("ALTER TABLE t RENAME COLUMN secret3 TO open", "define t")
@@ -166,7 +170,7 @@ func TestExcludedColumnsStayOutOfTheLog(t *testing.T) {
 		r.matchCatalog("no exclusion")
 
 		r.options.Filter.ExcludeColumns = []string{"t.id"}
-		_, err := Restore(t.Context(), r.reader, r.journal, r.options, replicator.State{Tables: []*schema.Table{r.table("t").Definition}})
+		_, err := Restore(t.Context(), r.reader, r.recorded, r.options, replicator.State{Tables: []*schema.Table{r.table("t").Definition}})
 		if f := fault.Of(err); f == nil || !f.InSetup || !strings.Contains(err.Error(), "column id is in the key") {
 			t.Errorf("excluding a key gave %v", err)
 		}
@@ -177,9 +181,11 @@ func TestReferences(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		r := newRig(t, server, replicator.Filter{ExcludeTables: []string{"_*"}}, `
 			CREATE TABLE top (id INT PRIMARY KEY);
-			CREATE TABLE _middle (note CHAR(7) DEFAULT 'private', id INT PRIMARY KEY, top INT, FOREIGN KEY (top) REFERENCES top (id) ON DELETE CASCADE ON UPDATE CASCADE);
+			CREATE TABLE _middle (note CHAR(7) DEFAULT 'private', id INT PRIMARY KEY, top INT,
+			FOREIGN KEY (top) REFERENCES top (id) ON DELETE CASCADE ON UPDATE CASCADE);
 			CREATE TABLE leaf (id INT PRIMARY KEY, middle INT, FOREIGN KEY (middle) REFERENCES _middle (id) ON DELETE CASCADE);
-			CREATE TABLE twig (leaf INT, plain INT, FOREIGN KEY (leaf) REFERENCES leaf (id) ON DELETE SET NULL, FOREIGN KEY (plain) REFERENCES top (id));
+			CREATE TABLE twig (leaf INT, plain INT, FOREIGN KEY (leaf) REFERENCES leaf (id) ON DELETE SET NULL,
+			FOREIGN KEY (plain) REFERENCES top (id));
 			CREATE TABLE _late (id INT PRIMARY KEY)`)
 		if r.logsCascades {
 			equal(t, "references where cascades are logged", len(r.table("top").References), 0)
@@ -192,15 +198,17 @@ func TestReferences(t *testing.T) {
 		r.restart()
 		leaf, twig := r.table("leaf").Definition, r.table("twig").Definition
 		equal(t, "through an unmirrored table", r.table("top").References, []Reference{{
-			ParentFields: []int{0}, OnDelete: schema.CascadeAction, OnUpdate: schema.CascadeAction, StaleOnDelete: []schema.TableID{leaf.ID, twig.ID},
+			ParentFields: []int{0}, OnDelete: schema.CascadeAction, OnUpdate: schema.CascadeAction,
+			StaleOnDelete: []schema.TableID{leaf.ID, twig.ID},
 		}})
-		equal(t, "from an unmirrored table", r.table("_mid").References, []Reference{{ParentFields: []int{2}, Child: leaf, ChildColumns: []int{1}, OnDelete: schema.CascadeAction}})
+		equal(t, "from an unmirrored table", r.table("_mid").References,
+			[]Reference{{ParentFields: []int{2}, Child: leaf, ChildColumns: []int{1}, OnDelete: schema.CascadeAction}})
 		equal(t, "its definition and layout", []any{r.table("_mid").Definition == nil, len(r.table("_mid").Layout)}, []any{true, 4})
 		equal(t, "foreign keys", slices.Concat(leaf.ForeignKeys, twig.ForeignKeys), []schema.ForeignKey{
 			{Columns: []schema.ColumnID{2}, OnDelete: schema.CascadeAction},
 			{Columns: []schema.ColumnID{1}, Parent: leaf.ID, ParentColumns: []schema.ColumnID{1}, OnDelete: schema.SetNullAction},
 		})
-		equal(t, "an unmirrored default in the log", strings.Contains(r.journal.stored.String(), "cHJpdmF0ZQ"), false)
+		equal(t, "an unmirrored default in the log", strings.Contains(r.recorded.stored.String(), "cHJpdmF0ZQ"), false)
 
 		equal(t, "a table that doesn't matter", r.table("_late"), nil)
 		r.expect("ALTER TABLE twig ADD late INT, ADD FOREIGN KEY (late) REFERENCES _late (id) ON DELETE CASCADE", "define twig, stale twig")
@@ -211,7 +219,8 @@ func TestReferences(t *testing.T) {
 		r.expect("CREATE TABLE far (p INT, FOREIGN KEY (p) REFERENCES "+hidden.Name+".p (id) ON DELETE CASCADE)", "new far, empty far")
 		r.restart()
 		equal(t, "a parent that the user can't see", r.Lookup(hidden.Name, "p"), &Table{
-			Name: schema.Name{Namespace: hidden.Name, Local: "p"}, References: []Reference{{OnDelete: schema.CascadeAction, StaleOnDelete: []schema.TableID{r.id("far")}}},
+			Name:       schema.Name{Namespace: hidden.Name, Local: "p"},
+			References: []Reference{{OnDelete: schema.CascadeAction, StaleOnDelete: []schema.TableID{r.id("far")}}},
 		})
 	})
 }
@@ -243,7 +252,7 @@ func TestLabelsThatTheCatalogGarbles(t *testing.T) {
 			"INSERT INTO t VALUES (1, 5), (2, 2)")
 		labels := func() string {
 			columns := r.table("t").Definition.Columns
-			return fmt.Sprint(columns[0].Type.Labels, columns[1].Type.Labels, len(r.journal.warnings))
+			return fmt.Sprint(columns[0].Type.Labels, columns[1].Type.Labels, len(r.recorded.warnings))
 		}
 		const exact = "[🍐 why? 🍊] [a 🍐 🍊] 0"
 		if r.mariaDB {
@@ -283,7 +292,8 @@ func TestNamesWithoutCase(t *testing.T) {
 	r := newRig(t, testenv.StartServer(t, testenv.EngineMariaDB, "lower_case_table_names=1"),
 		replicator.Filter{Tables: []string{"T*"}, ExcludeTables: []string{"TopSecret"}}, "CREATE TABLE TopSecret (a INT)")
 	equal(t, "an excluded table", r.table("topsecret"), nil)
-	r.expect("CREATE TABLE Things (a INT); ALTER TABLE "+strings.ToUpper(r.db.Name)+".THINGS ADD b INT", "new things, empty things, define things")
+	r.expect("CREATE TABLE Things (a INT); ALTER TABLE "+strings.ToUpper(r.db.Name)+".THINGS ADD b INT",
+		"new things, empty things, define things")
 	equal(t, "fields", len(r.table("thinGS").Layout), 2)
 	r.matchCatalog("names in capitals")
 }
@@ -315,14 +325,15 @@ func BenchmarkTwoThousandTables(b *testing.B) {
 	for _, engine := range []testenv.Engine{testenv.EngineMySQL, testenv.EngineMariaDB} {
 		db := testenv.Shared(b, engine).NewDatabase(b)
 		for i := range 2000 {
-			db.Exec(b, fmt.Sprintf(`CREATE TABLE t%d (id INT PRIMARY KEY, up INT, a VARCHAR(20) UNIQUE, b DECIMAL(9,2) DEFAULT 1, c DATETIME,
+			db.Exec(b, fmt.Sprintf(`CREATE TABLE t%d (id INT PRIMARY KEY, up INT, a VARCHAR(20) UNIQUE, b DECIMAL(9,2) DEFAULT 1,
+				c DATETIME,
 				FOREIGN KEY (up) REFERENCES t%d (id) ON DELETE CASCADE)`, i, i/10))
 		}
 		var h *History
 		b.Run(fmt.Sprint(engine, "/start"), func(b *testing.B) {
 			for b.Loop() {
 				var err error
-				h, err = Restore(b.Context(), db.DB, newJournal(), Options{Database: db.Name}, replicator.State{})
+				h, err = Restore(b.Context(), db.DB, newFakeLog(), Options{Database: db.Name}, replicator.State{})
 				check(b, err)
 				catalog, err := h.Read(b.Context(), db.DB, nil)
 				check(b, err)

@@ -9,9 +9,6 @@ import (
 	"rowrelay/schema"
 )
 
-// Excludes reports whether a column is kept out. Any goroutine may call it.
-func (h *History) Excludes(table schema.Name, column string) bool { return h.excludes(table, column) }
-
 // Suspect is a table as the history had it when the catalog showed more of it.
 type Suspect struct{ shape *shape }
 
@@ -34,7 +31,8 @@ func (h *History) Incomplete(ctx context.Context, conn Conn) (suspects []Suspect
 		return nil, err
 	}
 	for _, name := range names {
-		known, found := h.shapes[h.key(name)], catalog.shapes[h.key(name)]
+		known := h.shapes[h.key(name)]
+		found := catalog.shapes[h.key(name)]
 		if found != nil && (known.lacksPartOf(found) || len(h.acting(known)) < len(h.acting(found))) {
 			suspects = append(suspects, Suspect{known})
 		}

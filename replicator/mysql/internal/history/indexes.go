@@ -15,7 +15,8 @@ func (h *History) OtherIndexes(definition *schema.Table) (names []string) {
 	isLeftOut := func(p part) bool { return p.Column != 0 && definition.Position(p.Column) < 0 }
 	key := s.keyIndex()
 	for _, x := range s.Indexes {
-		if plainColumns(definition, x) == nil && (key == nil || x.Name != key.Name) && !slices.ContainsFunc(x.Parts, isLeftOut) {
+		isKey := key != nil && x.Name == key.Name
+		if !isKey && plainColumns(definition, x) == nil && !slices.ContainsFunc(x.Parts, isLeftOut) {
 			names = append(names, x.Name)
 		}
 	}

@@ -17,15 +17,18 @@ const foreignKeyInfix = "_ibfk_"
 func (a *alteration) dropKeys() error {
 	dropsIndex, dropsForeignKey := map[int]bool{}, map[int]bool{}
 	for _, change := range a.statement.Changes {
-		x, fk := a.old.index(change.Name), a.old.foreignKey(change.Name)
+		x := a.old.index(change.Name)
+		fk := a.old.foreignKey(change.Name)
 		switch op := change.Op; {
 		case fk >= 0 && (op == ddl.DropForeignKey || op == ddl.DropConstraint):
 			dropsForeignKey[fk] = true
 		case x >= 0 && (op == ddl.DropIndex || op == ddl.DropConstraint && a.old.Indexes[x].Unique):
 			dropsIndex[x] = true
 		case x >= 0 && op == ddl.RenameIndex:
-			a.next.Indexes[x].Name, a.next.Indexes[x].Implicit = change.NewName, false
+			a.next.Indexes[x].Name = change.NewName
+			a.next.Indexes[x].Implicit = false
 		case change.Optional:
+			continue
 		case op == ddl.DropForeignKey && a.old.Engine == "innodb":
 			return missing("foreign key", change.Name)
 		case op == ddl.DropIndex || op == ddl.RenameIndex:
@@ -40,7 +43,8 @@ func (a *alteration) dropKeys() error {
 	for i, x := range indexes {
 		// MariaDB forgets USING HASH whenever it remakes a table's definition.
 		x.Hashed = x.Hashed && len(a.statement.Changes) == 0 && a.statement.NewName != nil
-		if x.Parts = a.fitParts(x.Parts); len(x.Parts) > 0 && !dropsIndex[i] {
+		x.Parts = a.fitParts(x.Parts)
+		if len(x.Parts) > 0 && !dropsIndex[i] {
 			a.next.Indexes = append(a.next.Indexes, x)
 		}
 	}
@@ -113,7 +117,8 @@ func (a *alteration) addIndex(d *ddl.Index, optional, implicit bool) error {
 	if len(d.Parts) == 0 {
 		return errors.New("it has an index of no columns")
 	}
-	if optional && a.old.index(cmp.Or(d.Name, d.Parts[0].Column)) >= 0 && a.next.index(cmp.Or(d.Name, d.Parts[0].Column)) >= 0 {
+	name := cmp.Or(d.Name, d.Parts[0].Column)
+	if optional && a.old.index(name) >= 0 && a.next.index(name) >= 0 {
 		return nil
 	}
 	for _, p := range d.Parts {
@@ -154,18 +159,18 @@ func (a *alteration) shortened(parts []part) []part {
 
 // tooLong reports whether MariaDB must keep a unique key by its hash.
 func (a *alteration) tooLong(x *index) bool {
-	room := a.keyBytes()
+	bytesLeft := a.keyBytes()
 	for _, p := range x.Parts {
 		c := a.next.column(p.Column)
 		if c == nil {
 			continue
 		}
-		if p.Prefix == 0 && (largeBytes(c.Type.Base) > 0 || c.Type.Kind == schema.Geometry) {
+		if p.Prefix == 0 && isLarge(c.Type) {
 			return true
 		}
-		room -= cmp.Or(p.Prefix, c.Type.Length) * max(a.charsets[c.Type.Charset].maxBytes, 1)
+		bytesLeft -= cmp.Or(p.Prefix, c.Type.Length) * max(a.charsets[c.Type.Charset].maxBytes, 1)
 	}
-	return room < 0
+	return bytesLeft < 0
 }
 
 // dropCoveredIndexes drops each implicit index that another begins with.
@@ -209,7 +214,8 @@ func (a *alteration) addForeignKey(d *ddl.ForeignKey, optional bool) error {
 		if c == nil {
 			return missing("column", name)
 		}
-		fk.Columns, supporting.Parts = append(fk.Columns, c.ID), append(supporting.Parts, ddl.Part{Column: name})
+		fk.Columns = append(fk.Columns, c.ID)
+		supporting.Parts = append(supporting.Parts, ddl.Part{Column: name})
 	}
 	fk.Parent.Namespace = cmp.Or(fk.Parent.Namespace, a.old.Name.Namespace)
 	fk.Parent = a.stored(fk.Parent)
@@ -223,7 +229,8 @@ func (a *alteration) addForeignKey(d *ddl.ForeignKey, optional bool) error {
 }
 
 func (a *alteration) freeForeignKeyName() string {
-	prefix, last := a.old.Name.Local+foreignKeyInfix, 0
+	prefix := a.old.Name.Local + foreignKeyInfix
+	last := 0
 	for _, fk := range slices.Concat(a.old.ForeignKeys, a.next.ForeignKeys) {
 		if digits, generated := strings.CutPrefix(fk.Name, prefix); generated {
 			number, _ := strconv.Atoi(digits)

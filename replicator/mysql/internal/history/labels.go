@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,7 +25,8 @@ const outOfTime = 3024
 // made to turn every number into its label. On MySQL only rows show them: the
 // table's own, or else those of a temporary table, if the user may make one.
 func (r *reading) recoverLabels(ctx context.Context, table schema.Name, c *column) error {
-	name, quoted := mydb.Quote(c.Name), mydb.QuoteName(table)
+	name := mydb.Quote(c.Name)
+	quoted := mydb.QuoteName(table)
 	if r.mariaDB {
 		number := map[schema.Kind]string{schema.Enum: "n + 1", schema.Set: "1 << n"}[c.Type.Kind]
 		return r.readLabels(ctx, c, "", fmt.Sprintf(`WITH RECURSIVE r (label, n) AS (
@@ -47,7 +47,7 @@ func (r *reading) recoverLabels(ctx context.Context, table schema.Name, c *colum
 func (r *reading) spellEveryLabel(ctx context.Context, table schema.Name, c *column) error {
 	scratch := mydb.QuoteName(schema.Name{Namespace: table.Namespace, Local: "_rowrelay_labels"})
 	run := func(format string, args ...any) error {
-		return each(ctx, r.conn, fmt.Sprintf(format, args...), nil, nil, nil)
+		return exec(ctx, r.conn, fmt.Sprintf(format, args...))
 	}
 	if err := renewGrants(ctx, r.conn); err != nil {
 		return err
@@ -59,7 +59,8 @@ func (r *reading) spellEveryLabel(ctx context.Context, table schema.Name, c *col
 	}
 	numbers := make([]string, len(c.Type.Labels))
 	for i := range numbers {
-		if numbers[i] = strconv.Itoa(i + 1); c.Type.Kind == schema.Set {
+		numbers[i] = strconv.Itoa(i + 1)
+		if c.Type.Kind == schema.Set {
 			numbers[i] = strconv.FormatUint(1<<i, 10)
 		}
 	}
@@ -67,12 +68,17 @@ func (r *reading) spellEveryLabel(ctx context.Context, table schema.Name, c *col
 	if err == nil {
 		err = r.readLabels(ctx, c, "", "SELECT label FROM "+scratch)
 	}
-	return cmp.Or(err, run("DROP TEMPORARY TABLE %s", scratch))
+	dropErr := run("DROP TEMPORARY TABLE %s", scratch) // also after a failure, since the session lives on
+	if err != nil {
+		return err
+	}
+	return dropErr
 }
 
 // readLabels takes the labels that a query's values show.
 func (r *reading) readLabels(ctx context.Context, c *column, hint, source string) error {
-	labels, seen := slices.Clone(c.Type.Labels), slices.Clone(c.Seen)
+	labels := slices.Clone(c.Type.Labels)
+	seen := slices.Clone(c.Seen)
 	var number, text string
 	query := "SELECT " + hint + " DISTINCT CAST(label + 0 AS UNSIGNED), label FROM (" + source + ") AS sample WHERE label IS NOT NULL"
 	err := each(ctx, r.conn, query, nil, []any{&number, &text}, func() {
@@ -80,9 +86,12 @@ func (r *reading) readLabels(ctx context.Context, c *column, hint, source string
 		members := strings.Split(text, ",")
 		for i := range labels {
 			if c.Type.Kind == schema.Enum && n == uint64(i)+1 {
-				labels[i], seen = text, append(seen, i)
+				labels[i] = text
+				seen = append(seen, i)
 			} else if c.Type.Kind == schema.Set && n>>i&1 != 0 && len(members) > 0 && labels[i] != "" {
-				labels[i], seen, members = members[0], append(seen, i), members[1:]
+				labels[i] = members[0]
+				seen = append(seen, i)
+				members = members[1:]
 			}
 		}
 	})
@@ -90,16 +99,19 @@ func (r *reading) readLabels(ctx context.Context, c *column, hint, source string
 	return err
 }
 
-// setLabels takes labels, of which those at some places are known to be right.
+// setLabels takes labels, of which those at some positions are known to be right.
 func (c *column) setLabels(labels []string, seen []int) {
-	c.Type, c.Doubtful, c.Seen = withLabels(c.Type, labels), false, nil
+	c.Type = withLabels(c.Type, labels)
+	c.Doubtful = false
+	c.Seen = nil
 	var sure []int
 	for i, label := range labels {
-		switch {
-		case !strings.Contains(label, "?"):
-		case slices.Contains(seen, i):
+		if !strings.Contains(label, "?") {
+			continue
+		}
+		if slices.Contains(seen, i) {
 			sure = append(sure, i)
-		default:
+		} else {
 			c.Doubtful = true
 		}
 	}
@@ -108,18 +120,18 @@ func (c *column) setLabels(labels []string, seen []int) {
 	}
 }
 
-// isDoubtful reports whether the label at a place may stand for another.
+// isDoubtful reports whether the label at a position may stand for another.
 func (c *column) isDoubtful(at int) bool {
 	return c.Doubtful && strings.Contains(c.Type.Labels[at], "?") && !slices.Contains(c.Seen, at)
 }
 
-func (c *column) doubtfulLabels() (places []int) {
+func (c *column) doubtfulLabels() (positions []int) {
 	for i := range c.Type.Labels {
 		if c.isDoubtful(i) {
-			places = append(places, i)
+			positions = append(positions, i)
 		}
 	}
-	return places
+	return positions
 }
 
 // Unsearched returns the tables whose rows may have been copied with a wrong label.
@@ -136,7 +148,8 @@ func (h *History) Unsearched() (tables []schema.Name) {
 
 // searchLabels looks through a whole table for a row with each doubtful label, for a limited time.
 func (r *reading) searchLabels(ctx context.Context, table schema.Name, c *column) error {
-	name, deadline := mydb.Quote(c.Name), time.Now().Add(searchTime)
+	name := mydb.Quote(c.Name)
+	deadline := time.Now().Add(searchTime)
 	for i := range c.Type.Labels {
 		if !c.isDoubtful(i) {
 			continue
@@ -163,7 +176,8 @@ func labelsWarning(id schema.TableID) string { return fmt.Sprint("labels ", id) 
 
 func (h *History) warnOfLabels(s *shape) {
 	text := ""
-	if c := s.at(slices.IndexFunc(s.Columns, func(c column) bool { return c.Doubtful && h.mirrors(s, &c) })); c != nil {
+	doubtful := slices.IndexFunc(s.Columns, func(c column) bool { return c.Doubtful && h.mirrors(s, &c) })
+	if c := s.at(doubtful); c != nil {
 		text = fmt.Sprintf(`a label of %s.%s has a "?", which is also how the catalog shows an emoji, so the table is copied again `+
 			`when a row gets it; to avoid that, grant CREATE TEMPORARY TABLES ON %s.* and resync the table`,
 			s.Name, c.Name, mydb.Quote(s.Name.Namespace))

@@ -11,5 +11,5 @@ func IsPack(base, comment string) bool { return base == "longblob" && comment ==
 
 // omits reports whether a column is left out of its table's definition.
 func (h *History) omits(table schema.Name, c *column) bool {
-	return c.Pack || h.excludes(table, c.Name)
+	return c.Pack || h.Excludes(table, c.Name)
 }

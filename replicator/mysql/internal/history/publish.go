@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"rowrelay/internal/fault"
 	"rowrelay/replicator/mysql/internal/history/ddl"
@@ -32,7 +31,8 @@ func (h *History) publish(statement string) error {
 		if err != nil {
 			return err
 		}
-		if next[s.id] = p; p.definition != h.published[s.id].definition {
+		next[s.id] = p
+		if p.definition != h.published[s.id].definition {
 			changed = append(changed, p.definition)
 		}
 	}
@@ -41,7 +41,9 @@ func (h *History) publish(statement string) error {
 	for id, p := range h.published {
 		if _, lives := next[id]; !lives {
 			t := p.definition.Clone()
-			t.Dropped, t.DDL, t.Metadata = true, "", nil
+			t.Dropped = true
+			t.DDL = ""
+			t.Metadata = nil
 			if len(p.sources) > 0 && h.mirrorsWhole(p.sources[0]) {
 				t.DDL = statement
 			}
@@ -67,11 +69,13 @@ func (h *History) publish(statement string) error {
 func (h *History) assignIDs() (mirrored []*shape) {
 	unpublished := slices.SortedFunc(maps.Keys(h.touched), func(a, b key) int { return compareNames(schema.Name(a), schema.Name(b)) })
 	for _, k := range unpublished {
-		switch s := h.shapes[k]; {
-		case s == nil:
-		case !h.selects(s.Name) || h.lacks(s) != "":
+		s := h.shapes[k]
+		if s == nil {
+			continue
+		}
+		if !h.selects(s.Name) || h.lacks(s) != "" {
 			s.id = 0
-		case s.id == 0:
+		} else if s.id == 0 {
 			s.id = h.log.NewTableID()
 		}
 	}
@@ -96,7 +100,8 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 		p.sources = append(p.sources, h.shapes[h.key(fk.Parent)])
 	}
 	ancestors := h.ancestors(s, nil)
-	if p.sources = append(p.sources, ancestors...); slices.Equal(p.sources, old.sources) && p.database == old.database {
+	p.sources = append(p.sources, ancestors...)
+	if slices.Equal(p.sources, old.sources) && p.database == old.database {
 		return p, nil
 	}
 	t, err := h.definition(s)
@@ -107,7 +112,8 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 	if h.filter.Conceal != nil {
 		h.filter.Conceal(t)
 	}
-	if t.Metadata, err = h.encodeMemo(s, ancestors); err != nil {
+	t.Metadata, err = h.encodeMetadata(s, ancestors)
+	if err != nil {
 		return p, err
 	}
 	h.warnOfLabels(s)
@@ -125,7 +131,9 @@ func (h *History) republish(s *shape, statement string) (published, error) {
 
 func sameDefinition(fresh, logged *schema.Table) bool {
 	bare := *logged
-	bare.Version, bare.DDL, bare.Logged = 0, "", nil
+	bare.Version = 0
+	bare.DDL = ""
+	bare.Logged = nil
 	a, errA := json.Marshal(fresh)
 	b, errB := json.Marshal(&bare)
 	return errA == nil && errB == nil && bytes.Equal(a, b)
@@ -137,12 +145,12 @@ func (h *History) mirrors(s *shape, c *column) bool {
 }
 
 func (h *History) mirrorsWhole(s *shape) bool {
-	return !slices.ContainsFunc(s.Columns, func(c column) bool { return h.excludes(s.Name, c.Name) })
+	return !slices.ContainsFunc(s.Columns, func(c column) bool { return h.Excludes(s.Name, c.Name) })
 }
 
 func (h *History) definition(s *shape) (*schema.Table, error) {
 	t := &schema.Table{ID: s.id, Engine: schema.MySQL, Database: h.scope, Name: s.Name}
-	t.Charset, _, _ = strings.Cut(s.Collation, "_")
+	t.Charset = charsetOf(s.Collation)
 	for _, c := range s.Columns {
 		if !h.omits(s.Name, &c) {
 			t.Columns = append(t.Columns, c.Column)
@@ -153,24 +161,8 @@ func (h *History) definition(s *shape) (*schema.Table, error) {
 	}
 	keyIndex := s.keyIndex()
 	if keyIndex != nil {
-		for _, p := range keyIndex.Parts {
-			if t.Key = append(t.Key, t.Position(p.Column)); t.Position(p.Column) >= 0 {
-				continue
-			}
-			name := "an expression"
-			if c := s.column(p.Column); c != nil {
-				name = c.Name
-			}
-			cause := fmt.Errorf("the excluded column %s is in the key of %s", name, s.Name)
-			return nil, fault.Setup(cause, h.exclusions.KeyCure(s.Name, name))
-		}
-		if slices.ContainsFunc(keyIndex.Parts, func(p part) bool { return p.Prefix > 0 }) {
-			for _, p := range keyIndex.Parts {
-				t.KeyPrefixes = append(t.KeyPrefixes, p.Prefix)
-			}
-		}
-		if keyIndex.Name == ddl.Primary {
-			t.PrimaryKey = slices.Clone(t.Key)
+		if err := h.setKey(t, s, keyIndex); err != nil {
+			return nil, err
 		}
 	}
 	for _, x := range s.Indexes {
@@ -187,11 +179,33 @@ func (h *History) definition(s *shape) (*schema.Table, error) {
 	return t, nil
 }
 
+func (h *History) setKey(t *schema.Table, s *shape, keyIndex *index) error {
+	hasPrefixes := slices.ContainsFunc(keyIndex.Parts, func(p part) bool { return p.Prefix > 0 })
+	for _, p := range keyIndex.Parts {
+		at := t.Position(p.Column)
+		if at < 0 {
+			name := "an expression"
+			if c := s.column(p.Column); c != nil {
+				name = c.Name
+			}
+			return fault.Setup(fmt.Errorf("the excluded column %s is in the key of %s", name, s.Name), h.exclusions.KeyCure(s.Name, name))
+		}
+		t.Key = append(t.Key, at)
+		if hasPrefixes {
+			t.KeyPrefixes = append(t.KeyPrefixes, p.Prefix)
+		}
+	}
+	if keyIndex.Name == ddl.Primary {
+		t.PrimaryKey = slices.Clone(t.Key)
+	}
+	return nil
+}
+
 // plainColumns returns nil unless the index is on whole columns that are mirrored.
 func plainColumns(t *schema.Table, x index) (columns []schema.ColumnID) {
 	for _, p := range x.Parts {
 		at := t.Position(p.Column)
-		if x.Special || x.Hashed || at < 0 || p.Prefix > 0 || largeBytes(t.Columns[at].Type.Base) > 0 || t.Columns[at].Type.Kind == schema.Geometry {
+		if x.Special || x.Hashed || at < 0 || p.Prefix > 0 || isLarge(t.Columns[at].Type) {
 			return nil
 		}
 		columns = append(columns, p.Column)

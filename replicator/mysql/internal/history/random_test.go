@@ -22,7 +22,8 @@ var sampleTypes = [][]string{
 	{"CHAR(4)", "'a '", "''", "12"}, {"VARCHAR(4)", "'é '", "'\\0'"}, {"VARCHAR(30)", `'"\\'`}, {"VARCHAR(8) CHARSET latin1", "'ß'"},
 	{"VARCHAR(8) CHARSET utf8mb3", "'名'"}, {"CHAR(3) CHARSET ucs2", "'x '"}, {"TEXT", "NULL"}, {"MEDIUMBLOB", "NULL"}, {"JSON", "NULL"},
 	{"BINARY(3)", "'a'", "0x00FF"}, {"VARBINARY(6)", "x'00'", "''"}, {"ENUM('a','b')", "'b'"}, {"ENUM('a','b','c')", "'C'"},
-	{"ENUM('b','a')", "'a'"}, {"SET('a','b')", "'b,a'", "''"}, {"DATE", "'1000-01-01'"}, {"TIME", "'8:30'", "0"}, {"TIME(3)", "'-00:00:01.25'"},
+	{"ENUM('b','a')", "'a'"}, {"SET('a','b')", "'b,a'", "''"}, {"DATE", "'1000-01-01'"}, {"TIME", "'8:30'", "0"},
+	{"TIME(3)", "'-00:00:01.25'"},
 	{"DATETIME", "NOW()", "'2030-5-6 7:8:9'"}, {"DATETIME(6)", "NOW(6)"}, {"TIMESTAMP", "CURRENT_TIMESTAMP", "'2001-02-03 04:05:06'"},
 	{"TIMESTAMP(4)", "NOW(4)", "'2001-02-03'"},
 }
@@ -41,7 +42,7 @@ func (g generator) column() string {
 
 func (g generator) name() string { return fmt.Sprint(g.one("c", "C"), g.IntN(25)) }
 
-func (g generator) place() string { return g.one("", "", " FIRST", " AFTER "+g.column()) }
+func (g generator) position() string { return g.one("", "", " FIRST", " AFTER "+g.column()) }
 
 func (g generator) definition() string {
 	sample := sampleTypes[g.IntN(len(sampleTypes))]
@@ -57,20 +58,21 @@ func (g generator) clause() string {
 	if len(g.table.Indexes) > 0 {
 		index = mydb.Quote(g.table.Indexes[g.IntN(len(g.table.Indexes))].Name)
 	}
-	add := "ADD " + g.name() + " " + g.definition() + g.place()
+	add := "ADD " + g.name() + " " + g.definition() + g.position()
 	return g.one(add, add, add, add,
 		"DROP "+g.column(),
 		"DROP COLUMN "+g.column(),
-		"MODIFY "+g.column()+" "+g.definition()+g.place(),
-		"CHANGE "+mydb.Quote(c.Name)+" "+g.name()+" "+c.Type.Native+g.one("", " NOT NULL")+g.place(),
-		"MODIFY "+mydb.Quote(c.Name)+" "+c.Type.Native+g.one("", " NOT NULL")+g.place(),
+		"MODIFY "+g.column()+" "+g.definition()+g.position(),
+		"CHANGE "+mydb.Quote(c.Name)+" "+g.name()+" "+c.Type.Native+g.one("", " NOT NULL")+g.position(),
+		"MODIFY "+mydb.Quote(c.Name)+" "+c.Type.Native+g.one("", " NOT NULL")+g.position(),
 		"RENAME COLUMN "+g.column()+" TO "+g.name(),
 		"ALTER "+g.column()+" DROP DEFAULT",
 		"ADD "+g.one("KEY ", "UNIQUE ", "UNIQUE ", "PRIMARY KEY ", "UNIQUE "+g.name())+g.parts(),
 		"ADD UNIQUE "+g.parts(),
 		"DROP INDEX "+index,
 		"RENAME INDEX "+index+" TO "+g.name(),
-		g.one("CHARSET latin1", "COLLATE utf8mb4_bin", "CONVERT TO CHARSET utf8mb4", "ALGORITHM COPY", "ADD KEY ((length("+g.column()+")))"),
+		g.one("CHARSET latin1", "COLLATE utf8mb4_bin", "CONVERT TO CHARSET utf8mb4", "ALGORITHM COPY",
+			"ADD KEY ((length("+g.column()+")))"),
 	)
 }
 
@@ -78,18 +80,20 @@ func TestRandomDDLMatchesTheServer(t *testing.T) {
 	onBoth(t, func(t *testing.T, server *testenv.Server) {
 		for seed := range *seeds {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-				r := newRig(t, server, replicator.Filter{}, "CREATE TABLE t (a INT NOT NULL, b VARCHAR(4), c DECIMAL(5,2))", "INSERT INTO t VALUES (1, 'x ', 2.5)")
+				r := newRig(t, server, replicator.Filter{}, "CREATE TABLE t (a INT NOT NULL, b VARCHAR(4), c DECIMAL(5,2))",
+					"INSERT INTO t VALUES (1, 'x ', 2.5)")
 				g, streamed := generator{Rand: rand.New(rand.NewPCG(seed, 1))}, 0
 				for range 50 {
 					g.table = r.shapes[key{r.db.Name, "t"}]
 					clauses := []string{g.clause(), g.clause(), g.clause()}[:1+g.IntN(3)]
 					// MySQL 9.6 crashes if a parallel reader finds a duplicate TIME for a new unique index.
-					settings := "SET /*!90000 innodb_parallel_read_threads = 1, */ sql_mode = " + g.one("''", "'STRICT_ALL_TABLES'") + ", time_zone = " + g.one("'+05:45'", "SYSTEM") + "; "
+					settings := "SET /*!90000 innodb_parallel_read_threads = 1, */ sql_mode = " + g.one("''", "'STRICT_ALL_TABLES'") +
+						", time_zone = " + g.one("'+05:45'", "SYSTEM") + "; "
 					stale, refusal := r.differ("t", settings+"ALTER TABLE t "+strings.Join(clauses, ", "))
 					if !stale && refusal == nil {
 						streamed++
 					}
-					if reasons := strings.Join(r.journal.reasons, "; "); strings.Contains(reasons, "followed") {
+					if reasons := strings.Join(r.recorded.reasons, "; "); strings.Contains(reasons, "followed") {
 						t.Log("read from the catalog:", clauses, reasons)
 					}
 					if g.IntN(8) == 0 {

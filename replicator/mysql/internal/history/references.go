@@ -36,8 +36,8 @@ func (h *History) ancestors(s *shape, found []*shape) []*shape {
 type edge struct {
 	foreignKey
 	child, parent *shape // the parent is nil if it isn't known
-	// parentPlaces is nil unless all the parent's columns are known.
-	parentPlaces []int
+	// parentPositions is nil unless all the parent's columns are known.
+	parentPositions []int
 	// blind says that no target can repeat the action.
 	blind bool
 	// computes says that the child has a virtual column, which may change with the key, unlogged.
@@ -49,21 +49,22 @@ func (h *History) edge(child *shape, fk foreignKey) edge {
 	e.computes = slices.ContainsFunc(child.Columns, func(c column) bool { return c.Virtual && h.mirrors(child, &c) })
 	for i, name := range fk.ParentColumns {
 		if e.parent == nil || e.parent.named(name) == nil {
-			e.parentPlaces, e.blind = nil, true
+			e.parentPositions = nil
+			e.blind = true
 			break
 		}
-		e.parentPlaces = append(e.parentPlaces, e.parent.place(name))
-		e.blind = e.blind || h.excludes(e.parent.Name, e.parent.named(name).Name) ||
-			h.excludes(child.Name, child.column(fk.Columns[i]).Name)
+		e.parentPositions = append(e.parentPositions, e.parent.position(name))
+		e.blind = e.blind || h.Excludes(e.parent.Name, e.parent.named(name).Name) ||
+			h.Excludes(child.Name, child.column(fk.Columns[i]).Name)
 	}
 	return e
 }
 
 func (e edge) definition() schema.ForeignKey {
 	fk := schema.ForeignKey{Columns: e.Columns, Parent: e.parent.id, OnDelete: e.OnDelete, OnUpdate: e.OnUpdate}
-	for _, place := range e.parentPlaces {
+	for _, at := range e.parentPositions {
 		if fk.Parent != 0 {
-			fk.ParentColumns = append(fk.ParentColumns, e.parent.Columns[place].ID)
+			fk.ParentColumns = append(fk.ParentColumns, e.parent.Columns[at].ID)
 		}
 	}
 	return fk
@@ -77,47 +78,60 @@ type linked struct {
 
 // link makes the tables that Lookup returns, and keeps those that are as they were.
 func (h *History) link(mirrored []*shape) {
-	slices.SortFunc(mirrored, func(a, b *shape) int { return cmp.Compare(a.id, b.id) })
-	h.edges = map[key][]edge{}
-	names := make(map[key]schema.Name, len(mirrored))
-	for _, s := range mirrored {
-		names[h.key(s.Name)] = s.Name
-	}
-	anyBlind := false
-	for queue := mirrored; len(queue) > 0; queue = queue[1:] {
-		for _, fk := range h.acting(queue[0]) {
-			e, k := h.edge(queue[0], fk), h.key(fk.Parent)
-			if _, seen := names[k]; !seen {
-				if names[k] = fk.Parent; e.parent != nil {
-					queue = append(queue, e.parent)
-				}
-			}
-			h.edges[k], anyBlind = append(h.edges[k], e), anyBlind || e.blind || e.computes
-		}
-	}
+	names, anyBlind := h.findEdges(mirrored)
 	tables := make(map[key]linked, len(names))
 	for k, name := range names {
-		t, s := Table{Name: name}, h.shapes[k]
+		t := Table{Name: name}
+		s := h.shapes[k]
 		for _, e := range h.edges[k] {
 			t.References = append(t.References, h.reference(e, anyBlind))
 		}
 		if s != nil {
 			t.Definition = h.published[s.id].definition
 		}
-		if old, had := h.tables[k]; had && old.shape == s && old.Definition == t.Definition && reflect.DeepEqual(old.References, t.References) {
+		old, had := h.tables[k]
+		if had && old.shape == s && old.Definition == t.Definition && reflect.DeepEqual(old.References, t.References) {
 			tables[k] = old
 			continue
 		}
 		if s != nil {
-			t.Layout, t.Transactional, t.Guessed = h.layout(s, t.Definition), h.transactional[s.Engine], s.GuessedAt != 0
+			t.Layout = h.layout(s, t.Definition)
+			t.Transactional = h.transactional[s.Engine]
+			t.Guessed = s.GuessedAt != 0
 		}
-		tables[k] = linked{new(t), s}
+		tables[k] = linked{Table: new(t), shape: s}
 	}
 	h.tables = tables
 }
 
+// findEdges makes the edges anew. It returns the names of the mirrored tables and of all
+// whose changes cascade to them, and whether any action on the way can't be repeated by a target.
+func (h *History) findEdges(mirrored []*shape) (names map[key]schema.Name, anyBlind bool) {
+	slices.SortFunc(mirrored, func(a, b *shape) int { return cmp.Compare(a.id, b.id) })
+	h.edges = map[key][]edge{}
+	names = make(map[key]schema.Name, len(mirrored))
+	for _, s := range mirrored {
+		names[h.key(s.Name)] = s.Name
+	}
+	for queue := mirrored; len(queue) > 0; queue = queue[1:] {
+		for _, fk := range h.acting(queue[0]) {
+			e := h.edge(queue[0], fk)
+			k := h.key(fk.Parent)
+			if _, seen := names[k]; !seen {
+				names[k] = fk.Parent
+				if e.parent != nil {
+					queue = append(queue, e.parent)
+				}
+			}
+			h.edges[k] = append(h.edges[k], e)
+			anyBlind = anyBlind || e.blind || e.computes
+		}
+	}
+	return names, anyBlind
+}
+
 func (h *History) reference(e edge, anyBlind bool) Reference {
-	r := Reference{ParentFields: e.parentPlaces, OnDelete: e.OnDelete, OnUpdate: e.OnUpdate}
+	r := Reference{ParentFields: e.parentPositions, OnDelete: e.OnDelete, OnUpdate: e.OnUpdate}
 	if !e.blind {
 		r.Child = h.published[e.child.id].definition
 		for _, id := range e.Columns {
@@ -154,9 +168,9 @@ func (h *History) reach(first edge, deletes, blind bool) (ids []schema.TableID) 
 			ids = append(ids, e.child.id)
 		}
 		deletes = deletes && action == schema.CascadeAction
-		changed := func(place int) bool { return slices.Contains(e.Columns, e.child.Columns[place].ID) }
+		changed := func(at int) bool { return slices.Contains(e.Columns, e.child.Columns[at].ID) }
 		for _, next := range h.edges[h.key(e.child.Name)] {
-			if deletes || next.parentPlaces == nil || slices.ContainsFunc(next.parentPlaces, changed) {
+			if deletes || next.parentPositions == nil || slices.ContainsFunc(next.parentPositions, changed) {
 				follow(next, deletes, blind)
 			}
 		}
@@ -182,7 +196,8 @@ func (h *History) follow(old, next *shape) {
 			if h.key(fk.Parent) != h.key(old.Name) {
 				continue
 			}
-			fk.Parent, fk.ParentColumns = next.Name, slices.Clone(fk.ParentColumns)
+			fk.Parent = next.Name
+			fk.ParentColumns = slices.Clone(fk.ParentColumns)
 			for j, name := range fk.ParentColumns {
 				if was := old.named(name); was != nil && next.column(was.ID) != nil {
 					fk.ParentColumns[j] = next.column(was.ID).Name

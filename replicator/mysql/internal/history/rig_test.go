@@ -35,8 +35,8 @@ func onBoth(t *testing.T, test func(*testing.T, *testenv.Server)) {
 	}
 }
 
-// journal is a log that notes what it is told, and keeps definitions in their stored form.
-type journal struct {
+// fakeLog is a log that notes what it is told, and keeps definitions in their stored form.
+type fakeLog struct {
 	replicator.Host
 	lastID   schema.TableID
 	tables   map[schema.TableID]*schema.Table
@@ -48,29 +48,36 @@ type journal struct {
 	state replicator.State
 }
 
-func newJournal() *journal {
-	return &journal{tables: map[schema.TableID]*schema.Table{}, warnings: map[string]string{}}
+func newFakeLog() *fakeLog {
+	return &fakeLog{tables: map[schema.TableID]*schema.Table{}, warnings: map[string]string{}}
 }
 
-func (j *journal) NewTableID() schema.TableID { j.lastID++; return j.lastID }
+func (j *fakeLog) NewTableID() schema.TableID {
+	j.lastID++
+	return j.lastID
+}
 
-func (j *journal) SetExclusions(record []byte) { j.state.Exclusions = record }
+func (j *fakeLog) SetExclusions(record []byte) { j.state.Exclusions = record }
 
-func (j *journal) Warn(key, text string) {
-	if j.warnings[key] = text; text == "" {
+func (j *fakeLog) Warn(key, text string) {
+	j.warnings[key] = text
+	if text == "" {
 		delete(j.warnings, key)
 	}
 }
 
-func (j *journal) Define(table *schema.Table) error {
-	old, verb := j.tables[table.ID], "new"
-	if table.Version = 1; old != nil {
-		table.Version, verb = old.Version+1, "define"
+func (j *fakeLog) Define(table *schema.Table) error {
+	verb := "new"
+	table.Version = 1
+	if old := j.tables[table.ID]; old != nil {
+		verb = "define"
+		table.Version = old.Version + 1
 	}
 	data, err := json.Marshal(table)
 	j.stored.WriteString(string(data) + string(table.Metadata))
 	kept := new(schema.Table)
-	if j.tables[table.ID] = kept; table.Dropped {
+	j.tables[table.ID] = kept
+	if table.Dropped {
 		delete(j.tables, table.ID)
 		verb = "drop"
 	}
@@ -81,7 +88,7 @@ func (j *journal) Define(table *schema.Table) error {
 	return json.Unmarshal(data, kept)
 }
 
-func (j *journal) Append(record *schema.Record) error {
+func (j *fakeLog) Append(record *schema.Record) error {
 	if j.tables[record.Table.ID].Version != record.Table.Version {
 		return fmt.Errorf("a record has an old definition of %s", record.Table.Name)
 	}
@@ -91,23 +98,24 @@ func (j *journal) Append(record *schema.Record) error {
 	return nil
 }
 
-func (j *journal) Stale(id schema.TableID, reason string) {
-	j.notes, j.reasons = append(j.notes, "stale "+j.tables[id].Name.Local), append(j.reasons, reason)
+func (j *fakeLog) Stale(id schema.TableID, reason string) {
+	j.notes = append(j.notes, "stale "+j.tables[id].Name.Local)
+	j.reasons = append(j.reasons, reason)
 }
 
 // rig feeds a history with a real binlog. The history's user can do nothing but read.
 type rig struct {
 	*History
-	t       *testing.T
-	db      *testenv.Database
-	user    string
-	admin   *sql.Conn
-	reader  *sql.DB
-	journal *journal
-	options Options
-	binlog  *replication.BinlogStreamer
-	at      mysql.Position
-	wrote   bool
+	t        *testing.T
+	db       *testenv.Database
+	user     string
+	admin    *sql.Conn
+	reader   *sql.DB
+	recorded *fakeLog
+	options  Options
+	binlog   *replication.BinlogStreamer
+	at       mysql.Position
+	wrote    bool
 }
 
 var lastServerID atomic.Uint32
@@ -126,7 +134,7 @@ func newRig(t *testing.T, server *testenv.Server, filter replicator.Filter, setu
 	db.Exec(t, append(setup, "GRANT SELECT ON "+db.Name+".* TO "+user)...)
 	config, err := mydb.Parse(db.URLAs(user, testenv.Password))
 	check(t, err)
-	r := &rig{t: t, db: db, user: user, admin: db.Session(t), journal: newJournal(), options: Options{Database: db.Name, Filter: filter}}
+	r := &rig{t: t, db: db, user: user, admin: db.Session(t), recorded: newFakeLog(), options: Options{Database: db.Name, Filter: filter}}
 	r.reader, err = mydb.Open(t.Context(), config)
 	check(t, err)
 	t.Cleanup(func() { _ = r.reader.Close() })
@@ -150,14 +158,14 @@ func newRig(t *testing.T, server *testenv.Server, filter replicator.Filter, setu
 // restart makes the history anew from what the log holds.
 func (r *rig) restart() {
 	r.t.Helper()
-	state := r.journal.state
-	for _, table := range r.journal.tables {
+	state := r.recorded.state
+	for _, table := range r.recorded.tables {
 		state.Tables = append(state.Tables, table)
 	}
 	var err error
-	r.History, err = Restore(r.t.Context(), r.reader, r.journal, r.options, state)
+	r.History, err = Restore(r.t.Context(), r.reader, r.recorded, r.options, state)
 	check(r.t, err)
-	r.journal.state.Position = []byte("some")
+	r.recorded.state.Position = []byte("some")
 }
 
 // copy does to the history what a copy of all tables does.
@@ -193,8 +201,8 @@ func (r *rig) exec(statement string) {
 
 // take returns what the log was told since the last call.
 func (r *rig) take() string {
-	notes := strings.Join(r.journal.notes, ", ")
-	r.journal.notes = nil
+	notes := strings.Join(r.recorded.notes, ", ")
+	r.recorded.notes = nil
 	return notes
 }
 
@@ -232,8 +240,11 @@ func (r *rig) checkLayout(e *replication.TableMapEvent) {
 	for i, field := range table.Layout {
 		_, nullable := e.Nullable(i)
 		isVarchar := field.Type.Base == "varchar" || field.Type.Base == "varbinary"
-		if !field.Hidden && (nullable != field.Nullable || !field.Compressed && isVarchar != (e.ColumnType[i] == mysql.MYSQL_TYPE_VARCHAR) && field.Type.Kind != schema.Vector) {
-			r.t.Fatalf("field %d of %s has type %d and nullable %v in the binlog, and the layout %+v", i, e.Table, e.ColumnType[i], nullable, field)
+		hasPlainType := !field.Compressed && field.Type.Kind != schema.Vector
+		typeDiffers := hasPlainType && isVarchar != (e.ColumnType[i] == mysql.MYSQL_TYPE_VARCHAR)
+		if !field.Hidden && (nullable != field.Nullable || typeDiffers) {
+			r.t.Fatalf("field %d of %s has type %d and nullable %v in the binlog, and the layout %+v",
+				i, e.Table, e.ColumnType[i], nullable, field)
 		}
 	}
 }
@@ -244,7 +255,7 @@ func (r *rig) expect(script, notes string) {
 	r.exec(script)
 	r.catchUp()
 	if got := r.take(); got != notes {
-		r.t.Fatalf("after: %s\ngot:  %s\nwant: %s\n%q", script, got, notes, r.journal.reasons)
+		r.t.Fatalf("after: %s\ngot:  %s\nwant: %s\n%q", script, got, notes, r.recorded.reasons)
 	}
 }
 
@@ -262,7 +273,8 @@ func describe(s *shape) (lines []string) {
 		return "(expression)"
 	}
 	for _, x := range s.Indexes {
-		line := fmt.Sprintf("index %s unique=%v special=%v hashed=%v key=%v", x.Name, x.Unique, x.Special, x.Hashed, s.keyIndex() != nil && s.keyIndex().Name == x.Name)
+		isKey := s.keyIndex() != nil && s.keyIndex().Name == x.Name
+		line := fmt.Sprintf("index %s unique=%v special=%v hashed=%v key=%v", x.Name, x.Unique, x.Special, x.Hashed, isKey)
 		for _, p := range x.Parts {
 			line += fmt.Sprintf(" %s(%d)", name(p.Column), p.Prefix)
 		}
@@ -277,7 +289,10 @@ func describe(s *shape) (lines []string) {
 	}
 	slices.Sort(lines)
 	for i, c := range s.Columns {
-		c.ID, c.Backfill, c.Boolean = schema.ColumnID(i), nil, false // which no catalog shows
+		// No catalog shows these.
+		c.ID = schema.ColumnID(i)
+		c.Backfill = nil
+		c.Boolean = false
 		data, _ := json.Marshal(c)
 		lines = append(lines, string(data))
 	}
@@ -391,19 +406,21 @@ func (r *rig) differ(name, statement string) (stale bool, refusal error) {
 		before = r.hold(table.Definition)
 	}
 	r.take()
-	r.journal.reasons = nil
+	r.recorded.reasons = nil
 	if err := r.try(statement); err != nil {
 		return false, err
 	}
 	r.catchUp()
 	r.matchCatalog(statement)
-	stale = len(r.journal.reasons) > 0 || slices.ContainsFunc(r.Tables(), func(t *Table) bool { return t.Guessed })
+	stale = len(r.recorded.reasons) > 0 || slices.ContainsFunc(r.Tables(), func(t *Table) bool { return t.Guessed })
 	if stale {
 		r.copy()
 	} else if before.table != nil {
 		now := r.ByID(before.table.ID).Definition
-		if got, want := before.as(now), r.hold(now).as(now); !slices.Equal(got, want) {
-			r.t.Errorf("after: %s\na target holds:\n%s\nthe source holds:\n%s", statement, strings.Join(got, "\n"), strings.Join(want, "\n"))
+		got, want := before.as(now), r.hold(now).as(now)
+		if !slices.Equal(got, want) {
+			r.t.Errorf("after: %s\na target holds:\n%s\nthe source holds:\n%s",
+				statement, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}
 	return stale, nil

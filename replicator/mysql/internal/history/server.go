@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
 
@@ -29,23 +30,45 @@ type charset struct {
 	maxBytes  int
 }
 
-// each runs a query, and calls use after scanning each row into fields.
+// each runs a query, and calls use, if that is set, after scanning each row into fields.
 func each(ctx context.Context, conn Conn, query string, args, fields []any, use func()) error {
 	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return fmt.Errorf("read the catalog: %w", err)
 	}
 	defer func() { _ = rows.Close() }()
-	for err == nil && rows.Next() {
-		if err = rows.Scan(fields...); err == nil {
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return fmt.Errorf("read the catalog: %w", err)
+		}
+		if use != nil {
 			use()
 		}
 	}
-	if err = cmp.Or(err, rows.Err()); err != nil {
+	if err := rows.Err(); err != nil {
 		return fmt.Errorf("read the catalog: %w", err)
 	}
 	return nil
 }
+
+// exec runs a statement that returns no rows.
+func exec(ctx context.Context, conn Conn, statement string) error {
+	return each(ctx, conn, statement, nil, nil, nil)
+}
+
+func showCreateTable(ctx context.Context, conn Conn, name schema.Name) (text string, err error) {
+	var table string
+	err = each(ctx, conn, "SHOW CREATE TABLE "+mydb.QuoteName(name), nil, []any{&table, &text}, nil)
+	return text, err
+}
+
+// isInvisible reports whether an error says that a table or its column doesn't exist, or is hidden from this user.
+func isInvisible(err error) bool {
+	return mydb.IsMissing(err) || mydb.IsError(err, mydb.ErrTableDenied, mydb.ErrNoColumn)
+}
+
+// isOutage reports whether a query has failed without an answer from the server.
+func isOutage(err error) bool { return err != nil && mydb.ErrorNumber(err) == 0 }
 
 func readServer(ctx context.Context, conn Conn) (*server, error) {
 	s := &server{transactional: map[string]bool{}, charsets: map[string]charset{}, collations: map[uint16]string{}}
@@ -80,7 +103,8 @@ func (s *server) set(variable, value string) {
 	case "version":
 		var major, minor, patch int
 		_, _ = fmt.Sscanf(value, "%d.%d.%d", &major, &minor, &patch)
-		s.version, s.mariaDB = major*10000+minor*100+patch, strings.Contains(value, "MariaDB")
+		s.version = major*10000 + minor*100 + patch
+		s.mariaDB = strings.Contains(value, "MariaDB")
 	case "lower_case_table_names":
 		s.lowerCase = value
 	case "default_storage_engine":

@@ -45,7 +45,8 @@ func askZone(ctx context.Context, conn Conn, clock, from, to string) (string, er
 		return clock, nil
 	}
 	var converted sql.NullString
-	err := each(ctx, conn, `SELECT CAST(CONVERT_TZ(CAST(? AS DATETIME), ?, ?) AS CHAR)`, []any{clock, from, to}, []any{&converted}, func() {})
+	const query = `SELECT CAST(CONVERT_TZ(CAST(? AS DATETIME), ?, ?) AS CHAR)`
+	err := each(ctx, conn, query, []any{clock, from, to}, []any{&converted}, nil)
 	return converted.String, err
 }
 
@@ -87,9 +88,11 @@ func encode(text, charset string) (data string, exact bool) {
 // text returns a literal's characters as a column in that character set takes
 // them: in UTF-8, or for "binary" as bytes.
 func (s *session) text(l ddl.Literal, charset string) (text string, exact bool) {
-	data, from := l.Text, "binary"
+	data := l.Text
+	from := "binary"
 	if l.Form == ddl.String {
-		if from = s.client; !passesThrough(from) {
+		from = s.client
+		if !passesThrough(from) {
 			data, _ = encode(data, from) // the statement as a whole was decoded exactly
 		}
 		if l.Charset == "" && s.connection != from && (!isASCII(data) || charset == "binary") {

@@ -48,7 +48,7 @@ type column struct {
 	Redacted bool `json:"redacted,omitempty"`
 	// Doubtful says that a question mark in a label may stand for another character.
 	Doubtful bool `json:"doubtful,omitempty"`
-	// Seen are the places of a doubtful column's labels with a question mark that some row has shown to be right.
+	// Seen are the positions of a doubtful column's labels with a question mark that some row has shown to be right.
 	Seen []int `json:"seen,omitempty"`
 	// Unsearched says that the table was too large to search for rows with the others.
 	Unsearched bool `json:"unsearched,omitempty"`
@@ -91,7 +91,9 @@ type database struct {
 func (s *shape) clone() *shape {
 	c := *s
 	c.followed = false
-	c.Columns, c.Indexes, c.ForeignKeys = slices.Clone(s.Columns), slices.Clone(s.Indexes), slices.Clone(s.ForeignKeys)
+	c.Columns = slices.Clone(s.Columns)
+	c.Indexes = slices.Clone(s.Indexes)
+	c.ForeignKeys = slices.Clone(s.ForeignKeys)
 	return &c
 }
 
@@ -102,10 +104,10 @@ func (s *shape) newColumnID() schema.ColumnID {
 
 // named returns the column of that name, or nil.
 func (s *shape) named(name string) *column {
-	return s.at(s.place(name))
+	return s.at(s.position(name))
 }
 
-func (s *shape) place(name string) int {
+func (s *shape) position(name string) int {
 	return slices.IndexFunc(s.Columns, func(c column) bool { return sameName(c.Name, name) })
 }
 
@@ -114,11 +116,11 @@ func (s *shape) column(id schema.ColumnID) *column {
 	return s.at(slices.IndexFunc(s.Columns, func(c column) bool { return c.ID == id }))
 }
 
-func (s *shape) at(place int) *column {
-	if place < 0 {
+func (s *shape) at(i int) *column {
+	if i < 0 {
 		return nil
 	}
-	return &s.Columns[place]
+	return &s.Columns[i]
 }
 
 // sameName compares names of columns and constraints.
@@ -172,7 +174,9 @@ func (s *shape) sortIndexes() {
 func (s *shape) hiddenFields(on *server) (fields []Field) {
 	if s.Versioned && !slices.ContainsFunc(s.Columns, func(c column) bool { return c.RowEnd }) {
 		instant := newType("timestamp", "timestamp(6)", "", 6, 0)
-		fields = append(fields, Field{Type: instant, Position: -1, Hidden: true}, Field{Type: instant, Position: -1, Hidden: true, RowEnd: true})
+		rowStart := Field{Type: instant, Position: -1, Hidden: true}
+		rowEnd := Field{Type: instant, Position: -1, Hidden: true, RowEnd: true}
+		fields = append(fields, rowStart, rowEnd)
 	}
 	computed := Field{Position: -1, Hidden: true, Nullable: true, Generated: true, Virtual: true}
 	for _, x := range s.Indexes {

@@ -30,7 +30,10 @@ func (h *History) newStep(conn Conn) *step {
 }
 
 // changedUnseen notes that a table's rows have changed, and set off their foreign keys.
-func (s *step) changedUnseen(k key, reason string) { s.stale[k], s.spreads[k] = reason, true }
+func (s *step) changedUnseen(k key, reason string) {
+	s.stale[k] = reason
+	s.spreads[k] = true
+}
 
 // guess gives up on a table's shape. One that matters is read from the catalog.
 func (s *step) guess(name schema.Name, reason string) {
@@ -59,7 +62,7 @@ func (s *step) isParent(k key) bool {
 // finish reads what is lacking from the catalog, and logs the step.
 func (s *step) finish(ctx context.Context) error {
 	for k := range s.touched {
-		s.findGaps(s.shapes[k])
+		s.guessWhatIsLacking(s.shapes[k])
 	}
 	if len(s.guesses) > 0 {
 		catalog, err := s.Read(ctx, s.conn, slices.Collect(maps.Values(s.guesses)))
@@ -68,14 +71,14 @@ func (s *step) finish(ctx context.Context) error {
 		}
 		s.takeGuesses(catalog)
 	}
-	if err := s.findBygones(ctx); err != nil {
+	if err := s.findSuperseded(ctx); err != nil {
 		return err
 	}
 	return s.publish()
 }
 
-// findGaps guesses what a mirrored table needs and the history lacks.
-func (s *step) findGaps(table *shape) {
+// guessWhatIsLacking guesses what a mirrored table needs and the history lacks.
+func (s *step) guessWhatIsLacking(table *shape) {
 	if table == nil || !s.selects(table.Name) {
 		return
 	}
@@ -90,13 +93,20 @@ func (s *step) findGaps(table *shape) {
 			s.stale[s.key(table.Name)] = "its column " + c.Name + " is no longer excluded"
 		}
 	}
-	for queue, seen := []*shape{table}, map[key]bool{}; len(queue) > 0; queue = queue[1:] {
+	s.guessUnknownAncestors(table)
+}
+
+// guessUnknownAncestors is for the unmirrored tables whose changes cascade to a table.
+func (s *step) guessUnknownAncestors(table *shape) {
+	seen := map[key]bool{}
+	for queue := []*shape{table}; len(queue) > 0; queue = queue[1:] {
 		for _, fk := range s.acting(queue[0]) {
 			k := s.key(fk.Parent)
 			if seen[k] || s.selects(fk.Parent) {
 				continue
 			}
-			if seen[k] = true; s.shapes[k] != nil {
+			seen[k] = true
+			if s.shapes[k] != nil {
 				queue = append(queue, s.shapes[k])
 			} else if len(s.edges[k]) == 0 {
 				s.guesses[k] = fk.Parent
@@ -107,7 +117,7 @@ func (s *step) findGaps(table *shape) {
 
 // lastColumnLogged tells the columns that are new from those that were excluded.
 func (s *step) lastColumnLogged(logged *schema.Table) schema.ColumnID {
-	m, err := decodeMemo(logged)
+	m, err := decodeMetadata(logged)
 	if err != nil {
 		return math.MaxUint32
 	}

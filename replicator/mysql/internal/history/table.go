@@ -29,7 +29,7 @@ type Field struct {
 	Name string
 	// Type is zero for a field that is hidden and generated: only the table map says how to skip it.
 	Type schema.Type
-	// Position is the place in Definition.Columns, or -1 for an excluded or
+	// Position is the position in Definition.Columns, or -1 for an excluded or
 	// hidden field, and for every field of a table that isn't mirrored.
 	Position int
 	Nullable bool
@@ -47,20 +47,20 @@ type Field struct {
 	RowEnd bool
 	// Compressed marks a COMPRESSED column of MariaDB.
 	Compressed bool
-	// Doubtful are the places of the labels whose question marks may stand for other characters: see [History.Reread].
+	// Doubtful are the positions of the labels whose question marks may stand for other characters: see [History.Reread].
 	Doubtful []int
 }
 
 // Reference is a foreign key, seen from its parent.
 type Reference struct {
-	// ParentFields are the places in the parent's Layout of what is referred to.
+	// ParentFields are the positions in the parent's Layout of what is referred to.
 	// They are empty if the parent's Layout is.
 	ParentFields []int
 	// Child is the table to log a [schema.Cascade] for. It is nil if the
 	// reference is blind: the child isn't mirrored, or a column on either side
 	// is excluded or unknown.
 	Child *schema.Table
-	// ChildColumns are the places in Child.Columns that match ParentFields.
+	// ChildColumns are the positions in Child.Columns that match ParentFields.
 	ChildColumns       []int
 	OnDelete, OnUpdate schema.Action
 	// StaleOnDelete are the mirrored tables that the deletion of a parent may

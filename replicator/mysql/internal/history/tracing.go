@@ -123,8 +123,9 @@ func (a *applying) traceAlter(name schema.Name) {
 
 // traceColumns applies the statement's clauses. As in the server, each names its column as it was before all of them.
 func (a *applying) traceColumns(t *exclusion.Table) {
-	x, before := a.exclusions, t.Clone()
-	var placed []ddl.Change
+	x := a.exclusions
+	before := t.Clone()
+	var defined []ddl.Change
 	for _, change := range a.Changes {
 		at := slices.IndexFunc(before.Columns, func(c exclusion.Column) bool { return sameName(c.Name, change.Name) })
 		next := exclusion.Column{Name: change.NewName}
@@ -136,7 +137,7 @@ func (a *applying) traceColumns(t *exclusion.Table) {
 			continue
 		case change.Column != nil:
 			next = exclusion.Column{Name: change.Column.Name, Kind: kindOf(change.Column.Base), Inputs: change.Column.Inputs}
-			placed = append(placed, change)
+			defined = append(defined, change)
 		case change.Op != ddl.RenameColumn:
 			continue
 		case at >= 0:
@@ -152,13 +153,13 @@ func (a *applying) traceColumns(t *exclusion.Table) {
 		}
 	}
 	t.Columns = slices.DeleteFunc(t.Columns, func(c exclusion.Column) bool { return c.Dropped })
-	for _, change := range placed {
-		place(t, change.Column)
+	for _, change := range defined {
+		moveColumn(t, change.Column)
 	}
 }
 
-// place moves a column to where its definition says.
-func place(t *exclusion.Table, d *ddl.Column) {
+// moveColumn puts a column where its definition says.
+func moveColumn(t *exclusion.Table, d *ddl.Column) {
 	find := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c exclusion.Column) bool { return sameName(c.Name, name) })
 	}
@@ -183,7 +184,8 @@ func (a *applying) traceRenames(names []schema.Name) {
 			a.untrack(pair[0])
 		}
 		t.Name = pair[1]
-		moved[to], arrivals = t, append(arrivals, to)
+		moved[to] = t
+		arrivals = append(arrivals, to)
 	}
 	for _, k := range arrivals {
 		if moved[k] != nil {

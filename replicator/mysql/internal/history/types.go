@@ -46,6 +46,12 @@ func largeBytes(base string) int64 {
 	return 0
 }
 
+// isLarge reports whether a type is stored outside its row, so that no plain index holds it whole.
+func isLarge(t schema.Type) bool { return largeBytes(t.Base) > 0 || t.Kind == schema.Geometry }
+
+// maxRowBytes is the most that a type which isn't large can hold.
+const maxRowBytes = 1<<16 - 1
+
 // largeType returns the smallest of the family, "text" or "blob", that holds so many bytes.
 func largeType(family string, bytes int64) string {
 	for _, size := range largeSizes {
@@ -90,14 +96,17 @@ func newType(base, native, collation string, length, scale int) schema.Type {
 var labelEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\x00", `\0`, "\n", `\n`, "\r", `\r`)
 
 func withLabels(t schema.Type, labels []string) schema.Type {
-	spelled, valid := make([]string, len(labels)), make([]string, len(labels))
+	spelled := make([]string, len(labels))
+	valid := make([]string, len(labels))
 	for i, label := range labels {
-		spelled[i], valid[i] = "'"+labelEscapes.Replace(label)+"'", strings.ToValidUTF8(label, "\uFFFD")
+		valid[i] = strings.ToValidUTF8(label, "\uFFFD")
+		spelled[i] = "'" + labelEscapes.Replace(label) + "'"
 		if !utf8.ValidString(label) {
 			spelled[i] = "x'" + hex.EncodeToString([]byte(label)) + "'"
 		}
 	}
-	t.Native, t.Labels = t.Base+"("+strings.Join(spelled, ",")+")", valid
+	t.Native = t.Base + "(" + strings.Join(spelled, ",") + ")"
+	t.Labels = valid
 	return t
 }
 
@@ -135,7 +144,8 @@ func (s *session) columnType(c *ddl.Column, tableCollation string) (schema.Type,
 	}
 	switch {
 	case d.Base == "json" && s.mariaDB:
-		d.Base, collation = "longtext", "utf8mb4_bin"
+		d.Base = "longtext"
+		collation = "utf8mb4_bin"
 	case d.Base == "geometrycollection" && !s.mariaDB:
 		d.Base = "geomcollection"
 	case d.Base == "text" && d.Length > 0:
@@ -146,12 +156,12 @@ func (s *session) columnType(c *ddl.Column, tableCollation string) (schema.Type,
 	if collation == "binary" {
 		d.Base = strings.NewReplacer("char", "binary", "text", "blob").Replace(d.Base)
 	}
-	s.settleNumbers(&d)
+	s.normalizeSizes(&d)
 	t := newType(d.Base, spell(&d), collation, d.Length, d.Scale)
 	if hasCharset(t.Kind) && s.charsets[t.Charset].maxBytes == 0 {
 		return t, fmt.Errorf("the character set of %s is not known", c.Name)
 	}
-	if t.Length*max(s.charsets[t.Charset].maxBytes, 1) > 1<<16-1 {
+	if t.Length*max(s.charsets[t.Charset].maxBytes, 1) > maxRowBytes {
 		return t, fmt.Errorf("the server picks a type for %s, which is too long for its own", c.Name)
 	}
 	if !hasLabels(t.Kind) {
@@ -163,28 +173,31 @@ func (s *session) columnType(c *ddl.Column, tableCollation string) (schema.Type,
 		if !exact || s.rewritten && strings.Contains(label, "?") {
 			return t, fmt.Errorf("a label of %s can't be read exactly", c.Name)
 		}
-		if labels[i] = label; t.Charset != "binary" {
+		labels[i] = label
+		if t.Charset != "binary" {
 			labels[i] = strings.TrimRight(label, " ")
 		}
 	}
 	return withLabels(t, labels), nil
 }
 
-// settleNumbers leaves the length and scale that the catalog shows.
-func (s *session) settleNumbers(d *ddl.Column) {
+// normalizeSizes leaves the length and scale that the catalog shows.
+func (s *session) normalizeSizes(d *ddl.Column) {
 	orElse := func(n int) {
 		if d.Length == ddl.Unspecified {
 			d.Length = n
 		}
 	}
 	if kinds[d.Base] != schema.Decimal && kinds[d.Base] != schema.Float32 && kinds[d.Base] != schema.Float64 {
-		d.Scale, d.Length = ddl.Unspecified, max(d.Length, ddl.Unspecified)
+		d.Scale = ddl.Unspecified
+		d.Length = max(d.Length, ddl.Unspecified)
 	}
 	switch d.Base {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
 		d.Length = s.displayWidth(d)
 	case "decimal":
-		d.Length, d.Scale = cmp.Or(max(d.Length, 0), 10), max(d.Scale, 0)
+		d.Length = cmp.Or(max(d.Length, 0), 10)
+		d.Scale = max(d.Scale, 0)
 	case "float", "double":
 		if d.Scale == ddl.Unspecified {
 			d.Length = ddl.Unspecified
@@ -193,11 +206,13 @@ func (s *session) settleNumbers(d *ddl.Column) {
 		orElse(1)
 	case "vector":
 		orElse(2048)
-	case "varchar", "varbinary":
+	case "varchar", "varbinary": // whose length is always given
 	case "time", "datetime", "timestamp":
 		d.Length = cmp.Or(d.Length, ddl.Unspecified)
 	case "year":
-		if d.Unsigned, d.Zerofill = false, false; !s.showsWidths() {
+		d.Unsigned = false
+		d.Zerofill = false
+		if !s.showsWidths() {
 			d.Length = ddl.Unspecified
 		} else if d.Length != 2 {
 			d.Length = 4

@@ -43,7 +43,7 @@ func (h *History) restoreUnread(ctx context.Context, conn Conn, earlier []schema
 		}
 		denied, err := isDenied(ctx, conn, name)
 		// The server rejects a name that no table can have.
-		if err != nil && mydb.ErrorNumber(err) == 0 {
+		if isOutage(err) {
 			return err
 		}
 		if denied {
@@ -74,7 +74,7 @@ func (h *History) Retry(ctx context.Context, pool *sql.DB) (granted bool, err er
 		}
 		if !denied {
 			granted = true
-			h.forgetRumours(k)
+			h.clearUnknown(k)
 		}
 	}
 	if !granted {
@@ -85,11 +85,11 @@ func (h *History) Retry(ctx context.Context, pool *sql.DB) (granted bool, err er
 
 // isDenied is true whether or not the table exists: only a user who may read it learns that.
 func isDenied(ctx context.Context, conn Conn, name schema.Name) (bool, error) {
-	err := each(ctx, conn, "SELECT 1 FROM "+mydb.QuoteName(name)+" LIMIT 0", nil, nil, nil)
-	if number := mydb.ErrorNumber(err); number == tableDenied || number == databaseDenied {
+	err := exec(ctx, conn, "SELECT 1 FROM "+mydb.QuoteName(name)+" LIMIT 0")
+	if mydb.IsError(err, mydb.ErrTableDenied, mydb.ErrDatabaseDenied) {
 		return true, nil
 	}
-	if unseen(err) {
+	if isInvisible(err) {
 		return false, nil
 	}
 	return false, err
@@ -98,9 +98,9 @@ func isDenied(ctx context.Context, conn Conn, name schema.Name) (bool, error) {
 // renewGrants has a session take up new grants on its default database, which it reads only as it enters that.
 func renewGrants(ctx context.Context, session Conn) error {
 	var database sql.NullString
-	err := each(ctx, session, "SELECT DATABASE()", nil, []any{&database}, func() {})
+	err := each(ctx, session, "SELECT DATABASE()", nil, []any{&database}, nil)
 	if err != nil || !database.Valid {
 		return err
 	}
-	return each(ctx, session, "USE "+mydb.Quote(database.String), nil, nil, nil)
+	return exec(ctx, session, "USE "+mydb.Quote(database.String))
 }

@@ -13,7 +13,8 @@ func (h *History) vital(s *shape) (column string, isNamed bool) {
 	if s == nil || h.excluded(s.Name) == nil {
 		return "", false
 	}
-	known, t := h.excluded(s.Name), s.outline()
+	known := h.excluded(s.Name)
+	t := s.outline()
 	for i, c := range t.Columns {
 		t.Columns[i].Origin = h.exclusions.OriginOf(known, s.Name, c.Name)
 	}
@@ -31,14 +32,14 @@ func (h *History) vital(s *shape) (column string, isNamed bool) {
 // lacks returns the excluded column for want of which a table is left out, or "".
 func (h *History) lacks(s *shape) string {
 	column, isNamed := h.vital(s)
-	if isNamed && h.exclusions.bygone[h.key(s.Name)] != s {
+	if isNamed && h.exclusions.superseded[h.key(s.Name)] != s {
 		return ""
 	}
 	return column
 }
 
-// findBygones notes the shapes that would be refused, but that their tables no longer have. No setting could cure those.
-func (s *step) findBygones(ctx context.Context) error {
+// findSuperseded notes the shapes that would be refused, but that their tables no longer have. No setting could cure those.
+func (s *step) findSuperseded(ctx context.Context) error {
 	for k := range s.touched {
 		then := s.shapes[k]
 		_, isRefused := s.vital(then)
@@ -51,7 +52,8 @@ func (s *step) findBygones(ctx context.Context) error {
 		}
 		_, stillIs := s.vital(catalog.shapes[k])
 		if !stillIs {
-			s.exclusions.bygone[k], s.exclusions.changed = then, true
+			s.exclusions.superseded[k] = then
+			s.exclusions.changed = true
 		}
 	}
 	return nil

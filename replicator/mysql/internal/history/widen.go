@@ -13,8 +13,8 @@ import (
 func keepsValues(was, is *column, strict bool) bool {
 	// A TIMESTAMP takes the time in place of NULL, however strict the server.
 	losesNulls := was.Nullable && !is.Nullable && (!strict || is.Type.Kind == schema.TimestampTZ)
-	keeps := widens(was.Type, is.Type) ||
-		recasts(was.Type, is.Type, strict) && !was.Doubtful && (was.Backfill == nil || carried(was.Backfill, was.Type, is.Type) != nil)
+	keepsBackfill := was.Backfill == nil || carried(was.Backfill, was.Type, is.Type) != nil
+	keeps := widens(was.Type, is.Type) || recasts(was.Type, is.Type, strict) && !was.Doubtful && keepsBackfill
 	return !losesNulls && keeps && was.Generated == is.Generated && (was.AutoIncrement || !is.AutoIncrement)
 }
 

@@ -71,7 +71,7 @@ func (a *applying) isDirect(ctx context.Context) (bool, error) {
 	if calls || err != nil {
 		return false, err
 	}
-	return true, each(ctx, a.conn, "SELECT UNIX_TIMESTAMP()", nil, []any{&a.foundDirectAt}, func() {})
+	return true, each(ctx, a.conn, "SELECT UNIX_TIMESTAMP()", nil, []any{&a.foundDirectAt}, nil)
 }
 
 var (
@@ -94,7 +94,7 @@ func (h *History) recallDirectWrites(query Query) error {
 func writesOthers(ctx context.Context, conn Conn, name schema.Name) (found bool, err error) {
 	err = each(ctx, conn, `SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'VIEW'
 		UNION SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?`,
-		[]any{name.Namespace, name.Local, name.Namespace, name.Local}, []any{&found}, func() {})
+		[]any{name.Namespace, name.Local, name.Namespace, name.Local}, []any{&found}, nil)
 	return found, err
 }
 
@@ -102,8 +102,8 @@ func writesOthers(ctx context.Context, conn Conn, name schema.Name) (found bool,
 func mayCallFunction(ctx context.Context, conn Conn, statement string) (found bool, err error) {
 	var name string
 	statement = strings.ToLower(statement)
-	err = each(ctx, conn, `SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA <> 'sys'`,
-		nil, []any{&name}, func() { found = found || strings.Contains(statement, strings.ToLower(name)) })
+	const query = `SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA <> 'sys'`
+	err = each(ctx, conn, query, nil, []any{&name}, func() { found = found || strings.Contains(statement, strings.ToLower(name)) })
 	return found, err
 }
 
@@ -113,8 +113,8 @@ func (a *applying) awaitQueried(ctx context.Context) error {
 	if !a.Selects || len(a.guesses) == 0 {
 		return nil
 	}
-	err := each(ctx, a.conn, "SELECT 1 FROM "+mydb.QuoteName(a.Tables[0])+" LIMIT 0", nil, nil, nil)
-	if unseen(err) {
+	err := exec(ctx, a.conn, "SELECT 1 FROM "+mydb.QuoteName(a.Tables[0])+" LIMIT 0")
+	if isInvisible(err) {
 		return nil
 	}
 	return err

@@ -35,7 +35,7 @@ type uncommitted struct {
 	exclusions *[]byte
 }
 
-// New starts from a log's state. The origin and offset of the event that is being read come from origin, since the history doesn't know them.
+// New starts from a log's state. The function gives the origin and offset of the event that is being read, which the history doesn't know.
 func New(log replicator.Log, state replicator.State, origin func() (*schema.Origin, uint64)) *Journal {
 	j := &Journal{
 		Log: log, origin: origin, state: state,

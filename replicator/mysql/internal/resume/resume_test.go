@@ -20,10 +20,12 @@ import (
 // fakeServer serves any dump by GTIDs, and fails one by file and offset with its refusal.
 type fakeServer struct {
 	resume.Server
-	identity          string
-	refusal           error
-	file              string
-	hasGTIDs, purging bool
+	identity string
+	refusal  error
+	// file is its only binlog file.
+	file string
+	// has says that it has committed the log's transactions, and purged that they came before that file.
+	has, purged bool
 }
 
 func (f fakeServer) Info() server.Info {
@@ -41,10 +43,10 @@ func (f fakeServer) BinlogFiles(context.Context) ([]binlog.Point, error) {
 	return []binlog.Point{{File: f.file, Offset: 1000}}, nil
 }
 
-func (f fakeServer) HasGTIDs(context.Context, binlog.GTIDSet) (bool, error) { return f.hasGTIDs, nil }
+func (f fakeServer) HasGTIDs(context.Context, binlog.GTIDSet) (bool, error) { return f.has, nil }
 
 func (f fakeServer) HasPurged(context.Context, binlog.GTIDSet, string) (bool, error) {
-	return f.purging, nil
+	return f.purged, nil
 }
 
 func TestResume(t *testing.T) {
@@ -57,9 +59,9 @@ func TestResume(t *testing.T) {
 		"another event at the position":  {fakeServer{identity: "own", refusal: binlog.ErrDiverged}, "went back"},
 		"a binlog that ends too early":   {fakeServer{identity: "own", refusal: gone, file: "b.1"}, "went back"},
 		"a file that can't be read":      {fakeServer{identity: "own", refusal: gone, file: "b.2"}, "lost"},
-		"a purge of known transactions":  {fakeServer{identity: "own", refusal: gone, file: "b.3", hasGTIDs: true, purging: true}, "by GTIDs"},
-		"a purge in another history":     {fakeServer{identity: "own", refusal: gone, file: "b.3", hasGTIDs: true}, "went back"},
-		"a promoted replica":             {fakeServer{identity: "other", hasGTIDs: true}, "by GTIDs"},
+		"a purge of known transactions":  {fakeServer{identity: "own", refusal: gone, file: "b.3", has: true, purged: true}, "by GTIDs"},
+		"a purge in another history":     {fakeServer{identity: "own", refusal: gone, file: "b.3", has: true}, "went back"},
+		"a promoted replica":             {fakeServer{identity: "other", has: true}, "by GTIDs"},
 		"a replica that lacks the GTIDs": {fakeServer{identity: "other"}, "lost"},
 	} {
 		gtids, err := binlog.ParseGTIDSet(uuid.Max.String()+":1-5", false)

@@ -72,10 +72,13 @@ func TestWhatAnEventLogs(t *testing.T) {
 		"an image that is cut short":        {change: binlog.Delete, images: "\x00", want: []string{"stale 1", "stale 2"}},
 		"a parent that awaits a first copy": {change: binlog.Delete, images: "\x00\x05", uncopied: 1, want: []string{"2: 5"}},
 		"the same in an XA transaction": {
-			change: binlog.Delete, images: "\x00\x05", uncopied: 1, given: rows.Circumstances{Prepared: true}, want: []string{"2: 5", "1: 5"},
+			change: binlog.Delete, images: "\x00\x05", uncopied: 1, given: rows.Circumstances{Prepared: true},
+			want: []string{"2: 5", "1: 5"},
 		},
 		"a rolled back event": {change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{RolledBack: true}},
-		"an event in a gap":   {change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{Doubt: "gap"}, want: []string{"stale 1"}},
+		"an event in a gap": {
+			change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{Doubt: "gap"}, want: []string{"stale 1"},
+		},
 	} {
 		log := &fakeLog{}
 		j := journal.New(log, replicator.State{}, func() (*schema.Origin, uint64) { return nil, 0 })
@@ -83,7 +86,9 @@ func TestWhatAnEventLogs(t *testing.T) {
 		w := rows.NewWriter(j, nil, nil)
 		w.SetHistory(fakeHistory{})
 		w.AddTableMap(tableMap)
-		event := binlog.Rows{Change: c.change, Table: 7, Cascades: true, Columns: 1, Before: []byte{1}, After: []byte{1}, Images: []byte(c.images)}
+		event := binlog.Rows{
+			Change: c.change, Table: 7, Cascades: true, Columns: 1, Before: []byte{1}, After: []byte{1}, Images: []byte(c.images),
+		}
 		matters, err := w.Write(t.Context(), &event, c.given)
 		if err != nil || matters != (c.want != nil) || !slices.Equal(log.lines, c.want) {
 			t.Errorf("%s: logged %q (%t, %v), want %q", name, log.lines, matters, err, c.want)

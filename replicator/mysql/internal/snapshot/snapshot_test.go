@@ -19,9 +19,11 @@ func TestMethodsTakeTurns(t *testing.T) {
 		waited                              time.Duration
 		want                                []Method
 	}{
-		"InnoDB":                   {transactional: true, want: []Method{ByTableLocks, ByQuiet, ByTableLocks}},
-		"InnoDB, starved":          {transactional: true, waited: time.Minute, want: []Method{ByTableLocks, ByQuiet, ByServerLock}},
-		"InnoDB, with no grant":    {transactional: true, denied: true, globalDenied: true, waited: time.Minute, want: []Method{ByQuiet, ByQuiet}},
+		"InnoDB":          {transactional: true, want: []Method{ByTableLocks, ByQuiet, ByTableLocks}},
+		"InnoDB, starved": {transactional: true, waited: time.Minute, want: []Method{ByTableLocks, ByQuiet, ByServerLock}},
+		"InnoDB, with no grant": {
+			transactional: true, denied: true, globalDenied: true, waited: time.Minute, want: []Method{ByQuiet, ByQuiet},
+		},
 		"MyISAM":                   {want: []Method{ByTableLocks, ByTableLocks}},
 		"MyISAM, with only RELOAD": {denied: true, want: []Method{ByServerLock}},
 	} {

@@ -58,7 +58,8 @@ func (r *reader) partitions(ts tokens) {
 	if ts.at(0).is("REORGANIZE") && slices.ContainsFunc(ts, func(t token) bool { return t.is("IN") }) {
 		r.MovesRows = true
 	}
-	if ts.untilAny("TABLE"); ts.take("TABLE") {
+	ts.untilAny("TABLE")
+	if ts.take("TABLE") {
 		r.Others = append(r.Others, ts.tableName())
 	}
 }
@@ -156,7 +157,8 @@ func (r *reader) alterColumn(ts tokens) {
 		r.change(c)
 	case ts.take("DROP", "DEFAULT"):
 		r.change(c)
-	case ts.take("SET", "VISIBLE"), ts.take("SET", "INVISIBLE"):
+	case ts.startsWith("SET") && ts.at(1).is("VISIBLE", "INVISIBLE"): // which has no bearing on rows
+		ts = ts[2:]
 	}
 	r.end(ts)
 }

@@ -16,7 +16,8 @@ import (
 func (r *reader) definition(ts tokens) (spec *ast.AlterTableSpec) {
 	defer func() {
 		if recover() != nil {
-			r.tidb, spec = nil, nil
+			r.tidb = nil // its state is unknown
+			spec = nil
 			r.fail(errors.New("the parser failed on it"))
 		}
 	}()
@@ -39,10 +40,9 @@ func (r *reader) column(change Change, ts tokens) {
 	plain := append(tokens{raw("COLUMN c")}, r.liftType(c, &ts)...)
 	var reference tokens
 	for len(ts) > 0 {
-		switch {
-		case ts.startsWith("REFERENCES"):
-			reference = ts.until(func(rest tokens) bool { return rest.at(0).is("FIRST", "AFTER", "CHECK", "CONSTRAINT") })
-		case !r.liftAttribute(c, &ts):
+		if ts.startsWith("REFERENCES") {
+			reference = ts.untilAny("FIRST", "AFTER", "CHECK", "CONSTRAINT")
+		} else if !r.liftAttribute(c, &ts) {
 			plain = append(plain, ts.next())
 		}
 	}
@@ -126,8 +126,10 @@ func (r *reader) liftType(c *Column, ts *tokens) tokens {
 
 // liftAttribute takes what comes next if the parser would reject or lose it.
 func (r *reader) liftAttribute(c *Column, ts *tokens) bool {
+	if ts.encoding(&c.Encoding) {
+		return true
+	}
 	switch {
-	case ts.encoding(&c.Encoding):
 	case ts.take("BINARY"):
 		c.BinaryCollation = true
 	case ts.take("ASCII"):
@@ -144,7 +146,8 @@ func (r *reader) liftAttribute(c *Column, ts *tokens) bool {
 		c.OnUpdate = r.literal(ts).Form == Now
 	case ts.take("AS"), ts.take("GENERATED", "ALWAYS", "AS"):
 		expression, found := ts.group()
-		c.Generated, c.Inputs = found, expression.names()
+		c.Generated = found
+		c.Inputs = expression.names()
 		if !found {
 			r.fail(errVersioning)
 		}
@@ -187,7 +190,8 @@ func (r *reader) literal(ts *tokens) Literal {
 	if inside, found := ts.group(); found {
 		// MariaDB sees through parentheses, where MySQL keeps an expression.
 		if r.MariaDB && !inside.startsWith("(") {
-			if l := r.literal(&inside); len(inside) == 0 {
+			l := r.literal(&inside)
+			if len(inside) == 0 {
 				return l
 			}
 		}

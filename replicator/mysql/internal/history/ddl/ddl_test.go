@@ -67,8 +67,10 @@ func FuzzParse(f *testing.F) {
 	for text := range summaries {
 		f.Add(text[:min(len(text), 200)], false, uint64(0))
 	}
-	f.Add(`CREATE TABLE t (a SET('x', b'1') DEFAULT _latin1 'x' REFERENCES p (a), CONSTRAINT c UNIQUE ((a + 1), a(2)) USING HASH) ENGINE = x`, true, uint64(0))
-	f.Add(`ALTER TABLE "t" CHANGE a b INT SERIAL DEFAULT VALUE KEY FIRST, DROP KEY k, ALTER c SET DEFAULT -1.5e3`, false, uint64(ANSIQuotes))
+	f.Add(`CREATE TABLE t (a SET('x', b'1') DEFAULT _latin1 'x' REFERENCES p (a),
+		CONSTRAINT c UNIQUE ((a + 1), a(2)) USING HASH) ENGINE = x`, true, uint64(0))
+	f.Add(`ALTER TABLE "t" CHANGE a b INT SERIAL DEFAULT VALUE KEY FIRST, DROP KEY k, ALTER c SET DEFAULT -1.5e3`, false,
+		uint64(ANSIQuotes))
 	var parser Parser
 	f.Fuzz(func(t *testing.T, text string, mariaDB bool, mode uint64) {
 		dialect := Dialect{MariaDB: mariaDB, Version: 80402, Mode: Mode(mode)}

@@ -59,10 +59,12 @@ func (l *lexer) skip() bool {
 	case s[0] == '#' || strings.HasPrefix(s, "--") && (len(s) == 2 || s[2] <= ' '):
 		_, l.rest, _ = strings.Cut(s, "\n")
 	case l.inComment && strings.HasPrefix(s, "*/"):
-		l.rest, l.inComment = s[2:], false
+		l.rest = s[2:]
+		l.inComment = false
 	case strings.HasPrefix(s, "/*"):
 		if match := versionComment.FindStringSubmatch(s); match != nil && l.obeys(match[1] != "", match[2]) {
-			l.rest, l.inComment = s[len(match[0]):], true
+			l.rest = s[len(match[0]):]
+			l.inComment = true
 		} else {
 			_, l.rest, _ = strings.Cut(s[2:], "*/")
 		}
@@ -72,6 +74,7 @@ func (l *lexer) skip() bool {
 	return true
 }
 
+// obeys reports whether the server runs what a version comment holds. MariaDB skips those for MySQL 5.7 and later.
 func (l *lexer) obeys(forMariaDB bool, digits string) bool {
 	version, _ := strconv.Atoi(digits)
 	if forMariaDB {

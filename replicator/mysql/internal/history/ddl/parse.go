@@ -159,7 +159,8 @@ func (r *reader) write(ts tokens) {
 		ts.take("INTO")
 		r.Tables = append(r.Tables, ts.tableName())
 	case verb.is("LOAD"):
-		if ts.untilAny("INTO"); ts.take("INTO", "TABLE") {
+		ts.untilAny("INTO")
+		if ts.take("INTO", "TABLE") {
 			r.Tables = append(r.Tables, ts.tableName())
 		}
 	case verb.is("UPDATE", "DELETE"):
@@ -213,6 +214,7 @@ func (r *reader) options(ts tokens) {
 			}
 			return
 		case ts.encoding(&r.Encoding):
+			continue
 		case ts.take("ENGINE"):
 			r.Engine = ts.setting()
 		case ts.take("SYSTEM", "VERSIONING"):

@@ -1,10 +1,10 @@
 package ddl
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"rowrelay/schema/binread"
 )
 
 // Status is what a query event says of the session that ran it.
@@ -28,20 +28,24 @@ type Status struct {
 
 // The codes of status variables.
 const (
-	flagsCode              = 0
-	modeCode               = 1
-	charsetCode            = 4
-	timeZoneCode           = 5
-	catalogCode            = 6
-	invokerCode            = 11
-	databasesCode          = 12
-	microsecondsCode       = 13
-	explicitDefaultsCode   = 16
-	xidCode                = 17
-	utf8mb4Code            = 18
-	mariaMicrosecondsCode  = 128
-	mariaAlterCode         = 130
-	mariaCollationsCode    = 131
+	flagsCode             = 0
+	modeCode              = 1
+	charsetCode           = 4
+	timeZoneCode          = 5
+	catalogCode           = 6
+	invokerCode           = 11
+	databasesCode         = 12
+	microsecondsCode      = 13
+	explicitDefaultsCode  = 16
+	xidCode               = 17
+	utf8mb4Code           = 18
+	mariaMicrosecondsCode = 128
+	mariaAlterCode        = 130
+	mariaCollationsCode   = 131
+)
+
+// What their values may hold.
+const (
 	mariaExplicitDefaults  = 1 << 24
 	mariaStartAlter        = 2
 	mariaCommitAlter       = 4
@@ -49,10 +53,8 @@ const (
 	tooManyDatabasesToList = 254
 )
 
-var fixedSizes = map[byte]int{
-	flagsCode: 4, modeCode: 8, 3: 4, charsetCode: 6, 7: 2, 8: 2, 9: 8, 10: 4, microsecondsCode: 3,
-	explicitDefaultsCode: 1, xidCode: 8, utf8mb4Code: 2, 19: 1, 20: 1, mariaMicrosecondsCode: 3, 129: 8,
-}
+// ignoredSizes are the sizes of the other variables that have a fixed one, by their codes.
+var ignoredSizes = map[byte]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 19: 1, 20: 1, 129: 8}
 
 // ErrUnknownStatus is for a variable of a later server. Those are written
 // last, so the ones that are known have been read.
@@ -61,82 +63,81 @@ var ErrUnknownStatus = errors.New("unknown status variable")
 // ParseStatus reads the status variables of a query event.
 func ParseStatus(data []byte, mariaDB bool) (Status, error) {
 	s := Status{Microseconds: -1}
-	for len(data) > 0 {
-		code := data[0]
-		data = data[1:]
-		size, known := sizeOf(code, data)
-		if !known {
+	for fields := binread.New(data); fields.Len() > 0; {
+		code := fields.Byte()
+		next := s
+		if !next.read(code, &fields, mariaDB) && !skipVariable(code, &fields) {
 			return s, ErrUnknownStatus
 		}
-		if size > len(data) {
+		if fields.Failed() {
 			return s, fmt.Errorf("its status variable %d is cut short", code)
 		}
-		s.set(code, data[:size], mariaDB)
-		data = data[size:]
+		s = next
 	}
 	return s, nil
 }
 
-// sizeOf returns more than len(data) for a value that is cut short.
-func sizeOf(code byte, data []byte) (size int, known bool) {
-	at := func(i int) int {
-		if i < len(data) {
-			return int(data[i])
-		}
-		return 0
-	}
-	switch code {
-	case timeZoneCode, catalogCode:
-		return 1 + at(0), true
-	case invokerCode:
-		return 2 + at(0) + at(1+at(0)), true
-	case mariaCollationsCode:
-		return 1 + 4*at(0), true
-	case mariaAlterCode:
-		if at(0)&(mariaCommitAlter|mariaRollbackAlter) != 0 {
-			return 9, true
-		}
-		return 1, true
-	case databasesCode:
-		size = 1
-		for n := at(0); n > 0 && at(0) != tooManyDatabasesToList; n-- {
-			end := bytes.IndexByte(data[size:], 0)
-			if end < 0 {
-				return len(data) + 1, true
-			}
-			size += end + 1
-		}
-		return size, true
-	}
-	size, known = fixedSizes[code]
-	return size, known
-}
-
-func (s *Status) set(code byte, value []byte, mariaDB bool) {
-	order := binary.LittleEndian
+// read takes a variable's value, and reports false for one that it has no use for.
+func (s *Status) read(code byte, fields *binread.Reader, mariaDB bool) bool {
 	switch code {
 	case flagsCode:
-		s.OldTimestamps = mariaDB && order.Uint32(value)&mariaExplicitDefaults == 0
+		flags := fields.Uint32LE()
+		s.OldTimestamps = mariaDB && flags&mariaExplicitDefaults == 0
 	case modeCode:
-		s.Mode = Mode(order.Uint64(value))
+		s.Mode = Mode(fields.Uint64LE())
 	case charsetCode:
-		s.Client, s.Connection, s.Server = order.Uint16(value), order.Uint16(value[2:]), order.Uint16(value[4:])
+		s.Client = fields.Uint16LE()
+		s.Connection = fields.Uint16LE()
+		s.Server = fields.Uint16LE()
 	case timeZoneCode:
-		s.TimeZone = string(value[1:])
+		s.TimeZone = string(readName(fields))
 	case microsecondsCode, mariaMicrosecondsCode:
-		s.Microseconds = int(order.Uint16(value)) | int(value[2])<<16
+		s.Microseconds = int(fields.UintLE(3))
 	case explicitDefaultsCode:
-		s.OldTimestamps = value[0] == 0
+		s.OldTimestamps = fields.Byte() == 0
 	case xidCode:
+		fields.Skip(8)
 		s.Atomic = true
 	case utf8mb4Code:
-		s.UTF8MB4 = order.Uint16(value)
+		s.UTF8MB4 = fields.Uint16LE()
 	case mariaAlterCode:
-		s.Undone = value[0]&(mariaStartAlter|mariaRollbackAlter) != 0
+		flags := fields.Byte()
+		s.Undone = flags&(mariaStartAlter|mariaRollbackAlter) != 0
+		if flags&(mariaCommitAlter|mariaRollbackAlter) != 0 {
+			fields.Skip(8) // which start it ends
+		}
 	case mariaCollationsCode:
 		s.CharsetDefaults = map[uint16]uint16{}
-		for pairs := value[1:]; len(pairs) > 0; pairs = pairs[4:] {
-			s.CharsetDefaults[order.Uint16(pairs)] = order.Uint16(pairs[2:])
+		for range fields.Byte() {
+			own := fields.Uint16LE()
+			s.CharsetDefaults[own] = fields.Uint16LE()
 		}
+	default:
+		return false
 	}
+	return true
 }
+
+// skipVariable reports false if it doesn't know the size of the value.
+func skipVariable(code byte, fields *binread.Reader) bool {
+	switch code {
+	case catalogCode:
+		readName(fields)
+	case invokerCode:
+		readName(fields) // the user
+		readName(fields) // the host
+	case databasesCode:
+		if count := fields.Byte(); count != tooManyDatabasesToList {
+			for range count {
+				fields.CString()
+			}
+		}
+	default:
+		size, known := ignoredSizes[code]
+		fields.Skip(size)
+		return known
+	}
+	return true
+}
+
+func readName(fields *binread.Reader) []byte { return fields.Bytes(int(fields.Byte())) }

@@ -51,7 +51,11 @@ func (ts *tokens) take(words ...string) bool {
 
 // takeAny takes one of these words if it comes next.
 func (ts *tokens) takeAny(words ...string) bool {
-	return ts.at(0).is(words...) && ts.next().kind != endToken
+	if !ts.at(0).is(words...) {
+		return false
+	}
+	ts.next()
+	return true
 }
 
 func (ts *tokens) optional() bool { return ts.take("IF", "EXISTS") || ts.take("IF", "NOT", "EXISTS") }
@@ -68,7 +72,8 @@ func (ts *tokens) group() (inside tokens, found bool) {
 
 // until takes tokens up to the first place outside parentheses where stop is true.
 func (ts *tokens) until(stop func(rest tokens) bool) tokens {
-	all, depth, i := *ts, 0, 0
+	all := *ts
+	var depth, i int
 	for ; i < len(all) && (depth > 0 || !stop(all[i:])); i++ {
 		if all[i].is("(") {
 			depth++

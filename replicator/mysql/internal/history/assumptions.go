@@ -62,11 +62,11 @@ func (a *applying) confirmTable(ctx context.Context, name schema.Name, hasAlias 
 	if err == nil {
 		err = errors.Join(rows.Close(), rows.Err())
 	}
-	if err != nil && mydb.ErrorNumber(err) == 0 { // the table may be gone by now, or hidden
+	if isOutage(err) { // the table may be gone by now, or hidden
 		return fmt.Errorf("read the catalog: %w", err)
 	}
-	actual := &draft{shape: shape{Name: name}}
-	r := reading{session: a.plainSession(), conn: a.conn, database: name.Namespace, drafts: map[string]*draft{a.fold(name.Local): actual}}
+	r := a.newReadings(a.conn, name)[name.Namespace]
+	actual := r.drafts[a.fold(name.Local)]
 	if err := r.tables(ctx); err != nil || !actual.found {
 		return err
 	}

@@ -9,10 +9,10 @@ import (
 	"rowrelay/schema"
 )
 
-const memoVersion = 1
+const metadataVersion = 1
 
-// memo is the JSON in a definition's Memo.
-type memo struct {
+// metadata is the JSON in a definition's Metadata.
+type metadata struct {
 	Version  int      `json:"version"`
 	Shape    *shape   `json:"shape"`
 	Database database `json:"database"`
@@ -21,8 +21,8 @@ type memo struct {
 	Ancestors []*shape `json:"ancestors,omitempty"`
 }
 
-func (h *History) encodeMemo(s *shape, ancestors []*shape) ([]byte, error) {
-	m := memo{Version: memoVersion, Shape: h.redacted(s), Database: h.databases[h.fold(s.Name.Namespace)]}
+func (h *History) encodeMetadata(s *shape, ancestors []*shape) ([]byte, error) {
+	m := metadata{Version: metadataVersion, Shape: h.redacted(s), Database: h.databases[h.fold(s.Name.Namespace)]}
 	for _, ancestor := range ancestors {
 		m.Ancestors = append(m.Ancestors, h.redacted(ancestor))
 	}
@@ -38,7 +38,8 @@ func (h *History) redacted(s *shape) *shape {
 			continue
 		}
 		c.Redacted = c.Redacted || c.Default != nil || len(c.Type.Labels) > 0
-		c.Default, c.Backfill = nil, nil
+		c.Default = nil
+		c.Backfill = nil
 		if hasLabels(c.Type.Kind) { // their number gives the size of a value
 			numbers := make([]string, len(c.Type.Labels))
 			for j := range numbers {
@@ -50,9 +51,9 @@ func (h *History) redacted(s *shape) *shape {
 	return r
 }
 
-func decodeMemo(table *schema.Table) (memo, error) {
-	var m memo
-	if err := json.Unmarshal(table.Metadata, &m); err != nil || m.Version != memoVersion || m.Shape == nil {
+func decodeMetadata(table *schema.Table) (metadata, error) {
+	var m metadata
+	if err := json.Unmarshal(table.Metadata, &m); err != nil || m.Version != metadataVersion || m.Shape == nil {
 		return m, fault.Setup(fmt.Errorf("the log's definition of %s is in a format that this release doesn't read", table.Name),
 			"run the release that wrote it, or a later one")
 	}
