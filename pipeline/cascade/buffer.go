@@ -10,9 +10,10 @@ import (
 	"rowrelay/wal"
 )
 
+// These bound what a scan holds at once.
 const (
-	// pageItems and pageSize bound what a scan holds at once.
-	pageItems, pageSize = 512, 256 << 10
+	pageItems = 512
+	pageSize  = 256 << 10
 )
 
 // buffer is the store as it will be after the next write.
@@ -95,7 +96,8 @@ func (b *buffer) page(prefix, from, to string) (items []item, next string, err e
 		if !b.pending.Has(key) {
 			items = append(items, item{key, bytes.Clone(value)})
 		}
-		count, size = count+1, size+len(key)+len(value)
+		count++
+		size += len(key) + len(value)
 		return true
 	})
 	for key, value := range b.pending.Ascend(btreemap.GE(from), btreemap.Max[string]()) {

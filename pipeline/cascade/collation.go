@@ -13,11 +13,11 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// verdict is what is known of two values. Of several, the highest holds.
-type verdict int
+// equality is what is known of two values. Of several, the highest holds.
+type equality int
 
 const (
-	equal verdict = iota
+	equal equality = iota
 	unequal
 	undecided
 )
@@ -111,7 +111,8 @@ func (c *collation) fold(value []byte) (folded []byte, known bool) {
 // weight returns a character's first level in Unicode's collation.
 func (c *collation) weight(r rune) []byte {
 	if c.collator == nil {
-		c.collator, c.weights = collate.New(language.Und, collate.Loose), map[rune][]byte{}
+		c.collator = collate.New(language.Und, collate.Loose)
+		c.weights = map[rune][]byte{}
 	}
 	weight, cached := c.weights[r]
 	if !cached {
@@ -163,7 +164,7 @@ func (c *collation) simplify(value []byte) []byte {
 	}, value)
 }
 
-func (c *collation) compare(a, b []byte) verdict {
+func (c *collation) compare(a, b []byte) equality {
 	a, b = c.trim(a), c.trim(b)
 	switch {
 	case bytes.Equal(a, b):

@@ -19,10 +19,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func TestVerdicts(t *testing.T) {
+func TestEquality(t *testing.T) {
 	for _, c := range []struct {
 		collation, a, b string
-		want            verdict
+		want            equality
 	}{
 		{"utf8mb4_0900_ai_ci", "José", "JOSE", equal},
 		{"utf8mb4_0900_ai_ci", "a", "a ", unequal},
@@ -40,7 +40,7 @@ func TestVerdicts(t *testing.T) {
 		{"utf16_bin", "\x20\x20", "", undecided},
 	} {
 		if got := collationNamed(c.collation).compare([]byte(c.a), []byte(c.b)); got != c.want {
-			t.Errorf("%q and %q in %s: got verdict %d, want %d", c.a, c.b, c.collation, got, c.want)
+			t.Errorf("%q and %q in %s: got %d, want %d", c.a, c.b, c.collation, got, c.want)
 		}
 	}
 }
@@ -71,7 +71,8 @@ func TestCollationsAgreeWithTheServers(t *testing.T) {
 			for i, text := range texts {
 				rows = append(rows, fmt.Sprintf("(%d, x'%x')", i, text))
 			}
-			db.Exec(t, "CREATE TABLE samples (id int, text varchar(9) CHARSET utf8mb4); INSERT INTO samples VALUES "+strings.Join(rows, ","))
+			db.Exec(t, "CREATE TABLE samples (id int, text varchar(9) CHARSET utf8mb4); "+
+				"INSERT INTO samples VALUES "+strings.Join(rows, ","))
 			column := "collation_name"
 			if db.Server.Engine == testenv.EngineMariaDB {
 				column = "full_collation_name"
@@ -89,8 +90,10 @@ func checkCollation(t *testing.T, db *testenv.Database, name string, texts []str
 	c := collationNamed(name)
 	charset, _, _ := strings.Cut(name, "_")
 	query := fmt.Sprintf("SELECT id, DENSE_RANK() OVER (ORDER BY CONVERT(text USING %s) COLLATE %s) FROM samples", charset, name)
-	// Two samples that the server takes for equal must share a bucket, and the verdicts within a bucket must be right.
-	first, buckets, classes := map[int][]byte{}, map[string][]int{}, map[int]int{}
+	// Two samples that the server takes for equal must share a bucket, and the comparisons within a bucket must be right.
+	first := map[int][]byte{}
+	buckets := map[string][]int{}
+	classes := map[int]int{}
 	for _, row := range db.Rows(t, query) {
 		var id, class int
 		_, err := fmt.Sscanf(row, "%d|%d", &id, &class)
@@ -109,7 +112,7 @@ func checkCollation(t *testing.T, db *testenv.Database, name string, texts []str
 		for _, other := range buckets[string(folded)] {
 			got := c.compare(text, []byte(texts[other]))
 			if got != undecided && (got == equal) != (classes[other] == class) {
-				t.Errorf("%s: the verdict %d on %q and %q is wrong", name, got, text, texts[other])
+				t.Errorf("%s: the answer %d on %q and %q is wrong", name, got, text, texts[other])
 			}
 		}
 		buckets[string(folded)], classes[id] = append(buckets[string(folded)], id), class

@@ -74,7 +74,8 @@ func (x *Index) forget(id schema.TableID) error {
 
 // adapt brings a table's rows into line with its definition, or else forgets them.
 func (x *Index) adapt(id schema.TableID) error {
-	t, held := x.tables[id], *x.contents[id]
+	t := x.tables[id]
+	held := *x.contents[id]
 	if t == nil {
 		return x.forget(id)
 	}
@@ -93,11 +94,10 @@ func (x *Index) adapt(id schema.TableID) error {
 		_, kept := now.Columns[column]
 		shrunk = shrunk || !kept
 	}
-	switch {
-	case empty:
-	case !was.serves(now):
+	if !empty && !was.serves(now) {
 		return x.forget(id)
-	case shrunk || !slices.Equal(was.Lookups, now.Lookups):
+	}
+	if !empty && (shrunk || !slices.Equal(was.Lookups, now.Lookups)) {
 		if err := x.rewrite(t); err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (x *Index) eachRow(t *table, visit func(*row)) error {
 	})
 }
 
-// beginCopy lets a complete table go on answering for the targets that don't get the copy. Twins
+// beginCopy lets a complete table go on answering for the targets that don't get the copy. Duplicates
 // can't be told from a row that is read again, but a table without a key is copied with no change in between.
 func (x *Index) beginCopy(t *table, seq uint64) error {
 	held := x.contents[t.ID]
@@ -163,7 +163,8 @@ func (x *Index) endCopy(t *table) error {
 			return err
 		}
 	}
-	held.Complete, held.Copy = true, 0
+	held.Complete = true
+	held.Copy = 0
 	x.setContents(t.ID, held)
 	return nil
 }

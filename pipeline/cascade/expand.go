@@ -36,7 +36,8 @@ type step struct {
 // expand does what a Cascade record says.
 func (x *Index) expand(t *table, cause *schema.Record) error {
 	w := &walk{Index: x, cause: cause}
-	wanted, set := cause.Before.Values(nil), cause.After.Values(nil)
+	wanted := cause.Before.Values(nil)
+	set := cause.After.Values(nil)
 	// InnoDB writes only the values that have changed.
 	for at := range set {
 		if isSame(set[at], wanted[at]) {
@@ -62,7 +63,7 @@ func (x *Index) expand(t *table, cause *schema.Record) error {
 func (t *table) linksBy(values []schema.Value) []*link {
 	return slices.DeleteFunc(slices.Clone(t.parents), func(l *link) bool {
 		for at, value := range values {
-			if slices.Contains(l.ours, at) != (value.State == schema.Present) {
+			if slices.Contains(l.childColumns, at) != (value.State == schema.Present) {
 				return true
 			}
 		}
@@ -76,8 +77,8 @@ func (l *link) parentRow(child []schema.Value) []step {
 		return nil
 	}
 	values := absent(len(l.parent.Columns))
-	for i, at := range l.theirs {
-		values[at] = child[l.ours[i]]
+	for i, at := range l.parentColumns {
+		values[at] = child[l.childColumns[i]]
 	}
 	if slices.ContainsFunc(l.parent.Key, func(at int) bool { return values[at].State == schema.Absent }) {
 		return nil
@@ -117,10 +118,10 @@ func (w *walk) act(a action) error {
 	return nil
 }
 
-// visit acts on a row, and on each of its twins, if it matches.
+// visit acts on a row, and on each of its duplicates, if it matches.
 func (w *walk) visit(a action, key string) error {
 	t := a.child
-	for twins := true; twins; {
+	for {
 		if w.contents[t.ID] == nil {
 			return errForgotten
 		}
@@ -136,16 +137,14 @@ func (w *walk) visit(a action, key string) error {
 			return w.giveUp(a, obstacle)
 		}
 		changed, err := w.changeRow(a, r)
-		if err != nil {
+		if err != nil || !changed || r.count <= 1 {
 			return err
 		}
-		twins = changed && r.count > 1
 	}
-	return nil
 }
 
 // obstacle says why the index can't tell what becomes of a row that may match.
-func (a action) obstacle(found verdict) string {
+func (a action) obstacle(found equality) string {
 	clears := slices.ContainsFunc(a.set, func(value schema.Value) bool { return value.State == schema.Null })
 	switch {
 	case found == undecided:
@@ -198,17 +197,17 @@ func (w *walk) passOn(t *table, r *row, after []schema.Value) error {
 	}
 	for _, l := range t.children {
 		next, acts := l.follow(changes)
-		if !acts || slices.ContainsFunc(l.theirs, func(at int) bool { return r.values[at].State == schema.Null }) {
+		if !acts || slices.ContainsFunc(l.parentColumns, func(at int) bool { return r.values[at].State == schema.Null }) {
 			continue
 		}
 		next.wanted = absent(len(l.child.Columns))
-		for i, at := range l.theirs {
-			ours := l.ours[i]
-			from, to := t.Columns[at].Type, l.child.Columns[ours].Type
-			next.wanted[ours] = r.values[at]
+		for i, at := range l.parentColumns {
+			childAt := l.childColumns[i]
+			from, to := t.Columns[at].Type, l.child.Columns[childAt].Type
+			next.wanted[childAt] = r.values[at]
 			next.incomparable = next.incomparable || !from.Finds(to, r.values[at].Data)
-			if next.set != nil && next.set[ours].State == schema.Present {
-				next.uncopyable = next.uncopyable || !from.Copies(to, next.set[ours].Data)
+			if next.set != nil && next.set[childAt].State == schema.Present {
+				next.uncopyable = next.uncopyable || !from.Copies(to, next.set[childAt].Data)
 			}
 		}
 		if err := w.act(next); err != nil {
@@ -220,20 +219,24 @@ func (w *walk) passOn(t *table, r *row, after []schema.Value) error {
 
 // follow returns what a foreign key makes of its parent's change, which is in the form of [action.set]. It leaves out which rows.
 func (l *link) follow(parent []schema.Value) (a action, acts bool) {
-	how := l.OnDelete
-	if parent != nil {
-		how = l.OnUpdate
+	deleted := parent == nil
+	how := l.OnUpdate
+	if deleted {
+		how = l.OnDelete
 	}
-	changed := parent == nil || slices.ContainsFunc(l.theirs, func(at int) bool { return parent[at].State != schema.Absent })
+	changed := deleted || slices.ContainsFunc(l.parentColumns, func(at int) bool { return parent[at].State != schema.Absent })
 	a = action{link: l}
-	if how == "" || !changed || parent == nil && how == schema.CascadeAction {
-		return a, how != "" && changed
+	if how == "" || !changed {
+		return a, false
+	}
+	if deleted && how == schema.CascadeAction {
+		return a, true
 	}
 	a.set = absent(len(l.child.Columns))
-	for i, at := range l.ours {
+	for i, at := range l.childColumns {
 		a.set[at] = schema.Value{State: schema.Null}
 		if how == schema.CascadeAction {
-			a.set[at] = parent[l.theirs[i]]
+			a.set[at] = parent[l.parentColumns[i]]
 		}
 	}
 	return a, true

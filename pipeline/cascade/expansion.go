@@ -13,7 +13,9 @@ const partsSize = 64 << 10
 // addPart adds a row's change to the expansion of the record that is being applied. Without new values it is a deletion.
 func (x *Index) addPart(cause *schema.Record, table *schema.Table, before, after []schema.Value) {
 	record := *cause
-	record.Op, record.Table, record.Before, record.After = schema.Update, table, rowOf(before), rowOf(after)
+	record.Table = table
+	record.Before, record.After = rowOf(before), rowOf(after)
+	record.Op = schema.Update
 	if after == nil {
 		record.Op = schema.Delete
 	}
@@ -52,7 +54,8 @@ func (x *Index) Expansion(seq, afterPart uint64, definitions schema.Definitions,
 		}
 		before := numberAt(key[len(prefix):]) - uint64(len(records))
 		for i, record := range records {
-			record.Seq, record.Part = seq, before+uint64(i)+1
+			record.Seq = seq
+			record.Part = before + uint64(i) + 1
 			if record.Part > afterPart && !visit(record) {
 				return false
 			}

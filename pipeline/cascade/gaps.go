@@ -70,12 +70,13 @@ func (a action) below() (tables []schema.TableID) {
 			}
 			seen[way{l, next.set == nil}] = true
 			// Another way to the same foreign key may change its other columns.
-			for _, at := range l.ours {
+			for _, at := range l.childColumns {
 				if next.set != nil {
 					next.set[at] = schema.Value{State: schema.Null}
 				}
 			}
-			queue, tables = append(queue, next), append(tables, l.child.ID)
+			queue = append(queue, next)
+			tables = append(tables, l.child.ID)
 		}
 	}
 	slices.Sort(tables)

@@ -86,7 +86,8 @@ func Open(host Host, end uint64) (*Index, error) {
 		}
 	}
 	clear(x.contents)
-	x.state, x.expanded = state{Start: end, Position: end, Shared: true}, 0
+	x.state = state{Start: end, Position: end, Shared: true}
+	x.expanded = 0
 	return x, x.save()
 }
 
@@ -122,7 +123,8 @@ func (x *Index) SkipTo(seq uint64) { x.state.Position = max(x.state.Position, se
 func (x *Index) Define(definition *schema.Table) {
 	known := x.definitions[definition.ID]
 	if known == nil || known.Version < definition.Version {
-		x.definitions[definition.ID], x.redefined = definition, true
+		x.definitions[definition.ID] = definition
+		x.redefined = true
 	}
 }
 
@@ -138,7 +140,8 @@ func (x *Index) Apply(records []schema.Record) error {
 				return fmt.Errorf("index the foreign keys at record %d: %w", records[i].Seq, err)
 			}
 			x.cutParts()
-			x.state.Position, x.state.Parts = records[i].Seq, 0
+			x.state.Position = records[i].Seq
+			x.state.Parts = 0
 			if err := x.spill(); err != nil {
 				return err
 			}
@@ -150,7 +153,8 @@ func (x *Index) Apply(records []schema.Record) error {
 
 // takeDoubts forgets the tables that are in doubt by now. It returns how many of the next records come before another doubt.
 func (x *Index) takeDoubts(most int) (count int, err error) {
-	prefix, position := x.host.Keys.doubts(), x.state.Position
+	prefix := x.host.Keys.doubts()
+	position := x.state.Position
 	count = most
 	err = x.buffer.each(prefix, prefix+number(x.doubted), prefix+number(position+uint64(most)), func(doubt item) error {
 		rest := doubt.key[len(prefix):]

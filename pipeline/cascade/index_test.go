@@ -203,7 +203,9 @@ func TestADoubtCountsFromItsRecordOn(t *testing.T) {
 func TestAnIndexThatAnOlderReleaseMayHavePassedStartsAnew(t *testing.T) {
 	table := child(1, 0, schema.CascadeAction)
 	r := newRig(t)
-	r.shared, r.state.Shared, r.tables[table.ID] = true, true, table
+	r.shared = true
+	r.state.Shared = true
+	r.tables[table.ID] = table
 	r.log(schema.Define, table, "", "")
 	r.log(schema.CopyBegin, table, "", "")
 	r.endCopies()

@@ -9,7 +9,7 @@ import (
 
 // lookup finds a table's rows by the columns of a foreign key.
 //
-// Values that the server may take for equal are in the same bucket, except for strange ones: texts of which
+// Values that the server may take for equal are in the same bucket, except for opaque ones: texts of which
 // it isn't known what they equal. Those have a bucket of their own, which every search has to look through too.
 // A bucket is named by the values that are compared as bytes, and then by a digest of the others or a mark.
 type lookup struct {
@@ -19,8 +19,8 @@ type lookup struct {
 }
 
 const (
-	knownMark   = 'k'
-	strangeMark = 's'
+	knownMark  = 'k'
+	opaqueMark = 's'
 )
 
 func newLookup(definition *schema.Table, columns []int, prefix string) *lookup {
@@ -38,21 +38,22 @@ func newLookup(definition *schema.Table, columns []int, prefix string) *lookup {
 // name returns the two parts of a bucket's name. The second is empty if all values are compared as bytes.
 func (l *lookup) name(values []schema.Value) (exact, folded string) {
 	var plain, texts schema.Row
-	strange := false
+	opaque := false
 	for i, at := range l.columns {
 		c := l.collations[i]
 		fold, known := c.fold(values[at].Data)
 		if c.bytewise {
 			plain = plain.AppendData(fold)
 		} else {
-			texts, strange = texts.AppendData(fold), strange || !known
+			texts = texts.AppendData(fold)
+			opaque = opaque || !known
 		}
 	}
 	switch {
 	case texts == nil:
 		return l.prefix + string(plain), ""
-	case strange:
-		return l.prefix + string(plain), string(strangeMark)
+	case opaque:
+		return l.prefix + string(plain), string(opaqueMark)
 	}
 	digest := fnv.New64a()
 	_, _ = digest.Write(texts) // it can't fail
@@ -80,19 +81,19 @@ type search struct {
 func (l *lookup) searches(values []schema.Value) []search {
 	exact, folded := l.name(values)
 	if folded == "" {
-		return []search{{exact, len(exact)}}
+		return []search{{prefix: exact, skip: len(exact)}}
 	}
-	strange := search{exact + string(strangeMark), len(exact) + 1}
-	known := search{exact + folded, len(exact) + 1 + fnv.New64a().Size()}
-	if folded[0] == strangeMark {
+	opaque := search{prefix: exact + string(opaqueMark), skip: len(exact) + 1}
+	known := search{prefix: exact + folded, skip: len(exact) + 1 + fnv.New64a().Size()}
+	if folded[0] == opaqueMark {
 		known.prefix = exact + string(knownMark)
 	}
-	return []search{strange, known}
+	return []search{opaque, known}
 }
 
 // compare says whether the server finds a row by some values. Any doubt
 // counts for the whole row, so that a search ends at the first row that raises one.
-func (l *lookup) compare(row, wanted []schema.Value) verdict {
+func (l *lookup) compare(row, wanted []schema.Value) equality {
 	all := equal
 	for i, at := range l.columns {
 		if row[at].State != schema.Present {

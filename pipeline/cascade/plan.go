@@ -14,9 +14,9 @@ type table struct {
 	prefix string
 	// identity is the key, or without one all columns. kept are the columns that the index has.
 	identity, kept []int
-	// places has the positions of the kept columns.
-	places  map[schema.ColumnID]int
-	lookups []*lookup
+	// positions are those of the kept columns.
+	positions map[schema.ColumnID]int
+	lookups   []*lookup
 	// parents are the table's own foreign keys, and children those that refer to it.
 	parents, children []*link
 }
@@ -28,8 +28,8 @@ type link struct {
 	// parent is nil if it isn't mirrored.
 	parent *schema.Table
 	lookup *lookup
-	// ours are the child's columns, and theirs the parent's.
-	ours, theirs []int
+	// These are the positions of its columns on each side.
+	childColumns, parentColumns []int
 	// contested says that a SET NULL and another action may meet in one row, whose fate then depends on InnoDB's order.
 	contested bool
 }
@@ -50,9 +50,9 @@ func (x *Index) plan() error {
 	}
 	for _, t := range x.tables {
 		t.chooseColumns()
-		t.places = make(map[schema.ColumnID]int, len(t.kept))
+		t.positions = make(map[schema.ColumnID]int, len(t.kept))
 		for _, at := range t.kept {
-			t.places[t.Columns[at].ID] = at
+			t.positions[t.Columns[at].ID] = at
 		}
 		for _, l := range t.parents {
 			l.contested = x.isContested(l)
@@ -68,13 +68,13 @@ func (x *Index) plan() error {
 }
 
 func (x *Index) link(child *table, key schema.ForeignKey) {
-	l := &link{ForeignKey: key, child: child, parent: x.definitions[key.Parent], ours: positions(child.Table, key.Columns)}
-	l.lookup = child.lookupOn(l.ours)
+	l := &link{ForeignKey: key, child: child, parent: x.definitions[key.Parent], childColumns: positions(child.Table, key.Columns)}
+	l.lookup = child.lookupOn(l.childColumns)
 	child.parents = append(child.parents, l)
 	if l.parent == nil {
 		return
 	}
-	l.theirs = positions(l.parent, key.ParentColumns)
+	l.parentColumns = positions(l.parent, key.ParentColumns)
 	if parent := x.tables[key.Parent]; parent != nil {
 		parent.children = append(parent.children, l)
 	}
@@ -113,16 +113,17 @@ func (t *table) chooseColumns() {
 		t.identity, t.kept = all, all
 		return
 	}
-	t.identity, t.kept = t.Key, slices.Concat(t.Key, t.PrimaryKey)
+	t.identity = t.Key
+	t.kept = slices.Concat(t.Key, t.PrimaryKey)
 	for _, l := range t.parents {
 		if l.OnUpdate != "" || l.OnDelete == schema.SetNullAction {
 			t.kept = all
 			return
 		}
-		t.kept = append(t.kept, l.ours...)
+		t.kept = append(t.kept, l.childColumns...)
 	}
 	for _, l := range t.children {
-		t.kept = append(t.kept, l.theirs...)
+		t.kept = append(t.kept, l.parentColumns...)
 	}
 	slices.Sort(t.kept)
 	t.kept = slices.Compact(t.kept)
@@ -134,28 +135,23 @@ func (x *Index) isContested(l *link) bool {
 	if l.OnDelete != schema.SetNullAction && l.OnUpdate != schema.SetNullAction {
 		return false
 	}
-	passedOn := slices.ContainsFunc(l.child.children, func(next *link) bool { return overlap(next.theirs, l.ours) })
+	passedOn := slices.ContainsFunc(l.child.children, func(next *link) bool { return overlap(next.parentColumns, l.childColumns) })
 	return slices.ContainsFunc(l.child.parents, func(other *link) bool {
-		meets := overlap(other.ours, l.ours) || passedOn && other.OnDelete == schema.CascadeAction
-		return other != l && meets && overlap(x.lineage(l.Parent), x.lineage(other.Parent))
+		meets := overlap(other.childColumns, l.childColumns) || passedOn && other.OnDelete == schema.CascadeAction
+		return other != l && meets && overlap(x.ancestry(l.Parent), x.ancestry(other.Parent))
 	})
 }
 
-// lineage returns a table and those from which cascades lead to it. All that aren't mirrored count as table 0.
-func (x *Index) lineage(id schema.TableID) []schema.TableID {
-	found := []schema.TableID{id}
-	for i := 0; i < len(found); i++ {
-		t := x.tables[found[i]]
-		if t == nil {
-			continue
-		}
-		for _, l := range t.parents {
-			if !slices.Contains(found, l.Parent) {
-				found = append(found, l.Parent)
+// ancestry returns a table and those from which cascades lead to it. All that aren't mirrored count as table 0.
+func (x *Index) ancestry(id schema.TableID) []schema.TableID {
+	return schema.Reach(id, func(child schema.TableID) (parents []schema.TableID) {
+		if t := x.tables[child]; t != nil {
+			for _, l := range t.parents {
+				parents = append(parents, l.Parent)
 			}
 		}
-	}
-	return found
+		return parents
+	})
 }
 
 func overlap[T comparable](a, b []T) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"rowrelay/schema"
+	"rowrelay/schema/binread"
 )
 
 // row is one that the index has. It is stored as uvarints for copy and count, and then the id and the value of each kept column.
@@ -16,7 +17,7 @@ type row struct {
 	values []schema.Value
 	// copy is the table's [contents.Copy] when the row was last stored.
 	copy uint64
-	// count is above 1 for the twins in a table without a key.
+	// count is above 1 for equal rows, or duplicates, in a table without a key.
 	count uint64
 }
 
@@ -37,33 +38,34 @@ func keyOf(columns []int, values []schema.Value) string {
 }
 
 func (t *table) encode(r *row) []byte {
-	encoded := binary.AppendUvarint(binary.AppendUvarint(make([]byte, 0, 32), r.copy), r.count)
+	encoded := make([]byte, 0, 32)
+	encoded = binary.AppendUvarint(encoded, r.copy)
+	encoded = binary.AppendUvarint(encoded, r.count)
 	for _, at := range t.kept {
-		encoded = schema.Row(binary.AppendUvarint(encoded, uint64(t.Columns[at].ID))).Append(r.values[at])
+		encoded = binary.AppendUvarint(encoded, uint64(t.Columns[at].ID))
+		encoded = schema.Row(encoded).Append(r.values[at])
 	}
 	return encoded
 }
 
 func (t *table) decode(key string, encoded []byte) *row {
-	next := func() uint64 {
-		n, width := binary.Uvarint(encoded)
-		encoded = encoded[width:]
-		return n
-	}
-	r := &row{key: key, values: absent(len(t.Columns)), copy: next(), count: next()}
+	fields := binread.New(encoded)
+	r := &row{key: key, values: absent(len(t.Columns))}
+	r.copy = fields.Uvarint()
+	r.count = fields.Uvarint()
 	for _, at := range t.kept {
 		r.values[at] = schema.Value{State: schema.Null}
 		if backfill := t.Columns[at].Backfill; backfill != nil {
 			r.values[at] = *backfill
 		}
 	}
-	for len(encoded) > 0 {
-		at, kept := t.places[schema.ColumnID(next())]
-		value, rest := schema.Row(encoded).Next()
+	for fields.Len() > 0 {
+		at, kept := t.positions[schema.ColumnID(fields.Uvarint())]
+		value, rest := schema.Row(fields.Rest()).Next()
 		if kept {
 			r.values[at] = value
 		}
-		encoded = rest
+		fields = binread.New(rest)
 	}
 	return r
 }
@@ -103,10 +105,10 @@ func (x *Index) put(t *table, r *row) {
 	}
 }
 
-// remove takes out a row, or one of its twins.
+// remove takes out a row, or one of its duplicates.
 func (x *Index) remove(t *table, r *row) {
 	if r.count > 1 {
-		x.put(t, &row{r.key, r.values, r.copy, r.count - 1})
+		x.put(t, &row{key: r.key, values: r.values, copy: r.copy, count: r.count - 1})
 		return
 	}
 	x.buffer.delete(t.rowPrefix() + r.key)
@@ -117,16 +119,16 @@ func (x *Index) remove(t *table, r *row) {
 	}
 }
 
-// add stores a row whose key no other has, or a twin.
+// add stores a row whose key no other has, or a duplicate.
 func (x *Index) add(t *table, values []schema.Value) error {
 	r := &row{key: keyOf(t.identity, values), values: values, copy: x.contents[t.ID].Copy, count: 1}
 	if len(t.Key) == 0 {
-		twin, err := x.find(t, r.key)
+		duplicate, err := x.find(t, r.key)
 		if err != nil {
 			return err
 		}
-		if twin != nil {
-			r.count += twin.count
+		if duplicate != nil {
+			r.count += duplicate.count
 		}
 	}
 	x.put(t, r)

@@ -10,8 +10,9 @@ const (
 	// MaxListed differences are kept, and the others only counted.
 	MaxListed = 10_000
 	// maxUndecided rows are looked at again.
-	maxUndecided   = 100_000
-	sightsToBeSure = 3
+	maxUndecided = 100_000
+	// roundsToBeSure is how often a row must differ in the same way if the log may lack changes of it.
+	roundsToBeSure = 3
 )
 
 // Kind is how a row differs.
@@ -41,8 +42,8 @@ type Difference struct {
 
 // suspicion is what a row looked like, and in how many rounds in a row.
 type suspicion struct {
-	sight uint64
-	times int
+	fingerprint uint64
+	times       int
 }
 
 // Outcome gathers what the rounds of one comparison find. Its zero value is ready to use.
@@ -69,14 +70,18 @@ func (o *Outcome) IsAllListed() bool { return !o.unlisted && !o.Overflowed }
 
 func (o *Outcome) begin(r *Round) {
 	if o.Counts == nil {
-		o.Counts, o.Substitutes = map[Kind]int64{}, map[int]Substitutes{}
+		o.Counts = map[Kind]int64{}
+		o.Substitutes = map[int]Substitutes{}
 	}
-	o.Rows, o.seed, o.undecided = r.source.rows, r.seed, map[string]suspicion{}
+	o.Rows = r.source.rows
+	o.seed = r.seed
+	o.undecided = map[string]suspicion{}
 }
 
 func (o *Outcome) add(d Difference) {
 	o.Counts[d.Kind] += int64(d.Count)
-	if o.unlisted = len(o.Listed) == MaxListed; !o.unlisted {
+	o.unlisted = len(o.Listed) == MaxListed
+	if !o.unlisted {
 		o.Listed = append(o.Listed, d)
 	}
 }

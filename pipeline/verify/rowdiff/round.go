@@ -24,11 +24,23 @@ const (
 	labelValues, labelValueSize = 3, 32
 )
 
+// These stand in for a hash. No value has them.
+const (
+	unknownHash = 0
+	nullHash    = 1
+)
+
+func hashAt(hashes []byte, position int) uint32 {
+	return binary.LittleEndian.Uint32(hashes[position*hashSize:])
+}
+
 // Round is one reading of both sides. Its three sides may each be fed by another goroutine.
 type Round struct {
-	table   *schema.Table
-	holding applier.TargetTable
-	seed    maphash.Seed
+	table       *schema.Table
+	targetTable applier.TargetTable
+	seed        maphash.Seed
+	// passSize is how many bytes of entries are matched at once.
+	passSize int64
 	// only, if set, has the keys that an earlier round couldn't decide.
 	only map[string]suspicion
 
@@ -39,16 +51,17 @@ type Round struct {
 }
 
 // NewRound starts a comparison. Close ends it.
-func NewRound(table *schema.Table, holding applier.TargetTable, scratch Scratch, earlier *Outcome) *Round {
-	r := &Round{table: table, holding: holding, seed: maphash.MakeSeed()}
+func NewRound(table *schema.Table, targetTable applier.TargetTable, scratch Scratch, earlier *Outcome) *Round {
+	r := &Round{table: table, targetTable: targetTable, seed: maphash.MakeSeed(), passSize: 8 << 20}
 	if earlier != nil {
-		r.seed, r.only = earlier.seed, earlier.undecided
+		r.seed = earlier.seed
+		r.only = earlier.undecided
 	}
 	stored := func(dst []byte, position int, data []byte) ([]byte, bool, error) {
-		return holding.Stored(dst, position, data), false, nil
+		return targetTable.Stored(dst, position, data), false, nil
 	}
-	r.source.init(r, scratch, holding.Expected)
-	r.changes.init(r, scratch, holding.Expected)
+	r.source.init(r, scratch, targetTable.Expected)
+	r.changes.init(r, scratch, targetTable.Expected)
 	r.target.init(r, scratch, stored)
 	return r
 }
@@ -71,7 +84,8 @@ func (r *Round) Cascade() { r.cascaded = true }
 
 // Change takes the table's next insert, update, delete or truncation in the log.
 func (r *Round) Change(record *schema.Record) error {
-	before, after, s := record.Before, record.After, &r.changes
+	before, after := record.Before, record.After
+	s := &r.changes
 	switch {
 	case record.Op == schema.Truncate:
 		r.truncations = append(r.truncations, record.Seq)
@@ -105,7 +119,10 @@ type canonicalizer func(dst []byte, position int, data []byte) (out []byte, subs
 // side sums up rows.
 type side struct {
 	spill
-	round     *Round
+	table *schema.Table
+	seed  maphash.Seed
+	// only is the round's.
+	only      map[string]suspicion
 	canonical canonicalizer
 	computed  []bool
 	rows      int64
@@ -116,9 +133,9 @@ type side struct {
 }
 
 func (s *side) init(r *Round, scratch Scratch, canonical canonicalizer) {
-	s.round, s.scratch, s.canonical = r, scratch, canonical
+	*s = side{spill: spill{scratch: scratch}, table: r.table, seed: r.seed, only: r.only, canonical: canonical}
 	for position := range r.table.Columns {
-		s.computed = append(s.computed, r.holding.Computes(position))
+		s.computed = append(s.computed, r.targetTable.Computes(position))
 	}
 }
 
@@ -132,26 +149,29 @@ func (s *side) add(what effect, seq uint64, values []schema.Value) error {
 		return err
 	}
 	s.rows++
-	if only := s.round.only; only != nil {
-		if _, wanted := only[string(s.entry.key)]; !wanted {
+	if s.only != nil {
+		if _, wanted := s.only[string(s.entry.key)]; !wanted {
 			return nil
 		}
 	}
-	s.entry.effect, s.entry.seq = what, seq
-	return s.spill.add(uint8(maphash.Bytes(s.round.seed, s.entry.key)), &s.entry)
+	s.entry.effect = what
+	s.entry.seq = seq
+	return s.spill.add(uint8(maphash.Bytes(s.seed, s.entry.key)), &s.entry)
 }
 
 // sum fills in the entry. Its key has the key's values in the order of the columns.
 func (s *side) sum(values []schema.Value) (err error) {
-	const unknown, null = 0, 1
-	table, e := s.round.table, &s.entry
+	table := s.table
+	e := &s.entry
 	key, label := schema.Row(e.key[:0]), schema.Row(e.label[:0])
-	e.hashes, e.marks = e.hashes[:0], e.marks[:0]
+	e.hashes = e.hashes[:0]
+	e.marks = e.marks[:0]
 	for position, v := range values {
-		hash, canonical := uint32(unknown), v
+		hash := uint32(unknownHash)
+		canonical := v
 		switch {
 		case v.State == schema.Null || s.computed[position]:
-			hash = null
+			hash = nullHash
 		case v.State == schema.Present:
 			var substitute bool
 			s.value, substitute, err = s.canonical(s.value[:0], position, v.Data)
@@ -161,11 +181,13 @@ func (s *side) sum(values []schema.Value) (err error) {
 			if substitute {
 				e.marks = e.marks.with(position)
 			}
-			hash, canonical.Data = max(null+1, uint32(maphash.Bytes(s.round.seed, s.value))), s.value
+			hash = max(nullHash+1, uint32(maphash.Bytes(s.seed, s.value)))
+			canonical.Data = s.value
 		}
 		e.hashes = binary.LittleEndian.AppendUint32(e.hashes, hash)
 		if slices.Contains(table.Key, position) {
-			key, label = key.Append(canonical), label.Append(v)
+			key = key.Append(canonical)
+			label = label.Append(v)
 		} else if len(table.Key) == 0 && position < labelValues {
 			v.Data = v.Data[:min(len(v.Data), labelValueSize)]
 			label = label.Append(v)

@@ -36,29 +36,35 @@ func rowOf(key, value int) schema.Row {
 
 // The source is read at one moment of the changes, the target at a later one, and the log goes on past both.
 func TestOnlyPlantedFaultsAreFound(t *testing.T) {
-	passSize = 50 << 10
 	for seed, size := range append([]int{100_000}, make([]int, 200)...) {
 		size = max(size, 10)
-		random, table := rand.New(rand.NewPCG(uint64(seed), 1)), &schema.Table{Columns: make([]schema.Column, 2)}
+		random := rand.New(rand.NewPCG(uint64(seed), 1))
+		table := &schema.Table{Columns: make([]schema.Column, 2)}
 		if seed%2 == 0 {
 			table.Key = []int{0}
 		}
-		r, rows := NewRound(table, verbatim{}, Scratch{Folder: t.TempDir()}, nil), map[int]schema.Row{}
+		r := NewRound(table, verbatim{}, Scratch{Folder: t.TempDir()}, nil)
+		r.passSize = 50 << 10
+		rows := map[int]schema.Row{}
 		for key := range size {
 			rows[key] = rowOf(key, 0)
 		}
-		read, checkpoint := 1+random.Uint64N(20), 20+random.Uint64N(10)
+		read := 1 + random.Uint64N(20)
+		checkpoint := 20 + random.Uint64N(10)
 		var source, target map[int]schema.Row
 		for seq := uint64(1); seq <= 30; seq++ {
 			key := 2 + random.IntN(8)
 			change := schema.Record{Seq: seq, Op: schema.Update, Before: rows[key], After: rowOf(key, random.IntN(3))}
-			if rows[key] = change.After; change.Before == nil {
+			rows[key] = change.After
+			if change.Before == nil {
 				change.Op = schema.Insert
 			} else if random.IntN(3) == 0 {
-				change.Op, change.After = schema.Delete, nil
+				change.Op = schema.Delete
+				change.After = nil
 				delete(rows, key)
 			}
-			if must(t, r.Change(&change)); seq == read {
+			must(t, r.Change(&change))
+			if seq == read {
 				source = maps.Clone(rows)
 			}
 			if seq == checkpoint {

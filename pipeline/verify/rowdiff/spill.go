@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+
+	"rowrelay/schema/binread"
 )
 
 const (
@@ -49,34 +51,41 @@ func (s *spill) add(partition uint8, e *entry) error {
 	}
 	before := len(p.open)
 	p.open = e.append(p.open)
-	if p.size += int64(len(p.open) - before); len(p.open) < chunkSize {
+	p.size += int64(len(p.open) - before)
+	if len(p.open) < chunkSize {
 		return nil
 	}
 	binary.LittleEndian.PutUint64(p.open, uint64(p.last.offset))
 	binary.LittleEndian.PutUint64(p.open[8:], uint64(p.last.size))
-	p.last = extent{s.size, int64(len(p.open))}
-	err := s.write(p.open)
+	p.last = extent{offset: s.size, size: int64(len(p.open))}
+	s.size += p.last.size
+	err := s.write(p.open, p.last.offset)
 	p.open = p.open[:chunkHeader]
-	return err
-}
-
-func (s *spill) write(chunk []byte) (err error) {
-	const lookEvery = 16 << 20
-	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.scratch.Folder, "verify-"); err == nil {
-			err = os.Remove(s.file.Name())
-		}
-	}
-	if err == nil && s.scratch.Room != nil && s.size%lookEvery < chunkSize {
-		err = s.scratch.Room()
-	}
-	if err == nil {
-		_, err = s.file.Write(chunk)
-	}
-	if s.size += int64(len(chunk)); err != nil {
+	if err != nil {
 		return fmt.Errorf("keep the rows' hashes on disk: %w", err)
 	}
 	return nil
+}
+
+// write adds a chunk to the file, which ends at offset.
+func (s *spill) write(chunk []byte, offset int64) (err error) {
+	const checkEvery = 16 << 20
+	if s.file == nil {
+		s.file, err = os.CreateTemp(s.scratch.Folder, "verify-")
+		if err != nil {
+			return err
+		}
+		if err := os.Remove(s.file.Name()); err != nil {
+			return err
+		}
+	}
+	if s.scratch.Room != nil && offset%checkEvery < chunkSize {
+		if err := s.scratch.Room(); err != nil {
+			return err
+		}
+	}
+	_, err = s.file.Write(chunk)
+	return err
 }
 
 // each visits a partition's entries in the order in which they were added. An entry is valid during its visit.
@@ -89,16 +98,22 @@ func (s *spill) each(partition int, visit func(*entry)) error {
 		return err
 	}
 	p := &s.parts[partition]
-	for at := p.last; at.size > 0; at = (extent{int64(binary.LittleEndian.Uint64(buffer)), int64(binary.LittleEndian.Uint64(buffer[8:]))}) {
+	for at := p.last; at.size > 0; {
 		chunks = append(chunks, at)
-		if err := read(extent{at.offset, chunkHeader}); err != nil {
+		if err := read(extent{offset: at.offset, size: chunkHeader}); err != nil {
 			return err
 		}
+		header := binread.New(buffer)
+		at.offset = int64(header.Uint64LE())
+		at.size = int64(header.Uint64LE())
 	}
 	var e entry
 	visitAll := func(chunk []byte) {
-		for rest := chunk[min(chunkHeader, len(chunk)):]; len(rest) > 0; visit(&e) {
-			rest = e.read(rest)
+		entries := binread.New(chunk)
+		entries.Skip(chunkHeader) // which a partition that has had no entry lacks
+		for entries.Len() > 0 {
+			e.read(&entries)
+			visit(&e)
 		}
 	}
 	for _, at := range slices.Backward(chunks) {
@@ -138,12 +153,12 @@ func (e *entry) append(dst []byte) []byte {
 	return dst
 }
 
-func (e *entry) read(data []byte) (rest []byte) {
-	head, width := binary.Uvarint(data)
-	e.seq, e.effect, data = head>>2, effect(head&3), data[width:]
-	for _, field := range [...]*[]byte{&e.key, &e.label, &e.hashes, (*[]byte)(&e.marks)} {
-		size, width := binary.Uvarint(data)
-		*field, data = data[width:width+int(size)], data[width+int(size):]
-	}
-	return data
+func (e *entry) read(fields *binread.Reader) {
+	head := fields.Uvarint()
+	e.seq = head >> 2
+	e.effect = effect(head & 3)
+	e.key = fields.Counted()
+	e.label = fields.Counted()
+	e.hashes = fields.Counted()
+	e.marks = fields.Counted()
 }

@@ -37,7 +37,7 @@ func (m *matcher) mark(x *expectation, e *entry) {
 	case e.effect == remove:
 		x.substituted = nil
 	case e.effect == patch && x.count > 0:
-		isWritten := func(position int) bool { return binary.LittleEndian.Uint32(e.hashes[position*hashSize:]) != 0 }
+		isWritten := func(position int) bool { return hashAt(e.hashes, position) != unknownHash }
 		x.substituted = append(slices.DeleteFunc(x.substituted, isWritten), e.marks.positions()...)
 	default:
 		x.substituted = e.marks.positions()
