@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"rowrelay/internal/fault"
 	"rowrelay/replicator"
@@ -274,13 +273,13 @@ func TestLabelsThatTheCatalogGarbles(t *testing.T) {
 
 func TestTableTooLargeToSearchForALabel(t *testing.T) {
 	server := testenv.Shared(t, testenv.EngineMySQL)
-	defer func(was time.Duration) { searchTime = was }(searchTime)
-	searchTime = 0
 	r := newRig(t, server, replicator.Filter{}, `CREATE TABLE t (e ENUM('a', '🍐')); SET cte_max_recursion_depth = 100000;
 		INSERT INTO t WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 99999) SELECT 'a' FROM r`)
 	if r.mariaDB {
 		t.Skip("MYSQL_BIN names MariaDB, which needs no search")
 	}
+	r.labelSearchTimeout = 0
+	r.copy()
 	equal(t, "unsearched tables", r.Unsearched(), []schema.Name{{Namespace: r.db.Name, Local: "t"}})
 	r.db.Exec(t, "GRANT CREATE TEMPORARY TABLES ON "+r.db.Name+".* TO "+r.user)
 	r.copy()

@@ -15,9 +15,6 @@ import (
 // sampledRows bounds the first look for labels among a table's rows.
 const sampledRows = 20000
 
-// searchTime bounds the search among all of them. It is less than the connection's time-out.
-var searchTime = 45 * time.Second
-
 // outOfTime is the server's error at its end.
 const outOfTime = 3024
 
@@ -149,7 +146,7 @@ func (h *History) Unsearched() (tables []schema.Name) {
 // searchLabels looks through a whole table for a row with each doubtful label, for a limited time.
 func (r *reading) searchLabels(ctx context.Context, table schema.Name, c *column) error {
 	name := mydb.Quote(c.Name)
-	deadline := time.Now().Add(searchTime)
+	deadline := time.Now().Add(r.labelSearchTimeout)
 	for i := range c.Type.Labels {
 		if !c.isDoubtful(i) {
 			continue

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+	"time"
 
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
@@ -23,6 +24,8 @@ type server struct {
 	transactional map[string]bool
 	charsets      map[string]charset
 	collations    map[uint16]string
+	// labelSearchTimeout bounds the search for labels among all of a table's rows. It is less than the connection's timeout.
+	labelSearchTimeout time.Duration
 }
 
 type charset struct {
@@ -71,7 +74,10 @@ func isInvisible(err error) bool {
 func isOutage(err error) bool { return err != nil && mydb.ErrorNumber(err) == 0 }
 
 func readServer(ctx context.Context, conn Conn) (*server, error) {
-	s := &server{transactional: map[string]bool{}, charsets: map[string]charset{}, collations: map[uint16]string{}}
+	s := &server{
+		transactional: map[string]bool{}, charsets: map[string]charset{}, collations: map[uint16]string{},
+		labelSearchTimeout: 45 * time.Second,
+	}
 	var name string
 	var text sql.NullString
 	var number int
