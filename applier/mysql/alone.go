@@ -12,6 +12,7 @@ import (
 	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
 	"rowrelay/internal/mydb"
 )
 
@@ -32,7 +33,7 @@ func (c *writer) goesAlone(cells []rowbatch.Cell) bool {
 func (c *writer) sendAlone(ctx context.Context, w *rowbatch.Write, row int, cells []rowbatch.Cell) error {
 	operands := make([]string, len(cells))
 	excused := 0
-	after := "SET sql_mode = '" + typemap.MySQLMode + "'"
+	after := "SET sql_mode = '" + mytypes.Mode + "'"
 	for n, cell := range cells {
 		if cell.Outcome&typemap.Lenient != 0 && n < len(w.Set) {
 			excused++
@@ -48,12 +49,12 @@ func (c *writer) sendAlone(ctx context.Context, w *rowbatch.Write, row int, cell
 		if err := c.setVariable(ctx, variable, cell.Data); err != nil {
 			return err
 		}
-		operands[n] = cmp.Or(w.Column(n).Load(variable), variable)
+		operands[n] = cmp.Or(mytypes.Load(&w.Column(n).Column, variable), variable)
 		after += ", " + variable + " = NULL"
 	}
 	c.reader = rowbatch.Reader{} // whose buffer is as large as the row
 	if excused > 0 {
-		c.add(sent{}, "SET sql_mode = '"+typemap.MySQLLenientMode+"'")
+		c.add(sent{}, "SET sql_mode = '"+mytypes.LenientMode+"'")
 	}
 	if w.Kind >= rowbatch.Delete {
 		c.add(sent{w, row, row + 1}, w.RowSQL(operands))

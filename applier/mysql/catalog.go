@@ -40,7 +40,7 @@ func (c *conn) Describe(ctx context.Context, tables ...schema.Name) ([]*catalog.
 // describe adds those tables of one namespace that exist to into.
 func (c *conn) describe(ctx context.Context, namespace string, locals []string, into map[schema.Name]*catalog.Table) error {
 	quoted := sqltext.Each(locals, quoteString)
-	fold := c.traits.Types.FoldName
+	fold := c.types.FoldName
 	// ask sorts a view's rows by table, since the view may compare names more loosely than the server does.
 	ask := func(view, schemaColumn, tableColumn, columns, rest string) (map[string][][]string, error) {
 		rows, err := c.Query(ctx, "SELECT "+tableColumn+", "+columns+" FROM information_schema."+view+

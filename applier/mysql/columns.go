@@ -7,7 +7,6 @@ import (
 
 	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/applier/internal/sqltarget/sqltext"
-	"rowrelay/applier/internal/typemap"
 )
 
 const (
@@ -44,8 +43,8 @@ func guardSum(hashes []string, wanted int64) string {
 
 // seeLatestCatalog lets guards see what was altered since their transaction's first read. MySQL's catalog
 // is in the transaction's snapshot. A server that logs statements allows no writes at this level, though.
-func (c *conn) seeLatestCatalog(ctx context.Context, engine typemap.Engine) error {
-	if engine != typemap.MySQL {
+func (c *conn) seeLatestCatalog(ctx context.Context, isMariaDB bool) error {
+	if isMariaDB {
 		return nil
 	}
 	_, err := c.session.ExecContext(ctx, "SET SESSION transaction_isolation = "+

@@ -19,7 +19,7 @@ func (c *conn) Create(l *layout.Layout) []string {
 	if l.Pack() != "" {
 		further = append(further, declarePack(l))
 	}
-	if c.traits.Types.InnoDB.AddsKeys && !l.HasPrimaryKey() {
+	if c.types.InnoDB.AddsKeys && !l.HasPrimaryKey() {
 		further = append(further, declareKey(l))
 	}
 	return []string{l.Create(l.SQL, further...) + " COMMENT = " + quoteString(catalog.Mark)}

@@ -70,7 +70,7 @@ func (c *conn) madeUpKeyClauses(ctx context.Context, a *dialect.Alteration) (fir
 		first = []string{"DROP PRIMARY KEY", "DROP COLUMN " + mydb.Quote(key.madeUp)}
 		loses = true
 	}
-	if !gains && (loses && c.traits.Types.InnoDB.AddsKeys || key.lacking && c.traits.RequiresKeys) {
+	if !gains && (loses && c.types.InnoDB.AddsKeys || key.lacking && c.traits.RequiresKeys) {
 		last = []string{"ADD COLUMN " + declareKey(a.To)}
 	}
 	return first, last, nil

@@ -7,7 +7,6 @@ import (
 
 	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/applier/internal/sqltarget/dialect"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
@@ -42,7 +41,7 @@ func (c *conn) List(ctx context.Context, scope catalog.Scope) ([]catalog.Listing
 	listed := make([]catalog.Listing, len(tables))
 	for i, row := range tables {
 		name := schema.Name{Namespace: row[0], Local: row[1]}
-		id := ids[c.traits.Types.FoldName(row[0]+"/"+row[1])]
+		id := ids[c.types.FoldName(row[0]+"/"+row[1])]
 		listed[i] = catalog.Listing{Name: name, Identity: catalog.Identity{ID: id, Columns: columns[name], Constraints: constraints[name]}}
 		if row[2] != "" {
 			listed[i].Created = row[2] + " " + strconv.FormatBool(strings.Contains(row[3], catalog.Mark))
@@ -68,7 +67,7 @@ func askEach(scope catalog.Scope, view, columns, rest string) string {
 // a shared tablespace, and on MariaDB for a name that has to be escaped, or without the PROCESS privilege.
 func (c *conn) tableIDs(ctx context.Context, scope catalog.Scope) (map[string]string, error) {
 	query := "SELECT name, space FROM information_schema.innodb_tablespaces_brief WHERE "
-	isMariaDB := c.traits.Types.Engine == typemap.MariaDB
+	isMariaDB := c.types.MariaDB
 	if isMariaDB {
 		query = "SELECT name, table_id FROM information_schema.innodb_sys_tables WHERE "
 	}
@@ -77,10 +76,10 @@ func (c *conn) tableIDs(ctx context.Context, scope catalog.Scope) (map[string]st
 	}
 	conditions := make([]string, len(scope.Namespaces))
 	for i, namespace := range scope.Namespaces {
-		prefix := c.traits.Types.FoldName(namespace) + "/"
+		prefix := c.types.FoldName(namespace) + "/"
 		conditions[i] = "INSTR(name, " + quoteString(prefix) + ") = 1"
 		if scope.Local != "" {
-			conditions[i] = "name = " + quoteString(prefix+c.traits.Types.FoldName(scope.Local))
+			conditions[i] = "name = " + quoteString(prefix+c.types.FoldName(scope.Local))
 		}
 	}
 	rows, err := c.Query(ctx, query+strings.Join(conditions, " OR "))
@@ -90,7 +89,7 @@ func (c *conn) tableIDs(ctx context.Context, scope catalog.Scope) (map[string]st
 	}
 	ids := make(map[string]string, len(rows))
 	for _, row := range rows {
-		ids[c.traits.Types.FoldName(row[0])] = row[1]
+		ids[c.types.FoldName(row[0])] = row[1]
 	}
 	return ids, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/applier/internal/sqltarget/sqltext"
+	"rowrelay/applier/mysql/mytypes"
 )
 
 // load uses LOAD DATA, which only warns where an INSERT would fail. On any warning
@@ -63,7 +64,7 @@ func loadSQL(w *rowbatch.Write, reader string) string {
 			fields[n] = variable
 			packed = append(packed, w.Set[n])
 			variables = append(variables, variable)
-		} else if expression := column.Load(variable); expression != "" {
+		} else if expression := mytypes.Load(&column.Column, variable); expression != "" {
 			fields[n] = variable
 			set = append(set, column.SQL+" = "+expression)
 		}

@@ -16,7 +16,7 @@ import (
 	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/applier/internal/sqltarget/naming"
-	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
@@ -45,6 +45,7 @@ type conn struct {
 	pool    *sql.DB
 	session *sql.Conn
 	traits  dialect.Traits
+	types   mytypes.Target
 	id      string
 	// variables are as the session found them.
 	variables variables
@@ -95,15 +96,12 @@ func (c *conn) learn(ctx context.Context) error {
 	facts := rows[0]
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(facts[0], "%d.%d.%d", &major, &minor, &patch)
-	types := typemap.Target{
-		Engine: typemap.MySQL, Version: major*10000 + minor*100 + patch,
+	types := mytypes.Target{
+		MariaDB: strings.Contains(facts[0], "MariaDB"), Version: major*10000 + minor*100 + patch,
 		FoldsTableNames: c.variables["lower_case_table_names"] != "0", Collations: map[string]bool{},
 	}
-	if strings.Contains(facts[0], "MariaDB") {
-		types.Engine = typemap.MariaDB
-	}
-	types.InnoDB = c.variables.innoDB(types.Engine)
-	if err := c.seeLatestCatalog(ctx, types.Engine); err != nil {
+	types.InnoDB = c.variables.innoDB(types.MariaDB)
+	if err := c.seeLatestCatalog(ctx, types.MariaDB); err != nil {
 		return err
 	}
 	at := strings.LastIndexByte(facts[2], '@')
@@ -115,7 +113,7 @@ func (c *conn) learn(ctx context.Context) error {
 	}
 	c.writer = writer{
 		conn: c.session, maxPacket: c.variables.number("max_allowed_packet"), mayLoad: c.variables.isOn("local_infile"),
-		deprecatesValues: types.Engine == typemap.MySQL && types.Version >= 80020,
+		deprecatesValues: !types.MariaDB && types.Version >= 80020,
 	}
 	rows, err = c.Query(ctx, types.CollationsQuery())
 	if err != nil {
@@ -124,6 +122,7 @@ func (c *conn) learn(ctx context.Context) error {
 	for _, row := range rows {
 		types.Collations[row[0]] = true
 	}
+	c.types = types
 	c.traits = dialect.Traits{
 		// A TIMESTAMP may be NOT NULL by default.
 		Syntax:    layout.Syntax{Types: types, TableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC", Nullable: " NULL"},

@@ -16,7 +16,7 @@ func (c *conn) Occupant(ctx context.Context, name schema.Name) (*catalog.Occupan
 	if len(rows) == 0 {
 		return nil, err
 	}
-	spare := schema.Name{Namespace: name.Namespace, Local: c.traits.Types.DistinctName(name.Local)}
+	spare := schema.Name{Namespace: name.Namespace, Local: c.types.DistinctName(name.Local)}
 	return &catalog.Occupant{
 		Kind:   catalog.ObjectKind(strings.ToLower(rows[0][0])),
 		Vacate: "RENAME TABLE " + mydb.QuoteName(name) + " TO " + mydb.QuoteName(spare),

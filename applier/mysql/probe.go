@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget/dialect"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 )
 
@@ -79,7 +78,7 @@ const (
 func (c *conn) findLock(ctx context.Context, other *sql.Conn, state string) dialect.Wait {
 	rowLock := mysqlRowLock
 	grant := "SELECT ON performance_schema.*"
-	if c.traits.Types.Engine == typemap.MariaDB {
+	if c.types.MariaDB {
 		rowLock = mariaDBRowLock
 		grant = "PROCESS ON *.*"
 	}

@@ -10,7 +10,6 @@ import (
 	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/applier/internal/sqltarget/sqltext"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
@@ -107,7 +106,7 @@ func (c *conn) CheckSize(what string, size int) error {
 	}
 	const largest = 1 << 30
 	set := "SET PERSIST"
-	if c.traits.Types.Engine == typemap.MariaDB {
+	if c.types.MariaDB {
 		set = "SET GLOBAL"
 	}
 	cause := fmt.Errorf("%s is larger than the target's max_allowed_packet of %d bytes", what, c.maxPacket)

@@ -9,7 +9,6 @@ import (
 
 	"rowrelay/applier/internal/sqltarget/catalog"
 	"rowrelay/applier/internal/sqltarget/dialect"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
@@ -46,7 +45,7 @@ func (c *conn) Rules(ctx context.Context, table schema.Name) (*catalog.Rules, er
 	texts := slices.Concat(triggers...)
 	rules := &catalog.Rules{
 		Columns: map[string]catalog.ColumnRule{}, Triggers: strings.Join(texts, "\n"), Opaque: slices.Contains(texts, ""),
-		NeedsValues: c.traits.Types.Engine == typemap.MariaDB,
+		NeedsValues: c.types.MariaDB,
 	}
 	declared := map[string][]string{}
 	for _, line := range lines {

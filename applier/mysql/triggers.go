@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget/catalog"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/internal/mydb"
 	"rowrelay/schema"
 )
@@ -24,7 +23,7 @@ func isTriggerOn(table schema.Name) string {
 func (c *conn) addTriggers(ctx context.Context, table schema.Name, rows [][]string, found *catalog.Table) error {
 	found.Triggers = len(rows) > 0
 	// MariaDB lists the names to a user who may write the table.
-	if !found.Triggers && c.traits.Types.Engine != typemap.MariaDB {
+	if !found.Triggers && !c.types.MariaDB {
 		if c.grants == nil {
 			lines, err := c.Query(ctx, "SHOW GRANTS")
 			if err != nil {
@@ -51,7 +50,7 @@ func (c *conn) addTriggers(ctx context.Context, table schema.Name, rows [][]stri
 func (c *conn) GuardTriggers(triggers catalog.TriggerSum) string {
 	// MySQL takes long to plan each query of the view. MariaDB would open every table for a condition with OR.
 	conditions := triggers.Tables
-	if c.traits.Types.Engine != typemap.MariaDB {
+	if !c.types.MariaDB {
 		conditions = []string{strings.Join(conditions, " OR ")}
 	}
 	hashes := make([]string, len(conditions))

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"rowrelay/applier/internal/sqltarget/sqltext"
-	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
 	"rowrelay/internal/fault"
 	"rowrelay/internal/mydb"
 )
@@ -18,7 +18,7 @@ import (
 // pins are the variables that a target's session sets besides those of [mydb.SessionSetup], where the server has them.
 // None needs a privilege.
 var pins = map[string]string{
-	"sql_mode": "'" + typemap.MySQLMode + "'",
+	"sql_mode": "'" + mytypes.Mode + "'",
 	// Without autocommit, a transaction goes on after DDL has ended the one before.
 	"autocommit": "0",
 	// The source has checked its foreign keys, and its cascades come as records.
@@ -61,10 +61,10 @@ func (v variables) requireKeys() bool {
 
 func (v variables) inGroup() bool { return v["group_replication_group_name"] != "" }
 
-func (v variables) innoDB(engine typemap.Engine) typemap.InnoDB {
-	return typemap.InnoDB{
+func (v variables) innoDB(isMariaDB bool) mytypes.InnoDB {
+	return mytypes.InnoDB{
 		PageBytes:         v.number("innodb_page_size"),
-		CountsShortValues: engine == typemap.MySQL && v.isOn("innodb_strict_mode"),
+		CountsShortValues: !isMariaDB && v.isOn("innodb_strict_mode"),
 		AddsKeys:          v.requireKeys() || v.isOn("sql_generate_invisible_primary_key"),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/applier/internal/sqltarget/sqltext"
+	"rowrelay/applier/mysql/mytypes"
 	"rowrelay/schema"
 )
 
@@ -269,7 +270,7 @@ func appendCell(dst []byte, column *layout.Column, cell rowbatch.Cell) []byte {
 	if cell.Null {
 		return append(dst, "NULL"...)
 	}
-	return column.AppendLiteral(dst, cell.Data, cell.Outcome)
+	return mytypes.AppendLiteral(&column.Column, dst, cell.Data, cell.Outcome)
 }
 
 func literals(w *rowbatch.Write, cells []rowbatch.Cell) []string {

@@ -29,7 +29,7 @@ func (c *conn) lookUp(ctx context.Context, sql string, tables []schema.Name) ([]
 		}
 	})
 	if pgdb.IsBadText(err) {
-		problem := encodingError{c.traits.Types.Encoding, "lacks a character of the name"}
+		problem := encodingError{c.types.Encoding, "lacks a character of the name"}
 		return nil, fault.Refused(problem, "use such a database, or rename or exclude the table")
 	}
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"rowrelay/applier/internal/sqltarget"
 	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/sqltarget/layout"
-	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/postgres/pgtypes"
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/pgdb"
 	"rowrelay/schema"
@@ -40,6 +40,7 @@ type conn struct {
 	dialect.Standard
 	*server
 	traits dialect.Traits
+	types  pgtypes.Target
 	// user is the role whose rights count, which a setting or a pooler can make another than the URL's.
 	user string
 	// plans are the names of prepared queries, by their SQL. Unlike the writer's, they are sure to exist after a failure.
@@ -84,9 +85,9 @@ const settingsQuery = `SELECT current_setting('server_version_num'),
 const locksForTable = 6
 
 func (c *conn) learn(ctx context.Context) error {
-	types := typemap.Target{Engine: typemap.Postgres, Names: c.names, Collations: map[string]bool{}, Extensions: map[string]string{}}
+	types := pgtypes.Target{Names: c.names, Collations: map[string]bool{}, Extensions: map[string]string{}}
 	results, err := c.session.Run(ctx, func(batch *pgconn.Batch) {
-		for _, sql := range []string{settingsQuery, types.CollationsQuery(), typemap.ExtensionsQuery} {
+		for _, sql := range []string{settingsQuery, pgtypes.CollationsQuery, pgtypes.ExtensionsQuery} {
 			batch.ExecParams(sql, nil, nil, nil, nil)
 		}
 	})
@@ -109,6 +110,7 @@ func (c *conn) learn(ctx context.Context) error {
 		types.Extensions[string(row[0])] = string(row[1])
 	}
 	later := []string{"SET CONSTRAINTS ALL DEFERRED"}
+	c.types = types
 	c.traits = dialect.Traits{
 		Syntax: layout.Syntax{Types: types}, Namespace: types.Name(cmp.Or(c.names.Default, types.Namespace)),
 		Begin: append([]string{c.session.Opening}, later...), CheckNow: []string{"SET CONSTRAINTS ALL IMMEDIATE"}, CheckLater: later,

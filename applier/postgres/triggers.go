@@ -89,7 +89,7 @@ func (c *conn) MayReplicate(ctx context.Context) (may bool, grant string, err er
 		return false, "", refusal
 	}
 	c.mayReplicate = refusal == nil
-	if c.traits.Types.Version >= firstToGrantSettings {
+	if c.types.Version >= firstToGrantSettings {
 		grant = c.grantReplica()
 	}
 	return c.mayReplicate, grant, c.pg.Exec(ctx, undo).Close()

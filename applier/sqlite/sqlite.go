@@ -21,7 +21,7 @@ import (
 	"rowrelay/applier/internal/sqltarget/dialect"
 	"rowrelay/applier/internal/sqltarget/layout"
 	"rowrelay/applier/internal/sqltarget/rowbatch"
-	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/sqlite/litetypes"
 	"rowrelay/internal/fault"
 	"rowrelay/schema"
 )
@@ -66,7 +66,7 @@ type conn struct {
 const begin = "BEGIN IMMEDIATE"
 
 var traits = dialect.Traits{
-	Syntax: layout.Syntax{Types: typemap.Target{Engine: typemap.SQLite}}, Begin: []string{begin}, Snapshot: []string{"BEGIN"},
+	Syntax: layout.Syntax{Types: litetypes.Target{}}, Begin: []string{begin}, Snapshot: []string{"BEGIN"},
 	ShortText: "TEXT", LongText: "TEXT", OneWriter: true, KeepsDefaults: true,
 }
 

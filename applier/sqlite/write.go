@@ -13,6 +13,7 @@ import (
 
 	"rowrelay/applier/internal/sqltarget/rowbatch"
 	"rowrelay/applier/internal/sqltarget/sqltext"
+	"rowrelay/applier/sqlite/litetypes"
 )
 
 // maxPrepared bounds the statements that are kept.
@@ -97,7 +98,7 @@ func (c *writer) runEach(ctx context.Context, raw driver.Conn, w *rowbatch.Write
 		for n, cell := range cells {
 			arguments[n] = driver.NamedValue{Ordinal: n + 1}
 			if !cell.Null {
-				arguments[n].Value = w.Column(n).Bind(cell.Data)
+				arguments[n].Value = litetypes.Bind(&w.Column(n).Column, cell.Data)
 			}
 		}
 		result, err := execRow(steady, prepared, w, arguments)

@@ -28,6 +28,8 @@ type Codec interface {
 	BytesDecoder(t *schema.Type) value.Decoder
 	// RawLabels returns the raw value of each label of an Enum, or of each single member of a Set.
 	RawLabels(t *schema.Type) []string
+	// MaxTextLength returns the most characters that a value has as text, or 0 if no limit is known.
+	MaxTextLength(t *schema.Type) int
 	// Show returns a value as people would write it. It is for display, and need not be exact.
 	Show(t *schema.Type, raw []byte) string
 
@@ -58,6 +60,7 @@ func (decoded) TextDecoder(*schema.Type) (value.Decoder, error) { return value.D
 func (decoded) KeyDecoder(*schema.Type) (value.Decoder, error)  { return value.Decoder{}, nil }
 func (decoded) BytesDecoder(*schema.Type) value.Decoder         { return value.Decoder{} }
 func (decoded) RawLabels(t *schema.Type) []string               { return t.Labels }
+func (decoded) MaxTextLength(*schema.Type) int                  { return 0 }
 func (decoded) Show(_ *schema.Type, raw []byte) string          { return string(raw) }
 func (decoded) DefaultNamespace(database string) string         { return database }
 func (decoded) FoldsColumnNames() bool                          { return false }

@@ -13,7 +13,7 @@ const (
 	Day    = 24 * Hour
 )
 
-// Timestamp is a date, with or without a time of day, from either engine.
+// Timestamp is a date, with or without a time of day, from any engine.
 type Timestamp struct {
 	// Infinity is 1 or -1 for PostgreSQL's infinities, whose other fields are zero.
 	Infinity int

@@ -1,13 +1,26 @@
-// Package value parses the forms in which sources give their values, which the
-// comment of package schema lists. Functions named Append add to dst and return
-// it, and allocate nothing else on their common paths.
+// Package value has the forms of values that all engines share, and their parsers. A source's codec decodes
+// to these forms, so a target or an event format maps from them and need not know the source.
+//
+//	Bool                        t or f
+//	Int, Year, Decimal, Money   plain digits; a Decimal may also be NaN, Infinity or -Infinity
+//	Float32, Float64            what strconv reads
+//	Text, JSON                  UTF-8
+//	Enum, Set                   the label, or the labels with commas between them
+//	Bytes                       the bytes
+//	Bits                        as text, zeros and ones; as bytes, a big-endian number
+//	Date, Timestamp             see [ParseTimestamp], also for TimestampTZ
+//	Time, TimeTZ, Interval      see [ParseTime], [ParseTimeTZ] and [ParseInterval]
+//	Geometry                    a little-endian SRID of four bytes, then WKB
+//	Vector                      little-endian float32s
+//	Array                       see [WalkArray]; the elements are raw values
+//	UUID, Other                 as the source prints them
+//
+// Functions named Append add to dst and return it, and allocate nothing else on their common paths.
 package value
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strconv"
 )
 
@@ -26,52 +39,7 @@ func ParseUint(raw []byte) (uint64, error) {
 	return n, nil
 }
 
-// AppendEnum appends the label of a MySQL ENUM. The invalid value, 0, is the empty text.
-func AppendEnum(dst, raw []byte, labels []string) ([]byte, error) {
-	n, err := ParseUint(raw)
-	if err != nil || n > uint64(len(labels)) {
-		return dst, Malformed("ENUM number")
-	}
-	if n == 0 {
-		return dst, nil
-	}
-	return append(dst, labels[n-1]...), nil
-}
-
-// AppendSet appends the labels of a MySQL SET, joined by commas as the server
-// does it: an empty label at the start leaves no trace.
-func AppendSet(dst, raw []byte, labels []string) ([]byte, error) {
-	mask, err := ParseUint(raw)
-	if err != nil || bits.Len64(mask) > len(labels) {
-		return dst, Malformed("SET mask")
-	}
-	for start := len(dst); mask != 0; mask &= mask - 1 {
-		if len(dst) > start {
-			dst = append(dst, ',')
-		}
-		dst = append(dst, labels[bits.TrailingZeros64(mask)]...)
-	}
-	return dst, nil
-}
-
-// AppendBytea appends the bytes that PostgreSQL's \x text stands for.
-func AppendBytea(dst, raw []byte) ([]byte, error) {
-	if len(raw) < 2 || raw[0] != '\\' || raw[1] != 'x' {
-		return dst, Malformed("bytea")
-	}
-	out, err := hex.AppendDecode(dst, raw[2:])
-	if err != nil {
-		return dst, Malformed("bytea")
-	}
-	return out, nil
-}
-
-// AppendByteaText appends PostgreSQL's \x text for bytes.
-func AppendByteaText(dst, data []byte) []byte {
-	return hex.AppendEncode(append(dst, '\\', 'x'), data)
-}
-
-// AppendBitText appends a MySQL BIT(length) as that many zeros and ones.
+// AppendBitText appends the last length bits of a big-endian number as zeros and ones.
 func AppendBitText(dst, raw []byte, length int) ([]byte, error) {
 	if length < 0 || len(raw) != (length+7)/8 {
 		return dst, Malformed("BIT")
@@ -98,25 +66,4 @@ func AppendPackedBits(dst, text []byte) ([]byte, error) {
 	return dst, nil
 }
 
-// AppendMoney appends PostgreSQL's money, such as -$1,234.50, as a plain decimal: -1234.50.
-func AppendMoney(dst, raw []byte) ([]byte, error) {
-	if len(raw) > 0 && raw[0] == '-' {
-		dst = append(dst, '-')
-		raw = raw[1:]
-	}
-	point := len(raw) - 3
-	if point < 2 || raw[0] != '$' || raw[point] != '.' || !isDigit(raw[1]) {
-		return dst, Malformed("money")
-	}
-	for i := 1; i < len(raw); i++ {
-		switch {
-		case isDigit(raw[i]) || i == point:
-			dst = append(dst, raw[i])
-		case raw[i] != ',' || i > point:
-			return dst, Malformed("money")
-		}
-	}
-	return dst, nil
-}
-
-func isDigit(b byte) bool { return b-'0' <= 9 }
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }

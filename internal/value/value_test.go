@@ -11,12 +11,8 @@ import (
 
 // parsers gives each parser's result as text.
 var parsers = map[string]func(raw []byte) (string, error){
-	"enum":   appended(func(dst, raw []byte) ([]byte, error) { return AppendEnum(dst, raw, []string{"a", "b"}) }),
-	"set":    appended(func(dst, raw []byte) ([]byte, error) { return AppendSet(dst, raw, []string{"", "a", "b"}) }),
 	"bit":    appended(func(dst, raw []byte) ([]byte, error) { return AppendBitText(dst, raw, 10) }),
 	"packed": appended(AppendPackedBits),
-	"bytea":  appended(AppendBytea),
-	"money":  appended(AppendMoney),
 	"timestamp": func(raw []byte) (string, error) {
 		t, err := ParseTimestamp(raw)
 		return fmt.Sprint(t, t.Real()), err
@@ -56,12 +52,8 @@ func appended(parse func(dst, raw []byte) ([]byte, error)) func([]byte) (string,
 const bad = "(malformed)"
 
 var parseCases = [][3]string{
-	{"enum", "0", ""}, {"enum", "2", "b"}, {"enum", "3", bad}, {"enum", "", bad},
-	{"set", "0", ""}, {"set", "7", "a,b"}, {"set", "8", bad},
 	{"bit", "\x02\x01", "1000000001"}, {"bit", "\x01", bad},
 	{"packed", "1000000001", "\x02\x01"}, {"packed", "", ""}, {"packed", "2", bad},
-	{"bytea", `\x00ff`, "\x00\xFF"}, {"bytea", `\x0`, bad}, {"bytea", "00", bad},
-	{"money", "-$1,234,567.80", "-1234567.80"}, {"money", "$0.00", "0.00"}, {"money", "1.00", bad}, {"money", "$1.,0", bad},
 	{"timestamp", "2024-02-29", "{0 2024 2 29 0} true"}, {"timestamp", "2023-02-29", "{0 2023 2 29 0} false"},
 	{"timestamp", "0000-00-00 00:00:01.5", "{0 0 0 0 1500000} false"}, {"timestamp", "-infinity", "{-1 0 0 0 0} false"},
 	{"timestamp", "0001-02-29 00:00:00+00 BC", "{0 0 2 29 0} true"}, {"timestamp", "2024-13-01", bad},

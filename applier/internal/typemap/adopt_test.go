@@ -1,10 +1,13 @@
-package typemap
+package typemap_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
 
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
+	"rowrelay/applier/postgres/pgtypes"
 	"rowrelay/schema"
 )
 
@@ -61,8 +64,8 @@ var mysqlAdoptions = []adoption{
 	fromMy(my("datetime(3)"), "datetime(1)", "0000-00-00 00:00:00.100", "0000-00-00 00:00:00.1"),
 }
 
-var adoptions = map[Engine][]adoption{
-	Postgres: {
+var adoptions = map[engine][]adoption{
+	onPostgres: {
 		fromMy(my("tinyint"), "boolean", "0", "f", "1", "t", "2", "~t"),
 		fromMy(my("bit(1)"), "boolean", "\x01", "t"),
 		fromMy(my("enum('a','b')", "ascii_bin"), "character varying(1)", "2", "b"),
@@ -118,13 +121,14 @@ var adoptions = map[Engine][]adoption{
 		fromPG("bytea", "bytea", `\x00`, `\x00`),
 		fromPG("money", "numeric", "-$1,000.50", "-1000.50"),
 	},
-	MySQL: slices.Concat(mysqlAdoptions, []adoption{
-		fromPG("jsonb", "json", `{"a": 19.90}`, `{"a": 19.90}`, "[0."+strings.Repeat("1", 70)+"]", refused, "1.00000000000000000001e1", "~10.0"),
+	onMySQL: slices.Concat(mysqlAdoptions, []adoption{
+		fromPG("jsonb", "json", `{"a": 19.90}`, `{"a": 19.90}`, "[0."+strings.Repeat("1", 70)+"]", refused, "1.00000000000000000001e1",
+			"~10.0"),
 		fromPG("json", "json", `{"a":1,"a":2}`, `~{"a": 2}`),
 		fromPG("text[]", "json", `{{a,NULL},{"\"",""}}`, `[["a", null], ["\"", ""]]`),
 	}),
-	MariaDB: append(slices.Clone(mysqlAdoptions), fromPG("real", "double", "-0", "~0"), fromPG("double precision", "float", "-0", "-0")),
-	SQLite: {
+	onMariaDB: append(slices.Clone(mysqlAdoptions), fromPG("real", "double", "-0", "~0"), fromPG("double precision", "float", "-0", "-0")),
+	onSQLite: {
 		fromPG("numeric", "DECIMAL(30,2)", "19.90", "real 19.9", "12345678901234567890.12", "~real 1.2345678901234567e+19", "NaN", "NaN"),
 		fromPG("numeric", "INTEGER", "5.0", "integer 5", "1152921504606847000.0", "~integer 1152921504606846976"),
 		fromPG("bigint", "REAL", "5", "real 5", "9007199254740993", "~real 9.007199254740992e+15"),
@@ -137,41 +141,50 @@ var adoptions = map[Engine][]adoption{
 
 func TestValuesFitTheUsersColumns(t *testing.T) {
 	onServers(t, func(t *testing.T, s *server) {
-		if s.Engine == Postgres {
+		if s.engine == onPostgres {
 			s.exec(t, "CREATE DOMAIN price AS numeric(3,1)")
 			s.exec(t, "CREATE TYPE line_item AS (each price, name varchar(3), code char(2), paid money)")
 			s.exec(t, "CREATE EXTENSION seg; CREATE EXTENSION hstore; CREATE TYPE reading AS (span seg); CREATE TYPE mood AS ENUM ('ok')")
 			s.exec(t, "CREATE DOMAIN weight AS float8; CREATE TYPE weighed AS (kilograms weight)")
 		}
-		for _, a := range adoptions[s.Engine] {
+		for _, a := range adoptions[s.engine] {
 			t.Run(a.source.Native+" into "+a.into, func(t *testing.T) {
-				existing, declared := Existing{Name: "v", Type: a.into}, a.into
-				if columnType, collation, ok := strings.Cut(a.into, " "); ok && s.Engine.isMySQL() {
-					existing.Type, existing.Collation, declared = columnType, collation, columnType+" COLLATE "+collation
+				existing := typemap.Existing{Name: "v", Type: a.into}
+				declared := a.into
+				if columnType, collation, ok := strings.Cut(a.into, " "); ok && s.engine.isMySQL() {
+					existing.Type = columnType
+					existing.Collation = collation
+					declared = columnType + " COLLATE " + collation
 					existing.Charset, _, _ = strings.Cut(collation, "_")
 				}
 				s.create(t, "id integer", "v "+declared)
 				target := s.Target
-				if s.Engine == Postgres {
-					target.Compounds = s.compounds(t)
+				var compounds [][]string
+				query := s.DetailsQuery(schema.Name{Namespace: "pg_temp", Local: "t"}, []typemap.Existing{existing})
+				if s.engine == onPostgres && query != "" {
+					compounds = s.table(t, query)
+					target = s.WithDetails(compounds)
 				}
 				table := tableOf(a.from, a.source)
 				if strings.HasPrefix(a.source.Native, "record") {
-					defineRecord(table, len(target.Compounds[strings.TrimSuffix(a.into, "[]")].Parts))
+					defineRecord(table, countParts(compounds, strings.TrimSuffix(a.into, "[]")))
 				}
 				c, err := target.Adopt(table, 1, existing)
 				must(t, err)
 				for pair := range slices.Chunk(a.pairs, 2) {
-					if _, _, err := c.Convert(nil, []byte(pair[0])); (err != nil) != (pair[1] == refused) {
+					_, _, err := c.Convert(nil, []byte(pair[0]))
+					if (err != nil) != (pair[1] == refused) {
 						t.Fatalf("%q gives the error %v", pair[0], err)
-					} else if err != nil {
+					}
+					if err != nil {
 						continue
 					}
 					want, substitute := strings.CutPrefix(pair[1], "~")
 					data, outcome := convert(t, &c, pair[0])
 					s.insert(t, &c, 1, data, outcome)
 					s.load(t, &c, 2, data, outcome)
-					if got := s.read(t, "v", a.into); !slices.Equal(got, []string{want, want}) || substitute != (outcome&Substituted != 0) {
+					got := s.read(t, "v", a.into)
+					if !slices.Equal(got, []string{want, want}) || substitute != (outcome&typemap.Substituted != 0) {
 						t.Errorf("%q gives %q with the outcome %b, want %q", pair[0], got, outcome, pair[1])
 					}
 					s.exec(t, "DELETE FROM t WHERE "+c.Match("v", string(c.AppendLiteral(nil, data, outcome))))
@@ -187,19 +200,22 @@ func TestValuesFitTheUsersColumns(t *testing.T) {
 func defineRecord(table *schema.Table, fields int) {
 	name := schema.Name{Namespace: "public", Local: "record"}
 	table.Columns[1].Type.Defined = &name
-	table.Types = []schema.UserType{{Name: name, Form: schema.CompositeForm, Fields: slices.Repeat([]schema.Column{{Type: pg("text")}}, fields)}}
+	table.Types = []schema.UserType{{Name: name, Form: schema.CompositeForm,
+		Fields: slices.Repeat([]schema.Column{{Type: pg("text")}}, fields)}}
 }
 
-func (s *server) compounds(t *testing.T) Compounds {
-	var rows [][]string
-	for _, row := range s.rows(t, "SELECT concat_ws('|', a, b, c) FROM ("+compoundsQuery("t")+") AS parts(a, b, c)") {
-		rows = append(rows, strings.Split(row, "|"))
+// countParts takes the rows of PostgreSQL's DetailsQuery.
+func countParts(compounds [][]string, name string) (count int) {
+	for _, row := range compounds {
+		if row[0] == name {
+			count++
+		}
 	}
-	return readCompounds(rows)
+	return count
 }
 
 func TestNegativeScalesRound(t *testing.T) {
-	c, err := Target{Engine: Postgres}.Adopt(tableOf(schema.Postgres, pg("integer")), 1, Existing{Name: "v", Type: "numeric(3,-2)"})
+	c, err := pgtypes.Target{}.Adopt(tableOf(schema.Postgres, pg("integer")), 1, typemap.Existing{Name: "v", Type: "numeric(3,-2)"})
 	must(t, err)
 	for raw, want := range map[string]string{"1200": "1200", "-1250": "-1300"} {
 		if data, outcome := convert(t, &c, raw); string(data) != want || (outcome == 0) != (raw == want) {
@@ -211,7 +227,7 @@ func TestNegativeScalesRound(t *testing.T) {
 func TestRoundedKeysAreRefused(t *testing.T) {
 	table := tableOf(schema.Postgres, pg("numeric"))
 	table.Key = []int{1}
-	c, err := Target{Engine: MySQL}.Adopt(table, 1, Existing{Name: "v", Type: "int"})
+	c, err := mytypes.Target{}.Adopt(table, 1, typemap.Existing{Name: "v", Type: "int"})
 	must(t, err)
 	if _, _, err := c.Convert(nil, []byte("1.4")); err == nil {
 		t.Error("1.4 could become the key 1")
@@ -219,11 +235,13 @@ func TestRoundedKeysAreRefused(t *testing.T) {
 }
 
 func TestStagedKeysKeepTheirOwnForm(t *testing.T) {
-	target, table := Target{Engine: MySQL}, tableOf(schema.Postgres, pg("text"))
+	target := mytypes.Target{}
+	table := tableOf(schema.Postgres, pg("text"))
 	table.Key = []int{1}
 	m, err := target.Map(table)
 	must(t, err)
-	adopted, err := target.Adopt(table, 1, Existing{Name: "v", Type: "varchar(5)", Charset: "latin1", Collation: "latin1_swedish_ci"})
+	adopted, err := target.Adopt(table, 1,
+		typemap.Existing{Name: "v", Type: "varchar(5)", Charset: "latin1", Collation: "latin1_swedish_ci"})
 	must(t, err)
 	staged := m.Columns[1].CheckedBy(adopted)
 	if data, _ := convert(t, &staged, "é"); string(data) != "é" || !adopted.LooseKey {
@@ -259,8 +277,8 @@ func TestExtensionsTypesTakeTheirOwnValues(t *testing.T) {
 		table := tableOf(schema.Postgres, pair.source)
 		fields := []schema.Column{{Name: "v", Type: defined("vector", "(3)")}}
 		table.Types = []schema.UserType{{Name: schema.Name{Namespace: "ai", Local: "embedded"}, Form: schema.CompositeForm, Fields: fields}}
-		compounds := Compounds{"embedded": {"c", []string{"vector(3)"}}, "halved": {"c", []string{"halfvec(3)"}}}
-		c, err := Target{Engine: Postgres, Compounds: compounds}.Adopt(table, 1, Existing{Name: "v", Type: pair.into})
+		compounds := [][]string{{"embedded", "c", "vector(3)"}, {"halved", "c", "halfvec(3)"}}
+		c, err := pgtypes.Target{}.WithDetails(compounds).Adopt(table, 1, typemap.Existing{Name: "v", Type: pair.into})
 		must(t, err)
 		if _, outcome := convert(t, &c, pair.value); (outcome == 0) != pair.exact {
 			t.Errorf("%s into %s has the outcome %b", pair.source.Native, pair.into, outcome)

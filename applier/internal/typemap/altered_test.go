@@ -1,27 +1,29 @@
-package typemap
+package typemap_test
 
 import (
 	"database/sql"
 	"strings"
 	"testing"
 
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
 	"rowrelay/schema"
 )
 
 // existing returns the column v of the table t as the catalog has it.
-func (s *server) existing(t *testing.T) Existing {
-	switch s.Engine {
-	case Postgres:
+func (s *server) existing(t *testing.T) typemap.Existing {
+	switch s.engine {
+	case onPostgres:
 		const query = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = 'v'"
-		return Existing{Type: s.rows(t, query)[0]}
-	case SQLite:
-		return Existing{Type: s.rows(t, "SELECT type FROM pragma_table_info('t') WHERE name = 'v'")[0]}
+		return typemap.Existing{Type: s.rows(t, query)[0]}
+	case onSQLite:
+		return typemap.Existing{Type: s.rows(t, "SELECT type FROM pragma_table_info('t') WHERE name = 'v'")[0]}
 	}
 	var columnType, collation, other sql.NullString
 	row := s.conn.QueryRowContext(t.Context(), "SHOW FULL COLUMNS FROM t LIKE 'v'")
 	must(t, row.Scan(&other, &columnType, &collation, &other, &other, &other, &other, &other, &other))
 	charset, _, _ := strings.Cut(collation.String, "_")
-	return Existing{Type: columnType.String, Charset: charset, Collation: collation.String}
+	return typemap.Existing{Type: columnType.String, Charset: charset, Collation: collation.String}
 }
 
 func TestColumnsAsMadeAreNotAltered(t *testing.T) {
@@ -35,10 +37,10 @@ func TestColumnsAsMadeAreNotAltered(t *testing.T) {
 }
 
 func TestAlteredLabelsAreNoticed(t *testing.T) {
-	m, err := Target{Engine: MySQL}.Map(tableOf(schema.MySQL, my("enum('a','b')", "ascii_bin")))
+	m, err := mytypes.Target{}.Map(tableOf(schema.MySQL, my("enum('a','b')", "ascii_bin")))
 	must(t, err)
 	for columnType, want := range map[string]bool{"enum('a','b','c')": false, "enum('b','a')": true, "enum('a')": true} {
-		if got := m.Columns[1].IsAltered(Existing{Type: columnType, Charset: "ascii", Collation: "ascii_bin"}); got != want {
+		if got := m.Columns[1].IsAltered(typemap.Existing{Type: columnType, Charset: "ascii", Collation: "ascii_bin"}); got != want {
 			t.Errorf("%s: got %t", columnType, got)
 		}
 	}
@@ -46,7 +48,7 @@ func TestAlteredLabelsAreNoticed(t *testing.T) {
 
 func TestComparisonTellsAnIntegerFromAReal(t *testing.T) {
 	onServers(t, func(t *testing.T, s *server) {
-		if s.Engine != SQLite {
+		if s.engine != onSQLite {
 			return
 		}
 		for source, wrong := range map[string]string{"double": "1", "bigint unsigned": "1.0"} {

@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"fmt"
@@ -48,7 +48,8 @@ func blobs(values ...string) (samples []sample) {
 	return samples
 }
 
-var awkwardTexts = []string{"", "a", "A", "a ", "á", " ", "😀", "😁", `\`, `it's "so" \n ? $1`, "tab\tline\nreturn\r\x1A", `\N`, "NULL", "007"}
+var awkwardTexts = []string{"", "a", "A", "a ", "á", " ", "😀", "😁", `\`, `it's "so" \n ? $1`, "tab\tline\nreturn\r\x1A", `\N`, "NULL",
+	"007"}
 
 var postgresExamples = []example{
 	{pg("boolean"), []sample{{"t", "1", "integer 1"}, {"f", "0", "integer 0"}}},
@@ -58,12 +59,14 @@ var postgresExamples = []example{
 	{pg("oid"), stored("integer", "0", "4294967295")},
 	{pg("numeric"), same("0", "1.50", "NaN", "Infinity", "-Infinity", strings.Repeat("9", 300)+"."+strings.Repeat("1", 200))},
 	{pg("numeric(10,2)"), []sample{{raw: "-99999999.99"}, {raw: "19.90"}, {"NaN", "~0.00", ""}}},
-	{pg("numeric(65,30)"), same(strings.Repeat("9", 35)+"."+strings.Repeat("9", 30), strings.Repeat("9", 35)+"."+strings.Repeat("9", 29)+"8")},
+	{pg("numeric(65,30)"),
+		same(strings.Repeat("9", 35)+"."+strings.Repeat("9", 30), strings.Repeat("9", 35)+"."+strings.Repeat("9", 29)+"8")},
 	{pg("numeric(70,40)"), same("0." + strings.Repeat("7", 40))},
 	{pg("money"), textsIn("-$92,233,720,368,547,758.08", "-92233720368547758.08", "$0.05", "0.05")},
 	{pg("real"), append(stored("real", "0.1", "1e-45", "-1.1754944e-38", "1.2345678", "1.2345679", "-0"),
 		sample{"NaN", "~0", ""}, sample{"Infinity", "~3.4028235e+38", "real +Inf"}, sample{"-3.4028235e+38", "", "real -3.4028235e+38"})},
-	{pg("double precision"), append(stored("real", "0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-2.2250738585072014e-308", "-2.225073858507202e-308", "0", "1"),
+	{pg("double precision"), append(stored("real", "0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-2.2250738585072014e-308",
+		"-2.225073858507202e-308", "0", "1"),
 		sample{"-Infinity", "~-1.7976931348623157e+308", "real -Inf"})},
 	{pg("text"), same(append(awkwardTexts, strings.Repeat("k", 2000)+"1", strings.Repeat("k", 2000)+"2")...)},
 	{pg("character varying(30)"), same(awkwardTexts...)},
@@ -71,16 +74,20 @@ var postgresExamples = []example{
 	{pg("bpchar"), same("a", "b  ")},
 	{pg("name"), same("", strings.Repeat("n", 63))},
 	{pg(`"char"`), same("a", "A", "")},
-	{pg("bytea"), []sample{{`\x`, emptyText, "blob "}, {`\x00`, "\x00", "blob \x00"}, {`\xff5c27e25c`, "\xff\\'\xe2\\", "blob \xff\\'\xe2\\"}}},
+	{pg("bytea"), []sample{{`\x`, emptyText, "blob "}, {`\x00`, "\x00", "blob \x00"},
+		{`\xff5c27e25c`, "\xff\\'\xe2\\", "blob \xff\\'\xe2\\"}}},
 	{pg("bit(1)"), []sample{{"0", "\x00", ""}, {"1", "\x01", ""}}},
-	{pg("bit(64)"), []sample{{strings.Repeat("1", 64), strings.Repeat("\xff", 8), ""}, {strings.Repeat("1", 63) + "0", strings.Repeat("\xff", 7) + "\xfe", ""}}},
+	{pg("bit(64)"), []sample{{strings.Repeat("1", 64), strings.Repeat("\xff", 8), ""},
+		{strings.Repeat("1", 63) + "0", strings.Repeat("\xff", 7) + "\xfe", ""}}},
 	{pg("bit(65)"), same(strings.Repeat("0", 65))},
 	{pg("bit varying"), same("", "0", "00", "101")},
 	{pg("json"), same(`{"a":1, "a" : 1e400}`, `"\u0000"`, "null", "1.0", "1.00")},
 	{pg("jsonb"), same(`{"a": 12345678901234567890123.10}`, "null", "[]")},
 	{pg("uuid"), same("00000000-0000-0000-0000-000000000000", "ffffffff-ffff-8fff-0fff-ffffffffffff")},
-	{pg("date"), []sample{{raw: "0001-01-02"}, {raw: "1582-10-10"}, {raw: "9999-12-30"}, {"4713-01-01 BC", "~0001-01-01", ""}, {"5874897-12-31", "~9999-12-31", ""}}},
-	{pg("timestamp(0) without time zone"), []sample{{raw: "0001-01-01 00:00:00"}, {raw: "9999-12-31 23:59:58"}, {"infinity", "~9999-12-31 23:59:59", ""}}},
+	{pg("date"), []sample{{raw: "0001-01-02"}, {raw: "1582-10-10"}, {raw: "9999-12-30"}, {"4713-01-01 BC", "~0001-01-01", ""},
+		{"5874897-12-31", "~9999-12-31", ""}}},
+	{pg("timestamp(0) without time zone"),
+		[]sample{{raw: "0001-01-01 00:00:00"}, {raw: "9999-12-31 23:59:58"}, {"infinity", "~9999-12-31 23:59:59", ""}}},
 	{pg("timestamp with time zone"), []sample{
 		{"2100-02-28 13:00:00.5+00", "2100-02-28 13:00:00.500000", "2100-02-28 13:00:00.5+00:00"},
 		{"0044-03-15 12:00:00+00 BC", "~0001-01-01 00:00:00.000000", "0044-03-15 12:00:00+00:00 BC"},
@@ -139,7 +146,8 @@ var mysqlExamples = []example{
 	{my("mediumint unsigned"), stored("integer", "16777215")},
 	{my("int unsigned"), stored("integer", "4294967295")},
 	{my("bigint"), stored("integer", "-9223372036854775808", "9223372036854775807")},
-	{my("bigint unsigned"), append(stored("integer", "0", "9223372036854775807"), same("9223372036854775808", "18446744073709551614", "18446744073709551615")...)},
+	{my("bigint unsigned"), append(stored("integer", "0", "9223372036854775807"),
+		same("9223372036854775808", "18446744073709551614", "18446744073709551615")...)},
 	{my("year"), stored("integer", "0", "1901", "2000", "2155")},
 	{my("decimal(65,30)"), same("-"+strings.Repeat("9", 35)+"."+strings.Repeat("9", 30), "0."+strings.Repeat("0", 29)+"1")},
 	{my("decimal(40,38)"), same("1." + strings.Repeat("3", 38))},
@@ -149,7 +157,8 @@ var mysqlExamples = []example{
 	{my("double"), stored("real", "-1.7976931348623157e+308", "5e-324", "0.30000000000000004", "0.3", "0", "-0")},
 	{my("bit(1)"), textsIn("\x00", "0", "\x01", "1")},
 	{my("bit(10)"), textsIn("\x00\x31", "0000110001", "\x03\xFF", "1111111111")},
-	{my("bit(64)"), textsIn(strings.Repeat("\xFF", 8), strings.Repeat("1", 64), strings.Repeat("\xFF", 7)+"\xFE", strings.Repeat("1", 63)+"0")},
+	{my("bit(64)"), textsIn(strings.Repeat("\xFF", 8), strings.Repeat("1", 64), strings.Repeat("\xFF", 7)+"\xFE",
+		strings.Repeat("1", 63)+"0")},
 	{my("varchar(30)", "utf8mb4_0900_bin"), append(same(awkwardTexts...), sample{"a\x00b", "~a\uFFFDb", ""})},
 	{my("varchar(30)", "utf8mb4_0900_ai_ci"), same("a", "a ", "b")},
 	{my("char(0)", "utf8mb4_bin"), same("")},
@@ -166,7 +175,8 @@ var mysqlExamples = []example{
 	{my("binary(3)"), blobs("\x00\x00\x00", "a\x00\x00", "a  ")},
 	{my("varbinary(9)"), blobs("", "\x00", "\xE2\\\xF0'\x1A", "\\N")},
 	{my("longblob"), blobs("", "\xFF\t\n", strings.Repeat("\xE2\\\xF0\x9F'\x00\xC3", 900))},
-	{my(`enum('3','1','it''s','a\\b','é','?')`, "latin1_swedish_ci"), textsIn("0", emptyText, "1", "3", "2", "1", "3", "it's", "4", `a\b`, "5", "é")},
+	{my(`enum('3','1','it''s','a\\b','é','?')`, "latin1_swedish_ci"),
+		textsIn("0", emptyText, "1", "3", "2", "1", "3", "it's", "4", `a\b`, "5", "é")},
 	{my("enum('','a')", "utf8mb4_bin"), textsIn("0", "~", "1", emptyText, "2", "a")},
 	{my("set('','2','1')", "utf8mb4_bin"), textsIn("0", emptyText, "2", "2", "6", "2,1", "5", "~1")},
 	{my("set("+members(64)+")", "ascii_bin"), textsIn("9223372036854775809", "m1,m64", "9223372036854775808", "m64")},
@@ -178,7 +188,8 @@ var mysqlExamples = []example{
 		{"0000-00-00 00:00:00", "-infinity", "0000-00-00 00:00:00+00:00"}}},
 	{my("time"), same("-838:59:59", "838:59:59", "00:00:00", "24:00:00")},
 	{my("time(6)"), same("-00:00:00.000001", "00:00:00.000001", "-838:59:58.999999")},
-	{my("json"), same("null", `"null"`, "1", "1.0", "1.00", "-0.0", "0.0", "19.90", "1e15", "100000000000000.0", "1234567890123456.8", "0.000000000000001", "1e-16",
+	{my("json"), same("null", `"null"`, "1", "1.0", "1.00", "-0.0", "0.0", "19.90", "1e15", "100000000000000.0", "1234567890123456.8",
+		"0.000000000000001", "1e-16",
 		`[18446744073709551615, -9223372036854775808, 18446744073709551616, 1.5e300, 5e-324, 0.30000000000000004]`,
 		`{"": [{}, [], true, false, null], "a\"b": "\u0000 \\ \n ' 😀 1.10", "é😀": 98765432109876543210.987654321}`,
 		strings.Repeat("[", 99)+"0.10"+strings.Repeat("]", 99))},

@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 )
 
 // readers have the SQL by which a server tells what a column holds, in terms of @. An entry for a type goes before that for its aspect.
-var readers = map[Engine]map[string]string{
-	Postgres: {
+var readers = map[engine]map[string]string{
+	onPostgres: {
 		"truth": "@::int", "money": "@::numeric", "hex": "encode(@, 'hex')", "hstore": "hstore_to_json(@)",
 		"bit value": "(lpad(@::text, 64, '0')::bit(64))::bigint", "seconds": "extract(epoch FROM @)",
 		"moment": "@::timestamp", "address": "abbrev(@::inet)", "mac": "replace(replace(@::text, ':ff:fe', ''), ':', '')",
@@ -22,34 +22,35 @@ var readers = map[Engine]map[string]string{
 		"lseg": "ST_AsEWKT(ST_MakeLine(@[0]::geometry, @[1]::geometry))",
 		"path": "ST_AsEWKT(CASE WHEN isopen(@) THEN @::geometry ELSE ST_AddPoint(@::geometry, ST_StartPoint(@::geometry)) END)",
 	},
-	MySQL: {
+	onMySQL: {
 		"hex": "LOWER(HEX(@))", "bit value": "@ + 0", "seconds": "TIME_TO_SEC(@)", "moment": "CAST(@ AS DATETIME)",
 		"date": "CONCAT(@, ' 00:00:00')", "year": "@ + 0",
 		"shape":    "CONCAT('SRID=', ST_SRID(@), ';', ST_AsText(@, 'axis-order=long-lat'))",
 		"on earth": "CONCAT('SRID=', ST_SRID(@), ';POINT(', ST_Longitude(@), ' ', ST_Latitude(@), ')')",
 	},
-	MariaDB: {
+	onMariaDB: {
 		"hex": "LOWER(HEX(@))", "bit value": "@ + 0", "seconds": "TIME_TO_SEC(@)", "moment": "CAST(@ AS DATETIME)",
 		"date": "CONCAT(@, ' 00:00:00')", "year": "@ + 0",
 		"shape": "CONCAT('SRID=', ST_SRID(@), ';', ST_AsText(@))",
 	},
-	SQLite: {},
+	onSQLite: {},
 }
 
 // reader gives a value of SQLite's with its storage class.
-func (c userColumn) reader(engine Engine) string {
-	if engine == SQLite {
-		return strings.ReplaceAll("typeof(@) || ' ' || iif(typeof(@) = 'blob', lower(hex(@)), iif(typeof(@) = 'real', printf('%!.17g', @), @))", "@", c.Name)
+func (c userColumn) reader(on engine) string {
+	if on == onSQLite {
+		const read = "typeof(@) || ' ' || iif(typeof(@) = 'blob', lower(hex(@)), iif(typeof(@) = 'real', printf('%!.17g', @), @))"
+		return strings.ReplaceAll(read, "@", c.Name)
 	}
-	read := strings.ReplaceAll(cmp.Or(readers[engine][c.declared], readers[engine][c.aspect], "@"), "@", c.Name)
-	if engine == Postgres {
+	read := strings.ReplaceAll(cmp.Or(readers[on][c.declared], readers[on][c.aspect], "@"), "@", c.Name)
+	if on == onPostgres {
 		return "(" + read + ")::text"
 	}
 	return "CAST(" + read + " AS CHAR)"
 }
 
 // expected returns what a column of an aspect must hold for a value, or false if it can't be right with any.
-func (v sourceValue) expected(aspect string, engine Engine) (string, bool) {
+func (v sourceValue) expected(aspect string, on engine) (string, bool) {
 	first := func(aspects ...string) string {
 		for _, one := range aspects {
 			if meaning, has := v.means[one]; has {
@@ -75,7 +76,8 @@ func (v sourceValue) expected(aspect string, engine Engine) (string, bool) {
 		}
 	case "bit value":
 		// PostgreSQL reads a text as zeros and ones.
-		if n, isBits := new(big.Int).SetString(first("bit text"), 2); engine == Postgres && v.isText {
+		if on == onPostgres && v.isText {
+			n, isBits := new(big.Int).SetString(first("bit text"), 2)
 			want = none
 			if isBits {
 				want = n.String()
@@ -134,7 +136,8 @@ func agrees(aspect, got, want string) bool {
 	case "shape", "on earth":
 		plain := func(ewkt string) string {
 			ewkt = strings.NewReplacer("SRID=0;", "", " Z ", "").Replace(ewkt)
-			return pointInParentheses.ReplaceAllString(strings.ReplaceAll(pointInParentheses.ReplaceAllString(ewkt, "$1"), "POINT(", "POINT"), "$1")
+			return pointInParentheses.ReplaceAllString(strings.ReplaceAll(pointInParentheses.ReplaceAllString(ewkt, "$1"), "POINT(",
+				"POINT"), "$1")
 		}
 		return strings.TrimRight(plain(got), ")") == strings.TrimRight(plain(want), ")")
 	}
@@ -145,10 +148,10 @@ func agrees(aspect, got, want string) bool {
 func (v sourceValue) agreesInSQLite(aspect, reading string, strict bool) bool {
 	class, got, _ := strings.Cut(reading, " ")
 	holds := func(aspect string) bool {
-		want, has := v.expected(aspect, SQLite)
+		want, has := v.expected(aspect, onSQLite)
 		return has && agrees(aspect, got, want)
 	}
-	_, hasAspect := v.expected(aspect, SQLite)
+	_, hasAspect := v.expected(aspect, onSQLite)
 	_, isDocument := v.means["json"]
 	isWritten := v.means["hex"] == hex.EncodeToString([]byte(v.means["text"]))
 	switch {
@@ -166,5 +169,6 @@ func (v sourceValue) agreesInSQLite(aspect, reading string, strict bool) bool {
 	if want, has := v.means[aspect]; has && aspect == "digits" {
 		text = want
 	}
-	return got == text || got == v.means["label"] || strings.TrimSuffix(got, ":00") == text || !strict && aspect != "digits" && holds("number")
+	return got == text || got == v.means["label"] || strings.TrimSuffix(got,
+		":00") == text || !strict && aspect != "digits" && holds("number")
 }

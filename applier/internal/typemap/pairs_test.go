@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/postgres/pgtypes"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -30,7 +32,7 @@ type source struct {
 
 // userColumn is a column of the target's table, which has one of each type.
 type userColumn struct {
-	Existing
+	typemap.Existing
 	declared, aspect string
 	roomy            bool
 }
@@ -38,29 +40,32 @@ type userColumn struct {
 // TestEveryPairIsRightOrRefused tries each source's types against each target's. A pair is refused as a whole, or takes
 // some specimen. A value that Convert passes is one that the server takes, that means the same there, and that verify finds equal.
 func TestEveryPairIsRightOrRefused(t *testing.T) {
-	postgres, mysql, mariaDB := connectPostGIS(t), connect(t, MySQL), connect(t, MariaDB)
+	postgres := connectPostGIS(t)
+	mysql := connect(t, onMySQL)
+	mariaDB := connect(t, onMariaDB)
 	sources := slices.Concat(postgres.sources(t, postgresSources), mysql.sources(t, mysqlSources), mariaDB.sources(t, onlyMariaDBSources))
 	// The system's PostGIS, which serves where there is no micromamba, comes without pgvector.
 	var vectorColumns columnTypes
 	if len(postgres.rows(t, "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'")) > 0 {
 		postgres.exec(t, "CREATE EXTENSION vector")
-		sources, vectorColumns = append(sources, postgres.sources(t, pgvectorSources)...), pgvectorColumns
+		sources = append(sources, postgres.sources(t, pgvectorSources)...)
+		vectorColumns = pgvectorColumns
 	}
-	if mysql.Engine == MySQL {
+	if mysql.engine == onMySQL {
 		sources = append(sources, mysql.sources(t, onlyMySQLSources)...)
 		t.Run("mysql", func(t *testing.T) { mysql.tryPairs(t, sources, "", mysqlColumns, onlyMySQLColumns) })
 	}
 	t.Run("postgres", func(t *testing.T) { postgres.tryPairs(t, sources, "", postgresColumns, vectorColumns) })
 	t.Run("mariadb", func(t *testing.T) { mariaDB.tryPairs(t, sources, "", mysqlColumns, onlyMariaDBColumns) })
-	t.Run("sqlite", func(t *testing.T) { connect(t, SQLite).tryPairs(t, sources, "", sqliteColumns) })
-	t.Run("sqlite strict", func(t *testing.T) { connect(t, SQLite).tryPairs(t, sources, " STRICT", strictColumns) })
+	t.Run("sqlite", func(t *testing.T) { connect(t, onSQLite).tryPairs(t, sources, "", sqliteColumns) })
+	t.Run("sqlite strict", func(t *testing.T) { connect(t, onSQLite).tryPairs(t, sources, " STRICT", strictColumns) })
 }
 
 func TestArraysOfShapesHaveTheirOwnDelimiter(t *testing.T) {
 	const shapes = "{0101000000000000000000F03F0000000000000040:NULL}"
-	points, err := Target{Engine: Postgres}.Adopt(tableOf(schema.Postgres, pg("geometry[]")), 1, Existing{Name: "v", Type: "point[]"})
+	points, err := pgtypes.Target{}.Adopt(tableOf(schema.Postgres, pg("geometry[]")), 1, typemap.Existing{Name: "v", Type: "point[]"})
 	must(t, err)
-	geometries, err := Target{Engine: Postgres}.Adopt(tableOf(schema.Postgres, pg("point[]")), 1, Existing{Name: "v", Type: "geometry[]"})
+	geometries, err := pgtypes.Target{}.Adopt(tableOf(schema.Postgres, pg("point[]")), 1, typemap.Existing{Name: "v", Type: "geometry[]"})
 	must(t, err)
 	there, _ := convert(t, &points, shapes)
 	back, _ := convert(t, &geometries, string(there))
@@ -70,7 +75,8 @@ func TestArraysOfShapesHaveTheirOwnDelimiter(t *testing.T) {
 }
 
 func connectPostGIS(t *testing.T) *server {
-	s := &server{Target: Target{Engine: Postgres}, conn: testenv.StartPostgres(t, testenv.WithPostGIS, "fsync=off").NewDatabase(t).Session(t)}
+	db := testenv.StartPostgres(t, testenv.WithPostGIS, "fsync=off").NewDatabase(t)
+	s := &server{Target: pgtypes.Target{}, engine: onPostgres, conn: db.Session(t)}
 	s.exec(t, `SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET lc_monetary = 'C'; SET extra_float_digits = 3;
 		CREATE EXTENSION postgis; CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree;
 		CREATE TYPE letter AS ENUM ('1', 'a'); CREATE TYPE couple AS (x integer, y integer); CREATE DOMAIN amount AS numeric(6,2)`)
@@ -84,9 +90,11 @@ func definedType(native string) (schema.Type, []schema.UserType) {
 	user := schema.UserType{Name: name, Form: schema.ExtensionForm}
 	switch name.Local {
 	case "letter":
-		user.Form, user.Labels = schema.EnumForm, []string{"1", "a"}
+		user.Form = schema.EnumForm
+		user.Labels = []string{"1", "a"}
 	case "couple":
-		user.Form, user.Fields = schema.CompositeForm, []schema.Column{{Name: "x", Type: pg("integer")}, {Name: "y", Type: pg("integer")}}
+		user.Form = schema.CompositeForm
+		user.Fields = []schema.Column{{Name: "x", Type: pg("integer")}, {Name: "y", Type: pg("integer")}}
 	case "citext", "geometry", "geography", "vector", "hstore", "ltree":
 	default:
 		return of, nil
@@ -98,7 +106,8 @@ func definedType(native string) (schema.Type, []schema.UserType) {
 	quoted := `"public"."` + name.Local + `"` + strings.TrimPrefix(native, name.Local)
 	defined := schema.Type{Kind: kind, Native: strings.TrimSuffix(quoted, "[]"), Base: name.Local, Defined: &name, Labels: user.Labels}
 	if of.Kind == schema.Array {
-		return schema.Type{Kind: schema.Array, Native: quoted, Base: "_" + name.Local, Defined: &name, Element: &defined}, []schema.UserType{user}
+		return schema.Type{Kind: schema.Array, Native: quoted, Base: "_" + name.Local, Defined: &name,
+			Element: &defined}, []schema.UserType{user}
 	}
 	return defined, []schema.UserType{user}
 }
@@ -106,9 +115,10 @@ func definedType(native string) (schema.Type, []schema.UserType) {
 // sources has the server store the samples, and reads them back in a source's form and as it prints them.
 func (s *server) sources(t *testing.T, types []sourceType) (all []source) {
 	for _, one := range types {
-		declared, printer := one.name, "format('%s', v)"
+		declared := one.name
+		printer := "format('%s', v)"
 		var table *schema.Table
-		if s.Engine == Postgres {
+		if s.engine == onPostgres {
 			of, made := definedType(one.name)
 			table = tableOf(schema.Postgres, of)
 			table.Types = made
@@ -119,7 +129,8 @@ func (s *server) sources(t *testing.T, types []sourceType) (all []source) {
 				of = my(native, map[bool]string{true: "latin1_swedish_ci", false: "utf8mb4_bin"}[isLatin1])
 				declared = native + " COLLATE " + of.Collation
 			}
-			table, printer = tableOf(schema.MySQL, of), "CAST(v AS CHAR)"
+			table = tableOf(schema.MySQL, of)
+			printer = "CAST(v AS CHAR)"
 			if of.Kind == schema.Geometry {
 				printer = "ST_AsText(v)"
 			}
@@ -130,7 +141,7 @@ func (s *server) sources(t *testing.T, types []sourceType) (all []source) {
 		}
 		s.create(t, "id integer", "v "+declared)
 		s.exec(t, "INSERT INTO t VALUES "+strings.Join(rows, ", "))
-		found := source{name: engineNames[s.Engine] + "'s " + one.name, table: table}
+		found := source{name: string(s.engine) + "'s " + one.name, table: table}
 		kind := table.Columns[1].Type.Kind
 		printed := s.rows(t, "SELECT "+printer+" FROM t ORDER BY id")
 		for i, raw := range s.read(t, "v", declared) {
@@ -146,38 +157,42 @@ func (s *server) sources(t *testing.T, types []sourceType) (all []source) {
 }
 
 // makeColumns makes the table, and describes it by the catalog.
-func (s *server) makeColumns(t *testing.T, options string, types ...columnTypes) (Target, []userColumn) {
+func (s *server) makeColumns(t *testing.T, options string, types ...columnTypes) (typemap.Target, []userColumn) {
 	var columns []userColumn
 	declarations := []string{"id integer"}
 	for _, some := range types {
 		for _, aspect := range slices.Sorted(maps.Keys(some)) {
 			for _, name := range some[aspect] {
-				column := userColumn{Existing: Existing{Name: "c" + strconv.Itoa(len(columns))}, aspect: aspect}
+				column := userColumn{Existing: typemap.Existing{Name: "c" + strconv.Itoa(len(columns))}, aspect: aspect}
 				column.declared, column.roomy = strings.CutPrefix(name, "*")
-				columns, declarations = append(columns, column), append(declarations, column.Name+" "+column.declared)
+				columns = append(columns, column)
+				declarations = append(declarations, column.Name+" "+column.declared)
 			}
 		}
 	}
 	s.exec(t, "CREATE TABLE pairs ("+strings.Join(declarations, ", ")+")"+options)
-	table, catalog := schema.Name{Local: "pairs"}, "SELECT type, '', '', '' FROM pragma_table_info('pairs') WHERE cid > 0"
-	switch s.Engine {
-	case Postgres:
+	table := schema.Name{Local: "pairs"}
+	catalog := "SELECT type, '', '', '' FROM pragma_table_info('pairs') WHERE cid > 0"
+	switch s.engine {
+	case onPostgres:
 		table.Namespace = "public"
 		catalog = "SELECT format_type(atttypid, atttypmod), CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod) END, '', '' " +
 			"FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = 'pairs'::regclass AND attnum > 1 ORDER BY attnum"
-	case MySQL, MariaDB:
+	case onMySQL, onMariaDB:
 		table.Namespace = s.rows(t, "SELECT database()")[0]
 		catalog = "SELECT column_type, '', character_set_name, collation_name FROM information_schema.columns " +
 			"WHERE table_schema = database() AND table_name = 'pairs' AND ordinal_position > 1 ORDER BY ordinal_position"
 	}
-	var existing []Existing
+	var existing []typemap.Existing
 	for i, row := range s.table(t, catalog) {
-		columns[i].Type, columns[i].Base, columns[i].Charset, columns[i].Collation = row[0], row[1], row[2], row[3]
+		columns[i].Type = row[0]
+		columns[i].Base = row[1]
+		columns[i].Charset = row[2]
+		columns[i].Collation = row[3]
 		existing = append(existing, columns[i].Existing)
 	}
 	target := s.WithDetails(s.table(t, s.DetailsQuery(table, existing)))
-	target.Strict = true
-	return target, columns
+	return target.WithStrict(true), columns
 }
 
 // table returns a query's rows, with NULL as the empty text.
@@ -191,7 +206,9 @@ func (s *server) table(t *testing.T, query string) (all [][]string) {
 	names, err := rows.Columns()
 	must(t, err)
 	for rows.Next() {
-		values, pointers, row := make([]sql.NullString, len(names)), make([]any, len(names)), make([]string, len(names))
+		values := make([]sql.NullString, len(names))
+		pointers := make([]any, len(names))
+		row := make([]string, len(names))
 		for i := range values {
 			pointers[i] = &values[i]
 		}
@@ -210,7 +227,7 @@ type cell struct {
 	name    string
 	value   sourceValue
 	column  userColumn
-	adopted *Column
+	adopted *typemap.Column
 	literal string
 }
 
@@ -245,15 +262,15 @@ func (s *server) tryPairs(t *testing.T, sources []source, options string, types 
 	t.Logf("%d pairs, of which %d are refused; %d values are right", len(sources)*len(columns), refused, checked)
 }
 
-func (s *server) cellFor(t *testing.T, name string, v sourceValue, column userColumn, adopted *Column) *cell {
+func (s *server) cellFor(t *testing.T, name string, v sourceValue, column userColumn, adopted *typemap.Column) *cell {
 	data, outcome, err := adopted.Convert(nil, []byte(v.raw))
-	if outcome&Substituted != 0 && adopted.Substitute == "" {
+	if outcome&typemap.Substituted != 0 && adopted.Substitute == "" {
 		t.Errorf("%s has a substitute that nothing describes", name)
 	}
-	if err == nil && outcome&(Substituted|Lenient) == 0 {
+	if err == nil && outcome&(typemap.Substituted|typemap.Lenient) == 0 {
 		return &cell{name, v, column, adopted, string(adopted.AppendLiteral(nil, data, outcome))}
 	}
-	if _, has := v.expected(column.aspect, s.Engine); has && column.roomy {
+	if _, has := v.expected(column.aspect, s.engine); has && column.roomy {
 		t.Errorf("%s isn't taken: %v", name, err)
 	}
 	return nil
@@ -298,7 +315,7 @@ func (s *server) write(t *testing.T, rows [][]*cell) {
 func (s *server) checkRows(t *testing.T, rows [][]*cell, columns []userColumn, strict bool) (checked int) {
 	readers := make([]string, len(columns))
 	for n, column := range columns {
-		readers[n] = column.reader(s.Engine)
+		readers[n] = column.reader(s.engine)
 	}
 	var cells []*cell
 	for id, readings := range s.table(t, "SELECT "+strings.Join(readers, ", ")+" FROM pairs ORDER BY id") {
@@ -306,9 +323,9 @@ func (s *server) checkRows(t *testing.T, rows [][]*cell, columns []userColumn, s
 			if one == nil {
 				continue
 			}
-			want, has := one.value.expected(one.column.aspect, s.Engine)
+			want, has := one.value.expected(one.column.aspect, s.engine)
 			right := has && agrees(one.column.aspect, readings[n], want)
-			if s.Engine == SQLite {
+			if s.engine == onSQLite {
 				right = one.value.agreesInSQLite(one.column.aspect, readings[n], strict)
 			}
 			if !right {
@@ -323,13 +340,14 @@ func (s *server) checkRows(t *testing.T, rows [][]*cell, columns []userColumn, s
 
 // checkComparisons does what verify does, and finds each row by its values as a change without a key would.
 func (s *server) checkComparisons(t *testing.T, rows [][]*cell) {
-	if s.Engine.isMySQL() {
+	if s.engine.isMySQL() {
 		s.exec(t, "SET character_set_results = NULL")
 	}
 	for id, row := range rows {
 		cells := slices.DeleteFunc(slices.Clone(row), func(one *cell) bool { return one == nil })
-		selected, converted := []string{"id"}, make([][]byte, len(cells))
-		hows := make([]Comparison, len(cells))
+		selected := []string{"id"}
+		converted := make([][]byte, len(cells))
+		hows := make([]typemap.Comparison, len(cells))
 		for n, one := range cells {
 			hows[n] = one.adopted.Comparison(one.column.Name)
 			data, outcome, err := hows[n].Convert(nil, []byte(one.value.raw))
@@ -344,7 +362,8 @@ func (s *server) checkComparisons(t *testing.T, rows [][]*cell) {
 		}
 		read := s.table(t, "SELECT "+strings.Join(selected, ", ")+" FROM pairs WHERE id = "+strconv.Itoa(id))[0][1:]
 		for n, one := range cells {
-			stored, expected := []byte(read[3*n]), converted[n]
+			stored := []byte(read[3*n])
+			expected := converted[n]
 			if hows[n].Reprint != nil {
 				expected = []byte(read[3*n+1])
 			}
@@ -360,7 +379,7 @@ func (s *server) checkComparisons(t *testing.T, rows [][]*cell) {
 
 // printed keeps PostgreSQL's driver from parsing a value.
 func (s *server) printed(expression string) string {
-	if s.Engine == Postgres {
+	if s.engine == onPostgres {
 		return "format('%s', " + expression + ")"
 	}
 	return expression

@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"encoding/hex"
@@ -101,7 +101,8 @@ var (
 	version6 = spelled("::1", "address", "::1", "hex", "00000000000000000000000000000001")
 	network  = spelled("10.0.0.0/8", "address", "10.0.0.0/8")
 	lists    = []specimen{
-		is("'{a,b}'", "list", `["a","b"]`, "array", `["a","b"]`, "json", `["a","b"]`), is("'{}'", "list", "[]", "array", "[]", "json", "[]"),
+		is("'{a,b}'", "list", `["a","b"]`, "array", `["a","b"]`, "json", `["a","b"]`),
+		is("'{}'", "list", "[]", "array", "[]", "json", "[]"),
 	}
 	documentSamples = []specimen{
 		inText("1", "json", "1", "number", "1"), inText("true", "json", "true", "truth", "1"),
@@ -114,8 +115,10 @@ var (
 // byteSamples takes a function that gives the SQL for hex digits.
 func byteSamples(literal func(string) string) (samples []specimen) {
 	for _, s := range []specimen{
-		is("61", "text", "a", "bit value", "97", "bit text", "01100001"), is("31", "text", "1", "json", "1", "bit value", "49", "bit text", "00110001"),
-		is("01", "text", "\x01", "bit value", "1", "bit text", "00000001"), is("ff", "text", none, "bit value", "255", "bit text", "11111111"),
+		is("61", "text", "a", "bit value", "97", "bit text", "01100001"),
+		is("31", "text", "1", "json", "1", "bit value", "49", "bit text", "00110001"),
+		is("01", "text", "\x01", "bit value", "1", "bit text", "00000001"),
+		is("ff", "text", none, "bit value", "255", "bit text", "11111111"),
 		is(idInHex, "text", none, "uuid", anID, "address", "a0ee:bc99:9c0b:4ef8:bb6d:6bb9:bd38:a11", "bit text", "(its bits)"),
 		is("c0a80001", "text", none, "address", "192.168.0.1", "bit text", "(its bits)", "vector", "[2.3630512e-38]"),
 		is("0800ab010203", "text", none, "mac", "0800ab010203", "bit text", "(its bits)"),
@@ -165,7 +168,8 @@ var postgresSources = []sourceType{
 	{"oid", unsigneds},
 	{"numeric", append(floats[:10:10], is("'NaN'", "number", "NaN"))},
 	{"numeric(12,2)", fractions},
-	{"money", []specimen{number("1", "1", "text", "1.00"), number("2024", "2024", "text", "2024.00"), number("1.5", "1.5", "text", "1.50")}},
+	{"money", []specimen{number("1", "1", "text", "1.00"), number("2024", "2024", "text", "2024.00"),
+		number("1.5", "1.5", "text", "1.50")}},
 	{"real", floats},
 	{"double precision", append(floats[:10:10], is("'Infinity'", "number", "Infinity"))},
 	{"text", allTexts},
@@ -179,7 +183,8 @@ var postgresSources = []sourceType{
 	{"bit(8)", eightBits},
 	{"bit(10)", tenBits},
 	{"bit varying", []specimen{
-		eightBits[2], is("b'1'", "bit text", "1", "bit value", "1", "number", "1"), is("b'00000101'", "bit text", "00000101", "bit value", "5", "hex", "05"),
+		eightBits[2], is("b'1'", "bit text", "1", "bit value", "1", "number", "1"),
+		is("b'00000101'", "bit text", "00000101", "bit value", "5", "hex", "05"),
 	}},
 	{"json", documentSamples},
 	{"jsonb", documentSamples},
@@ -209,9 +214,11 @@ var postgresSources = []sourceType{
 	{"geometry(PointZ)", []specimen{inPostGIS("POINT Z (1 2 3)")}},
 	{"geography(Point,4326)", []specimen{inPostGIS("SRID=4326;" + inBerlin)}},
 	{"hstore", []specimen{is("'a=>b'", "hstore", `{"a":"b"}`, "json", `{"a":"b"}`)}},
-	{"text[]", append(lists[:2:2], is(`'{"a,b"}'`, "array", `["a,b"]`, "json", `["a,b"]`), is("'{NULL}'", "array", "[null]", "json", "[null]"))},
+	{"text[]", append(lists[:2:2], is(`'{"a,b"}'`, "array", `["a,b"]`, "json", `["a,b"]`),
+		is("'{NULL}'", "array", "[null]", "json", "[null]"))},
 	{"letter[]", []specimen{is("'{a}'", "list", `["a"]`, "array", `["a"]`, "json", `["a"]`), lists[1]}},
-	{"integer[]", []specimen{is("'{1,2}'", "array", `["1","2"]`, "json", "[1,2]", "vector", "[1,2]"), is("'{}'", "array", "[]", "json", "[]")}},
+	{"integer[]", []specimen{is("'{1,2}'", "array", `["1","2"]`, "json", "[1,2]", "vector", "[1,2]"),
+		is("'{}'", "array", "[]", "json", "[]")}},
 	{"bit(8)[]", []specimen{is("'{00000101}'", "array", `["00000101"]`, "numbers", `["5"]`, "hexes", `["\\x05"]`, "json", `["00000101"]`)}},
 	{"int4range", []specimen{is("'[1,3)'", "range", "[1,3)")}},
 	{"daterange", []specimen{is("'[2024-01-01,)'", "range", "[2024-01-01,)")}},
@@ -278,12 +285,13 @@ var (
 	}
 )
 
-// columnTypes has types by their aspect. One with * before it has room for each value with that aspect, and must take it.
+// columnTypes has types by their aspect. One with * before it is large enough for each value with that aspect, and must take it.
 type columnTypes map[string][]string
 
 var postgresColumns = columnTypes{
-	"truth":      {"boolean"},
-	"number":     {"smallint", "integer", "bigint", "oid", "xid8", "*numeric", "numeric(4,1)", "money", "real", "double precision", "amount"},
+	"truth": {"boolean"},
+	"number": {"smallint", "integer", "bigint", "oid", "xid8", "*numeric", "numeric(4,1)", "money", "real", "double precision",
+		"amount"},
 	"text":       {"*text", "character varying(3)", "character varying(36)", "character(36)", "name", "citext", `"char"`},
 	"digits":     {"character(32)"},
 	"label":      {"letter"},

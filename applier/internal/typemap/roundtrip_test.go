@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"cmp"
@@ -11,17 +11,19 @@ import (
 	"strings"
 	"testing"
 
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/postgres/pgtypes"
 	"rowrelay/schema"
 )
 
 // wanted returns what a target should hold for a sample, and whether that is a substitute.
-func (s *server) wanted(from schema.Engine, c *Column, v sample) (text string, substitute bool) {
+func (s *server) wanted(from schema.Engine, c *typemap.Column, v sample) (text string, substitute bool) {
 	switch {
-	case s.Engine == MariaDB && v.raw == "-0" && c.Type != "float":
+	case s.engine == onMariaDB && v.raw == "-0" && c.Type != "float":
 		text = "~0"
-	case s.Engine == SQLite:
+	case s.engine == onSQLite:
 		text = v.sqlite
-	case (s.Engine == Postgres) != (from == schema.Postgres), c.source.Charset != c.kept.Charset && c.source.Kind == schema.Text:
+	case (s.engine == onPostgres) != (from == schema.Postgres), !c.Native && c.Source.Kind == schema.Text:
 		text = v.other
 	}
 	if text == emptyText {
@@ -53,7 +55,8 @@ func TestValuesArriveAndAreFound(t *testing.T) {
 			s.insert(t, c, 2*i, data, outcome)
 			s.load(t, c, 2*i+1, data, outcome)
 			text, substitute := s.wanted(table.Engine, c, v)
-			if want = append(want, text, text); substitute != (outcome&Substituted != 0) {
+			want = append(want, text, text)
+			if substitute != (outcome&typemap.Substituted != 0) {
 				t.Errorf("%q has the outcome %b", v.raw, outcome)
 			}
 		}
@@ -98,12 +101,21 @@ func TestDefaultsFillOldRows(t *testing.T) {
 	})
 }
 
+// mayBeKey reports whether a source can have a key on the column v.
+func mayBeKey(t *testing.T, table *schema.Table) bool {
+	if table.Engine == schema.MySQL {
+		of := table.Columns[1].Type
+		return of.Kind != schema.JSON && of.Kind != schema.Geometry && of.Kind != schema.Vector && of.Native != "char(0)"
+	}
+	m, err := pgtypes.Target{}.Map(table)
+	must(t, err)
+	return m.IndexParts([]int{1}) != nil
+}
+
 func TestKeysStayDistinct(t *testing.T) {
 	forExamples(t, func(t *testing.T, s *server, table *schema.Table, values []sample) {
-		of := table.Columns[1].Type
-		if table.Engine == schema.Postgres && slices.Contains(unordered, strings.TrimPrefix(of.Base, "_")) ||
-			table.Engine == schema.MySQL && (of.Kind == schema.JSON || of.Kind == schema.Geometry || of.Kind == schema.Vector || of.Native == "char(0)") {
-			return // no source has such a key
+		if !mayBeKey(t, table) {
+			return
 		}
 		table.Key = []int{1}
 		m := s.mapped(t, table)
@@ -111,7 +123,7 @@ func TestKeysStayDistinct(t *testing.T) {
 		s.create(t, s.declare(m)...)
 		for id, v := range values {
 			data, outcome, err := c.Convert(nil, []byte(v.raw))
-			if _, substitute := s.wanted(table.Engine, c, v); v.raw == "-0" || substitute && errors.Is(err, errKeyHasNoEqual) {
+			if _, substitute := s.wanted(table.Engine, c, v); v.raw == "-0" || substitute && errors.Is(err, typemap.ErrKeyHasNoEqual) {
 				continue // -0 is 0 in any key
 			}
 			must(t, err)
@@ -127,10 +139,12 @@ func TestSubstitutesDontMergeKeys(t *testing.T) {
 		of     schema.Type
 		values []string
 	}{
-		{schema.MySQL, my("varchar(2)", "utf8mb4_0900_bin"), []string{"\x00", "\uFFFD", "\uFFFF", "\uFFFF00", "\xED\xA0\x80", "\xED\xA0\x81"}},
+		{schema.MySQL, my("varchar(2)", "utf8mb4_0900_bin"),
+			[]string{"\x00", "\uFFFD", "\uFFFF", "\uFFFF00", "\xED\xA0\x80", "\xED\xA0\x81"}},
 		{schema.MySQL, my("varchar(2)", "cp932_bin"), []string{"\x87\x90", "\x81\xE0", "\x85\x40", "\x85\x41"}},
 		{schema.MySQL, my("varchar(2)", "sjis_bin"), []string{"\x5C", "\x81\x5F"}},
-		{schema.MySQL, my("date"), []string{"0000-00-00", "0000-00-01", "0000-01-00", "2021-02-30", "2021-02-31", "2021-03-02", "9999-12-00"}},
+		{schema.MySQL, my("date"),
+			[]string{"0000-00-00", "0000-00-01", "0000-01-00", "2021-02-30", "2021-02-31", "2021-03-02", "9999-12-00"}},
 		{schema.Postgres, pg("date"), []string{"-infinity", "0001-01-01", "9999-12-31", "infinity"}},
 	}
 	onServers(t, func(t *testing.T, s *server) {
@@ -138,7 +152,7 @@ func TestSubstitutesDontMergeKeys(t *testing.T) {
 			table := tableOf(test.from, test.of)
 			table.Key = []int{1}
 			m := s.mapped(t, table)
-			if m.Columns[1].native {
+			if m.Columns[1].Native {
 				continue
 			}
 			s.create(t, s.declare(m)...)
@@ -152,7 +166,7 @@ func TestSubstitutesDontMergeKeys(t *testing.T) {
 }
 
 func TestJSONKeepsEveryDouble(t *testing.T) {
-	s := connect(t, MySQL)
+	s := connect(t, onMySQL)
 	random := rand.New(rand.NewPCG(1, 2))
 	var doubles []string
 	for range 1500 {
@@ -161,7 +175,8 @@ func TestJSONKeepsEveryDouble(t *testing.T) {
 		doubles = append(doubles, fmt.Sprintf("SELECT %s", strconv.FormatFloat(short, 'e', random.IntN(17), 64)),
 			fmt.Sprintf("SELECT %s", strconv.FormatFloat(anyBits, 'e', -1, 64)))
 	}
-	want := s.rows(t, "SELECT CAST(JSON_ARRAY(d) AS CHAR) FROM (SELECT 0e0 AS d UNION ALL "+strings.Join(doubles, " UNION ALL ")+") AS doubles")
+	want := s.rows(t, "SELECT CAST(JSON_ARRAY(d) AS CHAR) FROM (SELECT 0e0 AS d UNION ALL "+strings.Join(doubles,
+		" UNION ALL ")+") AS doubles")
 	m := s.mapped(t, tableOf(schema.MySQL, my("json")))
 	c := &m.Columns[1]
 	s.create(t, s.declare(m)...)
@@ -176,26 +191,28 @@ func TestJSONKeepsEveryDouble(t *testing.T) {
 			t.Errorf("%s became %s", want[i], got)
 		}
 	}
-	if s.Engine == MySQL {
+	if s.engine == onMySQL {
 		s.expect(t, "SELECT DISTINCT JSON_TYPE(v->'$[0]') FROM t", "DOUBLE")
 	}
 }
 
 func TestEverydayValuesDontAllocate(t *testing.T) {
 	dst := make([]byte, 0, 1<<14)
-	for engine := range engineNames {
+	for on, target := range offline {
 		for from, examples := range map[schema.Engine][]example{schema.Postgres: postgresExamples, schema.MySQL: mysqlExamples} {
 			for _, e := range examples {
-				m, err := Target{Engine: engine}.Map(tableOf(from, e.Type))
+				m, err := target.Map(tableOf(from, e.Type))
 				must(t, err)
-				c, raw := &m.Columns[1], []byte(e.values[0].raw)
+				c := &m.Columns[1]
+				raw := []byte(e.values[0].raw)
 				allocations := testing.AllocsPerRun(3, func() {
-					if data, outcome, _ := c.Convert(dst, raw); engine != SQLite {
+					data, outcome, _ := c.Convert(dst, raw)
+					if on != onSQLite {
 						c.AppendLiteral(data, data, outcome)
 					}
 				})
 				if allocations > 0 {
-					t.Errorf("%s %.30s into %s: %v allocations", from, e.Native, engineNames[engine], allocations)
+					t.Errorf("%s %.30s into %s: %v allocations", from, e.Native, on, allocations)
 				}
 			}
 		}
@@ -206,27 +223,28 @@ func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{"", "1", "2021-02-31", `{"a": [1.10, "\"]`, `\x00`, "1); DROP TABLE t; --", "{1,\"2\"}"} {
 		f.Add([]byte(seed))
 	}
-	var columns []Column
-	for engine := range engineNames {
+	columns := map[engine][]typemap.Column{}
+	for on, target := range offline {
 		for from, examples := range map[schema.Engine][]example{schema.Postgres: postgresExamples, schema.MySQL: mysqlExamples} {
 			for _, e := range examples {
 				table := tableOf(from, e.Type, e.Type)
 				table.Key = []int{2}
-				m, err := Target{Engine: engine}.Map(table)
+				m, err := target.Map(table)
 				must(f, err)
-				columns = append(columns, m.Columns[1:]...)
+				columns[on] = append(columns[on], m.Columns[1:]...)
 			}
 		}
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		for i := range columns {
-			c := &columns[i]
-			data, outcome, err := c.Convert(nil, raw)
-			if err != nil {
-				continue
-			}
-			if sql := c.AppendLiteral(nil, data, outcome); !staysInItsPlace(sql, c.engine.isMySQL()) {
-				t.Errorf("%q as %s gives %q", raw, c.Type, sql)
+		for on, mapped := range columns {
+			for _, c := range mapped {
+				data, outcome, err := c.Convert(nil, raw)
+				if err != nil {
+					continue
+				}
+				if sql := c.AppendLiteral(nil, data, outcome); !staysInItsPlace(sql, on.isMySQL()) {
+					t.Errorf("%q as %s gives %q", raw, c.Type, sql)
+				}
 			}
 		}
 	})

@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"bytes"
@@ -15,6 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
+	"rowrelay/applier/internal/typemap"
+	"rowrelay/applier/mysql/mytypes"
+	"rowrelay/applier/postgres/pgtypes"
+	"rowrelay/applier/sqlite/litetypes"
 	"rowrelay/schema"
 	"rowrelay/testenv"
 )
@@ -23,49 +27,77 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 // server is one session with a real target.
 type server struct {
-	Target
-	conn *sql.Conn
+	typemap.Target
+	engine engine
+	conn   *sql.Conn
 }
 
-var engineNames = map[Engine]string{Postgres: "postgres", MySQL: "mysql", MariaDB: "mariadb", SQLite: "sqlite"}
+// engine is a kind of target, by the name that testenv has for it.
+type engine string
 
-func onServers(t *testing.T, test func(t *testing.T, s *server), engines ...Engine) {
+const (
+	onPostgres engine = "postgres"
+	onMySQL    engine = "mysql"
+	onMariaDB  engine = "mariadb"
+	onSQLite   engine = "sqlite"
+)
+
+func (e engine) isMySQL() bool { return e == onMySQL || e == onMariaDB }
+
+// offline has the mappings of servers that have every collation.
+var offline = map[engine]typemap.Target{
+	onPostgres: pgtypes.Target{}, onMySQL: mytypes.Target{}, onMariaDB: mytypes.Target{MariaDB: true}, onSQLite: litetypes.Target{},
+}
+
+func onServers(t *testing.T, test func(t *testing.T, s *server), engines ...engine) {
 	if engines == nil {
-		engines = []Engine{Postgres, MySQL, MariaDB, SQLite}
+		engines = []engine{onPostgres, onMySQL, onMariaDB, onSQLite}
 	}
-	for _, engine := range engines {
-		t.Run(engineNames[engine], func(t *testing.T) { test(t, connect(t, engine)) })
+	for _, on := range engines {
+		t.Run(string(on), func(t *testing.T) { test(t, connect(t, on)) })
 	}
 }
 
-func connect(t *testing.T, engine Engine) *server {
-	s := &server{Target: Target{Engine: engine, Collations: map[string]bool{}}}
-	if engine == SQLite {
+func connect(t *testing.T, on engine) *server {
+	switch on {
+	case onSQLite:
 		db, err := sql.Open("sqlite", ":memory:")
 		must(t, err)
-		s.conn, err = db.Conn(t.Context())
+		conn, err := db.Conn(t.Context())
 		must(t, err)
-		t.Cleanup(func() { _, _ = s.conn.Close(), db.Close() })
+		t.Cleanup(func() {
+			_ = conn.Close()
+			_ = db.Close()
+		})
+		return &server{Target: litetypes.Target{}, engine: on, conn: conn}
+	case onPostgres:
+		s := &server{engine: on, conn: testenv.Postgres(t).NewDatabase(t).Session(t)}
+		s.exec(t, `SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET lc_monetary = 'C'; SET extra_float_digits = 3`)
+		s.Target = pgtypes.Target{Collations: s.set(t, pgtypes.CollationsQuery)}
 		return s
 	}
-	shared := testenv.Shared(t, testenv.Engine(engineNames[engine]))
-	s.conn = shared.NewDatabase(t).Session(t)
-	if engine == Postgres {
-		s.exec(t, `SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET lc_monetary = 'C'; SET extra_float_digits = 3`)
-	} else {
-		if shared.Engine == testenv.EngineMariaDB {
-			s.Engine = MariaDB
-		}
-		s.exec(t, "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '"+MySQLMode+"', GLOBAL local_infile = ON")
-		var major, minor, patch int
-		_, err := fmt.Sscanf(s.rows(t, "SELECT VERSION()")[0], "%d.%d.%d", &major, &minor, &patch)
-		must(t, err)
-		s.Version = major*10000 + minor*100 + patch
+	shared := testenv.Shared(t, testenv.Engine(on))
+	s := &server{engine: on, conn: shared.NewDatabase(t).Session(t)}
+	if shared.Engine == testenv.EngineMariaDB {
+		s.engine = onMariaDB
 	}
-	for _, name := range s.rows(t, s.CollationsQuery()) {
-		s.Collations[name] = true
-	}
+	s.exec(t, "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '"+mytypes.Mode+"', GLOBAL local_infile = ON")
+	var major, minor, patch int
+	_, err := fmt.Sscanf(s.rows(t, "SELECT VERSION()")[0], "%d.%d.%d", &major, &minor, &patch)
+	must(t, err)
+	target := mytypes.Target{MariaDB: s.engine == onMariaDB, Version: major*10000 + minor*100 + patch}
+	target.Collations = s.set(t, target.CollationsQuery())
+	s.Target = target
 	return s
+}
+
+// set returns the values of a query's one column.
+func (s *server) set(t *testing.T, query string) map[string]bool {
+	values := map[string]bool{}
+	for _, value := range s.rows(t, query) {
+		values[value] = true
+	}
+	return values
 }
 
 func must(t testing.TB, err error) {
@@ -116,7 +148,7 @@ func (s *server) create(t *testing.T, clauses ...string) {
 	s.exec(t, "CREATE TEMPORARY TABLE t ("+strings.Join(clauses, ", ")+")")
 }
 
-func (s *server) declare(m *Table) (clauses []string) {
+func (s *server) declare(m *typemap.Table) (clauses []string) {
 	for _, c := range m.Columns {
 		clauses = append(clauses, s.Quote(c.Name)+" "+c.Type)
 	}
@@ -129,7 +161,7 @@ func (s *server) declare(m *Table) (clauses []string) {
 	return clauses
 }
 
-func convert(t *testing.T, c *Column, raw string) ([]byte, Outcome) {
+func convert(t *testing.T, c *typemap.Column, raw string) ([]byte, typemap.Outcome) {
 	t.Helper()
 	const prefix = "kept"
 	data, outcome, err := c.Convert([]byte(prefix), []byte(raw))
@@ -137,32 +169,32 @@ func convert(t *testing.T, c *Column, raw string) ([]byte, Outcome) {
 		t.Fatalf("convert %q: %q, %v", raw, data, err)
 	}
 	data = data[len(prefix):]
-	if c.Identity && (string(data) != raw || outcome != 0) || outcome&Substituted != 0 && c.Substitute == "" {
+	if c.Identity && (string(data) != raw || outcome != 0) || outcome&typemap.Substituted != 0 && c.Substitute == "" {
 		t.Fatalf("%q gives %q, %b, with Identity %t and Substitute %q", raw, data, outcome, c.Identity, c.Substitute)
 	}
 	return data, outcome
 }
 
 // insert writes (id, v) as a literal.
-func (s *server) insert(t *testing.T, c *Column, id int, data []byte, outcome Outcome) {
+func (s *server) insert(t *testing.T, c *typemap.Column, id int, data []byte, outcome typemap.Outcome) {
 	t.Helper()
-	if outcome&Lenient != 0 {
-		s.exec(t, "SET sql_mode = '"+MySQLLenientMode+"'")
-		defer s.exec(t, "SET sql_mode = '"+MySQLMode+"'")
+	if outcome&typemap.Lenient != 0 {
+		s.exec(t, "SET sql_mode = '"+mytypes.LenientMode+"'")
+		defer s.exec(t, "SET sql_mode = '"+mytypes.Mode+"'")
 	}
 	s.exec(t, fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, %s)", id, c.AppendLiteral(nil, data, outcome)))
 }
 
 // load writes (id, v) in the engine's bulk way.
-func (s *server) load(t *testing.T, c *Column, id int, data []byte, outcome Outcome) {
+func (s *server) load(t *testing.T, c *typemap.Column, id int, data []byte, outcome typemap.Outcome) {
 	t.Helper()
 	line := fmt.Sprintf("%d\t%s\n", id, strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`).Replace(string(data)))
 	switch {
-	case outcome&(Lenient|Expression) != 0:
+	case outcome&(typemap.Lenient|typemap.Expression) != 0:
 		s.insert(t, c, id, data, outcome)
-	case s.Engine == SQLite:
-		s.exec(t, "INSERT INTO t (id, v) VALUES (?, ?)", id, c.Bind(data))
-	case s.Engine == Postgres:
+	case s.engine == onSQLite:
+		s.exec(t, "INSERT INTO t (id, v) VALUES (?, ?)", id, litetypes.Bind(c, data))
+	case s.engine == onPostgres:
 		must(t, s.conn.Raw(func(conn any) error {
 			_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(t.Context(), strings.NewReader(line), "COPY t (id, v) FROM STDIN")
 			return err
@@ -170,7 +202,7 @@ func (s *server) load(t *testing.T, c *Column, id int, data []byte, outcome Outc
 	default:
 		mysql.RegisterReaderHandler("line", func() io.Reader { return strings.NewReader(line) })
 		into := "(id, v)"
-		if expression := c.Load("@v"); expression != "" {
+		if expression := mytypes.Load(c, "@v"); expression != "" {
 			into = "(id, @v) SET v = " + expression
 		}
 		s.exec(t, "LOAD DATA LOCAL INFILE 'Reader::line' INTO TABLE t CHARACTER SET binary "+into)
@@ -179,15 +211,15 @@ func (s *server) load(t *testing.T, c *Column, id int, data []byte, outcome Outc
 }
 
 // read returns a column in the order of id. From MySQL and PostgreSQL it is in the forms that
-// package schema lists. From SQLite, what isn't text has its storage class before it.
+// their codecs list. From SQLite, what isn't text has its storage class before it.
 func (s *server) read(t *testing.T, column, columnType string) []string {
 	t.Helper()
 	from := " FROM t ORDER BY id"
 	base, _, _ := strings.Cut(strings.ReplaceAll(columnType, "(", " "), " ")
 	switch {
-	case s.Engine == Postgres:
+	case s.engine == onPostgres:
 		return s.rows(t, "SELECT format('%s', "+column+")"+from)
-	case s.Engine == SQLite:
+	case s.engine == onSQLite:
 		values := s.rows(t, "SELECT +"+column+from)
 		for i, class := range s.rows(t, "SELECT typeof("+column+")"+from) {
 			if class != "text" {
@@ -231,7 +263,7 @@ func tableOf(engine schema.Engine, types ...schema.Type) *schema.Table {
 	return table
 }
 
-func (s *server) mapped(t *testing.T, table *schema.Table) *Table {
+func (s *server) mapped(t *testing.T, table *schema.Table) *typemap.Table {
 	t.Helper()
 	m, err := s.Map(table)
 	must(t, err)
@@ -247,7 +279,7 @@ var catalogNames = map[string]string{
 
 // pg describes a built-in type as a PostgreSQL source does.
 func pg(native string) schema.Type {
-	of := parsePostgresType(native)
+	of := pgtypes.ParseType(native)
 	if of.Kind == schema.Array {
 		of.Element = new(pg(of.Element.Native))
 		of.Base = "_" + of.Element.Base
@@ -258,7 +290,9 @@ func pg(native string) schema.Type {
 	case "int2", "int4", "int8":
 		of.Length = int(of.Base[3] - '0')
 	case "oid":
-		of.Kind, of.Length, of.Unsigned = schema.Int, 4, true
+		of.Kind = schema.Int
+		of.Length = 4
+		of.Unsigned = true
 	case "name":
 		of.Length = 0
 	}
@@ -267,10 +301,11 @@ func pg(native string) schema.Type {
 
 // my describes a type as a MySQL source does.
 func my(native string, collation ...string) schema.Type {
-	existing := Existing{Type: native, Collation: strings.Join(collation, "")}
+	existing := typemap.Existing{Type: native, Collation: strings.Join(collation, "")}
 	existing.Charset, _, _ = strings.Cut(existing.Collation, "_")
-	of := parseMySQLType(existing)
-	if of.Unsigned = strings.Contains(native, "unsigned"); of.Kind == schema.Int {
+	of := mytypes.ParseType(existing)
+	of.Unsigned = strings.Contains(native, "unsigned")
+	if of.Kind == schema.Int {
 		of.Length = map[string]int{"tinyint": 1, "smallint": 2, "mediumint": 3, "int": 4, "bigint": 8}[of.Base]
 	}
 	return of

@@ -2,144 +2,114 @@ package typemap
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 
 	"rowrelay/schema"
 )
 
-var maxColumns = map[Engine]int{Postgres: 1600, MySQL: 1017, MariaDB: 1017, SQLite: 2000}
+// Table is how a source's table is kept in a target.
+type Table struct {
+	// Columns match those of the source's table, by position.
+	Columns []Column
+	// KeyHash is set if the key is too long for the target's indexes.
+	KeyHash *KeyHash
+	// KeyParts is the list for PRIMARY KEY: quoted columns, with any prefix length.
+	// It is empty with a KeyHash, or without a key.
+	KeyParts []string
+	// Pack is the name of the invisible column that holds the values of those with a slot, if there are any.
+	Pack string
 
-// CollationsQuery returns a query for Collations, with one column. It is empty for SQLite.
-func (t Target) CollationsQuery() string {
-	switch t.Engine {
-	case Postgres:
-		return `SELECT collname::text FROM pg_catalog.pg_collation WHERE pg_catalog.pg_collation_is_visible(oid) AND collisdeterministic`
-	case MySQL:
-		return `SELECT COLLATION_NAME FROM information_schema.COLLATIONS`
-	case MariaDB:
-		// Only this view has the UCA 14 collations, and under a name without their character set.
-		return `SELECT IF(COLLATION_NAME LIKE 'uca%', CONCAT(CHARACTER_SET_NAME, '_', COLLATION_NAME), COLLATION_NAME) ` +
-			`FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY`
-	}
-	return ""
+	Limits
 }
 
-func (t Target) hasCollation(name string) bool { return t.Collations == nil || t.Collations[name] }
+// Limits answer what depends on the sizes of a table's columns.
+type Limits interface {
+	// IndexParts returns, for a plain index on these positions, the quoted columns with any prefix lengths.
+	// It returns nil if the target can't have the index, or if it could make a write fail.
+	IndexParts(positions []int) []string
+	// MaxIndexes returns how many plain indexes the table can have besides those of its key.
+	MaxIndexes() int
+	// IsTooWide reports whether the target would refuse to make the table as it is mapped.
+	IsTooWide() bool
+	// KeyHashOf returns the table's KeyHash for other types of its columns.
+	KeyHashOf(columns []Column, key []int) *KeyHash
+}
 
-func (e Engine) isMySQL() bool { return e == MySQL || e == MariaDB }
+// KeyHash is an invisible column that the server computes from the key. Its unique index takes
+// the primary key's place, so upserts work as ever and no statement names it. Rows are still found by
+// the key's own columns, through a plain index. It must be dropped before a column of the key is changed.
+type KeyHash struct {
+	// Name is that of the column, and of the plain index.
+	Name string
+	// IsPrimary says that the unique index is the table's primary key.
+	IsPrimary bool
+	// Clauses define the column and both indexes: each goes in CREATE TABLE's list, or after ADD in one ALTER TABLE.
+	Clauses []string
+	// Drop are the clauses of one ALTER TABLE that take all three away.
+	Drop []string
+}
 
-// Map returns the mapping of a table that rowrelay creates. One column's mapping
-// may change with the others and with the key, so after any Define ask
-// [Target.Retype] about every column. The error is a table that the target can't hold.
-func (t Target) Map(table *schema.Table) (*Table, error) {
-	if limit := maxColumns[t.Engine]; len(table.Columns) > limit {
-		return nil, fmt.Errorf("it has %d columns and the target allows %d", len(table.Columns), limit)
-	}
-	m := &Table{Columns: make([]Column, len(table.Columns)), target: t}
-	for i, name := range t.columnNames(table) {
-		c, err := t.column(table, i)
-		if err != nil {
-			return nil, err
+// HasPrimaryKey reports whether the source's key becomes a primary key.
+func (m *Table) HasPrimaryKey() bool {
+	return len(m.KeyParts) > 0 || m.KeyHash != nil && m.KeyHash.IsPrimary
+}
+
+// FreeName returns a name for an invisible column, which none of the table's has.
+func (m *Table) FreeName(name string) string {
+	for i := range m.Columns {
+		if strings.EqualFold(m.Columns[i].Name, name) {
+			return m.FreeName(name + "_")
 		}
-		c.Name = name
-		m.Columns[i] = c
 	}
-	if t.Engine.isMySQL() {
-		m.fitKey(table)
-		m.fitRow()
-		m.fillSlots(table)
-		return m, nil
-	}
-	for _, position := range table.Key {
-		m.KeyParts = append(m.KeyParts, t.Quote(m.Columns[position].Name))
-	}
-	return m, nil
+	return name
 }
 
-// column maps one column, without regard to the limits on a whole table.
-func (t Target) column(table *schema.Table, position int) (Column, error) {
-	c := t.blankColumn(table, position)
-	var err error
-	switch fromPostgres := table.Engine == schema.Postgres; {
-	case t.Engine == SQLite:
-		err = c.intoSQLite()
-	case t.Engine == Postgres && fromPostgres:
-		t.withinPostgres(&c, table)
-	case t.Engine == Postgres:
-		err = c.mysqlIntoPostgres()
-	case fromPostgres:
-		t.postgresIntoMySQL(&c)
-	default:
-		err = t.withinMySQL(&c)
-	}
-	if err != nil {
-		return Column{}, fmt.Errorf("column %s: %w", table.Columns[position].Name, err)
-	}
-	t.allowForBytes(&c)
-	if t.Engine == MariaDB && c.form == floatForm {
-		c.fitNegativeZero()
-	}
-	c.finish()
-	return c, nil
-}
-
-func (t Target) blankColumn(table *schema.Table, position int) Column {
-	source := table.Columns[position].Type
-	return Column{
-		engine: t.Engine, origin: table.Engine, source: source,
-		key:       slices.Contains(table.Key, position),
-		userTypes: neededTypes(nil, table, &source),
+// DropPrefix indexes a part of the key whole if it is staged in a type that has no prefixes. column is its quoted name.
+func (m *Table) DropPrefix(part int, column string, staged *Column) {
+	if m.KeyHash == nil && !staged.TakesPrefix() {
+		m.KeyParts[part] = column
 	}
 }
 
-func (c *Column) finish() {
-	if c.Convert == nil {
-		c.Convert, c.Identity = copyValue, true
+// CheckColumnCount refuses a table with more columns than a target allows.
+func CheckColumnCount(table *schema.Table, limit int) error {
+	if len(table.Columns) > limit {
+		return fmt.Errorf("it has %d columns and the target allows %d", len(table.Columns), limit)
 	}
+	return nil
 }
 
-// neededTypes appends the user-defined types that a type is made of, each once.
-func neededTypes(found []schema.UserType, table *schema.Table, of *schema.Type) []schema.UserType {
-	if of == nil || of.Defined == nil {
-		return found
+// PlainTable returns the mapping for a target that indexes whole columns, and limits neither keys nor rows.
+// canIndex reports whether a plain index on some positions is safe.
+func PlainTable(columns []Column, key []int, quote func(string) string, canIndex func(positions []int) bool) *Table {
+	limits := plainLimits{canIndex: canIndex}
+	for i := range columns {
+		limits.quoted = append(limits.quoted, quote(columns[i].Name))
 	}
-	named := func(u schema.UserType) bool { return u.Name == *of.Defined }
-	i := slices.IndexFunc(table.Types, named)
-	if i < 0 || slices.ContainsFunc(found, named) {
-		return found
-	}
-	user := table.Types[i]
-	found = neededTypes(append(found, user), table, user.Of)
-	for _, field := range user.Fields {
-		found = neededTypes(found, table, &field.Type)
-	}
-	return found
+	return &Table{Columns: columns, KeyParts: limits.names(key), Limits: limits}
 }
 
-// postgresIndexBytes is a little under what a B-tree entry may hold.
-const postgresIndexBytes = 2600
+type plainLimits struct {
+	quoted   []string
+	canIndex func(positions []int) bool
+}
 
-// IndexParts returns, for a plain index on these positions, the quoted columns
-// with any prefix lengths. It returns nil if the target can't have the index, or
-// if it could make a write fail.
-func (m *Table) IndexParts(positions []int) []string {
-	total := 0
+func (l plainLimits) names(positions []int) (names []string) {
 	for _, position := range positions {
-		size := m.Columns[position].indexBytes
-		if size == unindexable {
-			return nil
-		}
-		total += min(size, 1<<16)
+		names = append(names, l.quoted[position])
 	}
-	if m.target.Engine.isMySQL() {
-		return m.prefixedParts(positions, mysqlPrefixBytes)
-	}
-	if m.target.Engine == Postgres && total > postgresIndexBytes {
+	return names
+}
+
+func (l plainLimits) IndexParts(positions []int) []string {
+	if !l.canIndex(positions) {
 		return nil
 	}
-	var parts []string
-	for _, position := range positions {
-		parts = append(parts, m.target.Quote(m.Columns[position].Name))
-	}
-	return parts
+	return l.names(positions)
 }
+
+func (plainLimits) MaxIndexes() int { return Unbounded }
+
+func (plainLimits) KeyHashOf([]Column, []int) *KeyHash { return nil }
+
+func (plainLimits) IsTooWide() bool { return false }

@@ -1,4 +1,4 @@
-package typemap
+package typemap_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
@@ -30,7 +31,7 @@ func TestLongKeysAreUniqueWhole(t *testing.T) {
 		s.expect(t, "SELECT id FROM t ORDER BY id", "1", "2", "3", "4")
 		s.exec(t, "ALTER TABLE t "+strings.Join(m.KeyHash.Drop, ", "))
 		s.exec(t, "ALTER TABLE t ADD "+strings.Join(m.KeyHash.Clauses, ", ADD "))
-	}, MySQL, MariaDB)
+	}, onMySQL, onMariaDB)
 }
 
 func TestWideTablesFit(t *testing.T) {
@@ -55,13 +56,15 @@ func TestWideTablesFit(t *testing.T) {
 		if _, err := s.Map(tableOf(schema.Postgres, slices.Repeat([]schema.Type{pg("integer")}, 1017)...)); err == nil {
 			t.Error("1018 columns were accepted")
 		}
-	}, MySQL, MariaDB)
+	}, onMySQL, onMariaDB)
 }
 
 func TestNamesAreAllowedAndDistinct(t *testing.T) {
 	sources := map[schema.Engine][]string{
-		schema.Postgres: {"a", "A", "a ", "e", "é", "É", "😀", "😁", "x`\"y", "DB_ROW_ID", "sqlite_stat", strings.Repeat("-", 63), strings.Repeat("-", 62)},
-		schema.MySQL:    {"ctid", strings.Repeat("n", 63) + "1", strings.Repeat("n", 63) + "2", strings.Repeat("語", 30) + "1", strings.Repeat("語", 30) + "2"},
+		schema.Postgres: {"a", "A", "a ", "e", "é", "É", "😀", "😁", "x`\"y", "DB_ROW_ID", "sqlite_stat", strings.Repeat("-", 63),
+			strings.Repeat("-", 62)},
+		schema.MySQL: {"ctid", strings.Repeat("n", 63) + "1", strings.Repeat("n", 63) + "2", strings.Repeat("語", 30) + "1",
+			strings.Repeat("語", 30) + "2"},
 	}
 	onServers(t, func(t *testing.T, s *server) {
 		taken := map[string]bool{}
@@ -120,22 +123,22 @@ func TestRetypeGivesWhatACopyWould(t *testing.T) {
 			t.Run(test.from.Native+" to "+test.to.Native, func(t *testing.T) {
 				m := s.mapped(t, tableOf(test.engine, test.from))
 				from, to := &m.Columns[1], &s.mapped(t, tableOf(test.engine, test.to)).Columns[1]
-				if how, _ := s.Retype(from, from); how != Unchanged {
+				if how, _ := s.Retype(from, from); how != typemap.Unchanged {
 					t.Errorf("a column differs from itself: %d", how)
 				}
 				how, using := s.Retype(from, to)
-				if (how == Recopy) != strings.Contains(test.recopy, engineNames[s.Engine]) {
+				if (how == typemap.Recopy) != strings.Contains(test.recopy, string(s.engine)) {
 					t.Fatalf("the way is %d", how)
 				}
-				if how == Recopy {
+				if how == typemap.Recopy {
 					return
 				}
 				s.create(t, s.declare(m)...)
 				data, outcome := convert(t, from, test.before)
 				s.insert(t, from, 1, data, outcome)
-				if how == Alter && s.Engine == Postgres {
+				if how == typemap.Alter && s.engine == onPostgres {
 					s.exec(t, "ALTER TABLE t ALTER v TYPE "+to.Type+" USING "+using)
-				} else if how == Alter {
+				} else if how == typemap.Alter {
 					s.exec(t, "ALTER TABLE t MODIFY v "+to.Type)
 				}
 				data, outcome = convert(t, to, test.after)

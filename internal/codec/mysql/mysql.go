@@ -89,6 +89,14 @@ func charsetOf(t *schema.Type) (*charsets.Charset, error) {
 // BytesDecoder has no work: the raw values are the bytes.
 func (Codec) BytesDecoder(*schema.Type) value.Decoder { return value.Decoder{} }
 
+// MaxTextLength knows the lengths of CHAR and VARCHAR.
+func (Codec) MaxTextLength(t *schema.Type) int {
+	if t.Base == "char" || t.Base == "varchar" {
+		return t.Length
+	}
+	return 0
+}
+
 // Show writes bytes in hex.
 func (c Codec) Show(t *schema.Type, raw []byte) string {
 	switch t.Kind {

@@ -37,6 +37,30 @@ func (Codec) BytesDecoder(t *schema.Type) value.Decoder {
 // RawLabels returns the labels themselves.
 func (Codec) RawLabels(t *schema.Type) []string { return t.Labels }
 
+// maxLabelLength is that of any name.
+const maxLabelLength = 63
+
+// textLengths bound the text of the built-in types that declare no length.
+var textLengths = map[string]int{
+	"name": 63, "char": 4, "timetz": 24, "interval": 100,
+	"inet": 49, "cidr": 49, "macaddr": 17, "macaddr8": 23, "pg_lsn": 17,
+}
+
+// MaxTextLength knows the declared lengths, and those of some built-in types.
+func (Codec) MaxTextLength(t *schema.Type) int {
+	if t.Kind == schema.Enum {
+		return maxLabelLength
+	}
+	declared := 0
+	if t.Kind == schema.Text {
+		declared = t.Length
+	}
+	if t.Defined != nil { // whose name may be that of a built-in type
+		return declared
+	}
+	return max(declared, textLengths[t.Base])
+}
+
 // Show returns the raw text.
 func (Codec) Show(_ *schema.Type, raw []byte) string { return string(raw) }
 

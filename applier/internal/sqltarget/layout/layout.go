@@ -71,7 +71,7 @@ func (l *Layout) As(name schema.Name) *Layout {
 
 // WithColumns returns a layout for inserts, with some of the user's own columns after the mirrored ones.
 func (l *Layout) WithColumns(own []catalog.Column) *Layout {
-	wider := &Layout{SQL: l.SQL, onConflict: l.onConflict, Columns: slices.Clone(l.Columns)}
+	wider := &Layout{SQL: l.SQL, types: l.types, onConflict: l.onConflict, Columns: slices.Clone(l.Columns)}
 	for _, column := range own {
 		wider.Columns = append(wider.Columns, Column{SQL: l.mapper.syntax.Types.Quote(column.Name), Fixed: column.Fixed})
 	}

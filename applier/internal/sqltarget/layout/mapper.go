@@ -73,7 +73,7 @@ func (m *Mapper) Own(name schema.Name, definition *schema.Table) (*Layout, error
 	}
 	l := &Layout{
 		Name: name, SQL: m.syntax.Quote(name), Source: definition, KeyHash: mapping.KeyHash,
-		Own: true, mapping: mapping, mapper: m,
+		Own: true, mapping: mapping, mapper: m, types: m.syntax.Types,
 	}
 	quote := m.syntax.Types.Quote
 	pack := quote(mapping.Pack)
@@ -152,8 +152,7 @@ func (l *Layout) adopt(bound []*catalog.Column, query Querier) (err error) {
 
 // typesOf returns the target with what it has to know of the types of a user's table.
 func (m *Mapper) typesOf(name schema.Name, columns []*catalog.Column, query Querier) (typemap.Target, error) {
-	types := m.syntax.Types
-	types.Strict = m.strict
+	types := m.syntax.Types.WithStrict(m.strict)
 	var existing []typemap.Existing
 	for _, column := range columns {
 		if column != nil {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"rowrelay/applier/internal/sqltarget/failure"
-	"rowrelay/applier/internal/typemap"
 	"rowrelay/schema"
 )
 
@@ -69,7 +68,7 @@ func (l *Layout) packOf(operands map[int]string) string {
 		slots = append(slots, make([]string, max(column.slot-len(slots), 0))...)
 		slots[column.slot-1] = column.Slot(operand)
 	}
-	return typemap.JoinSlots(slots)
+	return l.types.JoinSlots(slots)
 }
 
 // ClearFreeSlots returns the statement that takes the values of dropped columns out of the pack, so that their slots can be used again.

@@ -15,7 +15,7 @@ func (l *Layout) Declare(position int) string {
 	if column.Packed() {
 		return declaration + " AS (" + column.Unpacked(column.pack, column.slot) + ") VIRTUAL"
 	}
-	if l.InKey(position) || l.mapper.syntax.Types.IsDocumentID(l.Source, position) {
+	if l.InKey(position) || column.NotNull {
 		return declaration + " NOT NULL"
 	}
 	return declaration + l.mapper.syntax.Nullable

@@ -101,7 +101,7 @@ func (l *Layout) WiderFor(position int, raw []byte) string {
 		column, err := l.types.Adopt(l.Source, position, candidate)
 		return err == nil && holds(&column, raw)
 	}
-	unicode, differs := existing.InUnicode()
+	unicode, differs := l.types.InUnicode(existing)
 	if differs && wouldHold(unicode) {
 		return unicode.Type + " CHARACTER SET " + unicode.Charset + " COLLATE " + unicode.Collation
 	}
