@@ -128,8 +128,10 @@ func appendAsJava(dst []byte, schema *Schema, text []byte) []byte {
 	case schema.Type == "map":
 		dst = append(dst, '{')
 		for i, item := range javajson.Members(nil, text) {
-			if i > 0 {
-				dst = append(dst, [...]string{", ", "="}[i%2]...)
+			if i%2 == 1 { // a value, after its key
+				dst = append(dst, '=')
+			} else if i > 0 {
+				dst = append(dst, ", "...)
 			}
 			dst = appendAsJava(dst, schema.Values, item)
 		}

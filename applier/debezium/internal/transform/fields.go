@@ -42,13 +42,14 @@ func readValueToKey(r property.Reader) transform {
 		for i, name := range names {
 			fields[i] = all[from.Schema.Index(name)]
 		}
-		m.Key = ed.join(ed.derive(from.Schema, "", func() *connect.Schema {
+		keySchema := ed.derive(from.Schema, "", func() *connect.Schema {
 			key := connect.Struct("", 0)
 			for _, name := range names {
 				key.Fields = append(key.Fields, from.Schema.Fields[from.Schema.Index(name)])
 			}
 			return key
-		}), fields)
+		})
+		m.Key = ed.join(keySchema, fields)
 		return true, nil
 	}
 }
@@ -61,10 +62,16 @@ func readExtractField(of part) func(property.Reader) transform {
 		}
 		return func(ed editor, m *connect.Message) (keep bool, err error) {
 			d := of(m)
-			for i := 0; i < len(path) && d.JSON != nil && err == nil; i++ {
-				*d, err = ed.field(*d, path[i])
+			for _, name := range path {
+				if d.JSON == nil {
+					break
+				}
+				*d, err = ed.field(*d, name)
+				if err != nil {
+					return false, err
+				}
 			}
-			return true, err
+			return true, nil
 		}
 	}
 }
@@ -90,13 +97,16 @@ func readReplaceField(of part) func(property.Reader) transform {
 				return true, nil
 			}
 			all, err := ed.split(*d)
+			if err != nil {
+				return false, err
+			}
 			kept := all[:0]
 			for i, field := range all {
 				if !drops(d.Schema.Fields[i]) {
 					kept = append(kept, field)
 				}
 			}
-			*d = ed.join(ed.derive(d.Schema, "", func() *connect.Schema {
+			replaced := ed.derive(d.Schema, "", func() *connect.Schema {
 				next := d.Schema.Bare()
 				next.Optional = false
 				next.Fields = slices.DeleteFunc(next.Fields, drops)
@@ -104,8 +114,9 @@ func readReplaceField(of part) func(property.Reader) transform {
 					next.Fields[i] = field.As(cmp.Or(renames[field.Field], field.Field))
 				}
 				return next
-			}), kept)
-			return true, err
+			})
+			*d = ed.join(replaced, kept)
+			return true, nil
 		}
 	}
 }
