@@ -64,6 +64,15 @@ type conn struct {
 	writer
 }
 
+// These are the optional parts of the contract that it has.
+var _ interface {
+	applier.Limited
+	dialect.Fingerprinter
+	dialect.TriggerFinder
+	dialect.SettingsChecker
+	dialect.Collator
+} = (*conn)(nil)
+
 func (s *server) Open(ctx context.Context) (dialect.Conn, error) { return s.open(ctx) }
 
 func (s *server) open(ctx context.Context) (*conn, error) {

@@ -35,7 +35,8 @@ var describeQuery = `SELECT json_build_object(
 		FROM pg_index i WHERE i.indrelid = c.oid AND (i.indisunique OR i.indisexclusion)),
 	'Parents', (SELECT json_agg(` + nameOf(rootOf("confrelid")) + `)
 		FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND conrelid = ANY (f.oids)),
-	'Inheritors', (SELECT json_agg(` + nameOf("kin") + `) FROM unnest(f.oids) AS kin WHERE kin <> c.oid AND c.relkind = 'r'),
+	'Inheritors', (SELECT json_agg(` + nameOf("inheritor") + `)
+		FROM unnest(f.oids) AS inheritor WHERE inheritor <> c.oid AND c.relkind = 'r'),
 	'ActsOnDelete', c.relhastriggers
 		AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND confrelid = c.oid AND confdeltype <> 'a'),
 	'Children', (SELECT json_agg(` + nameOf(rootOf("conrelid")) + `)

@@ -54,6 +54,16 @@ type conn struct {
 	writer
 }
 
+// These are the optional parts of the contract that it has.
+var _ interface {
+	applier.Limited
+	dialect.Fencer
+	dialect.Tracer
+	dialect.Subscriber
+	dialect.Referrer
+	dialect.Commenter
+} = (*conn)(nil)
+
 func (s *server) Open(ctx context.Context) (dialect.Conn, error) { return s.open(ctx) }
 
 func (s *server) open(ctx context.Context) (*conn, error) {

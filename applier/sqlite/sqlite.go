@@ -51,6 +51,8 @@ func NewDialect(url string) (dialect.Dialect, error) {
 
 type database struct{ path string }
 
+var _ dialect.Peeker = database{}
+
 type conn struct {
 	dialect.Standard
 	database

@@ -50,8 +50,8 @@ func (r *rig) narrowings() [][4]string {
 
 func TestNarrowedColumnOfRowrelaysHoldsTheTarget(t *testing.T) {
 	conform(t, func(first *rig) {
-		for _, n := range first.narrowings() {
-			r := newRig(first.T, first.engine)
+		for i, n := range first.narrowings() {
+			r := first.forCase(i)
 			r.options.Strict = true
 			items := table(1, "items", "id int key", "v "+n[0])
 			r.copy(items, "1|"+n[1])
@@ -173,8 +173,8 @@ func (r *rig) filling() [][3]string {
 
 func TestNullIsNeverFilledIn(t *testing.T) {
 	conform(t, func(first *rig) {
-		for _, f := range first.filling() {
-			r := newRig(first.T, first.engine)
+		for i, f := range first.filling() {
+			r := first.forCase(i)
 			r.exec("CREATE TABLE items (" + f[0] + ")")
 			items := table(1, "items", "id int key", "v "+f[1])
 			r.copy(items, "1|"+f[2])
@@ -221,8 +221,8 @@ func TestSQLiteReplacesNoOtherRow(t *testing.T) {
 
 func TestSQLiteRetypeChangesTheStorageClass(t *testing.T) {
 	conform(t, func(first *rig) {
-		for _, shape := range [][2]string{{"id int key", ""}, {"id int", ""}, {"id int", " key"}} {
-			r := newRig(first.T, onSQLite)
+		for i, shape := range [][2]string{{"id int key", ""}, {"id int", ""}, {"id int", " key"}} {
+			r := first.forCase(i)
 			items := mysqlTable(1, "items", shape[0], "c int"+shape[1])
 			r.copy(items, "1|1")
 			for _, next := range [][2]string{

@@ -310,10 +310,7 @@ func TestCheckTriesTheUsersConstraints(t *testing.T) {
 
 func TestCheckFindsWhatOnlyPostgresRefuses(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onPostgres)
-	r.server = r.server.Server.NewDatabase(t, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
-	r.db = r.server.DB
-	r.options.URL = r.server.URL()
+	r := rigOn(t, testenv.Postgres(t), "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
 	_, err := r.checkRows(table(1, "words", "id int key", "word text"), []string{"1", "é"}, []string{"2", "雪"})
 	r.finds(err, "column word", `1 row: (id=2) with "雪"`)
 	seasons := table(4, "seasons", "id int key", "season text")
@@ -412,7 +409,7 @@ func TestCheckCuresALabelThatMySQLsCatalogHides(t *testing.T) {
 
 func TestCheckFindsAReadOnlyMySQLAndASmallPacket(t *testing.T) {
 	t.Parallel()
-	r := rigOn(t, testenv.StartServer(t, testenv.EngineMariaDB, "max_allowed_packet=1048576"))
+	r := rigOn(t, testenv.StartServer(t, testenv.EngineMariaDB, "max_allowed_packet=1048576", "innodb_flush_log_at_trx_commit=0"))
 	r.asNewUser("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON DB.* TO USER")
 	r.exec("SET GLOBAL read_only = ON")
 	files := mysqlTable(1, "files", "id int key", "body blob")

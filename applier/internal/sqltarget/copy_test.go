@@ -25,8 +25,7 @@ func TestRepeatCopyShowsOldRowsThenNew(t *testing.T) {
 		}
 		items := table(1, "items", "id int key", "name short")
 		r.copy(items, "1|same", "2|old", "3|gone")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		filled = true
 
 		r.Commit(beginCopy(items), read(items, "1|same"), read(items, "2|OLD"))
@@ -53,8 +52,7 @@ func TestCopyIsMergedBeforeLaterTransactions(t *testing.T) {
 		credits := table(2, "credits", "n int")
 		r.copy(debits, "1")
 		r.copy(credits, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			if err := send(); err != nil || w.SQL != rowbatch.Commit {
 				return err
@@ -107,8 +105,7 @@ func TestCopiesAreLoadedSideBySide(t *testing.T) {
 		b := table(2, "b", "id int key", "note text")
 		r.BatchSize = 5000
 		r.Commit(beginCopy(a), beginCopy(b))
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		// The loader commits b's rows, and the session crashes before its checkpoint.
 		loadTwo(r, a, b, 0)

@@ -114,8 +114,7 @@ func TestCrashBeforeCommitLeavesNothing(t *testing.T) {
 	conform(t, func(r *rig) {
 		postings := table(1, "postings", "n int")
 		r.copy(postings)
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.Commit(insert(postings, "1"))
 		written := false
 		r.intercept = func(w *rowbatch.Write, send func() error) error {

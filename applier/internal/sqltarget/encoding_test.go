@@ -11,13 +11,7 @@ import (
 // encoded returns a rig whose PostgreSQL database has an encoding.
 func encoded(t *testing.T, encoding string) *rig {
 	t.Parallel()
-	r := newRig(t, onSQLite)
-	db := testenv.Postgres(t).NewDatabase(t, "ENCODING '"+encoding+"' TEMPLATE template0")
-	r.engine = onPostgres
-	r.db = db.DB
-	r.server = db
-	r.options.URL = db.URL()
-	return r
+	return rigOn(t, testenv.Postgres(t), "ENCODING '"+encoding+"' TEMPLATE template0")
 }
 
 func characters(native, base string, length int) schema.Type {
@@ -44,6 +38,7 @@ func TestOwnTableThatCountsBytesHoldsAllCharacters(t *testing.T) {
 }
 
 func TestLimitInBytesHoldsALongerValue(t *testing.T) {
+	t.Parallel()
 	code := schema.Name{Namespace: "public", Local: "code"}
 	three := characters("character varying(3)", "varchar", 3)
 	domain := three
@@ -77,6 +72,7 @@ func TestLimitInBytesHoldsALongerValue(t *testing.T) {
 }
 
 func TestNameValueIsNeverCut(t *testing.T) {
+	t.Parallel()
 	// A LATIN1 source has room for 63 of these.
 	for encoding, most := range map[string]int{"UTF8": 31, "EUC_JP": 21, "LATIN1": 63} {
 		t.Run(encoding, func(t *testing.T) {
@@ -124,6 +120,7 @@ func TestTypeWithNamesThatGrowInUTF8(t *testing.T) {
 }
 
 func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
+	t.Parallel()
 	// The server itself refuses only the first two.
 	for _, c := range []struct{ encoding, held, lacking string }{
 		{"LATIN1", "é", "€"}, {"WIN1252", "€", "語"}, {"EUC_JP", "語", "¦"}, {"EUC_TW", "語", "个"}, {"EUC_JIS_2004", "か\u309a", "\u0085"},
@@ -135,8 +132,7 @@ func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
 			_, err := r.checkRows(items, []string{"a", c.held}, []string{"b", c.lacking})
 			r.finds(err, c.encoding)
 			r.copy(items, c.held+"|"+c.held)
-			r.catchUp()
-			r.stop()
+			r.catchUpAndStop()
 			r.Commit(insert(items, "a|"+c.held))
 			r.catchUp()
 			r.Commit(insert(items, "b|"+c.held+c.lacking))
@@ -147,6 +143,7 @@ func TestCharacterThatTheEncodingLacksIsHeld(t *testing.T) {
 }
 
 func TestNameThatTheEncodingCannotHoldIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, definition := range map[string]*schema.Table{
 		"table":       table(1, "😀", "id int key"),
 		"column":      table(1, "items", "id int key", "¦ int"),

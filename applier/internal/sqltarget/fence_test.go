@@ -36,21 +36,25 @@ func (r *rig) freeze(at func(w *rowbatch.Write) bool) (run *feedtest.Run, wake f
 	return run, wake
 }
 
+// freezeBeforeCommit starts a session that stops before it commits rows.
+func (r *rig) freezeBeforeCommit() (run *feedtest.Run, wake func()) {
+	written := false
+	return r.freeze(func(w *rowbatch.Write) bool {
+		written = written || w.Layout != nil
+		return written && w.SQL == rowbatch.Commit
+	})
+}
+
 func TestNewLeaderEvictsAFrozenOne(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.asPlainUser()
 		postings := table(1, "postings", "n int")
 		r.copy(postings, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		// The old leader holds the rows, and the checkpoint's.
 		r.Commit(insert(postings, "2"), remove(postings, "1"))
-		written := false
-		old, wake := r.freeze(func(w *rowbatch.Write) bool {
-			written = written || w.Layout != nil
-			return written && w.SQL == rowbatch.Commit
-		})
+		old, wake := r.freezeBeforeCommit()
 		r.expect("SELECT n FROM postings", "2")
 		wake()
 		_ = old.Failure(r.T)
@@ -106,8 +110,7 @@ func TestRestoredDataFolder(t *testing.T) {
 		r.Owner.Fence = 5
 		r.copy(items, "1|lost")
 		r.Commit(define(altered(items, "id int key", "name text", "later int")))
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		// The restored log gives the same numbers to other records.
 		restored := r.another()
@@ -127,8 +130,7 @@ func TestRestoredDataFolder(t *testing.T) {
 func TestLaterFormatIsRefused(t *testing.T) {
 	conform(t, func(r *rig) {
 		r.copy(table(1, "postings", "n int"))
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("UPDATE _rowrelay_checkpoints SET format = 2")
 		_ = r.faults(true, "format 2")
 	}, onSQLite)
@@ -138,8 +140,7 @@ func TestSecondPipelineIsRefused(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		other := r.another()
 		other.options.Existing = "replace"
 		other.copy(items, "2")

@@ -73,11 +73,20 @@ func newRig(t *testing.T, engine string) *rig {
 	return &rig{T: t, Log: feedtest.New(), engine: engine, db: db, options: applier.DatabaseOptions{URL: "sqlite:" + path}}
 }
 
-func rigOn(t *testing.T, server *testenv.Server) *rig {
-	db := server.NewDatabase(t)
+// rigOn makes a database on a server, with any options of CREATE DATABASE.
+func rigOn(t *testing.T, server *testenv.Server, options ...string) *rig {
+	db := server.NewDatabase(t, options...)
 	return &rig{
 		T: t, Log: feedtest.New(), engine: string(server.Engine), db: db.DB, server: db, options: applier.DatabaseOptions{URL: db.URL()},
 	}
+}
+
+// forCase returns the rig for one of a test's cases, each of which needs a database of its own. The first gets this one.
+func (r *rig) forCase(index int) *rig {
+	if index == 0 {
+		return r
+	}
+	return newRig(r.T, r.engine)
 }
 
 // another is a second pipeline into the same database.

@@ -18,6 +18,7 @@ func (r *rig) followCure(err error) {
 }
 
 func TestColumnThatTakesNoValueIsRefusedBeforeTheCopy(t *testing.T) {
+	t.Parallel()
 	for name, existing := range map[string]string{"empty": "", "with rows": "INSERT INTO items VALUES (9, '2020-01-01', 1)"} {
 		t.Run(name, func(t *testing.T) {
 			conform(t, func(r *rig) {
@@ -100,8 +101,7 @@ func TestTextThatAnEarlierReleaseWroteIsCopiedAgain(t *testing.T) {
 		r.copy(items, id)
 		r.copy(noted, id)
 		r.copy(mysqlTable(3, "plain", "id uuid key"), id)
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("UPDATE items SET id = '"+id+"'", "UPDATE noted SET note = 7")
 		r.exec("UPDATE _rowrelay_tables SET state = replace(state, 'by_value', 'x')")
 		_ = r.faults(false, "noted", "convert those values")

@@ -74,8 +74,7 @@ func TestTablesLookedUpTogetherStayDistinct(t *testing.T) {
 		for _, each := range []*schema.Table{lower, upper, accented} {
 			r.copy(each, "1|0")
 		}
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("CREATE TABLE audit (n int)", `CREATE TRIGGER note AFTER UPDATE ON "Items" FOR EACH ROW INSERT INTO audit VALUES (NEW.b)`,
 			`DROP TABLE "itéms"`)
 		r.Commit(update(lower, "", "1|1"), update(upper, "", "1|2"), update(upper, "", "1|3"), insert(accented, "2|4"))

@@ -32,8 +32,7 @@ func TestNamesThatTheServerChoseMakeWay(t *testing.T) {
 		orders := table(1, "orders", "id int key")
 		mine := table(2, "mine", "id int key", "n int")
 		r.copy(orders, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("COMMENT ON TABLE orders IS NULL") // as an earlier release made it
 		all := []*schema.Table{orders, mine}
 		for i, name := range []string{"orders_pkey", "_orders", "mine_id_seq", "mine_pkey", "mine_n_key", "orders_pkey_pkey"} {
@@ -80,8 +79,7 @@ func TestSwapBetweenSchemasTakesIndexesAndSequencesAlong(t *testing.T) {
 		staged.Name.Namespace = "staged"
 		r.copy(live, "1|10")
 		r.copy(staged, "1|11")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("ALTER TABLE price ADD mine serial UNIQUE", "ALTER TABLE staged.price ADD mine serial UNIQUE")
 		r.Commit(define(relocated(live, "staged", "price")), define(relocated(staged, "public", "price")))
 		r.expect("SELECT a.n, b.n FROM price a, staged.price b", "11|10")
@@ -105,8 +103,7 @@ func TestTypesAndTablesTradeNames(t *testing.T) {
 		orders = altered(orders, "id int key")
 		orders.Types = nil
 		r.Commit(define(orders))
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		state := table(2, "state", "id int key")
 		r.copy(state, "7")
 		r.expect("SELECT id FROM state", "7")
@@ -172,8 +169,7 @@ func TestColumnsWithTheRowIDsNamesAreAltered(t *testing.T) {
 		theirs := table(2, "theirs", "id int key", "oid int")
 		r.copy(ours, "1|2|3")
 		r.copy(theirs, "1|2")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("CREATE VIEW report AS SELECT oid FROM theirs")
 		ours = altered(ours, "id int key", "rowid int was=oid", "_rowid_ int fill=4")
 		theirs = altered(theirs, "id int key", "n int was=oid", "rowid int")

@@ -75,8 +75,7 @@ func TestOneOwnerWhateverTheDefaultNamespace(t *testing.T) {
 		rows := "SELECT id FROM " + invoice.Name.String()
 		pointers := invoice.Name.Namespace + "._rowrelay_tables"
 		r.copy(invoice, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		outsider := r.elsewhere()
 		outsider.Owner.TakesOver = true
@@ -285,8 +284,7 @@ func TestTakeOverWithinATransaction(t *testing.T) {
 		items := table(1, "items", "id int key")
 		postings := table(2, "postings", "n int")
 		r.copy(items, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		successor := r.reborn()
 		successor.Owner.TakesOver = true
 		successor.crashEverywhere()
@@ -343,8 +341,7 @@ func TestTablesOfTheFirstReleaseAreInherited(t *testing.T) {
 		remade := table(2, "remade", "id int key", "n int")
 		r.copy(made)
 		r.copy(remade)
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		// That release left no mark.
 		r.exec(`UPDATE _rowrelay_tables SET state = replace(state, 'marked', 'unknown')`)
 		r.exec("DROP TABLE made", "CREATE TABLE made (id integer PRIMARY KEY, n integer)")

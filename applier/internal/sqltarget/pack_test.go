@@ -162,8 +162,7 @@ func TestTableGrowsTooWide(t *testing.T) {
 	conform(t, func(r *rig) {
 		wide := table(1, "wide", series(190, "text", "id int key")...)
 		r.copy(wide, filled(1, 190, stuck))
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		if r.engine == onMariaDB { // so that it is altered in place, while MySQL's has a shadow table
 			r.exec("ALTER TABLE wide ADD mine int DEFAULT 7")
 		}

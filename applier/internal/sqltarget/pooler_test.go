@@ -127,16 +127,11 @@ func TestNewLeaderBehindAPooler(t *testing.T) {
 	r.options.URL = strings.Replace(r.options.URL, "postgres:"+testenv.Password, user+":"+testenv.Password, 1)
 	postings := table(1, "postings", "n int")
 	r.copy(postings, "1")
-	r.catchUp()
-	r.stop()
+	r.catchUpAndStop()
 
 	// The old leader holds the rows.
 	r.Commit(insert(postings, "2"), remove(postings, "1"))
-	written := false
-	old, wake := r.freeze(func(w *rowbatch.Write) bool {
-		written = written || w.Layout != nil
-		return written && w.SQL == rowbatch.Commit
-	})
+	old, wake := r.freezeBeforeCommit()
 	r.expect("SELECT n FROM postings", "2")
 	wake()
 	_ = old.Failure(t)

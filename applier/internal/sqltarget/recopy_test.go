@@ -15,8 +15,7 @@ func TestSecondCopiesInOneSnapshotShowOnlyWholeThroughCrashes(t *testing.T) {
 		second := table(2, "second", "id int key", "n int")
 		r.copy(first, "1|1", "2|1")
 		r.copy(second, "1|1", "2|1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		var records []schema.Record
 		for _, one := range []*schema.Table{first, second} {
 			r.MarkStale(one.ID)
@@ -46,8 +45,7 @@ func TestUsersNewConstraintCausesNoCopy(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("ALTER TABLE items ADD CONSTRAINT small CHECK (n < 5)")
 		r.stands("at 4, missing [], staged []")
 		r.Commit(insert(items, "2|7"))

@@ -52,8 +52,7 @@ func TestReshapingKeepsWhatTheUserAdded(t *testing.T) {
 				}
 				items := table(1, "items", strings.Split(change.from, ",")...)
 				r.copy(items, strings.Fields(change.old)...)
-				r.catchUp()
-				r.stop()
+				r.catchUpAndStop()
 				r.exec("ALTER TABLE items ADD mine varchar(9) NOT NULL DEFAULT 'un,set' CHECK (mine <> ')')", "UPDATE items SET mine = n",
 					"CREATE INDEX by_mine ON items (mine)", "CREATE TABLE audit (n int)")
 				if hasTrigger {
@@ -117,8 +116,7 @@ func TestReshapingLosesNoWriteOfTheUsers(t *testing.T) {
 				counted := 0
 				items := table(1, "items", strings.Split(change.from, ",")...)
 				r.copy(items, strings.Fields(change.old)...)
-				r.catchUp()
-				r.stop()
+				r.catchUpAndStop()
 				r.exec("ALTER TABLE items ADD mine int NOT NULL DEFAULT 0")
 				r.intercept = func(_ *rowbatch.Write, send func() error) error {
 					if r.count() {
@@ -128,8 +126,7 @@ func TestReshapingLosesNoWriteOfTheUsers(t *testing.T) {
 				}
 				r.MarkStale(items.ID)
 				r.copy(altered(items, strings.Split(change.to, ",")...), strings.Fields(change.copied)...)
-				r.catchUp()
-				r.stop()
+				r.catchUpAndStop()
 				r.has("SELECT mine FROM items WHERE n IN (1, 4)", strconv.Itoa(counted), "0")
 			}, servers...)
 		})

@@ -140,6 +140,7 @@ func TestPublishedTargetStaysWritable(t *testing.T) {
 }
 
 func TestSearchPathThatNamesTheCatalog(t *testing.T) {
+	t.Parallel()
 	for _, path := range []string{"pg_temp, pg_catalog, public", "public, pg_catalog"} {
 		t.Run(path, func(t *testing.T) {
 			conform(t, func(r *rig) {

@@ -62,6 +62,7 @@ func TestRefusedMergeStaysStaged(t *testing.T) {
 }
 
 func TestStandingMakesNoFile(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	target, err := sqlite.New(applier.DatabaseOptions{URL: "sqlite:" + filepath.Join(folder, "copy.db")})
 	if err != nil {

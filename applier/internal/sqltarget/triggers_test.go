@@ -188,8 +188,7 @@ func TestTriggersAreRememberedWhileTheSourceIsDown(t *testing.T) {
 		r.stamp("own", "others", "9")
 		r.copy(items)
 		r.copy(others)
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		// The source has renamed the table, and the log doesn't say so yet.
 		source.exec("ALTER TABLE items RENAME TO goods")

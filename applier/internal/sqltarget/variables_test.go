@@ -121,8 +121,7 @@ func testServersOwnKey(r *rig) {
 	hits := table(1, "hits", "n int")
 	theirs := table(2, "theirs", "n int")
 	r.copy(hits, "1")
-	r.catchUp()
-	r.stop()
+	r.catchUpAndStop()
 	r.setGlobal("sql_generate_invisible_primary_key = ON", "show_gipk_in_create_table_and_information_schema = OFF")
 	const generated = "my_row_id bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
 	r.exec("ALTER TABLE hits ADD "+generated+" FIRST", "CREATE TABLE theirs ("+generated+", n int)",

@@ -39,8 +39,7 @@ func TestLossBetweenSessionsIsCopiedAgain(t *testing.T) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
 		for i, reason := range []string{"column is gone", "replaced"} {
-			r.catchUp()
-			r.stop()
+			r.catchUpAndStop()
 			if reason == "replaced" {
 				r.replaceItems()
 			} else {
@@ -79,8 +78,7 @@ func TestBusySessionNoticesAReplacement(t *testing.T) {
 		r.BatchSize = 1
 		r.copy(items, "1|1")
 		r.copy(busy)
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		replaced := false
 		r.intercept = func(w *rowbatch.Write, send func() error) error {
 			if w.Layout != nil && !replaced {
@@ -101,18 +99,15 @@ func TestUsersAdditionsAndEarlierEntriesNeedNoCopy(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("CREATE INDEX mine ON items (n)", "ALTER TABLE items ADD COLUMN note text")
 		r.stands("at 4, missing [], staged []")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 
 		r.exec("UPDATE _rowrelay_tables SET state = replace(state, 'incarnation', 'unknown')")
 		r.stands("at 4, missing [], staged []")
 		r.Commit()
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.replaceItems()
 		r.stands("at 5, missing [1], staged []")
 	})
@@ -122,8 +117,7 @@ func TestCopyMeetsARestoreThatAddsKeysLast(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key", "n int")
 		r.copy(items, "1|1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		r.exec("ALTER TABLE _rowrelay_checkpoints DROP CONSTRAINT _rowrelay_checkpoints_pkey")
 		r.exec("DROP TABLE items", "CREATE TABLE items (id int NOT NULL, n int)")
 		_, cure, _ := strings.Cut(r.failure().Error(), "restore of the target seems to be under way; if none is, run: ")
@@ -149,8 +143,7 @@ func TestReplacementIsToldByTimeWithoutIDs(t *testing.T) {
 		r.asPlainUser()
 		items := table(1, "items", "id int key")
 		r.copy(items, "1")
-		r.catchUp()
-		r.stop()
+		r.catchUpAndStop()
 		nextSecond()
 		r.crashEverywhere()
 		items = altered(items, "id int key", "n int fill=1")
@@ -192,11 +185,10 @@ func TestTruncationInTheTargetIsToldFromARewrite(t *testing.T) {
 // The server is private, since another test's open transaction would keep the rows from being frozen.
 func TestVacuumFullCausesNoCopy(t *testing.T) {
 	t.Parallel()
-	r := rigOn(t, testenv.StartPostgres(t))
+	r := rigOn(t, testenv.StartPostgres(t, "fsync=off"))
 	items := table(1, "items", "id int key")
 	r.copy(items, "1")
-	r.catchUp()
-	r.stop()
+	r.catchUpAndStop()
 	r.exec("VACUUM FULL items")
 	r.Commit(insert(items, "2"))
 	r.expect("SELECT id FROM items", "1", "2")
