@@ -18,7 +18,8 @@ func TestRowsAreCountedAndAFewAreNamed(t *testing.T) {
 	var tally Tally
 	for id := range 4 {
 		row := feedtest.Row(strconv.Itoa(id), "hunter2")
-		tally.Add(Problem{Table: people, Position: 1}, row, func() Finding { return Finding{Cause: fmt.Sprint("cause ", id), Cure: "cure"} })
+		explain := func() Finding { return Finding{Cause: fmt.Sprint("cause ", id), Cure: "cure"} }
+		tally.Add(Problem{Table: people, Position: 1}, row, explain)
 	}
 	warnings, err := tally.Report()
 	const want = "table people, column secret: cause 0, in 4 rows, such as (id=0), (id=1), (id=2)"

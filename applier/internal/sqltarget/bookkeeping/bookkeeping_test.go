@@ -15,7 +15,8 @@ import (
 )
 
 func entryOf(definition *schema.Table) bookkeeping.Entry {
-	return bookkeeping.Entry{ID: definition.ID, Definition: definition, Name: schema.Name{Local: definition.Name.Local}, Wanted: definition.Name}
+	name := schema.Name{Local: definition.Name.Local}
+	return bookkeeping.Entry{ID: definition.ID, Definition: definition, Name: name, Wanted: definition.Name}
 }
 
 // Earlier releases read these names, and find the identity first.
