@@ -110,6 +110,7 @@ linters:
             - {pkg: rowrelay/internal/mydb}
             - {pkg: rowrelay/internal/codec/mysql}
             - {pkg: rowrelay/config/connector/internal/mysql}
+            - {pkg: rowrelay/applier/debezium/internal/mysql}
             - {pkg: rowrelay/applier/sqlite}
         mysql:
           files: ["${base-path}/**/mysql/**", "${base-path}/internal/mydb/**", "!$test"]
@@ -119,6 +120,7 @@ linters:
             - {pkg: rowrelay/internal/pgdb}
             - {pkg: rowrelay/internal/codec/postgres}
             - {pkg: rowrelay/config/connector/internal/postgres}
+            - {pkg: rowrelay/applier/debezium/internal/postgres}
             - {pkg: rowrelay/applier/sqlite}
         sqlite:
           files: ["${base-path}/**/sqlite/**", "!$test"]
@@ -128,11 +130,13 @@ linters:
             - {pkg: rowrelay/internal/pgdb}
             - {pkg: rowrelay/internal/codec/postgres}
             - {pkg: rowrelay/config/connector/internal/postgres}
+            - {pkg: rowrelay/applier/debezium/internal/postgres}
             - {pkg: rowrelay/replicator/mysql}
             - {pkg: rowrelay/applier/mysql}
             - {pkg: rowrelay/internal/mydb}
             - {pkg: rowrelay/internal/codec/mysql}
             - {pkg: rowrelay/config/connector/internal/mysql}
+            - {pkg: rowrelay/applier/debezium/internal/mysql}
         # A folder whose name ends in test, such as logtest, is for tests only.
         product:
           files: ["$all", "!$test", "!${base-path}/test/**", "!${base-path}/testenv/**", "!**/*test/*.go"]
