@@ -119,11 +119,11 @@ fuzz-mirror: build servers
 
 RUNS ?= 50
 verify-campaign: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/e2e -run '^TestVerifyUnderLoad' -verify-runs $(RUNS) -planted-faults 100
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./test/e2e -run '^TestVerifyUnderLoad' -large -verify-runs $(RUNS) -planted-faults 100
 
 # The tests under load, with tables and a pace that the race detector would make slow.
 test-large: build servers
-	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 20m ./test/e2e -run 'UnderHeavyWrites|UnderCascades|TransfersSurvive' -large
+	$(WITH_BINARY) CGO_ENABLED=0 go test -count=1 -timeout 20m ./test/e2e -run 'TestWritesDuring|Under|TransfersSurvive' -large
 
 test-versions: build servers-all
 	$(WITH_BINARY) CGO_ENABLED=0 scripts/test-versions $(SERVERS)

@@ -46,7 +46,8 @@ func writeShop(ctx context.Context, source *testenv.Database) error {
 			return err
 		}
 		// A target scans the keyless table for each change to it. At a fixed pace, a slow one would never catch up as that grows.
-		time.Sleep(20*time.Millisecond + time.Duration(n)*100*time.Microsecond)
+		pause := time.Duration(sized(80, 20)) * time.Millisecond
+		time.Sleep(pause + pause*time.Duration(n)/200)
 	}
 	return nil
 }
