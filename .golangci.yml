@@ -37,6 +37,80 @@ linters:
           deny:
             - {pkg: rowrelay/cmd}
             - {pkg: rowrelay/server}
+        # Within pipeline/, a part imports only those of lower layers, and never the package that wires them.
+        pipeline-1:
+          files: ["${base-path}/pipeline/{health,internal,transform}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/state}
+            - {pkg: rowrelay/pipeline/changelog}
+            - {pkg: rowrelay/pipeline/registry}
+            - {pkg: rowrelay/pipeline/loop}
+            - {pkg: rowrelay/pipeline/backfill}
+            - {pkg: rowrelay/pipeline/display}
+            - {pkg: rowrelay/pipeline/cascade}
+            - {pkg: rowrelay/pipeline/capture}
+            - {pkg: rowrelay/pipeline/deadletter}
+            - {pkg: rowrelay/pipeline/delivery}
+            - {pkg: rowrelay/pipeline/verify}
+            - {pkg: rowrelay/pipeline/check}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-2:
+          files: ["${base-path}/pipeline/state/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/changelog}
+            - {pkg: rowrelay/pipeline/registry}
+            - {pkg: rowrelay/pipeline/loop}
+            - {pkg: rowrelay/pipeline/backfill}
+            - {pkg: rowrelay/pipeline/display}
+            - {pkg: rowrelay/pipeline/cascade}
+            - {pkg: rowrelay/pipeline/capture}
+            - {pkg: rowrelay/pipeline/deadletter}
+            - {pkg: rowrelay/pipeline/delivery}
+            - {pkg: rowrelay/pipeline/verify}
+            - {pkg: rowrelay/pipeline/check}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-3:
+          files: ["${base-path}/pipeline/{changelog,loop,registry}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/backfill}
+            - {pkg: rowrelay/pipeline/display}
+            - {pkg: rowrelay/pipeline/cascade}
+            - {pkg: rowrelay/pipeline/capture}
+            - {pkg: rowrelay/pipeline/deadletter}
+            - {pkg: rowrelay/pipeline/delivery}
+            - {pkg: rowrelay/pipeline/verify}
+            - {pkg: rowrelay/pipeline/check}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-4:
+          files: ["${base-path}/pipeline/{backfill,cascade,display}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/capture}
+            - {pkg: rowrelay/pipeline/deadletter}
+            - {pkg: rowrelay/pipeline/delivery}
+            - {pkg: rowrelay/pipeline/verify}
+            - {pkg: rowrelay/pipeline/check}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-5:
+          files: ["${base-path}/pipeline/{capture,deadletter}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/delivery}
+            - {pkg: rowrelay/pipeline/verify}
+            - {pkg: rowrelay/pipeline/check}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-6:
+          files: ["${base-path}/pipeline/{check,delivery,verify}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
+            - {pkg: rowrelay/pipeline/status}
+        pipeline-7:
+          files: ["${base-path}/pipeline/status/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: rowrelay/pipeline$}
         config:
           files: ["${base-path}/config/**", "!$test"]
           deny:
@@ -44,7 +118,7 @@ linters:
             - {pkg: rowrelay/server}
             - {pkg: rowrelay/pipeline}
         replicator:
-          files: ["${base-path}/replicator/**", "!$test"]
+          files: ["${base-path}/replicator/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: rowrelay/cmd}
             - {pkg: rowrelay/server}

@@ -11,9 +11,12 @@ import (
 	"rowrelay/schema"
 )
 
-// A slice of copied rows is one transaction of the log, so that targets load a
+// A chunk of copied rows is one transaction of the log, so that targets load a
 // table while it is still being read.
-const sliceSize, sliceRows = 256 << 10, 8192
+const (
+	chunkSize = 256 << 10
+	chunkRows = 8192
+)
 
 // Snapshot is a consistent view of a source, at the position that its log has reached.
 type Snapshot struct {
@@ -22,7 +25,7 @@ type Snapshot struct {
 	Offset uint64
 	// Scans read through one connection each, all in this same view. There is at least one.
 	Scans []Scan
-	// Sorted, if set, reports whether a scan that has begun keeps the order of the key, so that slices can go on from any row.
+	// Sorted, if set, reports whether a scan that has begun keeps the order of the key, so that chunks can go on from any row.
 	Sorted func(schema.TableID) bool
 }
 
@@ -41,7 +44,7 @@ const MaxReaders = 4
 func Readers(tables int) int { return min(tables, MaxReaders, max(2, runtime.GOMAXPROCS(0)/2)) }
 
 // Copy logs the tables' rows, and commits. Each scan reads one table at a time.
-// Their slices take turns, so the order of records doesn't depend on timing.
+// Their chunks take turns, so the order of records doesn't depend on timing.
 // If it fails, the capture must end.
 func Copy(ctx context.Context, log Log, snapshot Snapshot, tables []*schema.Table) error {
 	var scanning sync.WaitGroup
@@ -52,8 +55,9 @@ func Copy(ctx context.Context, log Log, snapshot Snapshot, tables []*schema.Tabl
 	var turns []*reading
 	start := func(scan Scan) {
 		if len(tables) > 0 {
-			r := &reading{table: tables[0], scan: scan, slices: make(chan slice, 1)}
-			tables, turns = tables[1:], append(turns, r)
+			r := &reading{table: tables[0], scan: scan, chunks: make(chan chunk, 1)}
+			tables = tables[1:]
+			turns = append(turns, r)
 			scanning.Go(func() { r.run(ctx) })
 		}
 	}
@@ -63,19 +67,19 @@ func Copy(ctx context.Context, log Log, snapshot Snapshot, tables []*schema.Tabl
 	w := copyWriter{log: log, snapshot: &snapshot, edge: schema.FirstOfSnapshot}
 	for ; len(turns) > 0; turns = turns[1:] {
 		r := turns[0]
-		s, open := <-r.slices
-		switch {
-		case !open:
+		c, open := <-r.chunks
+		if !open {
 			return context.Cause(ctx)
-		case errors.Is(s.err, ErrSkip) && s.first && len(s.rows) == 0:
-		case s.err != nil:
-			return fmt.Errorf("copy %s: %w", r.table.Name, s.err)
-		default:
-			if err := w.write(r.table, s); err != nil {
+		}
+		if !c.isSkipped() {
+			if c.err != nil {
+				return fmt.Errorf("copy %s: %w", r.table.Name, c.err)
+			}
+			if err := w.write(r.table, c); err != nil {
 				return err
 			}
 		}
-		if s.last {
+		if c.last {
 			start(r.scan)
 		} else {
 			turns = append(turns, r)
@@ -92,44 +96,49 @@ func Empty(log Log, table *schema.Table) error {
 	return log.Append(&schema.Record{Op: schema.CopyEnd, Table: table})
 }
 
-// slice is a run of one table's rows. Only an empty table's has none.
-type slice struct {
+// chunk is a run of one table's rows. Only an empty table's has none.
+type chunk struct {
 	rows        []schema.Row
 	first, last bool
 	err         error
 }
 
+func (c chunk) isSkipped() bool { return errors.Is(c.err, ErrSkip) && c.first && len(c.rows) == 0 }
+
+// reading is one table's scan, which hands its rows on in chunks.
 type reading struct {
 	table  *schema.Table
 	scan   Scan
-	slices chan slice
+	chunks chan chunk
 }
 
 func (r *reading) run(ctx context.Context) {
-	defer close(r.slices)
-	send := func(s slice) error {
+	defer close(r.chunks)
+	send := func(c chunk) error {
 		select {
-		case r.slices <- s:
+		case r.chunks <- c:
 			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-	next := slice{first: true}
+	next := chunk{first: true}
 	var data []byte
 	err := r.scan(ctx, r.table, func(row schema.Row) error {
-		if len(data)+len(row) > sliceSize && len(next.rows) > 0 || len(next.rows) == sliceRows {
+		if len(data)+len(row) > chunkSize && len(next.rows) > 0 || len(next.rows) == chunkRows {
 			if err := send(next); err != nil {
 				return err
 			}
-			next, data = slice{rows: make([]schema.Row, 0, len(next.rows)+1)}, make([]byte, 0, sliceSize)
+			next = chunk{rows: make([]schema.Row, 0, len(next.rows)+1)}
+			data = make([]byte, 0, chunkSize)
 		}
 		data = append(data, row...)
 		next.rows = append(next.rows, data[len(data)-len(row):])
 		return nil
 	})
-	next.last, next.err = true, err
-	_ = send(next) // the closed channel says so
+	next.last = true
+	next.err = err
+	_ = send(next) // if ctx has ended, the closed channel tells the writer
 }
 
 // copyWriter holds a table's last row back: only a further row, or the lack of
@@ -142,37 +151,42 @@ type copyWriter struct {
 	size     int             // bytes since the last commit
 }
 
-func (w *copyWriter) write(table *schema.Table, s slice) error {
-	if s.first && w.snapshot.Sorted != nil && w.snapshot.Sorted(table.ID) {
-		w.held = append(w.held, schema.Record{Op: schema.CopyBegin, Table: table})
-	} else if s.first {
-		w.held = append(w.held, schema.Record{Op: schema.CopyBegin, Table: table, Edge: schema.Unsorted})
+func (w *copyWriter) write(table *schema.Table, c chunk) error {
+	if c.first {
+		begin := schema.Record{Op: schema.CopyBegin, Table: table}
+		if w.snapshot.Sorted == nil || !w.snapshot.Sorted(table.ID) {
+			begin.Edge = schema.Unsorted
+		}
+		w.held = append(w.held, begin)
 	}
-	if len(s.rows) > 0 {
+	if len(c.rows) > 0 {
 		if err := w.release(); err != nil {
 			return err
 		}
-		if s.first {
+		if c.first {
 			w.edge |= schema.FirstOfTable
 		}
 	}
 	record := schema.Record{Op: schema.Read, Table: table, Origin: &w.snapshot.Origin, Offset: w.snapshot.Offset}
-	for i, row := range s.rows {
-		record.After, record.Edge, w.edge = row, w.edge, 0
+	for i, row := range c.rows {
+		record.After = row
+		record.Edge = w.edge
+		w.edge = 0
 		if record.After == nil {
 			record.After = schema.Row{} // of a table with no columns
 		}
-		if w.size += len(row) + 1; s.last && i == len(s.rows)-1 {
+		w.size += len(row) + 1
+		if c.last && i == len(c.rows)-1 {
 			record.Edge |= schema.LastOfTable
 			w.held = append(w.held, record)
 		} else if err := w.log.Append(&record); err != nil {
 			return err
 		}
 	}
-	if s.last {
+	if c.last {
 		w.held = append(w.held, schema.Record{Op: schema.CopyEnd, Table: table})
 	}
-	if s.last && w.size < sliceSize {
+	if c.last && w.size < chunkSize {
 		return nil
 	}
 	w.size = 0

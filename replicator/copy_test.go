@@ -14,12 +14,13 @@ import (
 )
 
 // copyOf copies tables a, b, c and so on, and returns the records. A row "skip" or "fail" ends
-// its table's scan, and one in capitals fills a slice.
+// its table's scan, and one in capitals fills a chunk.
 func copyOf(t *testing.T, readers int, rows ...[]string) (records string, err error) {
 	log := logtest.New()
 	var tables []*schema.Table
 	for i := range rows {
-		tables = append(tables, &schema.Table{ID: log.NewTableID(), Name: schema.Name{Local: string(rune('a' + i))}, Columns: make([]schema.Column, 1)})
+		name := schema.Name{Local: string(rune('a' + i))}
+		tables = append(tables, &schema.Table{ID: log.NewTableID(), Name: name, Columns: make([]schema.Column, 1)})
 		if err := log.Define(tables[i]); err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,10 @@
 package replicator
 
-import "rowrelay/schema"
+import (
+	"time"
+
+	"rowrelay/schema"
+)
 
 // Host is what the pipeline gives a source for one call of [Source.Capture]. Each part of a source takes only the interface that it needs.
 //
@@ -93,20 +97,44 @@ type Prepared interface {
 	Discard(id string)
 }
 
-// Scheduler decides which tables are copied, and how.
+// Scheduler decides which tables are copied, when and how.
+// The source begins each copy, since only it knows where in its stream that can be.
 type Scheduler interface {
-	// Offer gives the scheduler the means to read tables by itself. It is called once, before Wanted.
+	// Offer gives the scheduler the means to read tables by itself. It is called once, before the rest.
 	Offer(chunker Chunker)
-	// Wanted returns the tables that need a copy. The source asks between
-	// transactions, at least four times a second. For those that aren't Chunked it
-	// opens a snapshot, streams up to the snapshot's own position, and calls [Copy].
+	// Wanted returns all tables that need a copy, by id. A snapshot that is open may take any of them that isn't Chunked.
 	Wanted() []schema.TableID
-	// Chunked reports whether the scheduler will read a wanted table through the [Chunker],
-	// once the source has made sure of its definition and committed a CopyBegin.
+	// Chunked reports whether the scheduler will read a wanted table through the [Chunker].
 	Chunked(table schema.TableID) bool
+	// Due returns the copies to begin now, in the order to try them. The source asks between transactions, at least four times a second.
+	// While it says that its stream is behind, snapshots are held back for a while.
+	Due(streamIsBehind bool) []DueCopy
+	// NoteAttempt says how an attempt at due copies went.
+	NoteAttempt(attempt Attempt)
 	// RunPending lets the scheduler add and commit records of its own. The source calls it between transactions,
 	// with nothing uncommitted: soon after [Chunker.Wake], and as the stream moves. It is cheap if nothing is due.
 	RunPending() error
+}
+
+// DueCopy is a copy that the source is to begin.
+type DueCopy struct {
+	Table schema.TableID
+	// Chunked says to make sure of the table's definition, and commit a CopyBegin. The scheduler then reads the rows.
+	// For any other table the source opens a snapshot, streams up to the snapshot's own position, and calls [Copy].
+	Chunked bool
+	// Attempts counts those that have found the table busy, and TriedFor is the time since the first.
+	Attempts int
+	TriedFor time.Duration
+}
+
+// Attempt is how one at due copies went. A table whose copy hasn't begun stays wanted.
+type Attempt struct {
+	// Busy are the tables that couldn't be copied just now, and are worth another try soon.
+	Busy []schema.TableID
+	// Failed says that another snapshot would fail as well just now.
+	Failed bool
+	// HeldStream, if set, is how long the stream stood still for the copy. It gets as long before the next snapshot.
+	HeldStream time.Duration
 }
 
 // Barriers is how somebody who waits for the source's head learns that the log has reached it.
@@ -126,7 +154,8 @@ type Monitor interface {
 	// until the next capture starts. An empty text takes it back.
 	Warn(key, text string)
 	// Lacks says which selected tables can't be captured until somebody acts, as a fault with its cure, or nil for none.
-	// The other tables go on, but no target is in step. It holds until the next call, and comes before the [Barriers.Reached] that it bears on.
+	// The other tables go on, but no target is in step.
+	// It holds until the next call, and comes before the [Barriers.Reached] that it bears on.
 	Lacks(refusal error)
 	// Estimate says about how many rows the coming copy of a table has.
 	Estimate(table schema.TableID, rows int64)

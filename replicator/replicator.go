@@ -44,9 +44,11 @@ type Source interface {
 	Is(ctx context.Context, url string) (bool, error)
 	// Lineage says which pipelines write to the source. Any goroutine may call it, also during Capture.
 	Lineage(ctx context.Context) (lineage.View, error)
-	// Untraced returns the tables that some pipeline has made, and whose lineage the user may not read, each with the grant that would show it.
+	// Untraced returns the tables that some pipeline has made, and whose lineage the user may not read,
+	// each with the grant that would show it.
 	Untraced(ctx context.Context) (map[schema.Name]string, error)
-	// Footprint says what the things that its metadata names mean for the source, in a sentence for the user. It is empty if there are none.
+	// Footprint says what the things that its metadata names mean for the source, in a sentence for the user.
+	// It is empty if there are none.
 	Footprint(metadata []byte) string
 	// Triggers returns a reader, which connects when it has to.
 	Triggers() TriggerReader

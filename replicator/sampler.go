@@ -28,7 +28,9 @@ type Cursor struct {
 var ErrBusy = errors.New("it is locked, or is being altered")
 
 // ReadInKeyOrder is [Sampler.Read] for a table that read can give in spans.
-func (c *Cursor) ReadInKeyOrder(table *schema.Table, limit int, emit func(schema.Row) error, read func(Span, func(schema.Row) error) error) error {
+func (c *Cursor) ReadInKeyOrder(
+	table *schema.Table, limit int, emit func(schema.Row) error, read func(Span, func(schema.Row) error) error,
+) error {
 	var values []schema.Value
 	var last schema.Row
 	count := 0
@@ -40,6 +42,7 @@ func (c *Cursor) ReadInKeyOrder(table *schema.Table, limit int, emit func(schema
 		}
 		return emit(row)
 	})
-	c.After, c.Done = last, err == nil && count < limit
+	c.After = last
+	c.Done = err == nil && count < limit
 	return err
 }

@@ -8,9 +8,9 @@
 //     the log's end. It is logged together with the cursor, so a copy goes on from there after a crash (cursor.go).
 //
 // Any other table is read by its source, in one snapshot at a position that the stream stops at.
+// Package timetable says when a copy of either kind may begin.
 //
 // Only the capture's goroutine writes to the log. Others hand it tasks, which it runs between transactions (task.go).
-// snapshotTimeout is how long a first copy waits for one snapshot of its tables before it goes by chunks.
 package backfill
 
 import (
@@ -19,11 +19,13 @@ import (
 	"sync"
 	"time"
 
+	"rowrelay/pipeline/backfill/timetable"
 	"rowrelay/pipeline/state"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
 
+// snapshotTimeout is how long a first copy waits for one snapshot of its tables before it goes by chunks.
 const snapshotTimeout = 15 * time.Second
 
 // Log is the capture's open transaction. It passes each record that it takes to [Scheduler.Observe].
@@ -53,6 +55,7 @@ type Options struct {
 // Scheduler implements [replicator.Scheduler] for one call of a source's Capture.
 // Its methods are for the capture's goroutine, unless they say otherwise.
 type Scheduler struct {
+	*timetable.Timetable
 	// ctx is the capture's.
 	ctx       context.Context
 	state     *state.State
@@ -105,6 +108,7 @@ func Load(ctx context.Context, options Options) (*Scheduler, error) {
 		inOneSnapshot: options.InOneSnapshot,
 		midSnapshot:   len(loaded.byTable) > 0,
 	}
+	s.Timetable = timetable.New(s)
 	resumable := map[schema.TableID]uint64{}
 	for id, c := range loaded.byTable {
 		resumable[id] = c.Begin

@@ -2,7 +2,6 @@
 //
 // Each connection to the source is a [Session], which gives the source its [replicator.Host].
 // A [Capture] outlasts them, and knows how far the source has been read.
-// Options are what a capture works with.
 package capture
 
 import (
@@ -20,6 +19,7 @@ import (
 	"rowrelay/schema"
 )
 
+// Options are what a capture works with.
 type Options struct {
 	State  *state.State
 	Log    *changelog.Log

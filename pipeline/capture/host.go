@@ -75,6 +75,7 @@ func (h *host) Reached(barrier uint64) error {
 	if err != nil {
 		return err
 	}
+	h.EndPause()
 	h.noteStreaming()
 	c.barriers.reached.Store(&head{seq: c.state.End(), barrier: barrier, at: time.Now()})
 	c.state.Changed().Raise()

@@ -7,7 +7,6 @@
 // Records become visible once a quorum has their commit on disk. Only then is the source told to forget them, and only
 // then may a target show them. What targets have delivered is recorded in the state a few times a second,
 // and the log is trimmed behind the slowest of them.
-// BatchSize is how many bytes of records may gather in one entry while the log is busy.
 package changelog
 
 import (
@@ -21,6 +20,7 @@ import (
 	"rowrelay/wal"
 )
 
+// BatchSize is how many bytes of records may gather in one entry while the log is busy.
 const BatchSize = 512 << 10
 
 // Cluster is what a log needs of the leadership.

@@ -3,7 +3,6 @@
 //
 // A dead letter is a key of the replicated state, and takes its record out of the target's feed ([Filter]). A retry adds an
 // empty transaction to the log, in whose place the target gets the change, so it is ordered and applied once like any other.
-// These bound what one target's dead letters take. Past either, a refusal holds the target.
 package deadletter
 
 import (
@@ -18,6 +17,7 @@ import (
 	"rowrelay/schema"
 )
 
+// These bound what one target's dead letters take. Past either, a refusal holds the target.
 const (
 	maxCount = 10_000
 	maxSize  = 1 << 20

@@ -3,8 +3,6 @@
 // Each attempt connects anew, and gets a feed of its own. The feed reads the log, and passes the records through these steps:
 //
 //	expand cascades (consumers) ─▶ keep this target's records ─▶ take out dead letters ─▶ apply exclusions (consumers)
-//
-// Source is what a delivery needs of its pipeline's capture.
 package delivery
 
 import (
@@ -28,6 +26,7 @@ import (
 	"rowrelay/replicator"
 )
 
+// Source is what a delivery needs of its pipeline's capture.
 type Source interface {
 	// Source may lend the capture's connections, and NewSource doesn't.
 	Source() (replicator.Source, error)

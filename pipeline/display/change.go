@@ -1,5 +1,4 @@
 // Package display shows a log's records as people read them, and spells the commands that messages offer.
-// shownValueSize is where a value is cut.
 package display
 
 import (
@@ -11,6 +10,7 @@ import (
 	"rowrelay/schema"
 )
 
+// shownValueSize is where a value is cut.
 const shownValueSize = 4 << 10
 
 // RowChange is a record as people read it.

@@ -1,5 +1,4 @@
 // Package health keeps the current error and warnings of a source or a target, logs their changes, and paces its retries.
-// FaultPause is how often something that needs a person is tried again.
 package health
 
 import (
@@ -16,6 +15,7 @@ import (
 	"rowrelay/internal/fault"
 )
 
+// FaultPause is how often something that needs a person is tried again.
 const FaultPause = 3 * time.Second
 
 // Mask hides secrets in what the user is shown.

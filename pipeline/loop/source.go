@@ -1,6 +1,5 @@
 // Package loop keeps a target's writes from coming back to the source: because the target is the source,
 // or because other pipelines lead from the one to the other. Package lineage has what pipelines tell each other for that.
-// ErrUndecided is in the chain of the error about a target that has the source's identity, while the source can't be asked.
 package loop
 
 import (
@@ -14,6 +13,7 @@ import (
 	"rowrelay/replicator"
 )
 
+// ErrUndecided is in the chain of the error about a target that has the source's identity, while the source can't be asked.
 var ErrUndecided = errors.New("can't tell the target from the source, of which it may be a clone")
 
 // Opener returns a pipeline's source. While a capture runs that should be its own, which lends its connection.

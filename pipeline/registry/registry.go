@@ -1,8 +1,6 @@
 // Package registry is the replicated list of a cluster's pipelines, with their settings. It works out what an edit of
 // those settings means: which target is which, what changes, and what the settings may take from the node.
 // It returns writes, and leaves it to the leader to make them.
-// The versions of a pipeline's keys and log entries. A node that reads only the first would give the
-// second's records the wrong epochs, so a pipeline moves on only once all nodes read that.
 package registry
 
 import (
@@ -24,6 +22,8 @@ import (
 	"rowrelay/wal"
 )
 
+// The versions of a pipeline's keys and log entries. A node that reads only the first would give the
+// second's records the wrong epochs, so a pipeline moves on only once all nodes read that.
 const (
 	FirstFormat  = 1
 	LatestFormat = 2

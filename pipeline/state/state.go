@@ -6,7 +6,6 @@
 // the record was committed with, or a later one.
 //
 // lifecycle.go has a table's states and their transitions, and keys.go the stored format.
-// ErrNotFound is in the chain of an error about an unknown pipeline, target or dead letter.
 package state
 
 import (
@@ -22,6 +21,7 @@ import (
 	"rowrelay/wal"
 )
 
+// ErrNotFound is in the chain of an error about an unknown pipeline, target or dead letter.
 var ErrNotFound = errors.New("there is no")
 
 // Writer replicates a write, and returns once a quorum has it.

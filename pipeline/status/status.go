@@ -1,6 +1,5 @@
 // Package status tells how a pipeline is doing: its state, its lag, and the one answer to whether a target is in step (instep.go).
 // The status, the metrics, the health routes, the console and "rowrelay wait" all go by that answer.
-// State is what a pipeline or a target is doing.
 package status
 
 import (
@@ -14,6 +13,7 @@ import (
 	"rowrelay/pipeline/verify"
 )
 
+// State is what a pipeline or a target is doing.
 type State string
 
 // The states.

@@ -1,5 +1,4 @@
 // Package transform filters and reshapes records between the source and whoever sees them: the log, a target, or a person.
-// Stage is a step of a target's feed. It may change and reuse the records that it is given, but not their tables or rows.
 package transform
 
 import (
@@ -8,6 +7,7 @@ import (
 	"rowrelay/schema"
 )
 
+// Stage is a step of a target's feed. It may change and reuse the records that it is given, but not their tables or rows.
 type Stage func(records []schema.Record) ([]schema.Record, error)
 
 // Withhold returns a record without the values of its table's withheld columns, which must not enter the log.

@@ -78,8 +78,8 @@ func (r *TargetReport) add(t TableReport, strict bool) {
 		r.Repaired += differences
 	case t.Result == state.Different:
 		r.Differences += differences
-	case t.Result == state.Unknown:
-		r.Error = cmp.Or(r.Error, t.Table+": "+t.Error)
+	case t.Result == state.Unknown && r.Error == "":
+		r.Error = t.Table + ": " + t.Error
 	}
 	for _, column := range t.Substitutes {
 		r.Substitutes += column.Count

@@ -2,7 +2,6 @@
 //
 // This package makes sure that both sides are read at one position of the log, and starts again if a table is altered meanwhile.
 // Package rowdiff does the comparison itself. A repair goes through the log, so it is ordered with the source's changes.
-// Request asks for a comparison of a pipeline's targets with its source.
 package verify
 
 import (
@@ -20,6 +19,7 @@ import (
 	"rowrelay/schema"
 )
 
+// Request asks for a comparison of a pipeline's targets with its source.
 type Request struct {
 	Tables []string `json:"tables,omitempty"`
 	Target string   `json:"target,omitempty"`

@@ -19,7 +19,7 @@ const pollEvery = 20 * time.Millisecond
 // capture is one run of a source.
 type capture struct {
 	follower *follower
-	copies   *scheduler
+	copies   *dueCopies
 	tasks    replicator.Scheduler
 	barriers replicator.Barriers
 	// alarm is rung when there are tasks.
@@ -38,7 +38,7 @@ func runCapture(ctx context.Context, s *server.Server, options replicator.Option
 	defer f.close()
 	snapshots := snapshot.NewTaker(s, pool, options.Scratch)
 	defer snapshots.Close()
-	c := &capture{follower: f, copies: newScheduler(f, snapshots, pool, host), tasks: host.Scheduler, barriers: host.Barriers}
+	c := &capture{follower: f, copies: newDueCopies(f, snapshots, pool, host), tasks: host.Scheduler, barriers: host.Barriers}
 
 	demand, err := s.Demand(ctx)
 	if err != nil {
@@ -122,7 +122,7 @@ func (c *capture) betweenTransactions(ctx context.Context) (copied bool, err err
 		return false, err
 	}
 	if f.isCaughtUp() {
-		copied, err = c.copies.runDue(ctx)
+		copied, err = c.copies.run(ctx)
 	}
 	if !copied {
 		c.polledAt = time.Now()

@@ -101,3 +101,18 @@ func (l *copyLog) Append(record *schema.Record) error {
 	}
 	return l.Log.Append(record)
 }
+
+// series makes all snapshots until no table is wanted look like one.
+type series struct{ begun bool }
+
+// edge corrects the marks that a row has in its own snapshot, which may be the series' last.
+func (s *series) edge(edge schema.Edge, isLast bool) schema.Edge {
+	if s.begun {
+		edge &^= schema.FirstOfSnapshot
+	}
+	s.begun = true
+	if !isLast {
+		edge &^= schema.LastOfSnapshot
+	}
+	return edge
+}

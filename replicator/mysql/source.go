@@ -4,7 +4,7 @@
 // One goroutine does a capture's work, in parts that each know only those after them:
 //
 //   - capture is the loop. Between transactions it answers barriers, and lets copies run.
-//   - scheduler decides when the wanted tables are copied, and which together.
+//   - dueCopies chooses how the tables that are due are copied, and which together.
 //   - copier makes one copy: it takes a snapshot, has the stream reach it, and logs its rows there.
 //   - follower reads the binlog into the log, and owns the position and the schema history.
 //

@@ -57,7 +57,9 @@ type capture struct {
 	snapshots    *snapshot.Copier
 	earlyWriters *scan.EarlyWriters
 	unseen       scan.Unseen
-	schedule     schedule
+	recopies     recopies
+	// lastCommitted is when the last streamed transaction was committed.
+	lastCommitted time.Time
 
 	// at is how far the stream has been read. logged is the part of that which was committed to the log, at loggedAt.
 	at       stored.Position

@@ -108,7 +108,7 @@ func (c *capture) beginTransaction(ctx context.Context, message *pgoutput.Messag
 	c.inTransaction = true
 	c.rows.Begin(&schema.Origin{Time: committedAt, Transaction: uint64(begun.XID), PreviousCommit: uint64(c.at.Commit)})
 	c.snapshots.NoteStreamed(begun.Commit)
-	c.schedule.noteStreamed(committedAt)
+	c.lastCommitted = committedAt
 	return nil
 }
 
@@ -180,7 +180,7 @@ func (c *capture) tick(ctx context.Context) error {
 		}
 	}
 	c.unseen.Forget(c.catalogs.Latest().Visibility)
-	return c.startWantedCopies(ctx)
+	return c.startDueCopies(ctx)
 }
 
 // chooseView picks the next view to reconcile the definitions with, and sees to it that the stream can reach that.
@@ -227,7 +227,7 @@ func (c *capture) sendBarrier() {
 	}
 	for t := range c.history.Tables() {
 		// A copy that began after the barrier has all that the statistics could tell of.
-		if def := t.Definition(); def.InsertsOnly && c.schedule.wasCopiedBefore(def.ID, c.barrier.Noted) {
+		if def := t.Definition(); def.InsertsOnly && c.recopies.wasCopiedBefore(def.ID, c.barrier.Noted) {
 			c.barrier.NeedsCounts = true
 		}
 	}
@@ -246,6 +246,5 @@ func (c *capture) answerBarrier() error {
 	if err := c.commit(); err != nil {
 		return err
 	}
-	c.schedule.endPause()
 	return c.host.Reached(answer.Number)
 }

@@ -1,6 +1,5 @@
 // Package expansion gives event targets the rows that a foreign key's cascade has changed, in place of the log's one record for it.
 // An [Indexer] keeps a [cascade.Index] following the log, and an [Expander] reads it for one target's feed.
-// saveEvery is how long the index may gather changes that no target waits for.
 package expansion
 
 import (
@@ -15,6 +14,7 @@ import (
 	"rowrelay/wal"
 )
 
+// saveEvery is how long the index may gather changes that no target waits for.
 const saveEvery = 500 * time.Millisecond
 
 // Indexer is safe for concurrent use.

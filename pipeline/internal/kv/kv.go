@@ -1,5 +1,4 @@
 // Package kv keeps values as JSON under the keys of a store.
-// Present is the value of a key that only has to exist.
 package kv
 
 import (
@@ -9,6 +8,7 @@ import (
 	"rowrelay/wal"
 )
 
+// Present is the value of a key that only has to exist.
 var Present = []byte{1}
 
 // Encode returns a value's JSON. Its type must be one that can't fail to encode.

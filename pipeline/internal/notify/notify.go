@@ -1,5 +1,4 @@
 // Package notify lets goroutines wait for a condition, or for some time, until their context ends.
-// Signal wakes all who wait for something to change. Its zero value is ready to use.
 package notify
 
 import (
@@ -8,6 +7,7 @@ import (
 	"time"
 )
 
+// Signal wakes all who wait for something to change. Its zero value is ready to use.
 type Signal struct {
 	mu   sync.Mutex
 	next chan struct{}

@@ -1,5 +1,4 @@
 // Package parttest runs parts of a pipeline in process, on a real store in memory and without Raft.
-// Must fails the test on an error.
 package parttest
 
 import (
@@ -22,6 +21,7 @@ import (
 	"rowrelay/wal/pebbledb"
 )
 
+// Must fails the test on an error.
 func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -105,7 +105,7 @@ func (s *Source) step(host replicator.Host, table *schema.Table) error {
 	records := slices.Clone(s.changes[s.streamed:])
 	s.mu.Unlock()
 	s.streamed += len(records)
-	if len(host.Wanted()) > 0 && host.Chunked(table.ID) {
+	if due := host.Due(false); len(due) > 0 && due[0].Chunked {
 		records = append(records, schema.Record{Op: schema.CopyBegin})
 	}
 	for _, record := range records {

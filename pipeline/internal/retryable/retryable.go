@@ -1,9 +1,9 @@
 // Package retryable marks the errors after which work is simply done again. Nothing is wrong, so the user isn't told.
-// Error says why the work has to be done again.
 package retryable
 
 import "errors"
 
+// Error says why the work has to be done again.
 type Error string
 
 func (e Error) Error() string { return string(e) }

@@ -1,5 +1,4 @@
 // Package triggers lets a database target ask which triggers its pipeline's source has too.
-// idleTimeout is how long a connection waits for the next question. The capture may need its place.
 package triggers
 
 import (
@@ -12,6 +11,7 @@ import (
 	"rowrelay/schema"
 )
 
+// idleTimeout is how long a connection waits for the next question. The capture may need its place.
 const idleTimeout = 5 * time.Second
 
 // Source implements [applier.Source], for one connection to a target or for one check.

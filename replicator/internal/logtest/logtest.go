@@ -18,12 +18,15 @@ import (
 	"slices"
 	"sync"
 
+	"rowrelay/pipeline/backfill/timetable"
 	"rowrelay/replicator"
 	"rowrelay/schema"
 )
 
 // Log plays every part of a replicator.Host. Its commits are durable at once.
 type Log struct {
+	// Timetable is that of the latest capture.
+	*timetable.Timetable
 	// TakesOver is that of the state. It is set while no capture runs.
 	TakesOver bool
 
@@ -65,6 +68,7 @@ func New() *Log {
 
 // Host returns the log in each of the roles that a capture needs.
 func (l *Log) Host() replicator.Host {
+	l.Timetable = timetable.New(l)
 	return replicator.Host{Registry: l, Log: l, Prepared: l, Scheduler: l, Barriers: l, Monitor: l}
 }
 
@@ -268,6 +272,7 @@ func (l *Log) Barrier() (barrier uint64) {
 
 // Reached implements replicator.Barriers.
 func (l *Log) Reached(barrier uint64) error {
+	l.EndPause()
 	l.locked(func() { l.reached = barrier })
 	return nil
 }
