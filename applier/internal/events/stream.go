@@ -49,7 +49,7 @@ func Start(feed applier.Feed, options debezium.Options) (*Stream, error) {
 	s.acks = acks.NewTracker(s.feed)
 	options.Strict = feed.Owner().StrictEvents
 	options.Substituted = func(table *schema.Table, column, reason string) {
-		s.feed.add(loss{seq: s.seq, table: table, column: column, reason: reason})
+		s.feed.add(omission{seq: s.seq, table: table, column: column, reason: reason})
 	}
 	s.encoder = debezium.NewEncoder(options)
 	return s, feed.Start(nil)
@@ -128,7 +128,7 @@ func (s *Stream) send(ctx context.Context, sink Sink, batch applier.Batch, heart
 func (s *Stream) encode(record *schema.Record) ([]debezium.Message, error) {
 	s.seq = record.Seq
 	if record.Op == schema.Cascade {
-		s.feed.add(loss{seq: record.Seq, table: record.Table})
+		s.feed.add(omission{seq: record.Seq, table: record.Table})
 	}
 	messages, err := s.encoder.Encode(record)
 	if err != nil {
