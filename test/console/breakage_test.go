@@ -20,13 +20,18 @@ type scene struct {
 	node           *relay.Node
 	source, target *testenv.Database
 	reader, writer string
-	line           *testenv.Proxy // to the target
+	proxy          *testenv.Proxy // to the target
 	endpoint       *receiver.Receiver
 }
 
 func newScene(t *testing.T, name string, node *relay.Node, server *testenv.Server) *scene {
-	s := &scene{name: name, node: node, source: server.NewDatabase(t), target: testenv.Postgres(t).NewDatabase(t), endpoint: receiver.New(t)}
-	s.reader, s.writer, s.line = s.source.NewUser(t), s.target.NewUser(t), testenv.NewProxy(t, s.target.Server.Addr())
+	s := &scene{
+		name: name, node: node,
+		source: server.NewDatabase(t), target: testenv.Postgres(t).NewDatabase(t), endpoint: receiver.New(t),
+	}
+	s.reader = s.source.NewUser(t)
+	s.writer = s.target.NewUser(t)
+	s.proxy = testenv.NewProxy(t, s.target.Server.Addr())
 	grants := "ALTER ROLE $reader REPLICATION; ALTER TABLE items OWNER TO $reader; GRANT CREATE ON DATABASE $source TO $reader"
 	if server.Engine != testenv.EnginePostgres {
 		grants = "GRANT SELECT, LOCK TABLES ON $source.* TO $reader; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO $reader"
@@ -37,12 +42,15 @@ func newScene(t *testing.T, name string, node *relay.Node, server *testenv.Serve
 }
 
 func (s *scene) expand(script string) string {
-	return strings.NewReplacer("$reader", s.reader, "$writer", s.writer, "$source", s.source.Name, "$target", s.target.Name, "$password", testenv.Password).Replace(script)
+	return strings.NewReplacer(
+		"$reader", s.reader, "$writer", s.writer, "$source", s.source.Name, "$target", s.target.Name, "$password", testenv.Password,
+	).Replace(script)
 }
 
 func (s *scene) settings() string {
-	target := strings.Replace(s.target.URLAs(s.writer, testenv.Password), s.target.Server.Addr(), s.line.Addr(), 1)
-	return fmt.Sprintf("\n  - {name: %s, source: {url: %q}, targets: [{url: %q}, {url: %q}]}", s.name, s.source.URLAs(s.reader, testenv.Password), target, s.endpoint.URL())
+	target := strings.Replace(s.target.URLAs(s.writer, testenv.Password), s.target.Server.Addr(), s.proxy.Addr(), 1)
+	return fmt.Sprintf("\n  - {name: %s, source: {url: %q}, targets: [{url: %q}, {url: %q}]}",
+		s.name, s.source.URLAs(s.reader, testenv.Password), target, s.endpoint.URL())
 }
 
 type step func(*scene) error
@@ -114,7 +122,8 @@ func purgeBinlog(s *scene) error {
 		if err := s.source.Run("PURGE BINARY LOGS TO '" + newest + "'"); err != nil {
 			return err
 		}
-		if logs, err = testenv.QueryRows(s.source.DB, "SHOW BINARY LOGS"); len(logs) > 1 {
+		logs, err = testenv.QueryRows(s.source.DB, "SHOW BINARY LOGS")
+		if len(logs) > 1 {
 			return fmt.Errorf("still in use: %v", logs)
 		}
 		return err
@@ -132,13 +141,16 @@ var breakages = []struct {
 		"password authentication failed", "check the user and password", inSource("ALTER ROLE $reader PASSWORD '$password'")},
 	{"source-grant", testenv.MySQL, []step{inSource("REVOKE REPLICATION SLAVE ON *.* FROM $reader"), disconnectMySQL},
 		"binlog", "GRANT REPLICATION SLAVE", inSource("GRANT REPLICATION SLAVE ON *.* TO $reader")},
-	{"slot", nil, []step{inSource("ALTER ROLE $reader NOLOGIN", disconnectReader, "SELECT pg_drop_replication_slot('rowrelay_slot')", "ALTER ROLE $reader LOGIN")},
+	{"slot", nil, []step{inSource("ALTER ROLE $reader NOLOGIN", disconnectReader,
+		"SELECT pg_drop_replication_slot('rowrelay_slot')", "ALTER ROLE $reader LOGIN")},
 		"rowrelay_slot", "`rowrelay resync slot`", resync},
 	{"binlog", func(t testing.TB) *testenv.Server { return testenv.StartMySQL(t) },
-		[]step{inSource("ALTER USER $reader ACCOUNT LOCK"), disconnectMySQL, write, purgeBinlog, inSource("ALTER USER $reader ACCOUNT UNLOCK")},
+		[]step{inSource("ALTER USER $reader ACCOUNT LOCK"), disconnectMySQL, write, purgeBinlog,
+			inSource("ALTER USER $reader ACCOUNT UNLOCK")},
 		"has been purged", "run: rowrelay resync", resync},
 	{"full-log", nil, []step{answer(http.StatusServiceUnavailable), inSource(
-		"INSERT INTO items SELECT n, (SELECT string_agg(md5(n || '.' || i), '') FROM generate_series(1, 3000) i) FROM generate_series(2, 40) n"), awaitFullLog},
+		"INSERT INTO items SELECT n, (SELECT string_agg(md5(n || '.' || i), '') FROM generate_series(1, 3000) i) " +
+			"FROM generate_series(2, 40) n"), awaitFullLog},
 		"the log is at its limit", "raise log_limit", answer(http.StatusOK)},
 	{"short-column", nil, []step{inTarget("ALTER TABLE items ALTER name TYPE varchar(3)"), write},
 		"longer than the column", "rowrelay skip", inTarget("ALTER TABLE items ALTER name TYPE text")},
@@ -148,8 +160,8 @@ var breakages = []struct {
 		"read-only", "default_transaction_read_only", func(s *scene) error {
 			return s.source.Run(s.expand("ALTER DATABASE $target RESET default_transaction_read_only"))
 		}},
-	{"target-down", nil, []step{func(s *scene) error { s.line.Cut(); return nil }},
-		"waiting", "check the server", func(s *scene) error { s.line.Heal(); return nil }},
+	{"target-down", nil, []step{func(s *scene) error { s.proxy.Cut(); return nil }},
+		"waiting", "check the server", func(s *scene) error { s.proxy.Heal(); return nil }},
 	{"token", nil, []step{answer(http.StatusUnauthorized), write}, "401", "bearer_token", answer(http.StatusOK)},
 }
 
@@ -174,7 +186,9 @@ func (s *scene) status() string {
 // TestTenThingsBroken logs how long each takes to show and to clear.
 func TestTenThingsBroken(t *testing.T) {
 	t.Parallel()
-	node, scenes, settings := relay.New(t), []*scene{}, "log_limit: 10MiB\npipelines:"
+	node := relay.New(t)
+	var scenes []*scene
+	settings := "log_limit: 10MiB\npipelines:"
 	for _, b := range breakages {
 		server := testenv.Postgres(t)
 		if b.mysql != nil {

@@ -36,7 +36,8 @@ type page struct {
 }
 
 func open(t *testing.T, node *relay.Node) page {
-	ctx, quit := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WindowSize(1280, 800))...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WindowSize(1280, 800))
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(quit)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
@@ -73,8 +74,10 @@ func (p page) await(words ...string) {
 // press tabs to the control whose text has some words, and presses Enter.
 func (p page) press(words string) {
 	p.Helper()
-	for tabs := 0; !strings.Contains(p.text(`(document.activeElement.matches("button, summary") ? document.activeElement : document.createElement("p"))`), words); tabs++ {
-		if p.keys(kb.Tab); tabs > 100 {
+	const focused = `(document.activeElement.matches("button, summary") ? document.activeElement : document.createElement("p"))`
+	for tabs := 0; !strings.Contains(p.text(focused), words); tabs++ {
+		p.keys(kb.Tab)
+		if tabs > 100 {
 			p.Fatalf("the keyboard doesn't reach %q", words)
 		}
 	}
@@ -106,10 +109,12 @@ func TestConsoleByKeyboard(t *testing.T) {
 	source, err := testenv.Postgres(t).CreateDatabase("shop")
 	must(t, err)
 	target, endpoint := testenv.Postgres(t).NewDatabase(t), receiver.New(t)
-	source.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY, state varchar(80), total int); ALTER TABLE orders REPLICA IDENTITY FULL; INSERT INTO orders VALUES (1, 'new', 10)")
+	source.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY, state varchar(80), total int); "+
+		"ALTER TABLE orders REPLICA IDENTITY FULL; INSERT INTO orders VALUES (1, 'new', 10)")
 	target.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY, state varchar(8), total int)")
 	node := relay.New(t)
-	node.Name, node.Env = "shop", append(node.Env, "ROWRELAY_TOKEN=sesame")
+	node.Name = "shop"
+	node.Env = append(node.Env, "ROWRELAY_TOKEN=sesame")
 	node.SetMirror(source.URL(), target.URL(), endpoint.URL())
 	node.Start(t)
 	node.CatchUp(t)
