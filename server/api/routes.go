@@ -96,12 +96,12 @@ func (s *Server) routeChanges(mux *http.ServeMux) {
 		page.DeadLetters, err = s.Supervisor.DeadLetters(r.PathValue("name"), r.FormValue("target"), asked.after, asked.limit)
 		return page, err
 	})
-	handlePost(mux, "/pipelines/{name}/dead-letters/retry", func(r *http.Request, letters deadletter.Selection) (result Result, err error) {
-		result.Notes, err = s.Supervisor.RetryDeadLetters(r.PathValue("name"), letters)
+	handlePost(mux, "/pipelines/{name}/dead-letters/retry", func(r *http.Request, which deadletter.Selection) (result Result, err error) {
+		result.Notes, err = s.Supervisor.RetryDeadLetters(r.PathValue("name"), which)
 		return result, err
 	})
-	handlePost(mux, "/pipelines/{name}/dead-letters/discard", func(r *http.Request, letters deadletter.Selection) (result Result, err error) {
-		result.Notes, err = s.Supervisor.DiscardDeadLetters(r.PathValue("name"), letters)
+	handlePost(mux, "/pipelines/{name}/dead-letters/discard", func(r *http.Request, which deadletter.Selection) (result Result, err error) {
+		result.Notes, err = s.Supervisor.DiscardDeadLetters(r.PathValue("name"), which)
 		return result, err
 	})
 	handlePost(mux, "/pipelines/{name}/skip", func(r *http.Request, skip pipeline.Skip) (Result, error) {
