@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -27,6 +28,8 @@ const (
 	ProofPath = "/owner"
 
 	maxProofSize = 16 << 10
+	// maxProofs bounds the connections that one request is tried on.
+	maxProofs = 5
 )
 
 type proof struct {
@@ -55,27 +58,38 @@ func (o ownerTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil {
 		return o.base.RoundTrip(request)
 	}
-	var socket net.Conn
+	for range maxProofs {
+		conn, socket, err := o.dial(request)
+		if err != nil {
+			return nil, err
+		}
+		token := provenToken(conn, socket, request)
+		if token == "" {
+			_ = conn.Close()
+			return o.base.RoundTrip(request)
+		}
+		// On a busy machine net/http may give a connection up after its first reply, and the proof is lost with it.
+		if conn.Reserve() != nil {
+			_ = conn.Close()
+			continue
+		}
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+token)
+		request.Close = true // the connection ends with the reply
+		return conn.RoundTrip(request)
+	}
+	return nil, errors.New("the connection closes after each reply")
+}
+
+func (o ownerTransport) dial(request *http.Request) (conn *http.ClientConn, socket net.Conn, err error) {
 	transport := &http.Transport{TLSClientConfig: o.base.TLSClientConfig}
 	transport.DialContext = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 		socket, err = new(net.Dialer).DialContext(ctx, network, address)
 		return socket, err
 	}
-	ctx := request.Context()
 	to := request.URL
-	conn, err := transport.NewClientConn(ctx, to.Scheme, net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
-	if err != nil {
-		return nil, err
-	}
-	token := provenToken(conn, socket, request)
-	if token == "" {
-		_ = conn.Close()
-		return o.base.RoundTrip(request)
-	}
-	request = request.Clone(ctx)
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Close = true // the connection ends with the reply
-	return conn.RoundTrip(request)
+	conn, err = transport.NewClientConn(request.Context(), to.Scheme, net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
+	return conn, socket, err
 }
 
 // provenToken is empty unless the connection's other end has shown that it has the token.
