@@ -89,7 +89,8 @@ func (c *conn) respell(ctx context.Context, table, column, spare string) error {
 	return c.execNow(ctx, editSchema(updates...))
 }
 
-const identifier = `(?:"(?:[^"]|"")*"|` + "`(?:[^`]|``)*`" + `|\[[^\]]*\]|[\w$\x{80}-\x{10FFFF}]+)`
+// identifier turns folding off, which would take long to compile for so wide a class.
+const identifier = `(?-i:"(?:[^"]|"")*"|` + "`(?:[^`]|``)*`" + `|\[[^\]]*\]|[\w$\x{80}-\x{10FFFF}]+)`
 
 // word matches a comment, a text, a foreign key's parent with its columns, a name, or an opening bracket.
 var word = regexp.MustCompile(`(?is)--[^\n]*|/\*.*?\*/|'[^']*'|\bREFERENCES\b\s*` + identifier + `\s*(?:\([^)]*\))?|` + identifier + `|\(`)

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// chunkSize and ChunkRows bound a chunk, and so what a crash makes a copy read again.
+	// chunkSize bounds the bytes of a chunk, and so what a crash makes a copy read again.
 	chunkSize = 4 << 20
+	// ChunkRows bounds its rows.
 	ChunkRows = 32 << 10
 	// KeysAtOnce is the most rows that are read by their keys in one query.
 	KeysAtOnce = 200

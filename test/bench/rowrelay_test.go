@@ -46,7 +46,7 @@ func drained(b *testing.B, node *relay.Node, check func() error) {
 
 func stopAll(b *testing.B, all ...*relay.Node) (cpu, peak float64) {
 	for _, node := range all {
-		cpu = cpu + cpuSeconds(b, node.Process.PID())
+		cpu += cpuSeconds(b, node.Process.PID())
 		peak = max(peak, peakMiB(b, node.Process.PID()))
 	}
 	for _, node := range all {

@@ -220,8 +220,8 @@ func (c *campaign) summary(took time.Duration) string {
 	fmt.Fprintln(table, "fault\tcount\tin a first copy\tmean length\tmedian pause\tworst pause\tlimit")
 	var all record
 	for i, r := range c.records {
-		all.faults = all.faults + r.faults
-		all.duringCopy = all.duringCopy + r.duringCopy
+		all.faults += r.faults
+		all.duringCopy += r.duringCopy
 		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f s", c.kinds[i].name, r.faults, r.duringCopy, r.took.Seconds()/float64(max(1, r.faults)))
 		slices.Sort(r.pauses)
 		if len(r.pauses) > 0 {

@@ -14,8 +14,10 @@ var engineFolders = []string{"postgres", "pgdb", "mysql", "mydb", "sqlite"}
 
 // engineTables are the files that list the engines, so that no other has to.
 var engineTables = []string{
-	"config/drivers.go",       // the schemes of URLs
-	"internal/codec/codec.go", // the codecs
+	"config/drivers.go",            // the schemes of URLs
+	"internal/codec/codec.go",      // the codecs
+	"applier/debezium/debezium.go", // the events of Debezium's connectors
+	"config/connector/plugins.go",  // the properties of those connectors
 }
 
 // namedEngines finds where product code outside the engines' folders imports an engine's package, or uses its constant.

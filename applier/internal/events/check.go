@@ -65,13 +65,14 @@ func (c *RowCheck) tryMessages(ctx context.Context, messages []debezium.Message)
 	}
 	for i := range messages {
 		err := c.Refuses(ctx, &messages[i])
-		if fault.Of(err) != nil {
-			c.noteRefusal(err)
-			return nil
+		if err == nil {
+			continue
 		}
-		if err != nil {
+		if fault.Of(err) == nil {
 			return err
 		}
+		c.noteRefusal(err)
+		break
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func TestASwapLeavesTheUsersAdditionsUnderTheTablesName(t *testing.T) {
 		var id schema.TableID
 		var names []string
 		for name, addition := range cases {
-			id = id + 2
+			id += 2
 			names = append(names, name)
 			old := mysqlTable(id-1, name, "id int key", "n int")
 			next := mysqlTable(id, "_"+name+"_new", "id int key", "n int", "added text")

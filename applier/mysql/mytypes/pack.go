@@ -250,7 +250,7 @@ func (t Target) checkPacked(table *schema.Table) error {
 		c := &m.columns[i]
 		size += perColumn + len(c.Name)
 		if slot := table.Columns[i].Slot; slot > 0 {
-			size += perExpression + len(c.Name) + len(c.storage.Unpacked(t.Quote(m.Pack), slot))
+			size += perExpression + len(c.Name) + len(c.Unpacked(t.Quote(m.Pack), slot))
 		}
 	}
 	if t.MariaDB && size > definitionBytes {

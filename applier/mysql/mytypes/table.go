@@ -133,7 +133,7 @@ func (m *table) hashKey(key []int) *typemap.KeyHash {
 		if m.target.MariaDB && c.kept.Base == "char" {
 			column = "RTRIM(" + column + ")" // it stores nothing that PAD_CHAR_TO_FULL_LENGTH could change
 		}
-		hashes = append(hashes, "SHA2("+c.storage.Exact(column)+", 256)")
+		hashes = append(hashes, "SHA2("+c.Exact(column)+", 256)")
 	}
 	hash := hashes[0]
 	if len(hashes) > 1 {

@@ -29,7 +29,7 @@ func TestASnapshotWaitsForTheStreamForAtMostAMinute(t *testing.T) {
 		expectDue(t, "at the head", table.Due(false), 1, 2)
 		time.Sleep(maxDelay - 1)
 		expectDue(t, "behind the head", table.Due(true), 2)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expectDue(t, "after the longest wait", table.Due(true), 1, 2)
 	})
 }
@@ -41,7 +41,7 @@ func TestTheStreamGetsAsLongAsASnapshotTookUnlessSomebodyWaits(t *testing.T) {
 		table.NoteAttempt(attempt)
 		time.Sleep(attempt.HeldStream + failurePause - 1)
 		expectDue(t, "during the pause", table.Due(false), 2)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expectDue(t, "after the pause", table.Due(false), 1, 2)
 		table.NoteAttempt(attempt)
 		table.EndPause()

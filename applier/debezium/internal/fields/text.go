@@ -58,11 +58,11 @@ func (m *Mapper) document() Mapping {
 	}
 	document.Write = func(dst, raw []byte) ([]byte, error) {
 		compact := bytes.NewBuffer(m.first[:0])
-		if m.InCopy || json.Compact(compact, raw) != nil {
-			return m.AppendText(dst, raw), nil
+		if !m.InCopy && json.Compact(compact, raw) == nil {
+			m.first = compact.Bytes()
+			raw = m.first
 		}
-		m.first = compact.Bytes()
-		return m.AppendText(dst, m.first), nil
+		return m.AppendText(dst, raw), nil
 	}
 	return document
 }

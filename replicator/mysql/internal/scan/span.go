@@ -43,7 +43,7 @@ func spanSQL(table *schema.Table, span replicator.Span) (sql string) {
 	// The optimizer makes no range of a comparison of rows, so (a, b) > (1, 2) is spelled a > 1 OR a = 1 AND b > 2.
 	equal := equalities(table, span.After)
 	for i, v := range span.After.Values(nil) {
-		conditions := append(equal[:i:i], greater(&table.Columns[table.Key[i]], v.Data))
+		conditions := slices.Concat(equal[:i], []string{greater(&table.Columns[table.Key[i]], v.Data)})
 		alternatives = append(alternatives, strings.Join(conditions, " AND "))
 	}
 	if alternatives != nil {
