@@ -175,7 +175,7 @@ linters:
             - {pkg: rowrelay/cluster}
             - {pkg: rowrelay/wal}
             - {pkg: rowrelay/internal}
-        # One engine's folders don't import another's.
+        # One engine's folders don't import another's. A new engine needs a rule here, and its folders in each other rule.
         postgres:
           files: ["${base-path}/**/postgres/**", "${base-path}/internal/pgdb/**", "!$test"]
           deny:

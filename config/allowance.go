@@ -173,10 +173,11 @@ func (a *Allowance) checkNewFile(url string) error {
 	}
 	_, known := actualPath(path)
 	_, err := os.Lstat(filepath.Clean(path))
-	isDatabase := slices.Contains([]string{".db", ".db3", ".sqlite", ".sqlite3"}, filepath.Ext(path))
+	kind := urlKindOf(url)
+	isDatabase := slices.Contains(slices.Concat(kind.Extensions, kind.OtherExtensions), filepath.Ext(path))
 	if known && isDatabase && errors.Is(err, os.ErrNotExist) && !isInside(path, a.private) {
 		return nil
 	}
-	return notAllowed("a "+urlKindOf(url).Title+" file that exists, or whose name doesn't end in .db or .sqlite,",
+	return notAllowed("a "+kind.Title+" file that exists, or whose name doesn't end in "+listOf(kind.Extensions, "or")+",",
 		"name a new file, or put the pipeline in the node's own file, or "+allowFolder)
 }

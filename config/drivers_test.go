@@ -3,7 +3,11 @@ package config
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"testing"
+
+	"rowrelay/applier"
+	"rowrelay/replicator"
 )
 
 func TestEachSchemeHasItsStoredKind(t *testing.T) {
@@ -16,7 +20,7 @@ func TestEachSchemeHasItsStoredKind(t *testing.T) {
 		"http://h":         "http",
 		"https://h":        "http",
 		"kafka://h":        "kafka",
-		"oracle://h/d":     "",
+		"unknown://h/d":    "",
 		"postgres":         "",
 	} {
 		if got := KindOf(url); got != want {
@@ -43,7 +47,20 @@ func TestAnAddressIsTheDigestThatWasStored(t *testing.T) {
 	}
 }
 
+// keepDrivers hides all other drivers from a test, so that a new one changes no list in its messages. The test mustn't be parallel.
+func keepDrivers(t *testing.T, names ...string) {
+	sources := sourceDrivers
+	targets := targetDrivers
+	t.Cleanup(func() {
+		sourceDrivers = sources
+		targetDrivers = targets
+	})
+	sourceDrivers = slices.DeleteFunc(slices.Clone(sources), func(d replicator.Driver) bool { return !slices.Contains(names, d.URL.Name) })
+	targetDrivers = slices.DeleteFunc(slices.Clone(targets), func(d applier.Driver) bool { return !slices.Contains(names, d.URL.Name) })
+}
+
 func TestRefusalsNameTheDriversThatFit(t *testing.T) {
+	keepDrivers(t, "postgres", "mysql", "sqlite", "http", "kafka")
 	for _, c := range []struct {
 		err  error
 		want string

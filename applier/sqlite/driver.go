@@ -6,4 +6,11 @@ import (
 )
 
 // Driver describes a SQLite file as a target.
-var Driver = applier.DatabaseDriver(urlkind.Kind{Name: "sqlite", Title: "SQLite", Schemes: []string{"sqlite"}, Form: urlkind.File}, New)
+var Driver = applier.DatabaseDriver(urlkind.Kind{
+	Name:            "sqlite",
+	Title:           "SQLite",
+	Schemes:         []string{"sqlite"},
+	Form:            urlkind.File,
+	Extensions:      []string{".db", ".sqlite"},
+	OtherExtensions: []string{".db3", ".sqlite3"},
+}, New)

@@ -11,6 +11,9 @@ type Kind struct {
 	// Schemes are those that messages suggest. Aliases are accepted too.
 	Schemes, Aliases []string
 	Form             Form
+	// Extensions are for the form File. Settings from the API may make a new file only if its name ends in one.
+	// Messages suggest these, and OtherExtensions are accepted too.
+	Extensions, OtherExtensions []string
 
 	// ServerQuery, if set, returns the part of a query that tells one server from another, with its "?". It must hold no secret.
 	ServerQuery func(query string) string
@@ -21,18 +24,23 @@ type Kind struct {
 	Unescape func(text string) (string, error)
 }
 
-// Form says which parts a URL has. That decides what may be shown of it, and what identifies a target.
+// Form says which parts a URL has. That decides what may be shown of it, what identifies a target, and what is checked
+// in settings from the API. Of the query, only [Kind.ServerQuery] is shown or identifies a target, unless a form says otherwise.
 type Form int
 
 const (
-	// Unknown is the form of a URL that no driver takes. Only its host is shown.
+	// Unknown is the form of a URL that no driver takes. Only its host is shown, and all the rest counts as a secret.
 	Unknown Form = iota
-	// Database is SCHEME://USER:PASSWORD@HOST/DATABASE?PARAMETERS. The database is shown, and the parameters may name files.
+	// Database is SCHEME://USER:PASSWORD@HOST/DATABASE?PARAMETERS. The host and the database are shown, and identify a target.
+	// All databases of a server are one route. Parameters that name files are checked, in config/parameters.go.
 	Database
-	// Brokers is SCHEME://USER:PASSWORD@HOST,HOST?PARAMETERS. The parameters may name files.
+	// Brokers is SCHEME://USER:PASSWORD@HOST,HOST?PARAMETERS. The hosts are shown, and identify a target.
+	// Parameters that name files are checked as for Database.
 	Brokers
-	// Endpoint is a web address. Its path and query say who gets the events, and may be a credential.
+	// Endpoint is a web address. Its path and query say who gets the events, so they identify a target. They may be a credential,
+	// so only the host is shown. Its parameters are NOT checked, so the driver must never open a file that one names.
 	Endpoint
-	// File is SCHEME:PATH. It has no secret, and only one node can reach it, so it doesn't work in a cluster.
+	// File is SCHEME:PATH. It has no secret, so all of it is shown, and identifies a target. Only one node can reach it, so a cluster
+	// refuses it. Its path is checked, and no parameter: it must be in an allowed folder, or be new and have one of [Kind.Extensions].
 	File
 )

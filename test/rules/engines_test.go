@@ -3,6 +3,8 @@ package rules
 import (
 	"go/ast"
 	"go/types"
+	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -10,7 +12,24 @@ import (
 )
 
 // engineFolders are the names of the folders that belong to one engine, with all that is in them.
-var engineFolders = []string{"postgres", "pgdb", "mysql", "mydb", "sqlite"}
+var engineFolders = slices.Concat(
+	foldersWith("replicator", "replicator.Driver{"),
+	foldersWith("applier", "applier.DatabaseDriver("),
+	[]string{"pgdb", "mydb"},
+)
+
+// foldersWith names the folders in a parent whose product code has a text. TestEnginesAreFound fails if they can't be read.
+func foldersWith(parent, text string) (names []string) {
+	root := os.DirFS("../..")
+	files, _ := fs.Glob(root, parent+"/*/*.go")
+	for _, name := range files {
+		source, _ := fs.ReadFile(root, name)
+		if !isForTests(name) && strings.Contains(string(source), text) {
+			names = append(names, path.Base(path.Dir(name)))
+		}
+	}
+	return names
+}
 
 // engineTables are the files that list the engines, so that no other has to.
 var engineTables = []string{
@@ -49,6 +68,14 @@ func isEngineFolder(dir string) bool {
 func isForTests(file string) bool {
 	top, _, _ := strings.Cut(file, "/")
 	return strings.HasSuffix(file, "_test.go") || strings.HasSuffix(path.Dir(file), "test") || top == "test" || top == "testenv"
+}
+
+func TestEnginesAreFound(t *testing.T) {
+	for _, name := range []string{"postgres", "mysql", "sqlite"} {
+		if !isEngineFolder(name) {
+			t.Errorf("%s isn't among the engines %v", name, engineFolders)
+		}
+	}
 }
 
 func TestRuleOfEngines(t *testing.T) {
