@@ -60,8 +60,8 @@ type Feed interface {
 	Source() Source
 	// Capturing reports whether the source is being read, with no error.
 	Capturing() bool
-	// Stale reports whether a table's records are being left out.
-	Stale(table schema.TableID) bool
+	// LeavesOut reports whether this target gets none of a table's records just now, since it waits for a copy of the table.
+	LeavesOut(table schema.TableID) bool
 	// Warn shows a warning in the status, in place of any with the same key. An empty text removes it.
 	Warn(key, text string)
 	// Note adds to a count that is stored, and is shown until the table's next copy. The target calls it before it

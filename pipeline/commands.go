@@ -42,11 +42,11 @@ func (r *run) resync(request Resync) (names []string, err error) {
 	if request.Target != "" {
 		only = selected[0].ID()
 	}
-	var refusal error
+	var pickErr error
 	err = r.state.Update(func(e *state.Edit) {
 		var tables []*schema.Table
-		tables, refusal = state.Pick(e.LiveTables(), request.Tables)
-		if refusal != nil {
+		tables, pickErr = state.Pick(e.LiveTables(), request.Tables)
+		if pickErr != nil {
 			return
 		}
 		for _, table := range tables {
@@ -62,7 +62,7 @@ func (r *run) resync(request Resync) (names []string, err error) {
 	}
 	r.capture.NoteResync()
 	r.deliveries.Interrupt()
-	return names, refusal
+	return names, pickErr
 }
 
 // Skip names a refused change.

@@ -25,12 +25,12 @@ type State struct {
 	Log string
 	// Metadata is the latest one given to [Registry.Remember], or nil.
 	Metadata []byte
-	// Position is that of the last durable commit. It is nil at first, and
+	// Position is the source position of the last durable commit. It is nil at first, and
 	// after the user has given up a position that the source no longer has. The
 	// source then starts at its head, replacing its own slot if need be, and
 	// keeps the ids of the Tables that it still finds. All of them are wanted.
 	Position []byte
-	// TakesOver is the user's leave to replace a slot that another log has left behind.
+	// TakesOver says that the user allows the source to replace a slot that another log has left behind.
 	TakesOver bool
 	// Handover, if set, says how to start without a Position.
 	Handover *Handover
@@ -71,9 +71,9 @@ type Log interface {
 	// don't carry. Database targets get none of its records, even earlier ones,
 	// until it has been copied again. Event targets are warned of a gap.
 	Stale(table schema.TableID, reason string)
-	// Refresh is Stale for a table whose records still apply, though they may
+	// MarkIncomplete is Stale for a table whose records still apply, though they may
 	// not be all. Database targets go on getting them until the copy begins.
-	Refresh(table schema.TableID, reason string)
+	MarkIncomplete(table schema.TableID, reason string)
 	// SetExclusions has the next Commit store the source's record of what it keeps out, in place of any other.
 	SetExclusions(record []byte)
 	// Commit ends a transaction, after which capture would resume at position.
@@ -122,18 +122,18 @@ type DueCopy struct {
 	// Chunked says to make sure of the table's definition, and commit a CopyBegin. The scheduler then reads the rows.
 	// For any other table the source opens a snapshot, streams up to the snapshot's own position, and calls [Copy].
 	Chunked bool
-	// Attempts counts those that have found the table busy, and TriedFor is the time since the first.
+	// Attempts counts the tries that have found the table busy, and TriedFor is the time since the first of them.
 	Attempts int
 	TriedFor time.Duration
 }
 
-// Attempt is how one at due copies went. A table whose copy hasn't begun stays wanted.
+// Attempt is the outcome of one try to begin the copies that were due. A table whose copy hasn't begun stays wanted.
 type Attempt struct {
 	// Busy are the tables that couldn't be copied just now, and are worth another try soon.
 	Busy []schema.TableID
 	// Failed says that another snapshot would fail as well just now.
 	Failed bool
-	// HeldStream, if set, is how long the stream stood still for the copy. It gets as long before the next snapshot.
+	// HeldStream, if set, is how long the stream stood still for the copy. The next snapshot waits as long again.
 	HeldStream time.Duration
 }
 
@@ -156,7 +156,7 @@ type Monitor interface {
 	// Lacks says which selected tables can't be captured until somebody acts, as a fault with its cure, or nil for none.
 	// The other tables go on, but no target is in step.
 	// It holds until the next call, and comes before the [Barriers.Reached] that it bears on.
-	Lacks(refusal error)
+	Lacks(err error)
 	// Estimate says about how many rows the coming copy of a table has.
 	Estimate(table schema.TableID, rows int64)
 	// ReportLag is called about once a second, also while the log is full.

@@ -28,6 +28,7 @@ var ErrWentBack = fmt.Errorf("%w", ErrPositionLost)
 
 // ErrLeftBehind is in the chain of an error about a slot that another log made,
 // and that [State.TakesOver] would replace. The pipeline adds that cure.
+// Users aren't expected to know of logs, so the text calls that one a run.
 var ErrLeftBehind = errors.New("left behind by another run")
 
 // Source is a database whose changes can be captured. Making one does no I/O.
@@ -47,8 +48,8 @@ type Source interface {
 	// Untraced returns the tables that some pipeline has made, and whose lineage the user may not read,
 	// each with the grant that would show it.
 	Untraced(ctx context.Context) (map[schema.Name]string, error)
-	// Footprint says what the things that its metadata names mean for the source, in a sentence for the user.
-	// It is empty if there are none.
+	// Footprint tells the user in a sentence what Capture has made in the source, such as a slot, and what that means for
+	// the server. The metadata is from [Registry.Remember]. The text is empty if nothing was made.
 	Footprint(metadata []byte) string
 	// Triggers returns a reader, which connects when it has to.
 	Triggers() TriggerReader

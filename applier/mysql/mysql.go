@@ -67,7 +67,7 @@ type conn struct {
 // These are the optional parts of the contract that it has.
 var _ interface {
 	applier.Limited
-	dialect.Fingerprinter
+	dialect.DDLCommitter
 	dialect.TriggerFinder
 	dialect.SettingsChecker
 	dialect.Collator

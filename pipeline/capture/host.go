@@ -99,11 +99,11 @@ func (h *host) noteStreaming() {
 
 func (h *host) Warn(key, text string) { h.capture.health.Warn(key, text) }
 
-func (h *host) Lacks(refusal error) {
-	if refusal != nil {
-		refusal = h.capture.health.Mask().Error(refusal)
+func (h *host) Lacks(err error) {
+	if err != nil {
+		err = h.capture.health.Mask().Error(err)
 	}
-	h.capture.uncaptured.Store(&refusal)
+	h.capture.uncaptured.Store(&err)
 }
 
 func (h *host) Estimate(table schema.TableID, rows int64) { h.capture.copies.SetEstimate(table, rows) }

@@ -154,7 +154,7 @@ func (t *transaction) Stale(id schema.TableID, reason string) {
 	t.copyAgain(id, reason, (*state.Edit).MarkStale)
 }
 
-func (t *transaction) Refresh(id schema.TableID, reason string) {
+func (t *transaction) MarkIncomplete(id schema.TableID, reason string) {
 	t.copyAgain(id, reason, (*state.Edit).MarkIncomplete)
 }
 

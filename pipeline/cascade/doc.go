@@ -16,7 +16,7 @@
 //	table/TABLE r KEY                        a row
 //	table/TABLE l LOOKUP BUCKET KEY          nothing: it finds the row by a foreign key's columns
 //	expansion/SEQ PART                       a batch of the changes up to that part
-//	doubt/SEQ TABLE                          nothing: the log lacks changes of the table after that record
+//	doubt/SEQ TABLE                          nothing: a stale mark, since the log lacks changes of the table after that record
 //
 // # Crashes
 //

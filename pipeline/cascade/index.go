@@ -17,8 +17,8 @@ type Host struct {
 	Write func(wal.Write) error
 	// Report returns once a gap is stored. It may be given the same gap again.
 	Report func(Gap) error
-	// Shared reports whether a release that keeps no index may run the pipeline next.
-	Shared func() bool
+	// OlderMayLead reports whether a release that keeps no index may run the pipeline next.
+	OlderMayLead func() bool
 }
 
 // Gap says that an expansion may leave out changes of some tables.
@@ -36,8 +36,9 @@ type state struct {
 	// Position is the last record that is applied whole. The next has so many Parts of its expansion.
 	Position uint64 `json:"position"`
 	Parts    uint64 `json:"parts,omitempty"`
-	// Shared is the Host's. Such a release stores no doubts, so the index holds only for the run that wrote it.
-	Shared bool `json:"shared,omitempty"`
+	// OlderMayLead says that [Host.OlderMayLead] has held ever since the index began. An older release
+	// stores no stale marks, so the index then holds only for the run that wrote it.
+	OlderMayLead bool `json:"shared,omitempty"`
 }
 
 // Index follows one log. Any goroutine may call Saved, Covers and Expansion, and one at a time the rest.
@@ -61,8 +62,8 @@ type Index struct {
 	reported map[schema.TableID]reported
 	// No record up to swept has an expansion left, and none after expanded has one.
 	swept, expanded uint64
-	// doubted is the first record after which a doubt may be left.
-	doubted uint64
+	// marksFrom is the first record after which a stale mark may be left.
+	marksFrom uint64
 }
 
 // Open loads an index, or makes one that starts at the log's end, which is given. Nothing may be appended to the log meanwhile.
@@ -76,7 +77,7 @@ func Open(host Host, end uint64) (*Index, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the index of foreign keys: %w", err)
 	}
-	if found && !x.state.Shared {
+	if found && !x.state.OlderMayLead {
 		x.saved.Store(x.state.Position)
 		return x, nil
 	}
@@ -86,7 +87,7 @@ func Open(host Host, end uint64) (*Index, error) {
 		}
 	}
 	clear(x.contents)
-	x.state = state{Start: end, Position: end, Shared: true}
+	x.state = state{Start: end, Position: end, OlderMayLead: true}
 	x.expanded = 0
 	return x, x.save()
 }
@@ -131,7 +132,7 @@ func (x *Index) Define(definition *schema.Table) {
 // Apply takes the committed records that follow the position.
 func (x *Index) Apply(records []schema.Record) error {
 	for len(records) > 0 {
-		count, err := x.takeDoubts(len(records))
+		count, err := x.takeStaleMarks(len(records))
 		if err != nil {
 			return err
 		}
@@ -151,21 +152,21 @@ func (x *Index) Apply(records []schema.Record) error {
 	return nil
 }
 
-// takeDoubts forgets the tables that are in doubt by now. It returns how many of the next records come before another doubt.
-func (x *Index) takeDoubts(most int) (count int, err error) {
-	prefix := x.host.Keys.doubts()
+// takeStaleMarks forgets the tables that are marked stale by now. It returns how many of the next records precede another mark.
+func (x *Index) takeStaleMarks(most int) (count int, err error) {
+	prefix := x.host.Keys.staleMarks()
 	position := x.state.Position
 	count = most
-	err = x.buffer.each(prefix, prefix+number(x.doubted), prefix+number(position+uint64(most)), func(doubt item) error {
-		rest := doubt.key[len(prefix):]
+	err = x.buffer.each(prefix, prefix+number(x.marksFrom), prefix+number(position+uint64(most)), func(mark item) error {
+		rest := mark.key[len(prefix):]
 		if after := numberAt(rest); after > position {
 			count = min(count, int(after-position))
 			return nil
 		}
-		x.buffer.delete(doubt.key)
+		x.buffer.delete(mark.key)
 		return x.forget(tableAt(rest[len(number(0)):]))
 	})
-	x.doubted = position
+	x.marksFrom = position
 	return count, err
 }
 
@@ -220,7 +221,7 @@ func (x *Index) Save() error {
 // save also deletes the keys that have some prefixes.
 func (x *Index) save(deleted ...string) error {
 	x.cutParts()
-	x.state.Shared = x.state.Shared && x.host.Shared()
+	x.state.OlderMayLead = x.state.OlderMayLead && x.host.OlderMayLead()
 	encoded, _ := json.Marshal(x.state) // this type can't fail
 	x.buffer.put(x.host.Keys.state(), encoded)
 	write := x.buffer.take()

@@ -22,12 +22,12 @@ var errCrash = errors.New("the process has ended")
 // rig is a log in memory, and an index on a real store.
 type rig struct {
 	*Index
-	t       *testing.T
-	store   *wal.Store
-	records []schema.Record
-	tables  map[schema.TableID]*schema.Table
-	gaps    []Gap
-	shared  bool
+	t            *testing.T
+	store        *wal.Store
+	records      []schema.Record
+	tables       map[schema.TableID]*schema.Table
+	gaps         []Gap
+	olderMayLead bool
 	// crashEvery, if set, ends the index's run after so many writes. largest is the most bytes that one had.
 	crashEvery, writes, largest int
 }
@@ -66,7 +66,8 @@ func (r *rig) open() {
 		r.gaps = append(r.gaps, gap)
 		return nil
 	}
-	index, err := Open(Host{Store: r.store, Keys: "i/", Write: r.write, Report: report, Shared: func() bool { return r.shared }}, r.end())
+	host := Host{Store: r.store, Keys: "i/", Write: r.write, Report: report, OlderMayLead: func() bool { return r.olderMayLead }}
+	index, err := Open(host, r.end())
 	must(r.t, err)
 	r.Index, index.writeSize = index, 64<<10
 	for _, record := range r.records[:index.Position()] {
@@ -186,16 +187,16 @@ func TestACopyUnderWayAnswersOnlyForItsOwnRows(t *testing.T) {
 	r.expectGaps("[1] since 3", "[2] since 7")
 }
 
-func TestADoubtCountsFromItsRecordOn(t *testing.T) {
+func TestAStaleMarkCountsFromItsRecordOn(t *testing.T) {
 	table := child(1, 0, schema.CascadeAction)
 	r := newRig(t, table)
 	r.log(schema.Read, table, "", "7|1")
 	r.endCopies()
-	key, value := r.host.Keys.Doubt(table.ID, r.end()+1)
+	key, value := r.host.Keys.StaleMark(table.ID, r.end()+1)
 	must(t, r.write(wal.Write{Puts: map[string][]byte{key: value}}))
 	r.log(schema.Cascade, table, "?|2", "")
 	if got := r.cascade(table, "?|1", ""); got != nil {
-		t.Errorf("got %q from rows that are in doubt", got)
+		t.Errorf("got %q from rows that are stale", got)
 	}
 	r.expectGaps("[1] since 6")
 }
@@ -203,8 +204,8 @@ func TestADoubtCountsFromItsRecordOn(t *testing.T) {
 func TestAnIndexThatAnOlderReleaseMayHavePassedStartsAnew(t *testing.T) {
 	table := child(1, 0, schema.CascadeAction)
 	r := newRig(t)
-	r.shared = true
-	r.state.Shared = true
+	r.olderMayLead = true
+	r.state.OlderMayLead = true
 	r.tables[table.ID] = table
 	r.log(schema.Define, table, "", "")
 	r.log(schema.CopyBegin, table, "", "")

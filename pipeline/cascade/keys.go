@@ -13,7 +13,7 @@ type Keys string
 func (k Keys) state() string       { return string(k) + "state" }
 func (k Keys) allContents() string { return string(k) + "contents/" }
 func (k Keys) expansions() string  { return string(k) + "expansion/" }
-func (k Keys) doubts() string      { return string(k) + "doubt/" }
+func (k Keys) staleMarks() string  { return string(k) + "doubt/" }
 
 func (k Keys) contents(id schema.TableID) string { return k.allContents() + tableName(id) }
 func (k Keys) table(id schema.TableID) string    { return string(k) + "table/" + tableName(id) }
@@ -34,10 +34,10 @@ func tableAt(rest string) schema.TableID {
 // present is the value of a key that only has to exist.
 var present = []byte{1}
 
-// Doubt returns the key and value which say that the log lacks changes of a table after a record.
+// StaleMark returns the key and value which say that the log lacks changes of a table after a record.
 // They have to be stored no later than the commit of the next record.
-func (k Keys) Doubt(table schema.TableID, after uint64) (key string, value []byte) {
-	return k.doubts() + number(after) + tableName(table), present
+func (k Keys) StaleMark(table schema.TableID, after uint64) (key string, value []byte) {
+	return k.staleMarks() + number(after) + tableName(table), present
 }
 
 // Removal returns the write that deletes the index, and whether there is one.

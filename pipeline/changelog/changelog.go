@@ -38,6 +38,7 @@ type Options struct {
 	// Warn shows a warning in place of any with the same key. An empty text clears it.
 	Warn func(key, text string)
 	// OnFull is called for as long as the log is at its limit, and may let it go on without some reader.
+	// A pipeline passes Group.DetachFailing, from pipeline/delivery/detach.go.
 	OnFull func() error
 }
 

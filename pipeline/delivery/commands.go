@@ -42,12 +42,12 @@ func (d *Delivery) Rewind(to time.Time) error {
 			`and "rowrelay resync" sends every row again`, d.options.Pipeline)
 	}
 	return d.WhileIdle(func() error {
-		var refusal error
+		var rewindErr error
 		// Trimming is planned within an update too, so it can't pass the new position.
 		err := d.state.Update(func(e *state.Edit) {
 			var position uint64
-			position, refusal = d.log.Rewind(e, d.id, d.progress.delivered.Load(), to)
-			if refusal == nil {
+			position, rewindErr = d.log.Rewind(e, d.id, d.progress.delivered.Load(), to)
+			if rewindErr == nil {
 				d.progress.within.Store(&schema.Position{})
 				d.progress.delivered.Store(position)
 			}
@@ -55,7 +55,7 @@ func (d *Delivery) Rewind(to time.Time) error {
 		if err != nil {
 			return err
 		}
-		return refusal
+		return rewindErr
 	})
 }
 

@@ -44,10 +44,10 @@ func (d *Delivery) newFeed() *feed {
 func (f *feed) Start(checkpoint *schema.Position) error {
 	o := f.options
 	var after uint64
-	var refusal error
+	var findErr error
 	err := o.State.Update(func(e *state.Edit) {
-		after, refusal = resumption{options: o, progress: f.progress, edit: e}.find(checkpoint)
-		if refusal != nil {
+		after, findErr = resumption{options: o, progress: f.progress, edit: e}.find(checkpoint)
+		if findErr != nil {
 			return
 		}
 		e.ChangeTarget(o.ID, func(target *state.Target) { target.MayStartOver = false })
@@ -57,8 +57,8 @@ func (f *feed) Start(checkpoint *schema.Position) error {
 	if err != nil {
 		return err
 	}
-	if refusal != nil {
-		return refusal
+	if findErr != nil {
+		return findErr
 	}
 	target := o.State.Target(o.ID)
 	f.reader = o.Log.NewReader(after, target.Can.KeepsCheckpoint)
@@ -85,8 +85,8 @@ func (f *feed) assemble(target state.Target, after uint64) {
 		}
 		f.expander = o.Cascades.NewExpander(o.ID, part)
 	}
-	f.stages = []transform.Stage{newRouter(o.State, target).apply}
-	f.filter = f.deadLetters.NewFilter(f.Stale)
+	f.stages = []transform.Stage{newSelector(o.State, target).apply}
+	f.filter = f.deadLetters.NewFilter(f.LeavesOut)
 	if f.filter != nil {
 		f.stages = append(f.stages, f.filter.Apply)
 	}
@@ -184,6 +184,6 @@ func (f *feed) Delivered(position schema.Position) {
 	f.options.Log.NoteProgress()
 }
 
-func (f *feed) Stale(table schema.TableID) bool {
-	return f.options.State.TargetTable(f.options.ID, table).IsStaleAt(f.reader.Position())
+func (f *feed) LeavesOut(table schema.TableID) bool {
+	return f.options.State.TargetTable(f.options.ID, table).LeavesOut(f.reader.Position())
 }

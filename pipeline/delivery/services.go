@@ -74,7 +74,7 @@ func (s services) Lost(tables []schema.TableID, reason string) error {
 	return s.options.State.Update(func(e *state.Edit) {
 		for _, table := range tables {
 			// A table of which nothing counts as delivered will be sent from its start anyway.
-			if !e.IsLive(table) || e.TargetTable(id, table).IsStaleAt(s.progress.delivered.Load()) {
+			if !e.IsLive(table) || e.TargetTable(id, table).LeavesOut(s.progress.delivered.Load()) {
 				continue
 			}
 			s.options.Health.Logger().Warn("the events of " + e.Table(table).Name.String() + " have a gap: " + reason)

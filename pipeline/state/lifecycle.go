@@ -221,7 +221,7 @@ func (t TargetTable) Gets(record *schema.Record) bool {
 	switch {
 	case record.Table.Dropped:
 		return true
-	case t.IsStaleAt(record.Seq):
+	case t.LeavesOut(record.Seq):
 		return false
 	case record.Op == schema.Repair:
 		return record.Seq >= t.RepairFrom && record.Seq <= t.RepairTo
@@ -232,5 +232,5 @@ func (t TargetTable) Gets(record *schema.Record) bool {
 	return true
 }
 
-// IsStaleAt reports whether the table's records are left out at a place in the log.
-func (t TargetTable) IsStaleAt(seq uint64) bool { return t.From == 0 || seq < t.From }
+// LeavesOut reports whether the table's records are left out of this target's feed, at a place in the log.
+func (t TargetTable) LeavesOut(seq uint64) bool { return t.From == 0 || seq < t.From }

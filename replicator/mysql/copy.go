@@ -91,7 +91,7 @@ type copyLog struct {
 func (l *copyLog) Append(record *schema.Record) error {
 	switch record.Op {
 	case schema.CopyBegin:
-		if err := l.follower.doubtRenamesUntil(l.snapshot.Doubt()); err != nil {
+		if err := l.follower.storeScanHead(l.snapshot.ScanHead()); err != nil {
 			return err
 		}
 	case schema.CopyEnd:

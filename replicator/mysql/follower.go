@@ -57,7 +57,7 @@ type follower struct {
 	// startGoal is the head at the start, until the stream has caught up with it.
 	startGoal goal
 
-	// unread is that of the stored metadata.
+	// unread are the selected tables that the user may not read, as they were last stored in the metadata.
 	unread []schema.Name
 	gaps   gaps
 	// last says when each periodic task was done.
@@ -139,8 +139,8 @@ func (f *follower) advanceTo(ctx context.Context, point binlog.Point) error {
 
 // save commits at the position.
 func (f *follower) save() error {
-	if !f.at.Before(f.at.Doubt) {
-		f.at.Doubt = binlog.Point{}
+	if !f.at.Before(f.at.ScanHead) {
+		f.at.ScanHead = binlog.Point{}
 	}
 	f.encoded = f.at.Append(f.encoded[:0])
 	f.saved = f.at.Point
@@ -164,12 +164,13 @@ func (f *follower) adopt(ctx context.Context, catalog *history.Catalog, point bi
 	return f.save()
 }
 
-// doubtRenamesUntil stores that a table which is renamed before a point may have been copied from another.
-func (f *follower) doubtRenamesUntil(point binlog.Point) error {
-	if !f.at.Before(point) || !f.at.Doubt.Before(point) {
+// storeScanHead moves [position.Position.ScanHead] on to a point.
+// A table that is renamed before there may have been copied from another.
+func (f *follower) storeScanHead(point binlog.Point) error {
+	if !f.at.Before(point) || !f.at.ScanHead.Before(point) {
 		return nil
 	}
-	f.at.Doubt = point
+	f.at.ScanHead = point
 	return f.save()
 }
 

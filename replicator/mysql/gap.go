@@ -32,7 +32,7 @@ func keyOf(info server.Info) uint64 {
 
 // noteGap returns the error of a start, and stores it first if the server was refused for a gap.
 func (f *follower) noteGap(cause error) error {
-	if !server.IsGap(cause) {
+	if !server.IsIncomplete(cause) {
 		return cause
 	}
 	state := f.registry.Resume()

@@ -117,7 +117,7 @@ func (f *follower) rowsEvent(ctx context.Context, event *binlog.Event) error {
 	}
 	given := rows.Circumstances{RolledBack: f.isUndone(), Prepared: f.txn.XA != ""}
 	if f.gaps.pending { // after DDL that the binlog lacks, values would go to the wrong columns
-		given.Doubt = reasonGap
+		given.Distrust = reasonGap
 	}
 	matters, err := f.rows.Write(ctx, &changes, given)
 	if matters {
@@ -284,7 +284,7 @@ func (f *follower) statement(ctx context.Context, query binlog.Query, seconds ui
 	if err := f.rememberUnread(); err != nil {
 		return err
 	}
-	if f.at.Before(f.at.Doubt) {
+	if f.at.Before(f.at.ScanHead) {
 		for _, id := range f.log.Renamed() {
 			f.log.Stale(id, "it was renamed during a copy")
 		}

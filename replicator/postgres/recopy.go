@@ -102,7 +102,7 @@ func (c *capture) refreshChangedTables(counts *publication.Counts, limit pacing)
 			continue
 		}
 		if id := t.Definition().ID; c.recopies.request(now, id, counts.Taken, count.Value, limit) {
-			c.host.Refresh(id, count.Reason())
+			c.host.MarkIncomplete(id, count.Reason())
 			asked = true
 		}
 	}

@@ -94,7 +94,7 @@ func (f *feed) Delivered(position schema.Position) {
 	})
 }
 
-func (f *feed) Stale(table schema.TableID) bool {
+func (f *feed) LeavesOut(table schema.TableID) bool {
 	f.log.mu.Lock()
 	defer f.log.mu.Unlock()
 	return f.log.isStale(table) || f.after < f.log.from[table]

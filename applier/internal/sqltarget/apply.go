@@ -48,7 +48,7 @@ func (s *session) applyBatch(batch applier.Batch) error {
 	}
 	size := s.Tx.Size()
 	if s.hasOnlyWholeTransactions() && (size.Uncommitted >= flushSize || !s.feed.Ready()) {
-		return s.deliver()
+		return s.commit()
 	}
 	if size.Unsent >= flushSize {
 		return s.Tx.Flush()
@@ -56,7 +56,7 @@ func (s *session) applyBatch(batch applier.Batch) error {
 	return nil
 }
 
-// hasOnlyWholeTransactions reports whether there is something to deliver, and no record of a later source transaction after it.
+// hasOnlyWholeTransactions reports whether there is something to commit, and no record of a later source transaction after it.
 func (s *session) hasOnlyWholeTransactions() bool {
 	progress := s.Store.Progress()
 	return progress.AtBoundary() && progress.IsUndelivered()
@@ -104,7 +104,7 @@ func (s *session) applyTransaction(records []schema.Record) error {
 	maxTables := s.Tx.Traits().MaxTables
 	// A large transaction starts afresh, so that it can be rolled back alone.
 	if s.hasOnlyWholeTransactions() && (!ends || maxTables > 0 && s.Tx.Size().Tables >= maxTables) {
-		if err := s.deliver(); err != nil {
+		if err := s.commit(); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (s *session) applyTransaction(records []schema.Record) error {
 	}
 	// A copy is merged before readers see any later transaction, and a refusal holds up no earlier one.
 	if ends && (s.mergeDue || s.Tx.Search().CommitsAt(s.Store.Progress().Next().Seq)) {
-		return s.deliver()
+		return s.commit()
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ type interceptedDialect struct {
 
 func (d interceptedDialect) Open(ctx context.Context) (dialect.Conn, error) {
 	conn, err := d.Dialect.Open(ctx)
-	if _, commits := conn.(dialect.Fingerprinter); commits {
+	if _, commits := conn.(dialect.DDLCommitter); commits {
 		return committingConn{interceptedConn{conn, d.each}}, err
 	}
 	return interceptedConn{conn, d.each}, err
@@ -71,5 +71,5 @@ func (c interceptedConn) Fence(query string) {
 type committingConn struct{ interceptedConn }
 
 func (c committingConn) Fingerprint(ctx context.Context, table schema.Name) (string, error) {
-	return c.Conn.(dialect.Fingerprinter).Fingerprint(ctx, table)
+	return c.Conn.(dialect.DDLCommitter).Fingerprint(ctx, table)
 }

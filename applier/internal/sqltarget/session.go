@@ -103,7 +103,7 @@ func (s *session) start() error {
 	if err := s.checkTables(); err != nil {
 		return err
 	}
-	return s.deliver()
+	return s.commit()
 }
 
 // resume brings the tables into line with what has changed since the last session.
@@ -129,7 +129,7 @@ func (s *session) resume() error {
 	if err := s.Assigner.FollowExisting(); err != nil {
 		return err
 	}
-	return s.Drift.CheckSpelled(s.feed.Stale)
+	return s.Drift.CheckSpelled(s.feed.LeavesOut)
 }
 
 // next waits for a batch. Meanwhile it checks the target, and tries again the copies that wait to be merged.
@@ -164,7 +164,7 @@ func (s *session) next() (applier.Batch, error) {
 func (s *session) nextIdleWork() (due time.Time, work func() error) {
 	retry := s.Merger.RetryAt()
 	if s.Merger.Blocked() != nil && s.Store.Progress().AtBoundary() && retry.Before(s.nextCheck) {
-		return retry, s.deliver
+		return retry, s.commit
 	}
 	return s.nextCheck, s.checkTarget
 }
@@ -206,7 +206,7 @@ func (s *session) checkTarget() error {
 func idle(ctx context.Context, conn dialect.Conn) error { return conn.Idle(ctx) }
 
 func (s *session) checkTables() error {
-	took, err := s.Drift.Check(s.feed.Stale)
+	took, err := s.Drift.Check(s.feed.LeavesOut)
 	s.nextCheck = time.Now().Add(max(checkEvery, min(checkShare*took, time.Minute)))
 	return err
 }

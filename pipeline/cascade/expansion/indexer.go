@@ -37,10 +37,10 @@ func Open(ctx context.Context, s *state.State, log *changelog.Log, writer state.
 		return x, writer.Write(ctx, removal)
 	}
 	host := cascade.Host{
-		Store:  s.Store(),
-		Keys:   x.keys(),
-		Shared: olderMayLead,
-		Write:  func(write wal.Write) error { return writer.Write(ctx, write) },
+		Store:        s.Store(),
+		Keys:         x.keys(),
+		OlderMayLead: olderMayLead,
+		Write:        func(write wal.Write) error { return writer.Write(ctx, write) },
 		Report: func(gap cascade.Gap) error {
 			return s.Update(func(e *state.Edit) {
 				for _, target := range e.Consumers() {
@@ -127,7 +127,7 @@ func (x *Indexer) Trimmable(v state.View) uint64 {
 // NoteUnlogged has the index learn that the log lacks changes of a table after a record.
 func (x *Indexer) NoteUnlogged(e *state.Edit, table *schema.Table, after uint64) {
 	if x.index != nil && len(table.ForeignKeys) > 0 {
-		e.Put(x.keys().Doubt(table.ID, after))
+		e.Put(x.keys().StaleMark(table.ID, after))
 	}
 }
 

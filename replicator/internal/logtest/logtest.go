@@ -154,8 +154,8 @@ func (l *Log) Append(record *schema.Record) error {
 // Stale implements replicator.Log.
 func (l *Log) Stale(table schema.TableID, _ string) { l.stale = append(l.stale, table) }
 
-// Refresh implements replicator.Log.
-func (l *Log) Refresh(table schema.TableID, reason string) { l.Stale(table, reason) }
+// MarkIncomplete implements replicator.Log.
+func (l *Log) MarkIncomplete(table schema.TableID, reason string) { l.Stale(table, reason) }
 
 // Commit implements replicator.Log.
 func (l *Log) Commit(position []byte) error {
@@ -288,7 +288,7 @@ func (l *Log) Warn(key, text string) {
 }
 
 // Lacks implements replicator.Monitor.
-func (l *Log) Lacks(refusal error) { l.locked(func() { l.lack = refusal }) }
+func (l *Log) Lacks(err error) { l.locked(func() { l.lack = err }) }
 
 // Estimate implements replicator.Monitor.
 func (l *Log) Estimate(schema.TableID, int64) {}

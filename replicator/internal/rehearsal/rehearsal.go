@@ -70,8 +70,8 @@ func (*Log) SetExclusions([]byte) {}
 // Stale does nothing.
 func (*Log) Stale(schema.TableID, string) {}
 
-// Refresh does nothing.
-func (*Log) Refresh(schema.TableID, string) {}
+// MarkIncomplete does nothing.
+func (*Log) MarkIncomplete(schema.TableID, string) {}
 
 // Estimate does nothing.
 func (*Log) Estimate(schema.TableID, int64) {}

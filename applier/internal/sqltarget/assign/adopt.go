@@ -137,7 +137,7 @@ func (a *Assigner) FollowExisting() error {
 			e.Shared = true
 			e.Filled = e.Filled || !e.Staged
 			a.store.Keep(e)
-		} else if a.Unshares(t) && !t.Dropped && !a.feed.Stale(t.ID) {
+		} else if a.Unshares(t) && !t.Dropped && !a.feed.LeavesOut(t.ID) {
 			if err := a.owners.CheckSole(t.Name); err != nil {
 				return failure.Blame(t.ID, err)
 			}

@@ -20,7 +20,7 @@ import (
 
 // Feed is what an assigner needs of [applier.Feed].
 type Feed interface {
-	Stale(table schema.TableID) bool
+	LeavesOut(table schema.TableID) bool
 }
 
 // Config is what an [Assigner] works with. A check has neither Feed nor Source.
@@ -153,7 +153,7 @@ func (a *Assigner) assertClaim(t *bookkeeping.Table) error {
 		a.store.Keep(t.Entry)
 		return a.owners.DeleteLapsed(claims)
 	}
-	if t.Dropped || a.feed.Stale(t.ID) {
+	if t.Dropped || a.feed.LeavesOut(t.ID) {
 		return failure.Blame(t.ID, a.editor.Forget(t))
 	}
 	return failure.NeedsCopy(fmt.Sprintf("%s, and both have written it, so resync it there too", fault.Of(refusal).Cause), t.ID)

@@ -19,7 +19,7 @@ func (a *Assigner) Follow(t *bookkeeping.Table, definition *schema.Table) error 
 // FollowOptions renames the tables that the options now call otherwise.
 func (a *Assigner) FollowOptions() error {
 	for _, t := range a.tables.All() {
-		if t.Gone || t.Dropped || t.Wanted == a.tables.Wanted(t.Definition) || a.feed.Stale(t.ID) {
+		if t.Gone || t.Dropped || t.Wanted == a.tables.Wanted(t.Definition) || a.feed.LeavesOut(t.ID) {
 			continue
 		}
 		if err := a.rename(t, t.Definition); err != nil {
@@ -117,7 +117,7 @@ func (a *Assigner) tidyDisplaced(t *bookkeeping.Table) (changed bool, err error)
 	if t.Dropped && t.Made {
 		return true, a.editor.DropTable(t)
 	}
-	if t.Dropped || a.feed.Stale(t.ID) {
+	if t.Dropped || a.feed.LeavesOut(t.ID) {
 		return false, nil
 	}
 	if _, holder, _ := a.tables.NameFor(t.Definition); holder != nil && !holder.Dropped {

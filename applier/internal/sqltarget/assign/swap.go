@@ -99,7 +99,7 @@ func (a *Assigner) swapOf(t *bookkeeping.Table, definition *schema.Table, displa
 // checkSwap asks for a copy of a table whose renaming would take the user's additions from under their name.
 func (a *Assigner) checkSwap(t *bookkeeping.Table, definition *schema.Table) error {
 	// One that has asked for a copy in this swap is stale, and any other is about to be renamed.
-	stays, err := a.swapOf(t, definition, a.feed.Stale)
+	stays, err := a.swapOf(t, definition, a.feed.LeavesOut)
 	if err != nil || stays == nil {
 		return err
 	}

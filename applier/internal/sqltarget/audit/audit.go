@@ -47,7 +47,7 @@ func (a *Auditor) Table(definition *schema.Table) (applier.TargetTable, error) {
 		return nil, failure.NeedsCopy(failure.NoEntry, definition.ID)
 	}
 	e.Definition = layout.WithSlots(definition, e.Visible())
-	e.Shape = nil
+	e.OldDefinition = nil
 	visible, err := a.binder.Visible(e)
 	err = errors.Join(err, a.conn.Send(rowbatch.Rollback)) // MySQL has begun a transaction
 	if err != nil {

@@ -34,8 +34,8 @@ type Entry struct {
 	ID schema.TableID `json:"id"`
 	// Definition is the last one applied.
 	Definition *schema.Table `json:"definition"`
-	// Shape is the one that the visible table has, while only staging has Definition.
-	Shape *schema.Table `json:"shape,omitempty"`
+	// OldDefinition is the definition that the visible table still has, while only staging has Definition. Otherwise it is nil.
+	OldDefinition *schema.Table `json:"shape,omitempty"`
 	// Name is the table's name here, and Wanted what the options called it then.
 	Name   schema.Name `json:"name"`
 	Wanted schema.Name `json:"wanted"`
@@ -81,7 +81,7 @@ type Entry struct {
 }
 
 // Visible returns the definition of the table that readers see.
-func (e *Entry) Visible() *schema.Table { return cmp.Or(e.Shape, e.Definition) }
+func (e *Entry) Visible() *schema.Table { return cmp.Or(e.OldDefinition, e.Definition) }
 
 // IsIncomplete reports whether readers don't yet find the latest copy, whole, under the table's name.
 func (e *Entry) IsIncomplete() bool {
@@ -98,12 +98,12 @@ type Warner interface {
 	Warn(key, text string)
 }
 
-// Warn shows a warning about the table, in place of any on the same topic. An empty text takes it back.
-func (e *Entry) Warn(feed Warner, topic, text string) {
+// Warn shows a warning about the table, in place of any of the same kind. An empty text takes it back.
+func (e *Entry) Warn(feed Warner, kind, text string) {
 	if text != "" {
 		text = fmt.Sprintf("table %s: %s", e.Definition.Name, text)
 	}
-	feed.Warn(fmt.Sprintf("%s/%d", topic, e.ID), text)
+	feed.Warn(fmt.Sprintf("%s/%d", kind, e.ID), text)
 }
 
 // TriggerSplit says which of a table's triggers the source has too. It is stored for when the source can't be asked.

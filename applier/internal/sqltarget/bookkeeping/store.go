@@ -131,7 +131,7 @@ func (s *Store) resolveIntent(stored string) error {
 
 func (s *Store) fingerprint(table schema.Name) (string, error) {
 	return connection.Call(s.tx.Conn, func(ctx context.Context, conn dialect.Conn) (string, error) {
-		return conn.(dialect.Fingerprinter).Fingerprint(ctx, table)
+		return conn.(dialect.DDLCommitter).Fingerprint(ctx, table)
 	})
 }
 

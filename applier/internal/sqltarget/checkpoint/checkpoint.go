@@ -24,10 +24,10 @@ var ErrTakenOver = errors.New("another node has taken over this target")
 type Checkpoint struct {
 	// Position is the end of the last whole source transaction.
 	schema.Position
-	// Ahead is the last record taken of the transaction after it, or 0. That is
-	// committed only if all up to it went to tables that are being copied.
-	Ahead      uint64
-	AheadEpoch uint64
+	// Partial is the last record that is applied of the next source transaction, or 0. Such a part is committed
+	// only if all of it went to tables that are being copied. PartialEpoch is the epoch of Partial and of Hoisted.
+	Partial      uint64
+	PartialEpoch uint64
 	// Hoisted is the last record of that transaction whose DDL was made ahead of it, or 0.
 	// The entries can't always tell, since a later record may have deleted one.
 	Hoisted uint64
@@ -36,7 +36,7 @@ type Checkpoint struct {
 }
 
 // Last is the last record that the checkpoint has any effect of.
-func (c Checkpoint) Last() uint64 { return max(c.Seq, c.Ahead, c.Hoisted) }
+func (c Checkpoint) Last() uint64 { return max(c.Seq, c.Partial, c.Hoisted) }
 
 // Key is the primary key of the table of checkpoints.
 const Key = "PRIMARY KEY (log, target)"
@@ -69,11 +69,11 @@ func (r Row) Read(query Querier) (*Checkpoint, error) {
 	}
 	row := rows[0]
 	return &Checkpoint{
-		Position:   schema.Position{Epoch: sqltext.Number(row[0]), Seq: sqltext.Number(row[1])},
-		AheadEpoch: sqltext.Number(row[2]),
-		Ahead:      sqltext.Number(row[3]),
-		Hoisted:    sqltext.Number(row[4]),
-		Intent:     row[5],
+		Position:     schema.Position{Epoch: sqltext.Number(row[0]), Seq: sqltext.Number(row[1])},
+		PartialEpoch: sqltext.Number(row[2]),
+		Partial:      sqltext.Number(row[3]),
+		Hoisted:      sqltext.Number(row[4]),
+		Intent:       row[5],
 	}, nil
 }
 
@@ -111,7 +111,7 @@ func (r Row) Claim(exists bool) string {
 // Move returns the write that fails with [rowbatch.ErrNoRow] unless the row is as it was stored. The intent is given as SQL.
 func (r Row) Move(stored, next Checkpoint, intent string) *rowbatch.Write {
 	sql := fmt.Sprintf("UPDATE %s SET epoch = %d, seq = %d, ahead_epoch = %d, ahead_seq = %d, hoisted_seq = %d, intent = %s WHERE %s",
-		r.names.Checkpoints(), next.Epoch, next.Seq, next.AheadEpoch, next.Ahead, next.Hoisted, intent, r.names.Mine())
+		r.names.Checkpoints(), next.Epoch, next.Seq, next.PartialEpoch, next.Partial, next.Hoisted, intent, r.names.Mine())
 	return &rowbatch.Write{SQL: sql + r.fence.unchanged(stored), Must: true}
 }
 

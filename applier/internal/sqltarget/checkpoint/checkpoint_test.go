@@ -15,7 +15,7 @@ import (
 func TestRowMovesByCompareAndSet(t *testing.T) {
 	x := sqltest.Open(t, applier.DatabaseOptions{})
 	row := checkpoint.NewRow(x.Store.Names())
-	next := checkpoint.Checkpoint{Position: schema.Position{Epoch: 1, Seq: 2}, AheadEpoch: 3, Ahead: 4, Hoisted: 5, Intent: "{}"}
+	next := checkpoint.Checkpoint{Position: schema.Position{Epoch: 1, Seq: 2}, PartialEpoch: 3, Partial: 4, Hoisted: 5, Intent: "{}"}
 	sqltest.Must(t, x.Tx.Write(row.Move(checkpoint.Checkpoint{}, next, "'{}'")))
 	stored, err := row.Read(x.Tx.Read)
 	sqltest.Must(t, err)
@@ -42,7 +42,7 @@ func TestHigherFenceIsRefused(t *testing.T) {
 
 func TestResumeSkipsWhatWasCommittedAhead(t *testing.T) {
 	var p checkpoint.Progress
-	p.Load(checkpoint.Checkpoint{Position: schema.Position{Epoch: 1, Seq: 10}, AheadEpoch: 1, Ahead: 12})
+	p.Load(checkpoint.Checkpoint{Position: schema.Position{Epoch: 1, Seq: 10}, PartialEpoch: 1, Partial: 12})
 	if from := p.Resume(); from.Seq != 10 || p.BeginBatch(1, 11) {
 		t.Fatalf("the feed starts at %v, or seems to have restarted", from)
 	}

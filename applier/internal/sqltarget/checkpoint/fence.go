@@ -29,7 +29,7 @@ func (f Fence) check(stored uint64) error {
 // unchanged is the further condition that the row is as the owner last committed it.
 func (f Fence) unchanged(stored Checkpoint) string {
 	return fmt.Sprintf(" AND fence = %d AND epoch = %d AND seq = %d AND ahead_seq = %d",
-		f.names.Owner.Fence, stored.Epoch, stored.Seq, stored.Ahead)
+		f.names.Owner.Fence, stored.Epoch, stored.Seq, stored.Partial)
 }
 
 // query has a row until another leader raises the fence.

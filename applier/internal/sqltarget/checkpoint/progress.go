@@ -44,7 +44,7 @@ func (p *Progress) Resume() *schema.Position {
 // as after a restore. The log's numbers then mean other records than those that the target has noted.
 func (p *Progress) BeginBatch(epoch, first uint64) (restarted bool) {
 	p.epoch = epoch
-	if epoch != p.next.AheadEpoch {
+	if epoch != p.next.PartialEpoch {
 		p.next.Hoisted = 0
 	}
 	if first > p.next.Seq {
@@ -58,17 +58,17 @@ func (p *Progress) BeginBatch(epoch, first uint64) (restarted bool) {
 // WasCommitted reports whether an earlier session committed a record of the first transaction. After one false, all are false.
 func (p *Progress) WasCommitted(record *schema.Record) bool {
 	r := &p.resumed
-	if p.epoch == r.AheadEpoch && record.Seq > r.Seq && record.Seq <= r.Ahead && record.Op != schema.Commit {
+	if p.epoch == r.PartialEpoch && record.Seq > r.Seq && record.Seq <= r.Partial && record.Op != schema.Commit {
 		return true
 	}
-	r.Ahead = 0
+	r.Partial = 0
 	return false
 }
 
 // Take notes that a record other than a Commit has been applied.
 func (p *Progress) Take(seq uint64) {
-	p.next.Ahead = seq
-	p.next.AheadEpoch = p.epoch
+	p.next.Partial = seq
+	p.next.PartialEpoch = p.epoch
 }
 
 // TakeCommit notes the end of a source transaction.
@@ -82,14 +82,14 @@ func (p *Progress) TakeCommit(seq uint64) {
 func (p *Progress) Hoist(seq uint64) {
 	p.midTransaction = false
 	p.next.Hoisted = seq
-	p.next.AheadEpoch = p.epoch
+	p.next.PartialEpoch = p.epoch
 }
 
 // SetIntent sets the DDL that the next commit announces. An empty text takes it back.
 func (p *Progress) SetIntent(intent string) { p.next.Intent = intent }
 
 // AtBoundary reports whether no record has been taken since the end of a source transaction.
-func (p *Progress) AtBoundary() bool { return p.next.Ahead == 0 }
+func (p *Progress) AtBoundary() bool { return p.next.Partial == 0 }
 
 // MarkMidTransaction notes that the open source transaction has written where readers expect whole transactions.
 func (p *Progress) MarkMidTransaction() { p.midTransaction = true }

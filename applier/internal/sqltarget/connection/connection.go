@@ -45,8 +45,9 @@ func (c *Conn) Traits() *dialect.Traits { return c.traits }
 func (c *Conn) Engine() dialect.Conn { return c.engine }
 
 // DDLCommits reports whether each statement of DDL commits the open transaction.
+// An engine says so by being a [dialect.DDLCommitter].
 func (c *Conn) DDLCommits() bool {
-	_, commits := c.engine.(dialect.Fingerprinter)
+	_, commits := c.engine.(dialect.DDLCommitter)
 	return commits
 }
 

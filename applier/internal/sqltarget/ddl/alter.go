@@ -75,7 +75,7 @@ func (ed *Editor) AlterEmpty(t *bookkeeping.Table, definition *schema.Table) err
 func (ed *Editor) redefine(t *bookkeeping.Table, steps dialect.Steps, definition *schema.Table) error {
 	e := t.Entry
 	e.Definition = definition
-	e.Shape = nil
+	e.OldDefinition = nil
 	return ed.Change(e.Name, steps, e)
 }
 
@@ -91,7 +91,7 @@ func (ed *Editor) alterStaging(t *bookkeeping.Table, definition *schema.Table) e
 		return err
 	}
 	e := t.Entry
-	e.Shape = e.Visible()
+	e.OldDefinition = e.Visible()
 	e.Definition = definition
 	return ed.Change(name, steps, e)
 }

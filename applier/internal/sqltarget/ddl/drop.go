@@ -5,14 +5,14 @@ import (
 	"rowrelay/applier/internal/sqltarget/dialect"
 )
 
-// MergeTopic is that of the warning about a copy which waits to be merged.
-const MergeTopic = "merge"
+// MergeWarning is that of the warning about a copy which waits to be merged.
+const MergeWarning = "merge"
 
 // MarkDropped is for a table that the source has dropped. It leaves the table as it is, and gives up any copy.
 func (ed *Editor) MarkDropped(t *bookkeeping.Table) error {
 	e := t.Entry
 	e.Dropped = true
-	t.Warn(ed.feed, MergeTopic, "")
+	t.Warn(ed.feed, MergeWarning, "")
 	return ed.DropStaging(e)
 }
 
@@ -23,7 +23,7 @@ func (ed *Editor) DropStaging(e bookkeeping.Entry) error {
 		steps.Then = ed.names.DropSpares(e.ID)
 	}
 	e.Definition = e.Visible()
-	e.Shape = nil
+	e.OldDefinition = nil
 	e.Staged = false
 	e.Copy = bookkeeping.Complete
 	return ed.tx.Explain(ed.Change(e.Name, steps, e), "drop the staging of", e.Name, dialect.ToAlter)

@@ -21,7 +21,7 @@ import (
 // Feed is what an editor needs of [applier.Feed].
 type Feed interface {
 	bookkeeping.Warner
-	Stale(table schema.TableID) bool
+	LeavesOut(table schema.TableID) bool
 }
 
 // Editor changes one owner's tables.
@@ -129,7 +129,7 @@ func (ed *Editor) RunPending(id schema.TableID) error {
 	e := t.Entry
 	if err := ed.tx.Exec(e.PendingDDL...); err != nil {
 		// Once the table is stale, a copy or its last Define is on the way, and the statements no longer matter.
-		if !ed.tx.IsRefusal(err) || !ed.feed.Stale(id) {
+		if !ed.tx.IsRefusal(err) || !ed.feed.LeavesOut(id) {
 			return ed.explainAlter(err, &e)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"rowrelay/schema"
 )
 
-const indexTopic = "index"
+const indexWarning = "index"
 
 // FollowIndexes gives a table that rowrelay made the source's plain indexes, in a transaction of its own.
 // The rows are right without an index, so one that the target refuses is only a warning.
@@ -27,13 +27,13 @@ func (ed *Editor) FollowIndexes(t *bookkeeping.Table) error {
 	}
 	err = ed.reindex(t, l, ed.wantedIndexes(l))
 	if ed.tx.IsRefusal(err) {
-		t.Warn(ed.feed, indexTopic, ed.tx.Explain(err, "index", t.Name, dialect.ToAlter).Error())
+		t.Warn(ed.feed, indexWarning, ed.tx.Explain(err, "index", t.Name, dialect.ToAlter).Error())
 		return ed.store.Rollback()
 	}
 	if err != nil || !ed.tables.IsUnsaved(t.ID) {
 		return err
 	}
-	t.Warn(ed.feed, indexTopic, "")
+	t.Warn(ed.feed, indexWarning, "")
 	return ed.store.Commit()
 }
 

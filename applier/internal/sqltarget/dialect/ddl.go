@@ -19,8 +19,9 @@ type DDL interface {
 	Reindex(ctx context.Context, table schema.Name, drop []string, add []Index) ([]string, error)
 }
 
-// Fingerprinter is a Conn whose DDL commits.
-type Fingerprinter interface {
+// DDLCommitter is a Conn on which DDL commits the open transaction, as on MySQL. Implementing it is how an engine says so:
+// DDL is then run ahead of its source transaction, under a stored intent. Any other Conn must be able to roll its DDL back.
+type DDLCommitter interface {
 	// Fingerprint returns a text that any statement of [Steps.Once] changes. It is
 	// empty for a table that doesn't exist.
 	Fingerprint(ctx context.Context, table schema.Name) (string, error)

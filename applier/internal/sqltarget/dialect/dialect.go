@@ -1,5 +1,20 @@
 // Package dialect is the contract between package sqltarget and an engine. A new SQL target implements [Dialect] and [Conn] in a
-// folder of its own, embeds [Standard] for the statements that it spells as most do, and adds those optional interfaces that apply.
+// folder of its own, embeds [Standard] for the statements that it spells as most do, and gives its mapping of types
+// in Conn.Traits().Syntax.Types.
+//
+// The optional interfaces are found by type assertion, so a missing one is no compile error. An engine needs
+//
+//   - [DDLCommitter] if DDL commits the open transaction; without it, a crash could split a schema change from its checkpoint,
+//   - [Fencer] if another session can't find and end this one between transactions, as behind a pooler,
+//   - [Tracer] if constraints are checked only at the commit,
+//   - [Subscriber] if a session can write with ordinary triggers and foreign keys off,
+//   - [TriggerFinder] if a user may be unable to list a table's triggers,
+//   - [Referrer] if foreign keys hold for the rows that rowrelay writes,
+//   - [Collator] if a check may have no [StandIn] to show which texts a unique index takes for equal,
+//   - [SettingsChecker] if a setting of the server's can keep every table from being mirrored,
+//   - [Commenter] if a user with no right to a table can read its comment, which then carries the lineage,
+//   - [rowrelay/applier.Limited] if the server limits connections,
+//   - and [Peeker], on the Dialect, if Open would change something, such as making a file.
 package dialect
 
 import (

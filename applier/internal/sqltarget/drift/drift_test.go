@@ -27,11 +27,11 @@ func TestLossesAreToldFromAdditions(t *testing.T) {
 		if isMissing := len(standing.Missing) > 0; isMissing != (loss != "") {
 			t.Errorf("after %s the standing is %+v", change, standing)
 		}
-		_, err = x.Drift.Check(x.Feed.Stale)
+		_, err = x.Drift.Check(x.Feed.LeavesOut)
 		if loss != "" {
 			sqltest.NeedsCopy(t, err, loss, items.ID)
-			x.Feed.StaleTables = []schema.TableID{items.ID}
-			_, err = x.Drift.Check(x.Feed.Stale)
+			x.Feed.LeftOut = []schema.TableID{items.ID}
+			_, err = x.Drift.Check(x.Feed.LeavesOut)
 		}
 		sqltest.Must(t, err)
 	}

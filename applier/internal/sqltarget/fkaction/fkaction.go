@@ -23,7 +23,7 @@ const maxDepth = 15
 
 // Feed is what a repeater needs of [applier.Feed].
 type Feed interface {
-	Stale(table schema.TableID) bool
+	LeavesOut(table schema.TableID) bool
 }
 
 // Repeater applies one session's Cascade records.

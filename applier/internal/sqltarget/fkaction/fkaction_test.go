@@ -45,10 +45,10 @@ func TestTextThatTheTargetComparesOtherwiseAsksForACopy(t *testing.T) {
 
 func TestStaleTableIsLeftOut(t *testing.T) {
 	x, members, desks := withTeams(t)
-	x.Feed.StaleTables = []schema.TableID{members.ID}
+	x.Feed.LeftOut = []schema.TableID{members.ID}
 	sqltest.NeedsCopy(t, x.FKActions.Skip(members.ID), "isn't up to date", desks.ID)
 
-	x.Feed.StaleTables = []schema.TableID{desks.ID}
+	x.Feed.LeftOut = []schema.TableID{desks.ID}
 	if err := x.FKActions.Skip(desks.ID); !errors.Is(err, txn.ErrReplay) {
 		t.Errorf("a table that has just gone stale gives %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 func (r *Repeater) Start() {
 	r.leftOut = map[schema.TableID]bool{}
 	for t := range r.tables.Unordered() {
-		if r.feed.Stale(t.ID) {
+		if r.feed.LeavesOut(t.ID) {
 			r.leftOut[t.ID] = true
 		}
 	}
@@ -27,7 +27,7 @@ func (r *Repeater) Observe(record *schema.Record) {
 }
 
 // isStale is as of the current record, whereas the feed answers for the end of its batch.
-func (r *Repeater) isStale(id schema.TableID) bool { return r.leftOut[id] || r.feed.Stale(id) }
+func (r *Repeater) isStale(id schema.TableID) bool { return r.leftOut[id] || r.feed.LeavesOut(id) }
 
 // IsLeftOut reports whether the target lacks a table's present rows, so that a Cascade of it goes to [Repeater.Skip].
 func (r *Repeater) IsLeftOut(id schema.TableID) bool { return r.tables.Get(id) == nil || r.isStale(id) }
@@ -63,7 +63,7 @@ func (r *Repeater) descendants(id schema.TableID) []schema.TableID {
 			}
 		}
 	}
-	return slices.DeleteFunc(below, r.feed.Stale)
+	return slices.DeleteFunc(below, r.feed.LeavesOut)
 }
 
 // NeighbourLags reports whether a foreign key of the target ties a table to one
@@ -80,7 +80,7 @@ func (r *Repeater) NeighbourLags(id schema.TableID) bool {
 		}
 		// A change is found by a replay, which starts just before it. By now the feed may be past the other's new copy.
 		_, wasStale := r.leftOut[other.ID]
-		return wasStale || other.Copy != bookkeeping.Complete || r.feed.Stale(other.ID)
+		return wasStale || other.Copy != bookkeeping.Complete || r.feed.LeavesOut(other.ID)
 	}
 	unknown := func(name schema.Name) bool { return r.tables.Holder(name) == nil }
 	found := t.Sink.Found

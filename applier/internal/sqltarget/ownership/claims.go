@@ -1,5 +1,5 @@
 // Package ownership keeps two owners from writing one table. It finds other owners' claims on a table in the bookkeeping of
-// any namespace, refuses a table that is taken, takes tables over from an earlier run, and gives an owner's tables up.
+// any namespace, refuses a table that is taken, takes tables over from an earlier log, and gives an owner's tables up.
 package ownership
 
 import (

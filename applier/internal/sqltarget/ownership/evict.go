@@ -10,11 +10,13 @@ import (
 	"rowrelay/schema"
 )
 
-// mayEvict reports whether the owner may end another: an earlier run if the user
-// allows that, or else itself from when it had another default namespace.
+// mayEvict reports whether the owner may make another give up its tables.
 func (r *Registry) mayEvict(other bookkeeping.OwnerInfo) bool {
 	owner := r.names.Owner
-	return owner.TakesOver && r.isEarlierRun(other) || other.Log == owner.Log && other.Target == owner.Target
+	if other.Log == owner.Log && other.Target == owner.Target {
+		return true // it is this very target, from when it had another default namespace
+	}
+	return owner.TakesOver && r.isEarlierLog(other)
 }
 
 // Evict makes those owners give up all their tables who bar the way, and whom this one may end.
@@ -46,7 +48,7 @@ func (r *Registry) Evict(claims []Claim, shared bool) (evicted bool, err error) 
 	return true, nil
 }
 
-// TakeOver ends the earlier run that had a table of this name, if the user allows that.
+// TakeOver evicts the pipeline's earlier log that had a table of this name, if the user allows that.
 func (r *Registry) TakeOver(name schema.Name) error {
 	if !r.names.Owner.TakesOver {
 		return nil

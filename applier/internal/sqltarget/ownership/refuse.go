@@ -15,8 +15,8 @@ import (
 	"rowrelay/schema"
 )
 
-// isEarlierRun reports whether an owner has the pipeline's name, and another log.
-func (r *Registry) isEarlierRun(other bookkeeping.OwnerInfo) bool {
+// isEarlierLog reports whether an owner has the pipeline's name, and another log, as after its data folder was lost.
+func (r *Registry) isEarlierLog(other bookkeeping.OwnerInfo) bool {
 	return other.Pipeline == r.names.Owner.Pipeline && other.Log != r.names.Owner.Log
 }
 
@@ -26,7 +26,7 @@ func (r *Registry) Refuse(name schema.Name, claims []Claim, shared bool) (err er
 		if !c.bars(shared) {
 			continue
 		}
-		if r.isEarlierRun(c.OwnerInfo) {
+		if r.isEarlierLog(c.OwnerInfo) {
 			err = c.LeftBehind(name)
 			continue
 		}

@@ -169,13 +169,13 @@ func (x *Target) Has(query string, want ...string) {
 // Feed has those methods of [applier.Feed] that the parts call.
 type Feed struct {
 	applier.Feed
-	StaleTables []schema.TableID
-	Warnings    map[string]string
-	Notes       []applier.Note
+	LeftOut  []schema.TableID
+	Warnings map[string]string
+	Notes    []applier.Note
 }
 
-// Stale answers from StaleTables.
-func (f *Feed) Stale(table schema.TableID) bool { return slices.Contains(f.StaleTables, table) }
+// LeavesOut answers from LeftOut.
+func (f *Feed) LeavesOut(table schema.TableID) bool { return slices.Contains(f.LeftOut, table) }
 
 // Warn sets Warnings.
 func (f *Feed) Warn(key, text string) { f.Warnings[key] = text }

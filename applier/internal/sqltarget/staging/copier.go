@@ -179,7 +179,7 @@ func (c *Copier) discardEarlier(t *bookkeeping.Table, found *catalog.Table) erro
 			return err
 		}
 		e.Definition = asFound(l, found)
-		e.Shape = nil
+		e.OldDefinition = nil
 	}
 	return c.editor.DropStaging(e)
 }
@@ -206,7 +206,7 @@ func (c *Copier) stage(t *bookkeeping.Table, e bookkeeping.Entry, visible *layou
 	e.Staged = true
 	e.Checked = visible.Requirements()
 	if e.Made {
-		e.Shape = t.Definition
+		e.OldDefinition = t.Definition
 	}
 	l, err := c.binder.Staging(&e, visible)
 	if err != nil {
@@ -238,9 +238,9 @@ func (c *Copier) End(t *bookkeeping.Table) (mergeDue bool) {
 // since later the feed may have read up to that other copy, and the table would no longer look stale.
 func (c *Copier) DiscardStale(t *bookkeeping.Table) error {
 	// A copy that began past the checkpoint may be the one that ends the staleness, and its CopyBegin won't be applied again.
-	if !t.Staged || !c.feed.Stale(t.ID) || t.Begun.Seq > c.store.Progress().Stored().Seq {
+	if !t.Staged || !c.feed.LeavesOut(t.ID) || t.Begun.Seq > c.store.Progress().Stored().Seq {
 		return nil
 	}
-	t.Warn(c.feed, ddl.MergeTopic, "")
+	t.Warn(c.feed, ddl.MergeWarning, "")
 	return c.editor.DropStaging(t.Entry)
 }

@@ -63,7 +63,7 @@ type ended struct {
 // MergeEnded merges the copies that have ended, each in a transaction of its own. Those that the target's
 // foreign keys tie together go in one statement, and wait in staging until that passes.
 func (m *Merger) MergeEnded() error {
-	isNotDue := func(t *bookkeeping.Table) bool { return t.Copy != bookkeeping.Ended || m.feed.Stale(t.ID) }
+	isNotDue := func(t *bookkeeping.Table) bool { return t.Copy != bookkeeping.Ended || m.feed.LeavesOut(t.ID) }
 	tables := slices.DeleteFunc(m.tables.All(), isNotDue)
 	started := time.Now()
 	if len(tables) > 0 && m.blocked != nil && started.Before(m.retryAt) && !m.tables.AnyChanged() {
@@ -101,7 +101,7 @@ func (m *Merger) block(t *bookkeeping.Table, refusal error) {
 	cause := fmt.Errorf("the copy of table %s waits for a foreign key of the target: %s", t.Definition.Name, failure.OneLine(refusal))
 	const cure = "it goes on once the other table is copied; if that isn't mirrored, add or delete the rows there"
 	m.blocked = failure.Blame(t.ID, fault.Refused(cause, cure))
-	t.Warn(m.feed, ddl.MergeTopic, m.blocked.Error())
+	t.Warn(m.feed, ddl.MergeWarning, m.blocked.Error())
 }
 
 // abandon goes back to the last commit, and gives the copies that are still to be merged their reloaded entries.
@@ -267,13 +267,13 @@ func (m *Merger) endMerge(t *bookkeeping.Table) error {
 	if err := m.editor.Change(t.Name, dialect.Steps{Then: m.names.DropSpares(t.ID)}, merged(t.Entry)); err != nil {
 		return m.tx.Explain(err, "drop the staging of", t.Name, dialect.ToAlter)
 	}
-	t.Warn(m.feed, ddl.MergeTopic, "")
+	t.Warn(m.feed, ddl.MergeWarning, "")
 	return nil
 }
 
 // merged returns an entry as it is after the merge.
 func merged(e bookkeeping.Entry) bookkeeping.Entry {
-	e.Shape = nil
+	e.OldDefinition = nil
 	e.Pairings = nil
 	e.Checked = nil
 	e.Copy = bookkeeping.Complete

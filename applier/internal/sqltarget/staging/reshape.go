@@ -30,10 +30,10 @@ type reshaped struct {
 // differs. Otherwise the table is filled anew: within the transaction, or, where DDL
 // commits, as a shadow table that takes its place, or else step by step.
 func (m *Merger) reshape(t ended) (reshaped, error) {
-	if t.Shape == nil {
+	if t.OldDefinition == nil {
 		return reshaped{}, nil
 	}
-	d, err := m.editor.Compare(t.Name, t.Shape, t.Definition)
+	d, err := m.editor.Compare(t.Name, t.OldDefinition, t.Definition)
 	if err != nil {
 		return reshaped{}, err
 	}
@@ -80,7 +80,7 @@ const (
 
 // convert alters the visible table with its old rows. Their values need only be of the new types, since a merge follows.
 func (m *Merger) convert(t *bookkeeping.Table, definition *schema.Table, how conversion) error {
-	d, err := m.editor.Compare(t.Name, t.Shape, definition)
+	d, err := m.editor.Compare(t.Name, t.OldDefinition, definition)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (m *Merger) convert(t *bookkeeping.Table, definition *schema.Table, how con
 		}
 	}
 	e := t.Entry
-	e.Shape = definition
+	e.OldDefinition = definition
 	return m.tx.Tentatively(func() error {
 		steps, err := m.editor.Steps(d)
 		if err != nil {
@@ -136,7 +136,7 @@ func (m *Merger) rebuild(t ended, d *ddl.Difference) error {
 }
 
 func (m *Merger) makeShadow(t *bookkeeping.Table) (*layout.Layout, error) {
-	d, err := m.editor.Compare(m.names.Spare(naming.Shadow, t.ID), t.Shape, t.Definition)
+	d, err := m.editor.Compare(m.names.Spare(naming.Shadow, t.ID), t.OldDefinition, t.Definition)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +179,7 @@ func (m *Merger) refillInPlace(t *bookkeeping.Table, d *ddl.Difference) error {
 	loose := t.Definition
 	if d.TouchesKey() {
 		loose = withoutKey(loose)
-		if err := m.convert(t, withoutKey(t.Shape), castValues); err != nil {
+		if err := m.convert(t, withoutKey(t.OldDefinition), castValues); err != nil {
 			return err
 		}
 	}
@@ -224,14 +224,14 @@ func withoutKey(definition *schema.Table) *schema.Table {
 
 // blankUnfit makes NULL those values of retyped columns that the copy doesn't have. The others fit the new types.
 func (m *Merger) blankUnfit(t *bookkeeping.Table) error {
-	d, err := m.editor.Compare(t.Name, t.Shape, t.Definition)
+	d, err := m.editor.Compare(t.Name, t.OldDefinition, t.Definition)
 	if err != nil {
 		return err
 	}
 	engine := m.tx.Engine()
 	staged := m.tx.Traits().Quote(m.names.Spare(naming.Staging, t.ID))
 	for i, id := range d.Retyped() {
-		old := d.From.Columns[t.Shape.Position(id)].SQL
+		old := d.From.Columns[t.OldDefinition.Position(id)].SQL
 		fit := "SELECT " + engine.Digest([]string{"s." + d.Retype[i].Column.SQL}) + " FROM " + staged + " AS s"
 		unfit := engine.Digest([]string{"t." + old}) + " NOT IN (" + fit + ")"
 		// The second table lets older servers, too, read the subquery only once.

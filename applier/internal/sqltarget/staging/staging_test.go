@@ -44,7 +44,7 @@ func TestStaleCopyIsDiscardedAndNotMerged(t *testing.T) {
 	x.Copy(items, "1|1")
 	x.Store.Progress().TakeCommit(100)
 	x.Load(items, "2|2")
-	x.Feed.StaleTables = []schema.TableID{items.ID}
+	x.Feed.LeftOut = []schema.TableID{items.ID}
 	sqltest.Must(t, x.Merger.MergeEnded())
 	sqltest.Must(t, x.Copier.DiscardStale(x.Table(items)))
 	x.Commit()

@@ -13,7 +13,7 @@ import (
 
 // The format is little-endian:
 //
-//	version(1) flags(1) Server(8) ServerID(4) Created(4) Anchor(4) Sum(4) Point Doubt GTIDs
+//	version(1) flags(1) Server(8) ServerID(4) Created(4) Anchor(4) Sum(4) Point ScanHead GTIDs
 //
 // A point is offset(8) length(2) file, and the GTIDs are text up to the end.
 const version = 1
@@ -45,9 +45,9 @@ type Position struct {
 	// after a failover, so that only they say where to resume.
 	ByGTID bool
 
-	// Doubt is where the binlog ended when a copy last opened a table by name. A
+	// ScanHead is where the binlog ended when a copy last opened a table by name. A
 	// table that is renamed before there may have been copied from another.
-	Doubt binlog.Point
+	ScanHead binlog.Point
 }
 
 // HashIdentity shortens a server's identity, since each transaction stores it.
@@ -75,7 +75,7 @@ func (p *Position) Append(dst []byte) []byte {
 		dst = binary.LittleEndian.AppendUint32(dst, n)
 	}
 	dst = appendPoint(dst, p.Point)
-	dst = appendPoint(dst, p.Doubt)
+	dst = appendPoint(dst, p.ScanHead)
 	return p.GTIDs.Append(dst)
 }
 
@@ -101,7 +101,7 @@ func Parse(data []byte) (p Position, err error) {
 	p.Anchor = fields.Uint32LE()
 	p.Sum = fields.Uint32LE()
 	p.Point = readPoint(&fields)
-	p.Doubt = readPoint(&fields)
+	p.ScanHead = readPoint(&fields)
 	p.GTIDs, err = binlog.ParseGTIDSet(string(fields.Rest()), p.MariaDB)
 	if err != nil || fields.Failed() {
 		return p, ErrFormat

@@ -18,7 +18,7 @@ func TestTheStoredFormStays(t *testing.T) {
 	p, err := position.Parse([]byte(stored))
 	want := position.Position{
 		Place:  binlog.Place{Point: binlog.Point{File: "b.1", Offset: 6}, Created: 3, Anchor: 4, Sum: 5},
-		Server: 1, ServerID: 2, MariaDB: true, ByGTID: true, GTIDs: p.GTIDs, Doubt: binlog.Point{File: "b.2", Offset: 7},
+		Server: 1, ServerID: 2, MariaDB: true, ByGTID: true, GTIDs: p.GTIDs, ScanHead: binlog.Point{File: "b.2", Offset: 7},
 	}
 	if err != nil || p != want {
 		t.Fatalf("got %+v, %v", p, err)

@@ -119,6 +119,6 @@ func (o Opener) openAfterGTIDs(ctx context.Context, at *position.Position, repla
 		return nil, errLacksGTIDs
 	}
 	at.ByGTID = true
-	at.Doubt = binlog.Point{}
+	at.ScanHead = binlog.Point{}
 	return o.Open(ctx, at)
 }

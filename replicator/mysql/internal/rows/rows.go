@@ -61,8 +61,8 @@ type Circumstances struct {
 	RolledBack bool
 	// Prepared says that the transaction is an XA one. It may be committed after a first copy, so its changes are always kept.
 	Prepared bool
-	// Doubt, if set, is why no definition can be trusted. The event then only makes its tables stale.
-	Doubt string
+	// Distrust, if set, is why no definition can be trusted. The event then only makes its tables stale.
+	Distrust string
 }
 
 // Write logs an event of a table that it [Writer.Knows]. It reports whether the event concerns any mirrored table.
@@ -82,8 +82,8 @@ func (w *Writer) Write(ctx context.Context, event *binlog.Rows, given Circumstan
 	switch {
 	case p.table == nil || p.table.Transactional && given.RolledBack:
 		return false, nil
-	case given.Doubt != "":
-		w.giveUp(p.table, event, given.Doubt)
+	case given.Distrust != "":
+		w.giveUp(p.table, event, given.Distrust)
 		return true, nil
 	case !p.fits || event.Columns != len(p.table.Layout) || len(event.Images) == 0:
 		w.giveUp(p.table, event, reasonUnfit)

@@ -77,7 +77,7 @@ func TestWhatAnEventLogs(t *testing.T) {
 		},
 		"a rolled back event": {change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{RolledBack: true}},
 		"an event in a gap": {
-			change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{Doubt: "gap"}, want: []string{"stale 1"},
+			change: binlog.Insert, images: "\x00\x05", given: rows.Circumstances{Distrust: "gap"}, want: []string{"stale 1"},
 		},
 	} {
 		log := &fakeLog{}

@@ -36,7 +36,7 @@ func (s *Server) Head(ctx context.Context) (Head, error) {
 		return Head{}, fmt.Errorf("read the binlog's position: %w", err)
 	case len(rows) == 0 || len(rows[0]) < 4:
 		cause := errors.New("the source has closed its binlog, as it does when it can't write to it")
-		return Head{}, refuseGap(cause, "mend what the server's error log names, and restart it")
+		return Head{}, incompleteBinlog(cause, "mend what the server's error log names, and restart it")
 	}
 	row := append(slices.Clip(rows[0]), "") // MariaDB has no fifth column
 	offset, err := strconv.ParseUint(row[1], 10, 64)

@@ -32,8 +32,8 @@ func TestUnsuitableSettingsAreRefusedWithTheHostsCure(t *testing.T) {
 		{"log_bin=OFF version=8.0.31-google", "--enable-bin-log", true},
 	} {
 		_, err := withSettings(c.changes)
-		if refusal := fault.Of(err); refusal == nil || !strings.Contains(refusal.Cure, c.cure) || IsGap(err) != c.gap {
-			t.Errorf("%s: got %v, which is a gap: %t", c.changes, err, IsGap(err))
+		if refusal := fault.Of(err); refusal == nil || !strings.Contains(refusal.Cure, c.cure) || IsIncomplete(err) != c.gap {
+			t.Errorf("%s: got %v, which is a gap: %t", c.changes, err, IsIncomplete(err))
 		}
 	}
 }
@@ -68,7 +68,7 @@ func TestChangesThatMayNotHaveBeenLogged(t *testing.T) {
 			t.Errorf("from %+v to %+v: got %t", c.before, c.now, got)
 		}
 	}
-	if err := (Head{ignored: "logs"}).checkUnfiltered(); !IsGap(err) {
+	if err := (Head{ignored: "logs"}).checkUnfiltered(); !IsIncomplete(err) {
 		t.Errorf("a filtered binlog gave %v", err)
 	}
 }

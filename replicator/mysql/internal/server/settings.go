@@ -44,7 +44,7 @@ func (s *Server) acceptSettings(settings map[string]string) error {
 		return fault.Setup(fmt.Errorf("the source runs version %s", settings["version"]),
 			"upgrade it to MySQL 8.0 or MariaDB 10.11, or later")
 	case settings["log_bin"] != "ON":
-		return refuseGap(errors.New("the source keeps no binlog"), curesFor(settings).enable)
+		return incompleteBinlog(errors.New("the source keeps no binlog"), curesFor(settings).enable)
 	case settings["binlog_format"] != "ROW":
 		return fault.Setup(fmt.Errorf("the source has binlog_format=%s", settings["binlog_format"]), curesFor(settings).format)
 	case id == 0:

@@ -12,16 +12,18 @@ import (
 	"rowrelay/internal/mydb"
 )
 
-// gapError is the refusal of a server whose binlog lacks changes now.
-type gapError struct{ error }
+// incompleteError is the fault of a server whose binlog lacks changes now.
+type incompleteError struct{ error }
 
-func (e gapError) Unwrap() error { return e.error }
+func (e incompleteError) Unwrap() error { return e.error }
 
-func refuseGap(cause error, cure string) error { return gapError{fault.Setup(cause, cure)} }
+func incompleteBinlog(cause error, cure string) error {
+	return incompleteError{fault.Setup(cause, cure)}
+}
 
-// IsGap reports whether an error refuses a server because its binlog lacks changes now.
-func IsGap(err error) bool {
-	_, is := errors.AsType[gapError](err)
+// IsIncomplete reports whether an error says that the server's binlog lacks changes now.
+func IsIncomplete(err error) bool {
+	_, is := errors.AsType[incompleteError](err)
 	return is
 }
 
@@ -37,7 +39,7 @@ func (h Head) checkUnfiltered() error {
 	}
 	cause := fmt.Errorf("the source has %s=%s, so its binlog lacks the schema changes of any session whose default database is left out",
 		option, databases)
-	return refuseGap(cause, "take binlog-do-db and binlog-ignore-db out of its configuration, and restart it")
+	return incompleteBinlog(cause, "take binlog-do-db and binlog-ignore-db out of its configuration, and restart it")
 }
 
 // ReplicaState is what a server shows of the changes that it applies from other servers.
@@ -57,10 +59,14 @@ func (r ReplicaState) UnloggedSince(before ReplicaState) bool {
 	if before.Logs && r.Logs {
 		return false
 	}
-	return r.active || r.Applied != before.Applied || r.Starts != 0 && r.Starts != before.Starts
+	hasApplied := r.Applied != before.Applied
+	// A restart of the server sets the count to 0, which shows no START REPLICA.
+	wasStarted := r.Starts != 0 && r.Starts != before.Starts
+	return r.active || hasApplied || wasStarted
 }
 
-// Stored leaves out what moves on with no harm.
+// Stored returns the state to keep in the metadata. If the server logs what it applies, its GTIDs
+// and its count of starts are left out: they change all the time, and show no loss.
 func (r ReplicaState) Stored() *ReplicaState {
 	if r.Logs {
 		return &ReplicaState{Logs: true}
@@ -132,14 +138,14 @@ func (s *Server) checkLogsApplied(state ReplicaState) error {
 	cure := "set " + variable + "=ON in its configuration, and restart it"
 	if s.inGalera() {
 		cause := fmt.Errorf("the source is a node of a Galera cluster with %s=OFF, so its binlog lacks the other nodes' changes", variable)
-		return refuseGap(cause, cure)
+		return incompleteBinlog(cause, cure)
 	}
 	cause := fmt.Errorf("the source is a replica with %s=OFF, so its binlog lacks its primary's changes", variable)
-	return refuseGap(cause, cure+"; or mirror the primary; or, if it has been promoted, end its replication with RESET REPLICA ALL")
+	return incompleteBinlog(cause, cure+"; or mirror the primary; or, if it has been promoted, end its replication with RESET REPLICA ALL")
 }
 
 // CheckStillComplete fails if the server has been a replica that doesn't log, since it was in a state that passed.
-// All else that opens a gap takes a restart of the server, which ends the stream.
+// All else that keeps changes out of the binlog takes a restart of the server, which ends the stream.
 func (s *Server) CheckStillComplete(ctx context.Context, before ReplicaState) error {
 	if before.Logs {
 		return nil

@@ -30,9 +30,9 @@ type Snapshot struct {
 	spool *spool
 
 	// The scans write these.
-	skipped atomic.Bool
-	mu      sync.Mutex
-	doubt   binlog.Point
+	skipped  atomic.Bool
+	mu       sync.Mutex
+	scanHead binlog.Point
 }
 
 // Close frees its file. Its transactions last until [Taker.Rollback].
@@ -154,8 +154,8 @@ func (s *Snapshot) hold(ctx context.Context, conn *scan.Conn, name schema.Name) 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.doubt.Before(head.Point) {
-		s.doubt = head.Point
+	if s.scanHead.Before(head.Point) {
+		s.scanHead = head.Point
 	}
 	return true, nil
 }
@@ -163,10 +163,10 @@ func (s *Snapshot) hold(ctx context.Context, conn *scan.Conn, name schema.Name) 
 // HasSkipped reports whether a scan has left its table for a later copy. Any goroutine may call it.
 func (s *Snapshot) HasSkipped() bool { return s.skipped.Load() }
 
-// Doubt returns a head that the binlog had when the scans so far held their tables.
+// ScanHead returns a head that the binlog had when the scans so far held their tables.
 // A table that is renamed before there may have been read from another. Any goroutine may call it.
-func (s *Snapshot) Doubt() binlog.Point {
+func (s *Snapshot) ScanHead() binlog.Point {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.doubt
+	return s.scanHead
 }

@@ -8,8 +8,8 @@ import (
 	"rowrelay/schema"
 )
 
-// deliver commits, does the maintenance that is due, and tells the feed.
-func (s *session) deliver() error {
+// commit ends the target's transaction, does the maintenance that is due, and tells the feed what is delivered.
+func (s *session) commit() error {
 	tables := s.Store.Tables()
 	position, moved := s.Store.Progress().Deliver()
 	s.mergeDue = false
@@ -28,7 +28,7 @@ func (s *session) deliver() error {
 		s.Tx.Loaders().Close()
 	}
 	// A merge may wait for another copy. With none under way, it needs a person.
-	underWay := func(t *bookkeeping.Table) bool { return t.Copy == bookkeeping.Running && !s.feed.Stale(t.ID) }
+	underWay := func(t *bookkeeping.Table) bool { return t.Copy == bookkeeping.Running && !s.feed.LeavesOut(t.ID) }
 	stalled := s.Merger.Blocked() != nil && tables.Find(underWay) == nil
 	if moved || !stalled {
 		s.feed.Delivered(position)
