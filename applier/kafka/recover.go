@@ -34,7 +34,7 @@ func (e *sendError) Error() string { return fmt.Sprintf("topic %s: %v", e.record
 
 func (e *sendError) Unwrap() error { return e.err }
 
-// recoverFrom takes the error that has ended a connection, and returns nil if another may get further.
+// recoverFrom learns from the error that has ended a connection, and returns nil if another connection may get further.
 func (p *producer) recoverFrom(err error) error {
 	if errors.Is(err, catalog.ErrTopicChanged) {
 		return nil
@@ -44,6 +44,7 @@ func (p *producer) recoverFrom(err error) error {
 		return p.brokers.explain(err)
 	}
 	topic := failed.record.Topic
+	// If p.alone is set, that record's message was the only one in flight, so it is the one that failed.
 	tooLarge := errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
 	switch {
 	case catalog.IsLoss(err):
@@ -51,7 +52,7 @@ func (p *producer) recoverFrom(err error) error {
 	case !tooLarge && !errors.Is(err, kerr.InvalidRecord):
 		return p.brokers.explain(err)
 	case p.alone == nil && tooLarge:
-		p.learned.batchBytes[topic] = p.topics.byName[topic].batchBytes / shrinkFactor
+		p.learned.batchBytes[topic] = p.topics.batchSize(topic) / shrinkFactor
 		return nil
 	case p.alone == nil: // any of the messages in flight may be the invalid one
 		p.learned.window = max(1, cmp.Or(p.learned.window, defaultBatchBytes)/shrinkFactor)

@@ -19,7 +19,7 @@ type openTopics struct {
 	onOpen func(name string)
 
 	byName map[string]*openTopic
-	// batchBytes has that of each topic again, for the client's goroutines.
+	// batchBytes repeats each topic's batch size, for the client's goroutines.
 	batchBytes sync.Map
 }
 
@@ -50,6 +50,9 @@ func (o *openTopics) open(ctx context.Context, name string) (*openTopic, error) 
 	}
 	return topic, nil
 }
+
+// batchSize returns the bytes that an open topic is sent in one batch.
+func (o *openTopics) batchSize(name string) int { return o.byName[name].batchBytes }
 
 // layout opens a topic, and returns what the broker says now of its partitions and its compaction.
 func (o *openTopics) layout(ctx context.Context, name string) (partitions int, compacted bool, err error) {

@@ -89,26 +89,31 @@ func (d *Delivery) copyAgain(tables []schema.TableID, reason string) error {
 	})
 }
 
-// noteAhead stores the finding that the target is ahead, if an error is one. Only the leader can write, so a deposed one stores nothing.
-// After a resync it raises the target's fence past the lost history's instead, and returns nil.
+// noteAhead passes on any error but one which shows that the target is ahead of the data folder. That finding is stored, and holds
+// the target until a resync. Only the leader can write, so a deposed one stores nothing.
+// If a resync has already allowed the target to start over, noteAhead returns nil, and the next attempt does so.
 func (d *Delivery) noteAhead(failure error) error {
 	fenced, isFenced := errors.AsType[*applier.Fenced](failure)
 	if !isFenced && !errors.Is(failure, errAhead) {
 		return failure
 	}
-	var record state.Target
+	var stored state.Target
 	err := d.state.Update(func(e *state.Edit) {
-		record = e.ChangeTarget(d.id, func(target *state.Target) {
-			if isFenced && target.MayStartOver {
+		stored = e.ChangeTarget(d.id, func(target *state.Target) {
+			target.Ahead = !target.MayStartOver
+			if target.MayStartOver && isFenced {
+				// The next attempt's fence is then one above the fence that the lost history has left in the target.
 				target.FenceOffset = fenced.Fence + 1 - d.options.Leadership.Fence()
 			}
-			target.Ahead = !target.MayStartOver
 		})
 	})
-	if err == nil && record.Ahead {
+	if err != nil {
+		return err
+	}
+	if stored.Ahead {
 		return d.aheadError()
 	}
-	return err
+	return nil
 }
 
 func (d *Delivery) aheadError() error {

@@ -33,7 +33,7 @@ type feed struct {
 
 func (d *Delivery) newFeed() *feed {
 	return &feed{
-		services:    services{options: d.options, progress: d.progress, owner: d.owner, stalled: d.stalled},
+		services:    services{options: d.options, progress: d.progress, host: d},
 		options:     d.options,
 		progress:    d.progress,
 		deadLetters: d.deadLetters,

@@ -11,16 +11,23 @@ import (
 	"rowrelay/schema"
 )
 
+// feedHost is what a feed needs of the delivery that runs it.
+type feedHost interface {
+	// owner returns the identity and the fence under which the target writes now.
+	owner() applier.Owner
+	// stalled reports the error of a target that retries by itself.
+	stalled(err error)
+}
+
 // services is the part of a feed through which a target asks about its pipeline, and keeps things in the state.
 type services struct {
 	options  Options
 	progress *progress
-	owner    func() applier.Owner
-	stalled  func(error)
+	host     feedHost
 }
 
 func (s services) Owner() applier.Owner {
-	owner := s.owner()
+	owner := s.host.owner()
 	owner.OlderMayLead = s.options.OlderMayLead()
 	return owner
 }
@@ -45,7 +52,7 @@ func (s services) Warn(key, text string) { s.options.Health.Warn(key, text) }
 
 func (s services) Waiting(text string) { s.options.Health.Warn(waitingKey, text) }
 
-func (s services) Stalled(err error) { s.stalled(err) }
+func (s services) Stalled(err error) { s.host.stalled(err) }
 
 func (s services) Note(note applier.Note) error {
 	return s.options.State.Update(func(e *state.Edit) {

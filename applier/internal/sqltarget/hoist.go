@@ -57,7 +57,7 @@ func (s *session) hoist(records []schema.Record) error {
 }
 
 // alreadyHas reports whether a record's effect is in place, or was overtaken by a
-// copy, because DDL was made ahead of its transaction. The record's table may be nil.
+// copy, because DDL was made ahead of its transaction. It is given a nil t if the table has no entry.
 func (s *session) alreadyHas(t *bookkeeping.Table, record *schema.Record) bool {
 	progress := s.Store.Progress()
 	switch {
@@ -65,12 +65,21 @@ func (s *session) alreadyHas(t *bookkeeping.Table, record *schema.Record) bool {
 		return true
 	case t == nil:
 		return record.Table.Dropped
-	case t.Begun.Epoch == progress.Epoch() && record.Seq <= t.Begun.Seq && record.Seq > t.BegunAfter && t.BegunAfter == progress.Next().Seq:
-		return true // it precedes the table's copy in the same transaction
+	case t.Begun.Epoch == progress.Epoch() && s.precedesCopy(t, record):
+		return true
 	case record.Op != schema.Define:
 		return false
 	case record.Table.Dropped:
 		return t.Dropped
 	}
 	return record.Table.Version <= t.Definition.Version
+}
+
+// precedesCopy reports whether the table's copy, which is of this epoch, began in the open source transaction and not before a record.
+func (s *session) precedesCopy(t *bookkeeping.Table, record *schema.Record) bool {
+	if record.Seq <= t.BegunAfter || record.Seq > t.Begun.Seq {
+		return false
+	}
+	lastCommit := s.Store.Progress().Next().Seq
+	return t.BegunAfter == lastCommit
 }

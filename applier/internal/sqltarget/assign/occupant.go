@@ -48,8 +48,11 @@ func (a *Assigner) MovableOccupant(name schema.Name, selected func() []*schema.T
 		return nil, err
 	}
 	makesWay, err := a.makesWay(o, name, selected)
-	if err != nil || makesWay && o.Owned {
+	if err != nil {
 		return o, err
+	}
+	if makesWay && o.Owned {
+		return o, nil
 	}
 	cure := "give the table another name there, exclude it, or run: "
 	if o.Drops {
@@ -58,37 +61,53 @@ func (a *Assigner) MovableOccupant(name schema.Name, selected func() []*schema.T
 	return nil, fault.Setup(fmt.Errorf("the target's %s %s has the name that a table needs", o.Kind, name), cure+o.Vacate)
 }
 
+// makesWay reports whether rowrelay or the server named an occupant for a mirrored table, so that it isn't the user's.
 func (a *Assigner) makesWay(o *catalog.Occupant, name schema.Name, selected func() []*schema.Table) (bool, error) {
-	switch {
-	case o.Kind == catalog.TypeObject:
-		needed := func(t *bookkeeping.Table) bool { return slices.Contains(t.TypesEver(a.tx.Traits().Types), name) }
-		return a.tables.Find(needed) != nil, nil
-	case o.Table.Local == "":
-		return false, nil
-	case a.indexHolder(o, name) != nil:
-		return true, nil
+	if o.Kind == catalog.TypeObject {
+		needsType := func(t *bookkeeping.Table) bool { return slices.Contains(t.TypesEver(a.tx.Traits().Types), name) }
+		return a.tables.Find(needsType) != nil, nil
 	}
-	isServers := o.LooksGenerated && o.NamedForTable
-	if o.Drops || !isServers && !o.Primary {
+	if o.Table.Local == "" {
+		return false, nil // it belongs to no table
+	}
+	if a.indexHolder(o, name) != nil {
+		return true, nil // rowrelay made this index, and can make it again
+	}
+	if o.Drops {
+		return false, nil // it can't be renamed, and would be lost
+	}
+	if !isNamedByServer(o) && !o.Primary {
 		return false, nil
 	}
 	if t := a.tables.Holder(o.Table); t != nil {
-		return isServers || t.Made, nil
+		return isNamedByServer(o) || t.Made, nil
 	}
-	becomesIt := func(definition *schema.Table) bool {
-		other, _, err := a.tables.NameFor(definition)
-		return err == nil && other == o.Table
-	}
+	return a.makesWayWithoutEntry(o, selected)
+}
+
+// makesWayWithoutEntry is makesWay for an occupant whose table this owner has no entry for.
+// That table may still be one that rowrelay has made, that this owner will adopt, or that another owner has.
+func (a *Assigner) makesWayWithoutEntry(o *catalog.Occupant, selected func() []*schema.Table) (bool, error) {
 	found, err := a.tx.Describe(o.Table)
 	if err != nil || found == nil {
 		return false, err
 	}
-	if found.Marked || isServers && slices.ContainsFunc(selected(), becomesIt) {
+	if found.Marked {
+		return true, nil
+	}
+	adoptsTable := func(definition *schema.Table) bool {
+		name, _, err := a.tables.NameFor(definition)
+		return err == nil && name == o.Table
+	}
+	if isNamedByServer(o) && slices.ContainsFunc(selected(), adoptsTable) {
 		return true, nil
 	}
 	claims, err := a.owners.ClaimsOn(o.Table)
 	return len(claims) > 0 && o.LooksGenerated, err
 }
+
+// isNamedByServer reports whether the server seems to have made the name up from its table's, as with orders_pkey.
+func isNamedByServer(o *catalog.Occupant) bool { return o.LooksGenerated && o.NamedForTable }
 
 // indexHolder returns the table for which rowrelay made an occupant as a plain index, or nil.
 func (a *Assigner) indexHolder(o *catalog.Occupant, name schema.Name) *bookkeeping.Table {

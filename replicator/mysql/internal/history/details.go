@@ -40,7 +40,9 @@ func (r *reading) addColumn(d *draft, from *catalogColumn) {
 		var labels []string
 		for _, literal := range ddl.Literals(strings.TrimPrefix(from.native, from.base), r.dialect()) {
 			labels = append(labels, literal.Text)
-			c.Doubtful = c.Doubtful || strings.Contains(literal.Text, "?") && r.garbles(c.Type)
+			if strings.Contains(literal.Text, "?") && r.garbles(c.Type) {
+				c.Doubtful = true // the "?" may stand for a character that the catalog can't show
+			}
 		}
 		c.Type = withLabels(c.Type, labels)
 	}
@@ -48,6 +50,7 @@ func (r *reading) addColumn(d *draft, from *catalogColumn) {
 	d.partial = d.partial || from.position != len(d.Columns)+1
 	d.Columns = append(d.Columns, c)
 
+	// A default is vague if information_schema may not show it exactly. SHOW CREATE TABLE is then asked for it.
 	zoned := c.Type.Kind == schema.TimestampTZ && !r.mariaDB && c.Default != nil && !strings.HasPrefix(from.initial.String, zeroTime)
 	binary := c.Type.Kind == schema.Bytes && from.initial.Valid && from.initial.String != "NULL"
 	garbled := strings.Contains(from.initial.String, "?") && r.garbles(c.Type)
@@ -95,12 +98,17 @@ func (r *reading) details(ctx context.Context) error {
 				unique++
 			}
 		}
-		if unique > 1 || len(d.vague) > 0 || d.actions < len(d.ForeignKeys) {
+		lacksIndexOrder := unique > 1
+		lacksDefaults := len(d.vague) > 0
+		lacksActions := d.actions < len(d.ForeignKeys)
+		if lacksIndexOrder || lacksDefaults || lacksActions {
 			text, err := showCreateTable(ctx, r.conn, d.Name)
 			if err != nil && !isInvisible(err) {
 				return err
 			}
-			d.partial = d.partial || mydb.IsError(err, mydb.ErrTableDenied)
+			if mydb.IsError(err, mydb.ErrTableDenied) {
+				d.partial = true
+			}
 			r.refine(d, parser.Parse(text, r.dialect()).Changes)
 		}
 		d.sortIndexes()

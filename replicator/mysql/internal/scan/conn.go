@@ -48,6 +48,11 @@ func Open(ctx context.Context, s *server.Server) (*Conn, error) {
 	return &Conn{session: session, server: s}, nil
 }
 
+// waitWithoutAsking makes reads wait through any silence. Asking whether the server still works on one would take a second connection.
+func (c *Conn) waitWithoutAsking() {
+	c.session.Working = func() bool { return true }
+}
+
 // Close ends the session, and any read that waits for the server.
 func (c *Conn) Close() { c.session.Close() }
 

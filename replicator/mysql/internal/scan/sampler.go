@@ -26,13 +26,14 @@ type sampler struct {
 	tables map[schema.TableID]Traits
 }
 
-// OpenSampler connects, for as long as ctx lasts. It makes no short query, so the server may have been closed.
+// OpenSampler connects, for as long as ctx lasts. A sampler uses only that connection, and never
+// the one for [server.Server.Query], so it works even after s has been closed.
 func OpenSampler(ctx context.Context, s *server.Server, tables map[schema.TableID]Traits) (replicator.Sampler, error) {
 	conn, err := Open(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	conn.session.Working = func() bool { return true } // asking would take a second connection
+	conn.waitWithoutAsking()
 	return &sampler{conn: conn, tables: tables}, nil
 }
 
