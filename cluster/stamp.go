@@ -30,7 +30,7 @@ type stamp struct {
 // membership is replaced whole, never changed in place.
 type membership struct {
 	Configuration raft.Configuration
-	// Index is that of the entry that held the Configuration.
+	// Index is Raft's index of the entry that held the Configuration.
 	Index uint64
 	// Removed has the names that may not join by themselves.
 	Removed []string

@@ -28,7 +28,7 @@ type Allowance struct {
 	clustered bool
 }
 
-// Allowance returns that of a resolved node.
+// Allowance returns what settings from the API may use on a node, whose own settings are resolved.
 func (n Node) Allowance() *Allowance {
 	a := &Allowance{folders: n.AllowedFolders, own: newOwnRoutes(n), clustered: len(n.Cluster.Peers) > 0}
 	a.private = slices.DeleteFunc([]string{n.DataDir, n.File, n.TLS.KeyFile, "/proc"}, func(path string) bool { return path == "" })

@@ -84,7 +84,7 @@ func (k Kind) target() (driver applier.Driver, known bool) {
 	return applier.Driver{Capabilities: applier.Mirror, Takes: applier.TableSettings}, false
 }
 
-// Capabilities returns those of a target of this kind. An unknown kind has a database's.
+// Capabilities returns what a target of this kind can do. An unknown kind has a database's.
 func (k Kind) Capabilities() applier.Capabilities {
 	driver, _ := k.target()
 	return driver.Capabilities

@@ -9,9 +9,9 @@ import (
 
 // The limits of a configuration, which docs/configuration.md states. They keep reading and comparing one within a second or so.
 const (
-	// MaxSize is that of a file or of a request's body, in bytes.
+	// MaxSize limits the size of a file or of a request's body, in bytes.
 	MaxSize = 1 << 20
-	// maxTotalSize is that of a file with its aliases written out, and of all stored pipelines.
+	// maxTotalSize limits the size of a file with its aliases written out, and of all stored pipelines.
 	maxTotalSize = 8 << 20
 	maxURLSize   = 8 << 10
 

@@ -86,7 +86,7 @@ func (n Node) Resolve() (Node, error) {
 	return n, n.Validate()
 }
 
-// readEnvironment takes the ROWRELAY_* variables. One fills in a setting that is empty, or adds to a list.
+// readEnvironment reads the ROWRELAY_* variables. One fills in a setting that is empty, or adds to a list.
 func (n *Node) readEnvironment() {
 	n.Token = cmp.Or(n.Token, os.Getenv("ROWRELAY_TOKEN"))
 	n.Auth = cmp.Or(n.Auth, os.Getenv("ROWRELAY_AUTH"))

@@ -5,7 +5,8 @@ import (
 	"sync"
 )
 
-// ownRoutes are those of the node's own pipelines. The file is read again when it has changed, since it is edited before it is applied.
+// ownRoutes are the routes of the node's own pipelines.
+// The file is read again when it has changed, since it is edited before it is applied.
 type ownRoutes struct {
 	file string
 

@@ -84,7 +84,7 @@ func (p Pipeline) Confined(a *Allowance, fromAPI func(Route) bool) Pipeline {
 	return p
 }
 
-// Routes returns those of the pipeline that have no allowance on them, and those that have.
+// Routes returns the pipeline's routes that have no allowance on them, and those that have.
 func (p Pipeline) Routes() (free, confined []Route) {
 	add := func(route Route, a *Allowance) {
 		if a == nil {

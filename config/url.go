@@ -71,7 +71,7 @@ func cutFile(url string) (scheme, path string, isFile bool) {
 	return scheme, strings.TrimPrefix(path, "//"), urlKindOf(url).Form == urlkind.File
 }
 
-// NameFor returns a pipeline's default name: that of the source's database.
+// NameFor returns a pipeline's default name, which is the name of the source's database.
 func NameFor(sourceURL string) string {
 	_, address, _ := strings.Cut(Redacted(sourceURL), "://")
 	address, _, _ = strings.Cut(address, "?")

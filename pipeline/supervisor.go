@@ -28,7 +28,7 @@ var (
 // Options are a supervisor's settings.
 type Options struct {
 	Logger *slog.Logger
-	// Pipelines are those of the node's file. On a single node they win over
+	// Pipelines come from the node's file. On a single node they win over
 	// the stored ones. In a cluster they only create what was never seen.
 	Pipelines []config.Pipeline
 	Clustered bool

@@ -49,7 +49,7 @@ type Source interface {
 	// each with the grant that would show it.
 	Untraced(ctx context.Context) (map[schema.Name]string, error)
 	// Footprint tells the user in a sentence what Capture has made in the source, such as a slot, and what that means for
-	// the server. The metadata is from [Registry.Remember]. The text is empty if nothing was made.
+	// the source. The metadata is from [Registry.Remember]. The text is empty if nothing was made.
 	Footprint(metadata []byte) string
 	// Triggers returns a reader, which connects when it has to.
 	Triggers() TriggerReader

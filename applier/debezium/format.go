@@ -70,7 +70,7 @@ func Parse(engine schema.Engine, properties map[string]string) (*Format, error) 
 
 var topicCharacters = regexp.MustCompile(`^[A-Za-z0-9._-]*$`)
 
-// read takes the connector whose properties they are, or nil if that isn't known.
+// read is given the connector that the properties belong to, or nil if that isn't known.
 func read(r property.Reader, of *connector.Connector) *Format {
 	temporalModes := fields.TemporalModes
 	if of != nil {

@@ -12,7 +12,7 @@ import (
 	"rowrelay/schema"
 )
 
-// commonSchemas are those of the messages that belong to no table.
+// commonSchemas are the schemas of the messages that belong to no table.
 type commonSchemas struct {
 	serverKey, heartbeat        *connect.Schema
 	transactionKey, transaction *connect.Schema

@@ -20,7 +20,8 @@ type table struct {
 	columns, key        []column
 	source              source
 	sendsCopy           bool
-	// variants has the schemas that depart from envelope and keySchema, by their departures.
+	// variants caches the schemas of messages whose values don't fit envelope or keySchema. A key is a list of
+	// departures, each of which says that one field allows null, or is a string, unlike its column.
 	variants map[string]*connect.Schema
 }
 

@@ -14,7 +14,7 @@ import (
 
 // transaction counts the events of the open one, if the format has transaction metadata.
 type transaction struct {
-	// id is the JSON of the id, and time that of the commit, as the latest change has them. id is empty between transactions.
+	// id is the JSON of the id, and time the commit's time, as the latest change has them. id is empty between transactions.
 	id     string
 	time   time.Time
 	events int

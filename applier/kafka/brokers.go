@@ -23,7 +23,7 @@ type brokers struct {
 	seeds    []string
 	codec    kgo.CompressionCodec
 	security *security
-	// options are those of every client.
+	// options are given to every client.
 	options []kgo.Opt
 }
 

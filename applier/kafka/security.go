@@ -34,7 +34,7 @@ type security struct {
 	provenTLS atomic.Bool
 }
 
-// readSecurity takes the parts of a target's URL. A user or a certificate turns TLS on, unless the URL turns it off.
+// readSecurity reads the parts of a target's URL. A user or a certificate turns TLS on, unless the URL turns it off.
 func readSecurity(user *url.Userinfo, query url.Values) (*security, error) {
 	s := &security{}
 	if err := s.setLogin(user, strings.ToLower(query.Get("sasl"))); err != nil {

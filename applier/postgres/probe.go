@@ -88,7 +88,7 @@ func (c *conn) probe(ctx context.Context) (wait dialect.Wait, err error) {
 	return wait, nil
 }
 
-// describeLock takes the type of the lock that a session waits for, its table, and the session's wait event. Any may be empty.
+// describeLock is given the type of the lock that a session waits for, its table, and the session's wait event. Any may be empty.
 func describeLock(kind, table, event string) string {
 	switch {
 	case event == "SyncRep":

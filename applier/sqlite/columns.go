@@ -13,7 +13,7 @@ import (
 // lenientClause is in a table whose constraints change or skip rows where they would refuse one.
 var lenientClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b`)
 
-// addDeclared adds what only a table's own text shows. It takes the rows of name, type, hidden, pk and notnull.
+// addDeclared adds what only a table's own text shows. It is given the rows of name, type, hidden, pk and notnull.
 func (c *conn) addDeclared(ctx context.Context, table schema.Name, columns [][]string, found *catalog.Table) error {
 	name := c.Literal(table.Local)
 	// A primary key has an index unless it is the rowid, which takes the next number for NULL.

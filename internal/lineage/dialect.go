@@ -31,7 +31,7 @@ func Register(dialect Dialect) Dialect {
 // Server stands for what an engine mirrors as a whole, such as a database or a server, whatever address and user lead to it.
 type Server string
 
-// Server takes the value of ServerSQL.
+// Server is given the value of ServerSQL.
 func (d Dialect) Server(facts string) Server {
 	sum := sha256.Sum256([]byte(facts))
 	return Server(fmt.Sprintf("%s:%x", d.Engine, sum[:8]))

@@ -38,7 +38,7 @@ type Link struct {
 	Since int64 `json:"since"`
 	// Where tells a person which database or server has the link's rows.
 	Where string `json:"where"`
-	// Namespace is that of the bookkeeping table in which a reader found it.
+	// Namespace holds the bookkeeping table in which a reader found it.
 	Namespace string `json:"namespace,omitempty"`
 }
 

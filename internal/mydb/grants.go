@@ -24,7 +24,7 @@ type RowsQuerier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
-// ReadDatabaseGrants reads those of the session's account. It needs no privilege.
+// ReadDatabaseGrants reads the grants of the session's account. It needs no privilege.
 func ReadDatabaseGrants(ctx context.Context, db RowsQuerier) (DatabaseGrants, error) {
 	rows, err := db.QueryContext(ctx, databaseGrants)
 	if err != nil {

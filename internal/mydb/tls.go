@@ -14,7 +14,7 @@ import (
 	"rowrelay/internal/trust"
 )
 
-// configureTLS takes the mysql client's modes, and the Go driver's names for them.
+// configureTLS accepts the mysql client's modes, and the Go driver's names for them.
 func configureTLS(config *mysql.Config, host string, query url.Values) error {
 	if query.Has("ssl-mode") && query.Has("tls") {
 		return fault.Setup(errors.New("the MySQL URL has both ssl-mode and tls"), "keep one of them")

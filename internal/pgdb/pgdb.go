@@ -27,7 +27,7 @@ const (
 
 // pinned overrides whatever the server, the database, the role or the URL sets.
 var pinned = map[string]string{
-	// The text form of values, as package schema defines it.
+	// The text form of values, which internal/codec/postgres lists and relies on.
 	"client_encoding":       "UTF8",
 	"datestyle":             "ISO, YMD",
 	"timezone":              "UTC",

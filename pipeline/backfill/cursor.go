@@ -37,11 +37,11 @@ type reread struct {
 	Key   schema.Row     `json:"key"`
 }
 
-// cursors are those of the copies under way, and what has yet to be stored of them.
+// cursors has the cursors of the copies under way, and what has yet to be stored of them.
 type cursors struct {
 	keys    state.Keys
 	byTable map[schema.TableID]*cursor
-	// begun are those of the open transaction, and moved all that have to be written.
+	// begun are the cursors that the open transaction began, and moved all that have to be written.
 	begun []*cursor
 	moved map[*cursor]bool
 	// unstored are further keys to write or, with a nil value, to delete.

@@ -146,7 +146,7 @@ func rowFinder(table *schema.Table, rows []schema.Row) func(schema.Row) *schema.
 	}
 }
 
-// applyChange takes the chunk's rows with the change's old and new key, each of which may be nil.
+// applyChange is given the chunk's rows with the change's old and new key, each of which may be nil.
 func applyChange(change schema.Record, from, to *schema.Row) {
 	if from != nil && from != to {
 		*from = nil

@@ -57,7 +57,7 @@ type Capture struct {
 	barriers barriers
 	lag      lagMeter
 
-	// source is that of the latest session, and session the latest that has got as far as to stream.
+	// source is the latest session's source, and session the latest that has got as far as to stream.
 	source  atomic.Pointer[replicator.Source]
 	session atomic.Pointer[Session]
 	// uncaptured is why the source can't capture some selected tables, or nil.
@@ -134,7 +134,7 @@ func (c *Capture) NoteResync() {
 	c.state.Changed().Raise()
 }
 
-// Source returns that of the latest session, which can lend its connections, or else a new one.
+// Source returns the latest session's source, which can lend its connections, or else a new one.
 func (c *Capture) Source() (replicator.Source, error) {
 	if source := c.source.Load(); source != nil {
 		return *source, nil

@@ -28,7 +28,7 @@ type lagMeter struct {
 type Sample struct {
 	replicator.LagSample
 	LogBytes int64
-	// Growth is that of LogBytes, in bytes a second.
+	// Growth is how fast LogBytes rises, in bytes a second.
 	Growth float64
 }
 

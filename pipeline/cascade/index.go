@@ -129,7 +129,7 @@ func (x *Index) Define(definition *schema.Table) {
 	}
 }
 
-// Apply takes the committed records that follow the position.
+// Apply indexes the committed records that follow the position.
 func (x *Index) Apply(records []schema.Record) error {
 	for len(records) > 0 {
 		count, err := x.takeStaleMarks(len(records))

@@ -18,8 +18,11 @@ type lookup struct {
 	collations []*collation
 }
 
+// These start the second part of a bucket's name. They are stored.
 const (
-	knownMark  = 'k'
+	// knownMark is followed by the digest of texts whose equals are known.
+	knownMark = 'k'
+	// opaqueMark alone names the bucket of the texts whose equals aren't known, since their collation can't be imitated for them.
 	opaqueMark = 's'
 )
 

@@ -14,7 +14,7 @@ type table struct {
 	prefix string
 	// identity is the key, or without one all columns. kept are the columns that the index has.
 	identity, kept []int
-	// positions are those of the kept columns.
+	// positions has the position of each kept column.
 	positions map[schema.ColumnID]int
 	lookups   []*lookup
 	// parents are the table's own foreign keys, and children those that refer to it.

@@ -36,7 +36,7 @@ func (d *Delivery) handle(err, cause error) error {
 	return d.options.Explain(err)
 }
 
-// stalled takes the error of a target that retries by itself.
+// stalled handles the error of a target that retries by itself.
 func (d *Delivery) stalled(err error) {
 	err = d.deadLetters.Trace(err)
 	if refusal := deadletter.RefusalIn(err); refusal != nil && d.deadLetters.CanBypass(refusal) {

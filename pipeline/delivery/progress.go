@@ -17,7 +17,7 @@ import (
 // answerLasts is how long an answer counts for a database that no connection watches, as during a pause.
 const answerLasts = 5 * time.Second
 
-// waitingKey is that of the warning about what a connection waits for.
+// waitingKey is the key of the warning about what a connection waits for.
 const waitingKey = "waiting"
 
 // progress is what a target has said that it holds. It is ahead of the target's record in the state.
@@ -87,7 +87,7 @@ func (p *progress) noteAnswer() {
 	p.answered = time.Now()
 }
 
-// forget takes the report as unknown, and reports whether a connection was watching.
+// forget marks the report as unknown, and reports whether a connection was watching.
 func (p *progress) forget() (wasWatched bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -22,7 +22,7 @@ type identity struct {
 // TargetID returns the key of one of the entry's targets in the state.
 func (e Entry) TargetID(name string) string { return cmp.Or(e.Identities[name].ID, name) }
 
-// identityOf returns that of a stored target. Format 1 knew a target by its name alone.
+// identityOf returns the identity of a stored target. Format 1 knew a target by its name alone.
 func (e Entry) identityOf(target config.Target) identity {
 	if stored, known := e.Identities[target.Name]; known {
 		return stored

@@ -138,7 +138,7 @@ func (e *Edit) Encode() wal.Write {
 	return write
 }
 
-// removedTargetTables returns those of the removed targets and of the forgotten tables.
+// removedTargetTables returns the keys of the table states of the removed targets and of the forgotten tables.
 func (e *Edit) removedTargetTables() (removed []tableKey) {
 	if len(e.removedTargets)+len(e.removedDefinitions) == 0 {
 		return nil

@@ -14,7 +14,7 @@ import (
 // know a record by both its epoch and its number: in an event's id, and in a database's checkpoint.
 type epochs []epoch
 
-// epoch is that of the records past After, up to where the next begins.
+// epoch covers the records past After, up to where the next begins.
 type epoch struct {
 	After uint64 `json:"after"`
 	ID    uint64 `json:"id"`

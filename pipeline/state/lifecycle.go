@@ -89,7 +89,7 @@ type Report struct {
 	Current bool
 }
 
-// Assumed takes the report as known. Until a target has spoken, that tells whether the log has all that it needs.
+// Assumed treats the report as known. Until a target has spoken, that tells whether the log has all that it needs.
 func (r Report) Assumed() Report {
 	r.Known = true
 	return r
@@ -198,7 +198,7 @@ func (t *TargetTable) end(seq uint64, rows int64, now time.Time) {
 	t.Copied = now
 }
 
-// confirm takes the target's report of what it holds. A target that was restored goes back to loading.
+// confirm applies the target's report of what it holds. A target that was restored goes back to loading.
 func (t *TargetTable) confirm(report Report) {
 	if t.IsWanted() || t.IsCopying() {
 		return

@@ -153,7 +153,7 @@ func (s *State) Advance(seq uint64, e *Edit) {
 	s.end.Store(max(s.end.Load(), seq))
 }
 
-// Context returns that of the pipeline's run.
+// Context returns the context of the pipeline's run.
 func (s *State) Context() context.Context { return s.ctx }
 
 // Fail ends the pipeline's run, after an error that leaves the state in doubt.
@@ -168,7 +168,7 @@ func (s *State) Keys() Keys { return s.keys }
 // Store is for reading the keys of which the state keeps no copy.
 func (s *State) Store() *wal.Store { return s.store }
 
-// Bounds returns those of the pipeline's log.
+// Bounds returns the bounds of the pipeline's log.
 func (s *State) Bounds() wal.Bounds { return s.store.Bounds(s.keys.Log()) }
 
 // End returns the log's last visible record: a quorum has its commit on disk.

@@ -8,7 +8,7 @@ import (
 	"rowrelay/pipeline/state"
 )
 
-// firstReason is that of a copy for which none was recorded.
+// firstReason is the reason shown for a copy for which none was recorded.
 const firstReason = "it is new to this target"
 
 // TableList is a pipeline's tables, by name.
@@ -22,13 +22,13 @@ type Table struct {
 	Targets []TargetTable `json:"targets"`
 }
 
-// TargetTable is that of a table in one target.
+// TargetTable is the status of a table in one target.
 type TargetTable struct {
 	Target string           `json:"target"`
 	State  state.TableState `json:"state"`
 	// Error is the target's reply while the table is refused.
 	Error string `json:"error"`
-	// Rows are those of the last copy, or of the one under way so far.
+	// Rows counts the rows of the last copy, or of the one under way so far.
 	Rows int64 `json:"rows"`
 	// Copies counts the whole ones, of which the last ended at CopiedAt.
 	Copies   int        `json:"copies"`

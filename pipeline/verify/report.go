@@ -65,7 +65,7 @@ type RowDifference struct {
 type ColumnSubstitutes struct {
 	Column string `json:"column"`
 	Count  int64  `json:"count"`
-	// Key is that of one of the rows.
+	// Key is the key of one of the rows.
 	Key string `json:"key"`
 }
 
@@ -121,7 +121,7 @@ func (c *comparison) verdict() state.Verdict {
 	return state.Equal
 }
 
-// report takes the error that ended the comparison, if any. A difference that was found before that still counts.
+// report is given the error that ended the comparison, if any. A difference that was found before that still counts.
 func (c *comparison) report(name schema.Name, err error) TableReport {
 	report := TableReport{
 		Table:          name.String(),

@@ -74,7 +74,7 @@ func New(options Options) *Verifier {
 	return &Verifier{options: options, turn: make(chan struct{}, 1)}
 }
 
-// Progress returns that of the comparison which is running, or nil.
+// Progress returns the progress of the comparison which is running, or nil.
 func (v *Verifier) Progress() *Progress { return v.progress.Load() }
 
 // Verify fails only if the request is wrong, or ctx ends. What keeps a target from being compared is in the report.

@@ -78,7 +78,7 @@ func (c copier) logRows(ctx context.Context, log replicator.Log, snap *snapshot.
 	return replicator.Copy(ctx, log, from, tables)
 }
 
-// copyLog takes the records of one snapshot.
+// copyLog receives the records of one snapshot.
 type copyLog struct {
 	replicator.Log
 	follower     *follower

@@ -62,7 +62,7 @@ func (f *follower) resume(ctx context.Context) (*binlog.Stream, error) {
 	return f.opener.Resume(ctx, &f.at, resume.Source{Identity: stored.Identity, Database: stored.Database})
 }
 
-// restoreHistory makes the history that of the last commit.
+// restoreHistory sets the history back to the last commit.
 func (f *follower) restoreHistory(ctx context.Context) (err error) {
 	options := history.Options{Database: f.server.Info().Database, Filter: f.options.Filter, Unread: f.unread}
 	f.history, err = history.Restore(ctx, f.server.DB(), historyLog{Log: f.log, Monitor: f.monitor}, options, f.log.LastState())

@@ -77,7 +77,7 @@ func (s *recopies) wasCopiedBefore(id schema.TableID, t time.Time) bool {
 	return s.byTable[id].counted.Before(t)
 }
 
-// request takes a count that differs from that of a table's last copy. It reports whether to ask for a copy now.
+// request is given a count that differs from the one at a table's last copy. It reports whether to ask for a copy now.
 func (s *recopies) request(now time.Time, id schema.TableID, counted time.Time, count string, limit pacing) bool {
 	r := s.byTable[id]
 	if r.requested == count || !counted.After(r.counted) || limit == paced && now.Before(r.notBefore) {

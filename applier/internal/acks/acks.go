@@ -42,7 +42,7 @@ type Group struct {
 	from schema.Position
 	// partial says that from has moved since it was opened, and so may be past that of newer groups.
 	partial bool
-	// failure is that of the last attempt to send it, if any.
+	// failure is the error of the last attempt to send it, if any.
 	failure      error
 	older, newer *Group
 }
@@ -177,7 +177,7 @@ func (t *Tracker) position() schema.Position {
 
 func isBefore(a, b schema.Position) bool { return a.Seq < b.Seq || a.Seq == b.Seq && a.Part < b.Part }
 
-// showFailure shows that of the oldest group that has one, so that the status doesn't jump between groups.
+// showFailure shows the failure of the oldest group that has one, so that the status doesn't jump between groups.
 func (t *Tracker) showFailure() {
 	if t.failing == 0 {
 		return

@@ -30,7 +30,7 @@ type Problem struct {
 
 // Finding is a problem with its rows.
 type Finding struct {
-	// Cause and Cure are those of the first row.
+	// Cause and Cure come from the first row's fault.
 	Cause, Cure string
 	// Warning says that the problem wouldn't hold the target.
 	Warning bool

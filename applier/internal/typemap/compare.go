@@ -17,7 +17,7 @@ type Comparison struct {
 	Canonical func(dst, data []byte) []byte
 }
 
-// Comparison takes the column's quoted name. The server's results must be in their columns' own character sets.
+// Comparison is given the column's quoted name. The server's results must be in their columns' own character sets.
 func (c *Column) Comparison(column string) Comparison {
 	how := c.Compare(column)
 	if how.Convert == nil {

@@ -39,7 +39,7 @@ type Limits interface {
 // the primary key's place, so upserts work as ever and no statement names it. Rows are still found by
 // the key's own columns, through a plain index. It must be dropped before a column of the key is changed.
 type KeyHash struct {
-	// Name is that of the column, and of the plain index.
+	// Name names both the column and the plain index.
 	Name string
 	// IsPrimary says that the unique index is the table's primary key.
 	IsPrimary bool

@@ -50,7 +50,7 @@ type Mapper interface {
 type Adopter interface {
 	// DetailsQuery returns the query for what Adopt has to know of a table besides the types of these columns, or "".
 	DetailsQuery(table schema.Name, columns []Existing) string
-	// WithDetails takes the rows of DetailsQuery, and returns the target that adopts that table's columns.
+	// WithDetails is given the rows of DetailsQuery, and returns the target that adopts that table's columns.
 	WithDetails(rows [][]string) Target
 	// WithStrict says whether the target refuses substitutes. A column that would get nothing else then takes no value.
 	WithStrict(strict bool) Target

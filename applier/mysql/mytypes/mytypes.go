@@ -31,7 +31,7 @@ type Target struct {
 	InnoDB          InnoDB
 
 	strict bool
-	// constraints are those of the table whose columns are being adopted, by column.
+	// constraints are the constraints of the table whose columns are being adopted, by column.
 	constraints map[string]constraint
 }
 

@@ -58,7 +58,7 @@ type storage struct {
 	form     form
 	// native says that the type and the values are the source's own.
 	native bool
-	// family is that of the user's type, if values are converted to it.
+	// family is the family of the user's type, if values are converted to it.
 	family family.Set
 }
 

@@ -38,7 +38,7 @@ func (i InnoDB) indexBytes() int {
 // width is what a row, or a part of it, counts towards MySQL's limit on a row and InnoDB's on its share of a page.
 type width struct{ row, page int }
 
-// width returns that of the widest row. A value that may leave the page counts for offPage bytes there.
+// width returns the width of the widest row. A value that may leave the page counts for offPage bytes there.
 func (m *table) width(offPage int) width {
 	// The bytes of a record's header, and of the columns that InnoDB, the server or rowrelay may add.
 	const (

@@ -45,7 +45,7 @@ type Target struct {
 	Extensions map[string]string
 
 	strict bool
-	// compounds are those of the table whose columns are being adopted, by format_type's name.
+	// compounds are the compound types in the table whose columns are being adopted, by format_type's name.
 	compounds map[string]compound
 }
 

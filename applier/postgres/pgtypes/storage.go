@@ -21,7 +21,7 @@ type storage struct {
 	native bool
 	// plainEqual says that "=" holds only for the very same values.
 	plainEqual bool
-	// family is that of the user's type, if values are converted to it.
+	// family is the family of the user's type, if values are converted to it.
 	family family.Set
 }
 

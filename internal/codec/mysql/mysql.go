@@ -119,7 +119,7 @@ func (Codec) DefaultNamespace(database string) string { return database }
 // FoldsColumnNames is true on every platform.
 func (Codec) FoldsColumnNames() bool { return true }
 
-// PadsFractions is true.
+// PadsFractions is true, since MySQL prints all digits of a second that the type has, even zeros.
 func (Codec) PadsFractions() bool { return true }
 
 // ComparesTextByBytes holds for the binary collations.

@@ -37,7 +37,7 @@ func (Codec) BytesDecoder(t *schema.Type) value.Decoder {
 // RawLabels returns the labels themselves.
 func (Codec) RawLabels(t *schema.Type) []string { return t.Labels }
 
-// maxLabelLength is that of any name.
+// maxLabelLength is PostgreSQL's limit for any name.
 const maxLabelLength = 63
 
 // textLengths bound the text of the built-in types that declare no length.

@@ -33,7 +33,7 @@ type Timetable struct {
 	lastSnapshot, pausedUntil time.Time
 }
 
-// wait is that of one wanted table.
+// wait is one wanted table's wait for its copy.
 type wait struct {
 	wantedSince time.Time
 	// attempts counts those that found the table busy, from firstAttempt to lastAttempt.

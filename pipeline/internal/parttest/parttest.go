@@ -65,7 +65,7 @@ func (s *Store) Propose(ctx context.Context, write wal.Write) func() error {
 	return func() error { return err }
 }
 
-// Fence is that of a first leader.
+// Fence returns a first leader's fence.
 func (*Store) Fence() uint64 { return 1 }
 
 // Lease is always granted.
@@ -223,7 +223,7 @@ func Change(op schema.Op, table *schema.Table, before, after schema.Row) schema.
 	return schema.Record{Op: op, Table: table, Before: before, After: after, Origin: &schema.Origin{Time: time.Now()}}
 }
 
-// Insert returns that of a row.
+// Insert returns the record that inserts a row.
 func Insert(table *schema.Table, id int, note string) schema.Record {
 	return Change(schema.Insert, table, nil, Row(id, note))
 }

@@ -129,7 +129,7 @@ func (*Source) Locate(position []byte) (replicator.Place, error) {
 // Sorts is true.
 func (*Source) Sorts(*schema.Table) bool { return true }
 
-// Columns returns those of the definition.
+// Columns returns the names of the columns in the definition.
 func (*Source) Columns(context.Context, *schema.Table) ([]string, error) {
 	return []string{"id", "note"}, nil
 }

@@ -82,7 +82,7 @@ func (r *Round) Target(values []schema.Value) error { return r.target.add(put, 0
 // Cascade notes that one may have reached the table.
 func (r *Round) Cascade() { r.cascaded = true }
 
-// Change takes the table's next insert, update, delete or truncation in the log.
+// Change is given the table's next insert, update, delete or truncation in the log.
 func (r *Round) Change(record *schema.Record) error {
 	before, after := record.Before, record.After
 	s := &r.changes

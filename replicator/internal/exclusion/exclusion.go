@@ -66,7 +66,7 @@ func (t *Table) Clone() *Table {
 // Excludes reports whether the table, or any column of it, is kept out.
 func (t *Table) Excludes() bool { return t.Origin != nil || t.ColumnOrigin() != nil }
 
-// ColumnOrigin returns that of the first column which is kept out, or nil.
+// ColumnOrigin returns the origin of the first column which is kept out, or nil.
 func (t *Table) ColumnOrigin() *Origin {
 	for _, c := range t.Columns {
 		if c.Origin != nil {

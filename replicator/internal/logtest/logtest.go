@@ -25,9 +25,9 @@ import (
 
 // Log plays every part of a replicator.Host. Its commits are durable at once.
 type Log struct {
-	// Timetable is that of the latest capture.
+	// Timetable belongs to the latest capture.
 	*timetable.Timetable
-	// TakesOver is that of the state. It is set while no capture runs.
+	// TakesOver goes into [replicator.State]. It is set while no capture runs.
 	TakesOver bool
 
 	mu        sync.Mutex

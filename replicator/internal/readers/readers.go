@@ -42,7 +42,7 @@ func New(monitor warning.Monitor) *Pool {
 	return &Pool{monitor: monitor, turn: semaphore.NewWeighted(1)}
 }
 
-// Note takes the source's present limits, and shows one that is too low.
+// Note records the source's present limits, and shows one that is too low.
 func (p *Pool) Note(demand connlimit.Demand) {
 	p.spare.Store(int64(demand.Spare()))
 	text := ""
@@ -64,7 +64,7 @@ func (p *Pool) Admit(demand connlimit.Demand, state replicator.State) error {
 // Spare is as [connlimit.Demand.Spare], and zero after a refusal.
 func (p *Pool) Spare() int { return int(p.spare.Load()) }
 
-// Failed takes the error of a connection that couldn't be opened.
+// Failed is given the error of a connection that couldn't be opened.
 func (p *Pool) Failed(err error) {
 	if connlimit.IsRefusal(err) {
 		p.spare.Store(0)

@@ -17,7 +17,7 @@ type Connector struct {
 	// TemporalModes are the values that it allows for time.precision.mode, its default first.
 	TemporalModes []string
 
-	// SourceFields are those of the block "source" that follow the common ones.
+	// SourceFields are the fields of the block "source" that follow the common ones.
 	SourceFields []connect.Schema
 	// Names returns the value of "db" for a table that events call name, and the JSON of the members that name the table.
 	Names func(table *schema.Table, name schema.Name) (database, members string)
@@ -41,7 +41,7 @@ type Connector struct {
 
 // SchemaChanges describes the messages that tell of DDL.
 type SchemaChanges struct {
-	// Fields are those of the value that follow "source" and "ts_ms".
+	// Fields are the fields of the value that follow "source" and "ts_ms".
 	Fields []connect.Schema
 	// Describe returns the JSON of those members for a Define or a CopyBegin, and a record with the origin that "source" shows.
 	// The record is nil if there is no message. copiesOnly says that the connector sends nothing from the stream.

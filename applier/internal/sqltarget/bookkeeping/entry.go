@@ -27,7 +27,7 @@ const (
 
 // Entry is what the target stores about a table.
 type Entry struct {
-	// Identity is that of the table which holds the rows. It comes first, so that it can be read without the definition.
+	// Identity identifies the table which holds the rows. It comes first, so that it can be read without the definition.
 	// It is zero if an earlier release wrote the entry, and during the session's own DDL: the table found next is then taken.
 	Identity catalog.Identity `json:"incarnation,omitzero"`
 

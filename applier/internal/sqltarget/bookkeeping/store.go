@@ -23,7 +23,7 @@ import (
 	"rowrelay/schema"
 )
 
-// Noter takes the counts that are shown with a table.
+// Noter receives the counts that are shown with a table.
 type Noter interface {
 	Note(note applier.Note) error
 }
@@ -112,7 +112,7 @@ func (s *Store) Load() error {
 	return s.resolveIntent(stored.Intent)
 }
 
-// resolveIntent takes the entries of an earlier session's DDL, if that has run.
+// resolveIntent adopts the entries of an earlier session's DDL, if that has run.
 func (s *Store) resolveIntent(stored string) error {
 	if stored == "" {
 		return nil
@@ -218,6 +218,8 @@ func (s *Store) LaunchCommit(done func()) error {
 			Done:       done,
 		}
 		s.notes = notes{}
+		// This may come before the commit, since no later write can pass it: the next use of the connection waits for it, and gets
+		// its error. And if the two ever differed, the next move of the checkpoint would fail its compare-and-set.
 		s.progress.Commit()
 		return ending
 	})

@@ -130,7 +130,7 @@ func unfilled(l *layout.Layout, found *catalog.Table, rules *catalog.Rules) (nam
 
 var boundedText = regexp.MustCompile(`(?i)^(?:varchar|char|character|character varying)\((\d+)\)`)
 
-// cureByType takes the result of [typemap.Target.Wider], and the type that rowrelay would have given the column.
+// cureByType is given the result of [typemap.Target.Wider], and the type that rowrelay would have given the column.
 func cureByType(rule catalog.ColumnRule, wider, own string) string {
 	if wider == "" || rule.Retype == nil {
 		return layout.CureByWidening("", own)

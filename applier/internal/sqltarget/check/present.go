@@ -13,7 +13,7 @@ import (
 	"rowrelay/schema"
 )
 
-// presentKeys are those of rows that the target's table has, as its server prints them.
+// presentKeys are the keys of rows that the target's table has, as its server prints them.
 type presentKeys map[string]struct{}
 
 func (keys presentKeys) add(key []schema.Value) error {

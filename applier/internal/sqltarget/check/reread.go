@@ -88,7 +88,7 @@ func (c *rowCheck) ask(sql string, emit func([]schema.Value) error) (answered bo
 // errUnanswered ends a reading from which nothing can be concluded.
 var errUnanswered = errors.New("the target refuses a query")
 
-// conclusive takes the result of [applier.Rows.Read], and reports whether every row was read and judged.
+// conclusive is given the result of [applier.Rows.Read], and reports whether every row was read and judged.
 func conclusive(whole bool, err error) (bool, error) {
 	if errors.Is(err, errUnanswered) {
 		return false, nil

@@ -19,7 +19,7 @@ import (
 // tableCheck rehearses the start of each table's copy.
 type tableCheck struct {
 	*Checker
-	// unmadeIndexes names those of the source's that rowrelay's tables won't have.
+	// unmadeIndexes names the source's indexes that rowrelay's tables won't have.
 	unmadeIndexes []string
 	// rights has the answers of [dialect.Rehearser.CheckRight] that hold for a whole namespace.
 	rights map[namespaceRight]error

@@ -4,9 +4,9 @@ import "rowrelay/schema"
 
 // Progress follows the checkpoint through the records of a feed. Its zero value is ready for use.
 type Progress struct {
-	// stored is the checkpoint as of the last commit, next that of the next commit, and resumed the one that the feed started from.
+	// stored is the checkpoint as of the last commit, next as of the next one, and resumed the checkpoint that the feed started from.
 	stored, next, resumed Checkpoint
-	// epoch is that of the current batch.
+	// epoch is the current batch's epoch.
 	epoch          uint64
 	midTransaction bool
 	undelivered    bool
@@ -21,10 +21,10 @@ func (p *Progress) Next() Checkpoint { return p.next }
 // Resumed returns the checkpoint that the feed started from.
 func (p *Progress) Resumed() Checkpoint { return p.resumed }
 
-// Epoch returns that of the current batch.
+// Epoch returns the epoch of the current batch.
 func (p *Progress) Epoch() uint64 { return p.epoch }
 
-// Load takes the checkpoint that was read from the target.
+// Load starts from the checkpoint that was read from the target.
 func (p *Progress) Load(stored Checkpoint) {
 	p.stored = stored
 	p.next = stored

@@ -67,7 +67,7 @@ func (d *Difference) drop(column *layout.Column, id schema.ColumnID) {
 	d.unindex = append(d.unindex, id)
 }
 
-// compareColumn takes the old and the new position of a column that stays.
+// compareColumn is given the old and the new position of a column that stays.
 func (d *Difference) compareColumn(types typemap.Target, was, position int) {
 	from, to := &d.From.Columns[was], &d.To.Columns[position]
 	id := d.To.Source.Columns[position].ID

@@ -5,7 +5,7 @@ import (
 	"rowrelay/applier/internal/sqltarget/dialect"
 )
 
-// MergeWarning is that of the warning about a copy which waits to be merged.
+// MergeWarning is the kind of warning, for [bookkeeping.Entry.Warn], which says that a copy waits to be merged.
 const MergeWarning = "merge"
 
 // MarkDropped is for a table that the source has dropped. It leaves the table as it is, and gives up any copy.
@@ -16,7 +16,8 @@ func (ed *Editor) MarkDropped(t *bookkeeping.Table) error {
 	return ed.DropStaging(e)
 }
 
-// DropStaging gives up a table's copy, if it is staged, and takes the entry.
+// DropStaging gives up a table's copy, if it is staged, by dropping its spares: the staging table, and the
+// working tables of its merge. With that it stores e as the table's entry, changed to describe the visible table alone.
 func (ed *Editor) DropStaging(e bookkeeping.Entry) error {
 	var steps dialect.Steps
 	if e.Staged {

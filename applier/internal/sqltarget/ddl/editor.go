@@ -1,5 +1,5 @@
 // Package ddl changes the target's tables to follow the source's definitions: their columns, indexes and types.
-// It runs each change, and takes the entries that describe the result, as one step that a crash can't split.
+// It runs each change, and stores the entries that describe the result, as one step that a crash can't split.
 package ddl
 
 import (
@@ -47,7 +47,7 @@ func New(
 	}
 }
 
-// Change runs DDL, and takes the entries that describe its result. The DDL must change, create or remove the witness.
+// Change runs DDL, and stores the entries that describe its result. The DDL must change, create or remove the witness.
 func (ed *Editor) Change(witness schema.Name, steps dialect.Steps, entries ...bookkeeping.Entry) error {
 	var renewed []schema.TableID
 	if len(steps.Once) > 0 && witness != ed.names.Spare(naming.Staging, entries[0].ID) {
@@ -72,7 +72,7 @@ func (ed *Editor) Change(witness schema.Name, steps dialect.Steps, entries ...bo
 	return nil
 }
 
-// clearIdentities clears those of the entries that DDL is about to bring, and returns their ids. A table
+// clearIdentities clears the identities in the entries that DDL is about to bring, and returns their ids. A table
 // that has lost something already keeps its old one instead, so that the DDL doesn't hide the loss from the next check.
 func (ed *Editor) clearIdentities(entries []bookkeeping.Entry) (cleared []schema.TableID, err error) {
 	for i := range entries {

@@ -29,7 +29,7 @@ func IsNeedsCopy(err error) bool {
 	return is
 }
 
-// ChangedInTarget takes the target's reply that something is missing. It asks for one copy,
+// ChangedInTarget wraps the target's reply that something is missing. It asks for one copy,
 // which is a cure only if the table or one of its columns is what is missing.
 func ChangedInTarget(table *schema.Table, err error) error {
 	cause := fmt.Errorf("the target refuses table %s: %s", table.Name, OneLine(err))

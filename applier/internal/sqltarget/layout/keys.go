@@ -29,7 +29,7 @@ func (l *Layout) KeyIsCut() bool { return !slices.Equal(l.mapping.KeyParts, l.Na
 // HasPrimaryKey reports whether rowrelay's own layout makes a primary key of the source's key.
 func (l *Layout) HasPrimaryKey() bool { return l.mapping.HasPrimaryKey() }
 
-// PlainIndexes returns those of the source's that the table can have. A primary key that isn't the key becomes one of them.
+// PlainIndexes returns the source's indexes that the table can have. A primary key that isn't the key becomes one of them.
 func (l *Layout) PlainIndexes() (plain []schema.Index) {
 	source := l.Source
 	primary := schema.Index{Name: source.Name.Local + "_key", Columns: ColumnIDs(source, source.PrimaryKey)}

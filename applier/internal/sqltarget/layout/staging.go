@@ -114,10 +114,10 @@ type Requirement struct {
 	Lapses bool `json:"lapses,omitempty"`
 }
 
-// Requirements are those of a table's columns that have any.
+// Requirements has the requirement of each of a table's columns that has one.
 type Requirements map[schema.ColumnID]Requirement
 
-// RequirementAt returns that of the column at a position.
+// RequirementAt returns the requirement of the column at a position.
 func (l *Layout) RequirementAt(position int) Requirement {
 	column := &l.Columns[position]
 	asked := Requirement{FillsNull: column.FillsNull && !l.InKey(position)}

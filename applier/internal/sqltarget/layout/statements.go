@@ -12,6 +12,7 @@ import (
 func (l *Layout) Declare(position int) string {
 	column := &l.Columns[position]
 	declaration := column.SQL + " " + column.Type
+	// A packed column is computed from the pack: the one invisible column that holds values for which the table is too wide.
 	if column.Packed() {
 		return declaration + " AS (" + column.Unpacked(column.pack, column.slot) + ") VIRTUAL"
 	}
@@ -69,6 +70,7 @@ func (l *Layout) Assign(positions []int, operands []string) string {
 }
 
 // KeepStamps returns the assignments that keep the source's value in the stamped columns which an update doesn't set.
+// A column is stamped if it has ON UPDATE CURRENT_TIMESTAMP, so that the server would set it to the present time.
 func (l *Layout) KeepStamps(stamped, set []int) (assignments []string) {
 	for _, p := range stamped {
 		if !slices.Contains(set, p) {

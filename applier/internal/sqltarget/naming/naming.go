@@ -37,7 +37,7 @@ const (
 	Trace Role = "trace"
 )
 
-// Names are those of one owner.
+// Names gives the names of one owner's bookkeeping tables, spare tables and locks.
 type Names struct {
 	Owner applier.Owner
 	// Home is the owner's default namespace, which has its bookkeeping.

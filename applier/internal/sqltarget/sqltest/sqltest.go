@@ -32,7 +32,7 @@ type Target struct {
 	seq uint64
 }
 
-// Owner is that of [Open].
+// Owner is the owner that [Open] writes as.
 var Owner = applier.Owner{Log: "log1", Pipeline: "shop", Target: "copy", Fence: 1}
 
 // Must ends the test if there is an error.

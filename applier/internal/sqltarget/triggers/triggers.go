@@ -21,7 +21,8 @@ type Decider struct {
 	tables *bookkeeping.Tables
 	owners *ownership.Registry
 	source sourceAnswers
-	// bases has, for each table with a mode, the answers that the mode rests on.
+	// bases has, for each table with a mode, the source's answers about its triggers on which that mode was chosen.
+	// If one of them changes, the mode is chosen again.
 	bases map[schema.Name][]*basis
 	// written are the tables that have had changes since their answers were last looked at.
 	written map[schema.TableID]bool
@@ -58,7 +59,8 @@ func (r *Decider) DecideForCopy(t *bookkeeping.Table) error {
 	return r.decide(t, found, bookkeeping.TriggerSplit{})
 }
 
-// decide takes the split under which the rows that stay were written.
+// decide chooses a table's mode from its split: which of its triggers the source has too, and which are the target's own.
+// The earlier split is the one under which the rows that stay were written.
 func (r *Decider) decide(t *bookkeeping.Table, found *catalog.Table, earlier bookkeeping.TriggerSplit) error {
 	v := r.newReview()
 	v.found[t.Name] = found

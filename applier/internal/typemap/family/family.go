@@ -47,7 +47,7 @@ const (
 	Printed = Enums | UUIDs | Dates | Times | ZonedTimes | Intervals | Addresses | MACs
 )
 
-// takes has, for a column's family, those of the sources that have values for it. Any other pair
+// takes has, for a column's family, the families of the sources that have values for it. Any other pair
 // could meet only in spelling, as the number 20240229 and a date do, and is refused.
 var takes = map[Set]Set{
 	Booleans:    Numerals&^Years | Written | Documents,
@@ -85,7 +85,7 @@ var kindFamilies = map[schema.Kind]Set{
 	schema.Time: Times, schema.TimeTZ: ZonedTimes, schema.Interval: Intervals,
 }
 
-// namedFamilies are those of the types whose kind is Other.
+// namedFamilies are the families of the types whose kind is Other.
 var namedFamilies = map[string]Set{
 	"oid": Numbers, "xid": Numbers, "xid8": Numbers, "cid": Numbers,
 	"char": Texts, "hstore": Hstores, "vector": Vectors, "halfvec": Vectors, "macaddr": MACs, "macaddr8": MACs,

@@ -21,7 +21,7 @@ var (
 		"timetz": len("00:00:00+00"), "interval": len("1 day"), "cidr": len("::/0"), "inet4": len("0.0.0.0"), "money": len("0.00"),
 		"macaddr": len("00:00:00:00:00:00"), "macaddr8": len("00:00:00:00:00:00:00:00"),
 	}
-	// byteSizes are those of the types whose bytes have only a few.
+	// byteSizes are the possible lengths of the types whose bytes have only a few.
 	byteSizes = map[string][]int{
 		"uuid": {uuidBytes, UUIDLength}, "macaddr": {6}, "macaddr8": {8},
 		"inet": {4, 16}, "cidr": {4, 16}, "inet4": {4}, "inet6": {16},

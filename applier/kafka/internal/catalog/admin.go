@@ -21,7 +21,7 @@ type Admin struct {
 	settings func(name string) Settings
 }
 
-// NewAdmin takes the function that returns a new topic's settings. If that is nil, they are the broker's.
+// NewAdmin is given the function that returns a new topic's settings. If that is nil, they are the broker's.
 func NewAdmin(client *kgo.Client, settings func(name string) Settings) Admin {
 	return Admin{client: client, settings: settings}
 }

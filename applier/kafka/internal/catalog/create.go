@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Settings are those of a new topic. A number that is -1 is the broker's own.
+// Settings are what a new topic is made with. A number that is -1 is the broker's own.
 type Settings struct {
 	Partitions, Replicas int
 	Config               map[string]string

@@ -57,7 +57,7 @@ func (o *overlaps) add(table *schema.Table) string {
 	return fmt.Sprintf("the tables %s and %s share the topic %s, as they would in Debezium; %s", others[at].Name, table.Name, topic, cure)
 }
 
-// WarnOfOverlap takes the latest definition of a connector's table, and shows or takes back the warning about its topic.
+// WarnOfOverlap is given the latest definition of a connector's table, and shows or takes back the warning about its topic.
 func (c *Catalog) WarnOfOverlap(table *schema.Table) {
 	before, known := c.overlaps.topics[table.ID]
 	warning := c.overlaps.add(table)

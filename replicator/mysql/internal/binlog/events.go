@@ -16,7 +16,7 @@ import (
 // Group is what a GTID event says of the events that follow it.
 type Group struct {
 	GTID GTID
-	// Time is that of the commit on the server where the transaction began.
+	// Time is the time of the commit on the server where the transaction began.
 	Time time.Time
 	// Begun says that the event stands for a BEGIN too, as MariaDB's do.
 	Begun bool
@@ -148,7 +148,7 @@ func (e *Event) TableMap() (TableMap, error) {
 // Change is what a rows event does.
 type Change uint8
 
-// The changes. The zero one is that of an event without rows.
+// The changes. The zero one is for an event without rows.
 const (
 	Insert Change = iota + 1
 	Update

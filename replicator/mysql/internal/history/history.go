@@ -226,7 +226,7 @@ func (h *History) Distrust(ctx context.Context, conn Conn, database, table, reas
 	return err
 }
 
-// Log takes the definitions, and warnings about them.
+// Log receives the definitions, and warnings about them.
 type Log interface {
 	replicator.Log
 	replicator.Monitor

@@ -72,7 +72,7 @@ func (r *reading) spellEveryLabel(ctx context.Context, table schema.Name, c *col
 	return dropErr
 }
 
-// readLabels takes the labels that a query's values show.
+// readLabels adopts the labels that a query's values show.
 func (r *reading) readLabels(ctx context.Context, c *column, hint, source string) error {
 	labels := slices.Clone(c.Type.Labels)
 	seen := slices.Clone(c.Seen)

@@ -25,7 +25,7 @@ type session struct {
 	convertZone func(clock, from, to string) string
 }
 
-// plainSession is that of this package's own queries.
+// plainSession is the session of this package's own queries.
 func (s *server) plainSession() *session {
 	return &session{
 		server: s, client: "utf8mb4", connection: "utf8mb4", status: ddl.Status{TimeZone: utc, Mode: ddl.ANSIQuotes},

@@ -29,7 +29,7 @@ type shape struct {
 	// GuessedAt is the server's Unix time when the shape was read from the catalog
 	// with no lock, or 0. It may already show any statement that began by then.
 	GuessedAt int64 `json:"guessed_at,omitempty"`
-	// Assumed says that Collation is that of a database which was itself guessed.
+	// Assumed says that Collation comes from a database which was itself guessed.
 	Assumed bool `json:"assumed,omitempty"`
 }
 

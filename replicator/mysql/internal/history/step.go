@@ -152,7 +152,7 @@ func (s *step) takeGuesses(catalog *Catalog) {
 	}
 }
 
-// observeShape takes the exclusions to a shape from the catalog.
+// observeShape carries the exclusions over to a shape from the catalog.
 func (s *step) observeShape(next *shape) {
 	if s.filter.HasExclusions() {
 		s.observe(next.outline())

@@ -10,7 +10,7 @@ import (
 	"rowrelay/schema"
 )
 
-// trace takes the exclusions through the statement, before the shapes are. It
+// trace carries the exclusions through the statement, before the shapes are. It
 // goes by as much as was understood, and needs no shape: the catalog may tell the rest.
 func (a *applying) trace() {
 	if !a.filter.HasExclusions() || a.Temporary {

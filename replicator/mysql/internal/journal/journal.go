@@ -47,10 +47,10 @@ func New(log replicator.Log, state replicator.State, origin func() (*schema.Orig
 	return j
 }
 
-// Origin returns that of the event that is being read, and its offset.
+// Origin returns the origin of the event that is being read, and its offset.
 func (j *Journal) Origin() (*schema.Origin, uint64) { return j.origin() }
 
-// LastState returns that of the last commit.
+// LastState returns the log's state as of the last commit.
 func (j *Journal) LastState() replicator.State {
 	state := j.state
 	state.Tables = nil

@@ -37,7 +37,7 @@ type Position struct {
 	ServerID uint32
 	MariaDB  bool
 
-	// GTIDs are those of all the transactions before it.
+	// GTIDs names all the transactions before it.
 	GTIDs binlog.GTIDSet
 	// Anonymous says that the last transaction had no GTID.
 	Anonymous bool

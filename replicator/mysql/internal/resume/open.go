@@ -35,7 +35,7 @@ type Opener struct {
 	pipeline string
 }
 
-// NewOpener takes the [binlog.Request.Reader], and the pipeline's name for the cures.
+// NewOpener is given the [binlog.Request.Reader], and the pipeline's name for the cures.
 func NewOpener(server Server, reader uuid.UUID, pipeline string) Opener {
 	return Opener{server: server, reader: reader, pipeline: pipeline}
 }

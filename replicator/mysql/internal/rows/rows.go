@@ -55,7 +55,7 @@ func NewWriter(log *journal.Journal, catalog history.Conn, afterCatalog func() e
 	}
 }
 
-// Circumstances are those of a rows event.
+// Circumstances are what the caller knows about a rows event, beyond its content.
 type Circumstances struct {
 	// RolledBack says that the transaction later undoes the event, as far as its table can be rolled back.
 	RolledBack bool

@@ -37,7 +37,7 @@ type plan struct {
 	sideEffectReason string
 }
 
-// SetHistory takes the history, in place of any earlier one.
+// SetHistory sets the history of definitions, in place of any earlier one.
 func (w *Writer) SetHistory(h History) {
 	w.history = h
 	w.Invalidate()
@@ -56,7 +56,7 @@ func (w *Writer) Begin() {
 	}
 }
 
-// AddTableMap takes the description of a table's number.
+// AddTableMap records the description of a table's number.
 func (w *Writer) AddTableMap(tableMap binlog.TableMap) {
 	known := w.plans[tableMap.Number]
 	if known == nil || !bytes.Equal(known.description, tableMap.Description) {

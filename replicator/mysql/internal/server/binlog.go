@@ -93,7 +93,7 @@ func (s *Server) Distance(ctx context.Context, from, to binlog.Point) (int64, er
 	return max(0, bytes), nil
 }
 
-// GTIDsAt returns those of the transactions before a head. MySQL's may lack the last few.
+// GTIDsAt returns the GTIDs of the transactions before a head. MySQL's may lack the last few.
 func (s *Server) GTIDsAt(ctx context.Context, head Head) (binlog.GTIDSet, error) {
 	if !s.info.MariaDB {
 		return binlog.ParseGTIDSet(head.executed, false)

@@ -34,7 +34,7 @@ type Server struct {
 type Info struct {
 	// Database is the one in the URL.
 	Database string
-	// Identity is that of [mydb.Identity], and ID is server_id.
+	// Identity comes from [mydb.Identity], and ID is server_id.
 	Identity string
 	ID       uint32
 	MariaDB  bool

@@ -28,7 +28,7 @@ func (t *Table) IsPublished() bool { return t.Published.ID != "" }
 // HasIdentity reports whether the table has a usable replica identity.
 func (t *Table) HasIdentity() bool { return t.Full || len(t.Key) > 0 }
 
-// MemberOIDs returns those of the Members.
+// MemberOIDs returns the OIDs of the Members.
 func (t *Table) MemberOIDs() []uint32 {
 	var oids []uint32
 	for _, member := range t.Members {

@@ -16,7 +16,7 @@ type inference struct {
 	cat *catalog.Catalog
 	// known are the tables that had anything kept out so far, and present are all of the catalog's.
 	known, present map[uint32]*exclusion.Table
-	// oids are those of the present tables, oldest first.
+	// oids identify the present tables, oldest first.
 	oids []uint32
 }
 

@@ -21,7 +21,7 @@ import (
 // catalog teaches also holds for the stream behind it. Any goroutine may use it.
 type Tracker struct {
 	rules exclusion.Rules
-	// identity is that of the database which the OIDs are of.
+	// identity identifies the database which the OIDs are of.
 	identity string
 
 	mu    sync.Mutex

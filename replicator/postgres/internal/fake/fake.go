@@ -18,7 +18,7 @@ import (
 	"rowrelay/schema"
 )
 
-// Metadata is that of a log which keeps its own publications.
+// Metadata is the metadata of a log which keeps its own publications.
 var Metadata = stored.Metadata{Version: stored.Version, Log: "log", Slot: "slot"}
 
 // Text is the type of all columns.

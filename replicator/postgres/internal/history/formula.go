@@ -67,7 +67,7 @@ type Computed struct {
 	Inputs []int
 }
 
-// bind takes the attribute numbers of a tuple.
+// bind is given the attribute numbers of a tuple.
 func (f *formula) bind(column int, numbers []int16) Computed {
 	computed := Computed{Column: column, SQL: f.SQL}
 	for _, number := range f.Inputs {

@@ -81,7 +81,7 @@ func (h *History) noteEvidence(v *catalog.View) {
 
 type firstSnapshot struct{ catalog, earlier *catalog.Catalog }
 
-// NoteFirstSnapshot takes the catalog of the slot's own snapshot, and one from before the slot was asked for.
+// NoteFirstSnapshot is given the catalog of the slot's own snapshot, and one from before the slot was asked for.
 // Making a slot waits for all open writes, so a table that the earlier catalog had published is complete.
 func (h *History) NoteFirstSnapshot(cat, earlier *catalog.Catalog) {
 	h.first = &firstSnapshot{catalog: cat, earlier: earlier}

@@ -42,7 +42,7 @@ func (h *History) Recall(message pgoutput.Relation) {
 // Relation returns the last one with an OID, or nil.
 func (h *History) Relation(oid uint32) *Relation { return h.relations[oid] }
 
-// Layout returns that of a relation's rows in the open transaction, or nil if the table isn't mirrored.
+// Layout returns the layout of a relation's rows in the open transaction, or nil if the table isn't mirrored.
 // It logs a new definition if the rows need one.
 func (h *History) Layout(ctx context.Context, rel *Relation, pending Pending) (*Layout, error) {
 	l := rel.layout

@@ -21,7 +21,7 @@ import (
 
 const (
 	bufferSize = 256 << 10
-	// headerSize is that of a packet's type and length, and largestPacket is PostgreSQL's own limit.
+	// headerSize counts the bytes of a packet's type and length, and largestPacket is PostgreSQL's own limit.
 	headerSize    = 5
 	largestPacket = 1<<30 + 1<<10
 )

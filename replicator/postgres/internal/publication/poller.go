@@ -20,7 +20,7 @@ const (
 
 // Barrier is a request for a view of the source's head.
 type Barrier struct {
-	// Number is that of [rowrelay/replicator.Barriers], and Noted is when the capture first saw it.
+	// Number comes from [rowrelay/replicator.Barriers], and Noted is when the capture first saw it.
 	Number uint64
 	Noted  time.Time
 	// NeedsCounts asks to wait until the statistics have all that was committed by then.

@@ -11,7 +11,7 @@ import (
 	"rowrelay/internal/fault"
 )
 
-// Version is that of the metadata, the position and the tables' notes.
+// Version is the format's version for the metadata, the position and the tables' notes.
 const Version = 1
 
 // ErrUnreadable is the error for any of those that can't be parsed.

@@ -23,7 +23,7 @@ type replay struct {
 	recall        func(pgoutput.Relation)
 }
 
-// newReplay takes the position that the slot has confirmed, before which nothing can be read.
+// newReplay is given the position that the slot has confirmed, before which nothing can be read.
 func newReplay(at stored.Position, confirmed pglogrepl.LSN, pipeline string, recall func(pgoutput.Relation)) replay {
 	r := replay{from: max(at.Last.Commit, confirmed), to: at.LSN, pipeline: pipeline, recall: recall}
 	if at.Last.Commit >= confirmed {

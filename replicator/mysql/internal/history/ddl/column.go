@@ -102,7 +102,7 @@ func (c *Column) setType(t *types.FieldType) {
 	c.Unsigned = c.Zerofill || mysql.HasUnsignedFlag(t.GetFlag())
 }
 
-// liftType takes the name of a type, and returns one that the parser knows.
+// liftType is given the name of a type, and returns one that the parser knows.
 func (r *reader) liftType(c *Column, ts *tokens) tokens {
 	name := ts.next()
 	switch {

@@ -67,7 +67,7 @@ func (r *reader) fail(err error) {
 	}
 }
 
-// head takes the words that tell the kind. It leaves those of a write or an index.
+// head consumes the words that tell the kind. It leaves those of a write or an index.
 func (r *reader) head(ts *tokens) Kind {
 	if ts.take("SET", "STATEMENT") {
 		ts.untilAny("FOR")

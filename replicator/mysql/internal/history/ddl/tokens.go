@@ -115,7 +115,7 @@ func (ts *tokens) skipWait() {
 	ts.take("NOWAIT")
 }
 
-// setting takes the value of an option.
+// setting consumes the value of an option.
 func (ts *tokens) setting() string {
 	ts.take("=")
 	return strings.ToLower(ts.next().text)
