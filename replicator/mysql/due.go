@@ -33,7 +33,7 @@ type dueCopies struct {
 	// goal is a head to reach first, so that a snapshot isn't open for long.
 	goal   goal
 	series series
-	// busy are the tables that the user has been warned of, and refused says the same of a full server.
+	// busy are the tables that may have a warning, and refused says that a full server has one.
 	busy    map[schema.TableID]bool
 	refused bool
 }
@@ -109,7 +109,10 @@ func (d *dueCopies) forgetUnwanted(wanted []schema.TableID) {
 
 // reset is for when no table is wanted.
 func (d *dueCopies) reset() {
-	d.clearRefusal()
+	if d.refused {
+		d.refused = false
+		d.monitor.Warn(refusedKey, "")
+	}
 	d.snapshots.Close()
 	d.series = series{}
 	d.goal = goal{}
@@ -140,7 +143,7 @@ func (d *dueCopies) attempt(ctx context.Context, due []dueTable) (anyCopied bool
 	for _, member := range group {
 		if !slices.Contains(copied, member.Table) {
 			outcome.Busy = append(outcome.Busy, member.Table)
-			d.warnIfLongBusy(member)
+			d.noteBusy(member)
 		}
 	}
 	d.scheduler.NoteAttempt(outcome)
@@ -184,25 +187,19 @@ func (d *dueCopies) connect(ctx context.Context, tables int) error {
 		return nil
 	}
 	if d.snapshots.IsConnected() {
-		d.clearRefusal()
+		d.refused = false
+		d.monitor.Warn(refusedKey, "")
 	}
 	return err
 }
 
-func (d *dueCopies) clearRefusal() {
-	if d.refused {
-		d.refused = false
-		d.monitor.Warn(refusedKey, "")
-	}
-}
-
 func busyKey(id schema.TableID) string { return fmt.Sprint("copy ", id) }
 
-func (d *dueCopies) warnIfLongBusy(due dueTable) {
+func (d *dueCopies) noteBusy(due dueTable) {
+	d.busy[due.Table] = true
 	if due.TriedFor < warnAfter {
 		return
 	}
-	d.busy[due.Table] = true
 	d.monitor.Warn(busyKey(due.Table), d.snapshots.DescribeWait(due.table.Name))
 	// The user may have given a grant since.
 	if due.Attempts%32 == 0 {

@@ -2,6 +2,7 @@ package rowdiff
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -108,22 +109,27 @@ func (s *spill) each(partition int, visit func(*entry)) error {
 		at.size = int64(header.Uint64LE())
 	}
 	var e entry
-	visitAll := func(chunk []byte) {
+	visitAll := func(chunk []byte) error {
 		entries := binread.New(chunk)
 		entries.Skip(chunkHeader) // which a partition that has had no entry lacks
 		for entries.Len() > 0 {
 			e.read(&entries)
+			if entries.Failed() {
+				return errors.New("a scratch file of the comparison is damaged; check the data folder's disk")
+			}
 			visit(&e)
 		}
+		return nil
 	}
 	for _, at := range slices.Backward(chunks) {
 		if err := read(at); err != nil {
 			return err
 		}
-		visitAll(buffer)
+		if err := visitAll(buffer); err != nil {
+			return err
+		}
 	}
-	visitAll(p.open)
-	return nil
+	return visitAll(p.open)
 }
 
 // entry sums up a row, or a change of one.
