@@ -55,8 +55,8 @@ func (s *Scheduler) observeChange(r *schema.Record, seq uint64) {
 	if c == nil || r.Op != schema.Update || r.Before == nil || r.After.IsWhole() {
 		return
 	}
-	from := KeyOf(r.Table, r.Before)
-	to := KeyOf(r.Table, r.After)
+	from := bytes.Clone(s.cursors.keyer.of(r.Table, r.Before))
+	to := s.cursors.keyer.of(r.Table, r.After)
 	_, wasLacking := c.rereads[string(from)]
 	if bytes.Equal(from, to) || c.Done && !wasLacking {
 		return

@@ -98,3 +98,18 @@ func TestAStaleTableStopsForADatabaseAndIsResentToAConsumer(t *testing.T) {
 		}
 	})
 }
+
+func TestATargetRejoinsOnlyIfItNeedsOtherThingsOfTheLog(t *testing.T) {
+	r := parttest.New(t, parttest.Database)
+	items := r.Create(1, "items")
+	settings := parttest.Database
+	settings.Can.Verifiable = false
+	r.Update(func(e *state.Edit) { e.Reclassify(settings) })
+	if r.State.Target("db").Can != settings.Can || r.State.TargetTable("db", items.ID).IsWanted() {
+		t.Fatalf("a database that can't be verified is %+v", r.State.Target("db"))
+	}
+	r.Update(func(e *state.Edit) { e.Reclassify(state.TargetSettings{ID: "db"}) })
+	if !r.State.TargetTable("db", items.ID).IsWanted() {
+		t.Fatal("a database that has become an endpoint gets no copy")
+	}
+}

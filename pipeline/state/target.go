@@ -128,10 +128,12 @@ func (e *Edit) removeTarget(id string) {
 	}
 }
 
-// Reclassify starts a target afresh if it can do other things than was recorded, as when its URL has resolved to another kind.
+// Reclassify stores a target's capabilities. It starts the target afresh if they
+// change what it needs of the log, as when its URL has resolved to another kind.
 func (e *Edit) Reclassify(settings TargetSettings) (joined uint64, changed bool) {
 	target := e.Target(settings.ID)
-	if target.Can == settings.Can {
+	if target.Can.KeepsCheckpoint == settings.Can.KeepsCheckpoint && target.Can.SkipsToCopy == settings.Can.SkipsToCopy {
+		e.ChangeTarget(target.ID, func(t *Target) { t.Can = settings.Can })
 		return 0, false
 	}
 	target.Can = settings.Can

@@ -58,6 +58,9 @@ func (tx *Tx) EnqueueFor(l *layout.Layout, sql string) {
 
 // FailRecord returns the error that a write of the current record would have.
 func (tx *Tx) FailRecord(l *layout.Layout, err error) error {
+	if err == nil {
+		return nil
+	}
 	origin := &rowbatch.Origin{Records: rowbatch.Span{After: tx.seq - 1, Through: tx.seq}, Change: tx.alone}
 	w := &rowbatch.Write{Layout: l, Origin: origin}
 	return w.Fail(0, 0, err)
