@@ -120,6 +120,7 @@ func (d *dueCopies) reset() {
 
 // attempt tries the first table that is due, and those that can share its snapshot.
 func (d *dueCopies) attempt(ctx context.Context, due []dueTable) (anyCopied bool, err error) {
+	started := time.Now()
 	first := due[0]
 	method := d.method(first)
 	if err := d.snapshots.CheckGrants(ctx, method, first.table.Name); err != nil {
@@ -143,7 +144,7 @@ func (d *dueCopies) attempt(ctx context.Context, due []dueTable) (anyCopied bool
 	for _, member := range group {
 		if !slices.Contains(copied, member.Table) {
 			outcome.Busy = append(outcome.Busy, member.Table)
-			d.noteBusy(member)
+			d.noteBusy(member, time.Since(started))
 		}
 	}
 	d.scheduler.NoteAttempt(outcome)
@@ -195,9 +196,10 @@ func (d *dueCopies) connect(ctx context.Context, tables int) error {
 
 func busyKey(id schema.TableID) string { return fmt.Sprint("copy ", id) }
 
-func (d *dueCopies) noteBusy(due dueTable) {
+// noteBusy follows an attempt that took some time, which counts as waiting too.
+func (d *dueCopies) noteBusy(due dueTable, took time.Duration) {
 	d.busy[due.Table] = true
-	if due.TriedFor < warnAfter {
+	if due.TriedFor+took < warnAfter {
 		return
 	}
 	d.monitor.Warn(busyKey(due.Table), d.snapshots.DescribeWait(due.table.Name))
