@@ -11,6 +11,9 @@ const (
 	readOnlyDatabase = 3989
 )
 
+// IsDeadlock implements [dialect.Deadlocker]. A read locks a table that isn't cached before its database, and DROP DATABASE after it.
+func (c *conn) IsDeadlock(err error) bool { return mydb.IsError(err, mydb.ErrDeadlock) }
+
 func (c *conn) Classify(err error) dialect.Cause {
 	switch mydb.ErrorNumber(err) {
 	// No answer, no room, shutting down, killed, read-only, or a lock.

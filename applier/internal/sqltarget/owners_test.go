@@ -228,6 +228,45 @@ func TestBookkeepingThatIsMadeDuringASurveyIsRead(t *testing.T) {
 	}, onMySQL, onMariaDB)
 }
 
+// A read of a table that MySQL hasn't cached locks the table and then its database. DROP DATABASE locks them the other way round.
+func TestNeighbourThatIsDroppedDuringASurveyIsPassedOver(t *testing.T) {
+	items := table(1, "items", "id int key")
+	for name, survey := range map[string]func(r *rig) error{
+		"check": func(r *rig) error { return r.check(items) },
+		"lineage": func(r *rig) error {
+			_, err := r.target().(applier.Traceable).Locate(r.Context(), r.Owner, []*schema.Table{items})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The server is private, since the drop holds up every survey on it.
+			r := rigOn(t, testenv.StartMySQL(t))
+			r.exec("CREATE TABLE items (id int PRIMARY KEY)")
+			neighbour := r.elsewhere()
+			neighbour.catchUpAndStop()
+			home := neighbour.options.Names.Default
+			r.exec("FLUSH TABLES " + home + "._rowrelay_tables")
+			reader, err := r.db.BeginTx(r.Context(), nil)
+			r.must(err)
+			_, err = reader.ExecContext(r.Context(), "SELECT 1 FROM "+home+"._rowrelay_checkpoints")
+			r.must(err)
+			awaitWaiter := func(lock string) {
+				waiters := "SELECT count(*) FROM information_schema.processlist WHERE state = 'Waiting for " + lock + " metadata lock'"
+				testenv.Eventually(t, func() error { return r.server.Expect(waiters, "1") })
+			}
+
+			ended := make(chan error, 2)
+			go func() { ended <- r.server.Run("DROP DATABASE " + home) }()
+			awaitWaiter("table")
+			go func() { ended <- survey(r) }()
+			awaitWaiter("schema")
+			r.must(reader.Rollback())
+			r.must(errors.Join(<-ended, <-ended))
+		})
+	}
+}
+
 func TestOwnerOfADroppedTableStopsWritingItsSuccessor(t *testing.T) {
 	conform(t, func(r *rig) {
 		items := table(1, "items", "id int key")

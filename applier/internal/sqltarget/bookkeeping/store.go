@@ -251,16 +251,3 @@ func (s *Store) Abandon() error {
 	}
 	return s.Load()
 }
-
-// RenewSnapshot goes between reads of other owners' bookkeeping. Where DDL commits, a transaction has one snapshot, in which newer
-// bookkeeping can't be read, and it holds up DDL on all that it has read. So it ends there. That is safe, since on such an engine
-// the session makes all DDL ahead of its source transaction.
-func (s *Store) RenewSnapshot() error {
-	switch {
-	case !s.tx.DDLCommits():
-		return s.tx.Sync()
-	case s.feed == nil:
-		return s.Rollback()
-	}
-	return s.Commit()
-}

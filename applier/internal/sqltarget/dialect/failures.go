@@ -48,6 +48,12 @@ type Fencer interface {
 	Fence(query string)
 }
 
+// Deadlocker is a Conn on which even a transaction's first read can lose a deadlock, to a drop of the table's namespace.
+type Deadlocker interface {
+	// IsDeadlock reports whether the server has rolled back the transaction to end a deadlock.
+	IsDeadlock(err error) bool
+}
+
 // Tracer is a Conn that defers checks until the commit.
 type Tracer interface {
 	// Trace may create things under a name.

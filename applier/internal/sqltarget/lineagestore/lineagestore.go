@@ -35,7 +35,7 @@ type row struct{ namespace, id, state string }
 func (s *Store) mine() string { return s.names.OwnedBy(lineage.Log, s.names.Digest()) }
 
 // rows returns the owner's, from all the bookkeeping that the user may read.
-func (s *Store) rows() (all []row, err error) {
+func (s *Store) rows(query func(sql string) ([][]string, error)) (all []row, err error) {
 	if err := s.tx.Sync(); err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (s *Store) rows() (all []row, err error) {
 		return nil, err
 	}
 	for _, namespace := range namespaces {
-		rows, err := s.tx.TryQuery("SELECT table_id, state FROM " + s.names.EntriesIn(namespace) + " WHERE " + s.mine())
+		rows, err := query("SELECT table_id, state FROM " + s.names.EntriesIn(namespace) + " WHERE " + s.mine())
 		if s.tx.UnlessRefusal(err) != nil {
 			return nil, err
 		}
@@ -55,9 +55,9 @@ func (s *Store) rows() (all []row, err error) {
 	return all, nil
 }
 
-// Read returns the owner's feeds, in the order of [lineage.Compare].
+// Read returns the owner's feeds, in the order of [lineage.Compare]. It ends the transaction, which must have written nothing.
 func (s *Store) Read() (feeds []lineage.Feed, err error) {
-	rows, err := s.rows()
+	rows, err := s.rows(s.books.ReadForeign)
 	for _, r := range rows {
 		feeds = append(feeds, lineage.Decode("", r.state)...)
 	}
@@ -128,7 +128,7 @@ func (s *Store) prepare(namespace string) (string, error) {
 }
 
 func (s *Store) replace(byNamespace map[string][]lineage.Feed) error {
-	old, err := s.rows()
+	old, err := s.rows(s.tx.TryQuery)
 	if err != nil {
 		return err
 	}

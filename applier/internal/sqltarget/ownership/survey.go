@@ -37,7 +37,7 @@ func (r *Registry) surveyAll() (*survey, error) {
 	found := &survey{homes: map[string][]string{}}
 	for _, namespace := range namespaces {
 		outside := "namespace <> " + r.names.Literal(namespace)
-		rows, err := r.tx.TryQuery("SELECT place FROM " + r.names.EntriesIn(namespace) + " WHERE " + outside)
+		rows, err := r.store.ReadForeign("SELECT place FROM " + r.names.EntriesIn(namespace) + " WHERE " + outside)
 		switch {
 		case err == nil:
 			found.namespaces = append(found.namespaces, namespace)
@@ -48,9 +48,6 @@ func (r *Registry) surveyAll() (*survey, error) {
 		}
 		for _, row := range rows {
 			found.homes[row[0]] = append(found.homes[row[0]], namespace)
-		}
-		if err := r.store.RenewSnapshot(); err != nil {
-			return nil, err
 		}
 	}
 	r.survey = found
@@ -85,7 +82,7 @@ func (r *Registry) intendedClaims(name schema.Name) (claims []Claim, err error) 
 	fold := r.tx.Traits().Fold
 	hasName := func(e bookkeeping.Entry) bool { return fold(e.Name) == fold(name) }
 	for _, home := range all.namespaces {
-		rows, err := r.tx.TryQuery("SELECT log, target, pipeline, intent FROM " + r.names.CheckpointsIn(home) + " WHERE intent <> ''")
+		rows, err := r.store.ReadForeign("SELECT log, target, pipeline, intent FROM " + r.names.CheckpointsIn(home) + " WHERE intent <> ''")
 		if r.tx.UnlessRefusal(err) != nil {
 			return nil, err
 		}
@@ -96,9 +93,6 @@ func (r *Registry) intendedClaims(name schema.Name) (claims []Claim, err error) 
 			if slices.ContainsFunc(intent.Entries, hasName) && !r.sameOwner(owner, r.store.Info()) {
 				claims = append(claims, Claim{OwnerInfo: owner, Live: true})
 			}
-		}
-		if err := r.store.RenewSnapshot(); err != nil {
-			return nil, err
 		}
 	}
 	return claims, nil
