@@ -34,7 +34,7 @@ type capture struct {
 // runCapture wires a capture's parts, and runs them until something fails.
 func runCapture(ctx context.Context, s *server.Server, options replicator.Options, host replicator.Host) error {
 	pool := readers.New(host.Monitor)
-	f := newFollower(s, options, host)
+	f := newFollower(s, readerOf(host.Resume()), options, host)
 	defer f.close()
 	snapshots := snapshot.NewTaker(s, pool, options.Scratch)
 	defer snapshots.Close()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"rowrelay/internal/connlimit"
 	"rowrelay/internal/mydb"
 	"rowrelay/replicator"
@@ -27,7 +29,8 @@ func (s *source) Check(ctx context.Context) (replicator.Report, error) {
 		return replicator.Report{}, err
 	}
 	defer checked.Close()
-	f := newFollower(checked, s.options, log.Host())
+	// Under a reader's name of its own, it ends no other check's dump.
+	f := newFollower(checked, uuid.New(), s.options, log.Host())
 	defer f.close()
 	demand, shortage := checked.Demand(ctx)
 	if shortage == nil {

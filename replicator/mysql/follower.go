@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/google/uuid"
 
 	"rowrelay/replicator"
 	"rowrelay/replicator/mysql/internal/binlog"
@@ -78,10 +79,11 @@ func (g *goal) take(at binlog.Point) bool {
 	return true
 }
 
-func newFollower(s *server.Server, options replicator.Options, host replicator.Host) *follower {
+// newFollower is given the [binlog.Request.Reader].
+func newFollower(s *server.Server, reader uuid.UUID, options replicator.Options, host replicator.Host) *follower {
 	state := host.Resume()
 	f := &follower{
-		server: s, opener: resume.NewOpener(s, readerOf(state), options.Pipeline), options: options,
+		server: s, opener: resume.NewOpener(s, reader, options.Pipeline), options: options,
 		registry: host.Registry, prepared: host.Prepared, monitor: host.Monitor, initial: state,
 	}
 	f.log = journal.New(host.Log, state, f.origin)
