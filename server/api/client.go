@@ -200,6 +200,9 @@ func call[T reply](ctx context.Context, c Client, method, path string, body []by
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return answer, fmt.Errorf("%w; name the PEM file of its authority in ROWRELAY_CA_FILE", errors.Unwrap(err))
 	}
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return answer, errors.New("interrupted before the node answered")
+	}
 	if err != nil {
 		return answer, fmt.Errorf("%w at %s (%w); start one, or give its address with --addr",
 			ErrUnreachable, request.URL.Host, errors.Unwrap(err))
