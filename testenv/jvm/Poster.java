@@ -21,7 +21,9 @@ public class Poster {
                     try {
                         client.send(post.POST(HttpRequest.BodyPublishers.ofString(event.value())).build(), HttpResponse.BodyHandlers.discarding());
                     } catch (IOException failure) {
-                        throw new IllegalStateException(failure);
+                        // The client's pool sometimes throws away a response (JDK-8338569), so another try would
+                        // be a duplicate. The receiver's count shows an event that really didn't arrive.
+                        failure.printStackTrace();
                     }
                 }
                 committer.markProcessed(event);
