@@ -94,7 +94,7 @@ func (r *run) assemble(env environment, entry registry.Entry) (err error) {
 		SizeLimit: env.sizeLimit,
 		Retain:    r.settings.Retain,
 		Warn:      sourceHealth.Warn,
-		OnFull:    r.freeLog,
+		OnFull:    func() error { return r.deliveries.DetachFailing(r.state) },
 	})
 	if err != nil {
 		return err
@@ -258,12 +258,6 @@ func (r *run) recordProgress(e *state.Edit) uint64 {
 	}
 	r.tracker.Record(e)
 	return slowest
-}
-
-// freeLog is for a log at its limit. Even if no target can be detached, there may be records to trim.
-func (r *run) freeLog() error {
-	defer r.log.NoteProgress()
-	return r.deliveries.DetachFailing(r.state)
 }
 
 // runPolicy does what the source's policy asks for beside capture and delivery.

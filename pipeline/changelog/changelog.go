@@ -63,11 +63,11 @@ func Open(s *state.State, cluster Cluster, options Options) (*Log, error) {
 	l := &Log{
 		state:   s,
 		cluster: cluster,
-		limit:   &sizeLimit{state: s, options: options},
 		tail:    &tail{},
 		recent:  &recent{},
 		trimmer: &trimmer{options: options, pins: map[*Pin]bool{}},
 	}
+	l.limit = &sizeLimit{state: s, options: options, progress: &l.progress}
 	l.appender = newAppender(s, cluster, l.limit, l.tail, l.recent, changes)
 	return l, nil
 }

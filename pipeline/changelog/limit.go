@@ -25,6 +25,8 @@ const (
 type sizeLimit struct {
 	state   *state.State
 	options Options
+	// progress is the log's, and wakes its trimmer.
+	progress *notify.Signal
 
 	logFull, diskLow atomic.Bool
 }
@@ -69,6 +71,8 @@ func (s *sizeLimit) awaitCleared(ctx context.Context, shortage *atomic.Bool, war
 			if err := s.options.OnFull(); err != nil {
 				return err
 			}
+			// Even if OnFull has let no reader go, there may be records to trim.
+			s.progress.Raise()
 		}
 		if err := notify.Sleep(ctx, spacePoll); err != nil {
 			return err

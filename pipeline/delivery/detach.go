@@ -28,7 +28,6 @@ func (g Group) DetachFailing(s *state.State) error {
 	})
 	for _, d := range detached {
 		d.Interrupt()
-		d.log.NoteProgress()
 	}
 	return err
 }
