@@ -68,6 +68,7 @@ type conn struct {
 var _ interface {
 	applier.Limited
 	dialect.DDLCommitter
+	dialect.Deadlocker
 	dialect.TriggerFinder
 	dialect.SettingsChecker
 	dialect.Collator

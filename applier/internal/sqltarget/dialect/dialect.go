@@ -6,6 +6,7 @@
 //
 //   - [DDLCommitter] if DDL commits the open transaction; without it, a crash could split a schema change from its checkpoint,
 //   - [Fencer] if another session can't find and end this one between transactions, as behind a pooler,
+//   - [Deadlocker] if a read can lose a deadlock to the drop of its table's namespace,
 //   - [Tracer] if constraints are checked only at the commit,
 //   - [Subscriber] if a session can write with ordinary triggers and foreign keys off,
 //   - [TriggerFinder] if a user may be unable to list a table's triggers,
