@@ -140,6 +140,8 @@ func TestEndpointGetsPastARefusedCopyByAResync(t *testing.T) {
 	h.start()
 	h.await("a refused table", func(s status.Pipeline) bool { return s.Targets[0].Tables[state.TableRefused] == 1 })
 	h.source.Exec(t, `DELETE FROM items`)
+	// A copy begins wherever the stream is, so it could otherwise come before the delete.
+	h.await("the capture", func(s status.Pipeline) bool { return s.Changes == 1 })
 	must(t, h.Pause(h.settings.Name))
 	_, err := h.Resync(h.settings.Name, Resync{Tables: []string{"items"}})
 	must(t, err)
