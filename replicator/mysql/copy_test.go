@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"rowrelay/replicator"
 	"rowrelay/schema"
@@ -16,13 +17,14 @@ import (
 
 const replication = "REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
 
-// keepWriting runs transactions that touch the tables in any order, until stop.
+// keepWriting runs two writers whose transactions touch the tables in any order, until stop.
 // No write may fail. Each writer has rows of its own.
-func keepWriting(m *mirror, writers int, tables ...string) (commits *atomic.Int64, stop func()) {
+// Each pause between a writer's transactions is longer than the last by slowdown.
+func keepWriting(m *mirror, slowdown time.Duration, tables ...string) (commits *atomic.Int64, stop func()) {
 	var all sync.WaitGroup
 	var stopped atomic.Bool
 	commits = new(atomic.Int64)
-	for writer := range writers {
+	for writer := range 2 {
 		session := m.db.Session(m)
 		random := rand.New(rand.NewPCG(uint64(writer), 0))
 		all.Go(func() {
@@ -38,6 +40,7 @@ func keepWriting(m *mirror, writers int, tables ...string) (commits *atomic.Int6
 					}
 				}
 				commits.Add(1)
+				time.Sleep(time.Duration(n) * slowdown)
 			}
 		})
 	}
@@ -66,7 +69,7 @@ func TestCopiesUnderLoadWithTheLeastGrants(t *testing.T) {
 		for _, lock := range []string{"LOCK TABLES ON $db.*", "RELOAD, PROCESS, SELECT ON *.*"} {
 			m := newMirror(t, server, "CREATE TABLE a (w INT, n INT); CREATE TABLE b LIKE a; CREATE TABLE c (w INT, n INT) ENGINE = MyISAM")
 			m.as("SELECT ON $db.*", replication, lock)
-			commits, stop := keepWriting(m, 2, "a", "b", "c")
+			commits, stop := keepWriting(m, 0, "a", "b", "c")
 			waitForMore(t, commits)
 			m.start()
 			for _, record := range m.log.Records() {

@@ -14,7 +14,7 @@ func TestCopiesUnderLoadWithThreeConnections(t *testing.T) {
 	m.db.Exec(t, "ALTER USER "+user+" WITH MAX_USER_CONNECTIONS 3")
 	open := m.db.Session(t)
 	run(t, open, "BEGIN; INSERT INTO b VALUES (9, 9)")
-	commits, stop := keepWriting(m, 2, "a", "b", "c")
+	commits, stop := keepWriting(m, 0, "a", "b", "c")
 	waitForMore(t, commits)
 	m.launch()
 	testenv.Eventually(t, func() error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 )
@@ -16,7 +17,8 @@ func TestACopyWithRELOADAloneTakesNoLock(t *testing.T) {
 	m := newMirror(t, realMySQL(t), "CREATE TABLE a (w INT, n INT); CREATE TABLE b LIKE a")
 	m.as("SELECT ON $db.*", replication, "RELOAD ON *.*")
 	before := m.db.Value(t, flushes)
-	commits, stop := keepWriting(m, 2, "a", "b")
+	// The copy needs a moment with no commit. Growing pauses are sure to bring one, and it is as short as can be.
+	commits, stop := keepWriting(m, 20*time.Microsecond, "a", "b")
 	waitForMore(t, commits)
 	m.start()
 	waitForMore(t, commits)
