@@ -37,7 +37,7 @@ linters:
           deny:
             - {pkg: rowrelay/cmd}
             - {pkg: rowrelay/server}
-        # Within pipeline/, a part imports only those of lower layers, and never the package that wires them.
+        # Within pipeline/, a part imports none of a higher layer, and never the package that wires them.
         pipeline-1:
           files: ["${base-path}/pipeline/{health,internal,transform}/**", "!$test", "!**/*test/*.go"]
           deny:

@@ -1,5 +1,5 @@
 // Package fault tells errors that need a person from those that pass by
-// themselves. Any other error counts as an outage, and is retried at once.
+// themselves. Any other error counts as an outage, and is retried after a short backoff.
 package fault
 
 import "errors"

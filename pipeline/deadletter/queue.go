@@ -1,8 +1,8 @@
 // Package deadletter deals with the changes that a target refuses. It traces a refusal to its record, and skips it, or parks it
 // as a dead letter, which the user later retries or discards.
 //
-// A dead letter is a key of the replicated state, and takes its record out of the target's feed ([Filter]). A retry adds an
-// empty transaction to the log, in whose place the target gets the change, so it is ordered and applied once like any other.
+// A dead letter is a key of the replicated state, and takes its record out of the target's feed ([Filter]). A retry adds two
+// empty transactions to the log, which the target gets as the change and its commit. So it is ordered and applied once like any other.
 package deadletter
 
 import (
