@@ -102,7 +102,7 @@ test-upgrade: build servers
 # RECORD=1 also writes what the real programs do to test/compat/testdata.
 test-debezium: build servers
 	@scripts/install-servers debezium
-	$(WITH_BINARY) CGO_ENABLED=0 go test -tags debezium -count=1 -timeout 20m -v ./test/compat -run 'BesideDebezium/$(PART)' $(if $(RECORD),-record)
+	$(WITH_BINARY) CGO_ENABLED=0 go test -tags debezium -count=1 -timeout 20m ./test/compat -run 'BesideDebezium/$(PART)' $(if $(RECORD),-record)
 
 # PART is a pattern of benchmark names: see test/bench/doc.go.
 ROUNDS ?= 3

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/jvm"
@@ -69,16 +68,17 @@ func (p peers) compareMessages(t *testing.T, engine testenv.Engine) {
 	must(t, err)
 	var want []string
 	// The last row may be a moment ahead of other topics' messages.
-	err = testenv.Poll(5*time.Second, func() error {
+	err = testenv.Poll(testenv.Patience, func() error {
 		want, err = messagesOf(p.reader, "", engine)
-		must(t, err)
+		if err != nil {
+			return err
+		}
 		return difference(got, want)
 	})
 	if *record {
 		writeRecording(t, engine, apply(acrossRuns, want))
 	}
 	must(t, err)
-	t.Logf("%d messages are equal", len(want))
 }
 
 func writeRecording(t *testing.T, engine testenv.Engine, lines []string) {
@@ -108,7 +108,6 @@ func (p peers) takeOverFromConnect(t *testing.T, server *testenv.Server) {
 	p.connect.Must(t, "PUT /connectors/"+name+"/stop", "")
 	p.connect.Await(t, "/connectors/"+name+"/status", `"tasks":[]`)
 	offsets := p.connect.Must(t, "GET /connectors/"+name+"/offsets", "")
-	t.Log(offsets)
 	if server.Engine == testenv.EnginePostgres {
 		offsets = "" // the slot is enough
 	}

@@ -50,7 +50,10 @@ UPDATE customers SET score = 9 WHERE id = 1; UPDATE customers SET id = 3 WHERE i
 -- then
 DELETE FROM customers WHERE id = 3; DELETE FROM lines; INSERT INTO loose VALUES (1, 'x'); UPDATE loose SET a = 2; DELETE FROM loose;
 -- then
-ALTER TABLE lines ADD extra int DEFAULT 4; INSERT INTO lines VALUES ('south', 2, NULL, NULL);
+-- Debezium looks a default up when the first row comes, and a commit is streamed before it can be seen. So the row comes in a later one.
+ALTER TABLE lines ADD extra int DEFAULT 4;
+-- then
+INSERT INTO lines VALUES ('south', 2, NULL, NULL);
 -- then
 TRUNCATE lines;
 -- then
