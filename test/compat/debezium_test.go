@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"rowrelay/testenv"
 	"rowrelay/testenv/jvm"
@@ -68,11 +69,9 @@ func (p peers) compareMessages(t *testing.T, engine testenv.Engine) {
 	must(t, err)
 	var want []string
 	// The last row may be a moment ahead of other topics' messages.
-	err = testenv.Poll(testenv.Patience, func() error {
+	err = testenv.Poll(5*time.Second, func() error {
 		want, err = messagesOf(p.reader, "", engine)
-		if err != nil {
-			return err
-		}
+		must(t, err)
 		return difference(got, want)
 	})
 	if *record {
